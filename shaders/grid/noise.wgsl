@@ -1,0 +1,15 @@
+// Fills a field with scattered values in [0, 1), so that kernels are not timed on zeros.
+
+@group(0) @binding(8) var<storage, read_write> output: array<Stored>;
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let walk = walk_of(tile_of(group), thread);
+    var i = walk.index;
+    for (var y = walk.first; y < walk.end; y++) {
+        let mixed = u32(i) * 0x9e3779b9u;
+        let bits = (mixed ^ (mixed >> 15u)) * 0x85ebca6bu;
+        output[i] = narrow(real(f32(bits >> 8u) / 16777216.0));
+        i += tiles.pitch;
+    }
+}

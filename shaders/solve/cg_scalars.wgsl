@@ -1,0 +1,86 @@
+// CG's scalars. Each entry point finishes the reduction of the sweep before it.
+
+// One iteration's alpha and beta, from which the host forms the Lanczos matrix.
+// Mirrors a pair of `Number`s in src/gpu/precision.rs.
+struct Logged {
+    @size(8) alpha: Stored,
+    @size(8) beta: Stored,
+}
+
+@group(0) @binding(8) var<storage, read_write> history: array<Logged>;
+
+fn is_on_duty(thread: u32) -> bool {
+    return thread == 0u && control.status == RUNNING;
+}
+
+// After cg_dots, before the first iteration.
+@compute @workgroup_size(THREADS)
+fn begin(@builtin(local_invocation_index) thread: u32) {
+    let rz = gather(thread)[0];
+    if is_on_duty(thread) {
+        control.applications += 1u;
+        control.rz = narrow(rz);
+        control.measure = narrow(magnitude(rz));
+        update_status();
+    }
+}
+
+// After cg_direction.
+@compute @workgroup_size(THREADS)
+fn step_length(@builtin(local_invocation_index) thread: u32) {
+    let pw = gather(thread)[0];
+    if is_on_duty(thread) {
+        var alpha = div(widen(control.rz), pw);
+        if !is_positive(pw) || !is_positive(alpha) || !is_finite(alpha) {
+            // A breakdown. The host judges what has been reached by the true residual.
+            alpha = Real();
+            control.status = FINISHED;
+        }
+        control.iteration += 1u;
+        control.alpha = narrow(alpha);
+        control.stride_before = control.stride;
+        control.stride = narrow(mul(alpha, widen(control.unscale)));
+    }
+}
+
+// After cg_residual, when it has applied the preconditioner.
+@compute @workgroup_size(THREADS)
+fn conclude(@builtin(local_invocation_index) thread: u32) {
+    let sums = gather(thread);
+    if is_on_duty(thread) {
+        control.beta = narrow(div(sums[0], widen(control.rz)));
+        control.rz = narrow(sums[0]);
+        control.measure = narrow(magnitude(sums[0]));
+        control.residual = narrow(sums[SUMS - 1]);
+        if control.iteration <= arrayLength(&history) {
+            history[control.iteration - 1u] = Logged(control.alpha, control.beta);
+        }
+        update_status();
+    }
+}
+
+// After cg_residual, when the preconditioner is still to run and may be spared.
+@compute @workgroup_size(THREADS)
+fn test_residual(@builtin(local_invocation_index) thread: u32) {
+    let rr = gather(thread)[0];
+    if is_on_duty(thread) {
+        control.residual = narrow(rr);
+        if residual_is_small() {
+            control.status = FINISHED;
+        }
+    }
+}
+
+// After cg_dots. Flexible CG takes beta from (r_new - r_old) . z = -alpha w . z.
+@compute @workgroup_size(THREADS)
+fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
+    let sums = gather(thread);
+    if is_on_duty(thread) {
+        let change = neg(mul(widen(control.alpha), sums[SUMS - 1]));
+        control.applications += 1u;
+        control.beta = narrow(div(change, widen(control.rz)));
+        control.rz = narrow(sums[0]);
+        control.measure = narrow(magnitude(change));
+        update_status();
+    }
+}

@@ -1,0 +1,22 @@
+// The stopping rule, for the one thread that updates the scalars.
+
+@group(0) @binding(5) var<storage, read_write> control: Control;
+
+fn residual_is_small() -> bool {
+    return control.iteration % control.residual_period == 0u
+        && at_most(widen(control.residual), widen(control.residual_goal));
+}
+
+// Call after storing an iteration's `measure` and `residual`.
+fn update_status() {
+    let measure = widen(control.measure);
+    let opened = control.iteration >= control.open_most
+        || (control.iteration >= control.open_least && at_most(measure, widen(control.open_goal)));
+    if !is_finite(measure) || at_most(measure, widen(control.measure_goal)) || residual_is_small() {
+        control.status = FINISHED;
+    } else if control.iteration >= control.limit {
+        control.status = EXHAUSTED;
+    } else if opened {
+        control.status = OPENED;
+    }
+}

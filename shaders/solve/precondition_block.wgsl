@@ -1,0 +1,28 @@
+// M is tridiagonal within each run, and is solved by Thomas's algorithm.
+// See precondition_none.wgsl for the interface.
+
+const PRECONDITIONED = true;
+
+alias Run = array<Real, RUN>;
+
+@group(0) @binding(4) var<storage, read> pivots: array<Stored>;
+
+fn precondition(r: Run, i: i32, count: i32) -> Run {
+    var z = r;
+    var reciprocal: Run;
+    var coupling: Run;
+    for (var k = 0; k < RUN; k++) {
+        // Past the grid this is a ghost cell, whose zero pivot ends the run.
+        let j = i + min(k, count) * tiles.pitch;
+        reciprocal[k] = widen(pivots[j]);
+        coupling[k] = load_row(j).south;
+    }
+    z[0] = mul(z[0], reciprocal[0]);
+    for (var k = 1; k < RUN; k++) {
+        z[k] = mul(mul_add(coupling[k], z[k - 1], z[k]), reciprocal[k]);
+    }
+    for (var k = RUN - 1; k > 0; k--) {
+        z[k - 1] = mul_add(mul(coupling[k], reciprocal[k - 1]), z[k], z[k - 1]);
+    }
+    return z;
+}

@@ -1,0 +1,162 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use halocline::{Effort, Gpus, Method, Precision, Tuner};
+
+use crate::console::Console;
+use crate::failure::Failure;
+use crate::formats::Destination;
+
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 a device or I/O failure; 2 bad input or usage; \
+                           3 no convergence, or a failed test_problem; 130 interrupted.";
+
+/// Implicit solvers for structured grids, on any GPU.
+#[derive(Parser)]
+#[command(name = "halocline", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on stdout, and nothing else there
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a TeaLeaf deck
+    Run(Run),
+    /// List the adapters and what each can do
+    Adapters,
+    /// Time the solvers, and verify their answers
+    Bench(Bench),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The deck, in the reference's dialect or the C++ port's
+    #[arg(default_value = "tea.in")]
+    pub deck: PathBuf,
+    /// The folder for tea.out and the VTK dumps
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub out: PathBuf,
+    /// Save the final temperature as .npy, .vti or .png; may be repeated
+    #[arg(long, value_name = "FILE", value_parser = clap::builder::TypedValueParser::try_map(
+        clap::builder::PathBufValueParser::new(), Destination::new))]
+    pub save: Vec<Destination>,
+    /// Use this solver in place of the deck's
+    #[arg(long, ignore_case = true)]
+    pub solver: Option<SolverName>,
+    #[command(flatten)]
+    pub device: Device,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// The kernels to time [default: all]
+    #[arg(value_name = "KERNEL", ignore_case = true)]
+    pub kernels: Vec<KernelName>,
+    /// The grid, x first [default: those of docs/performance.md on a GPU, small on a software adapter]
+    #[arg(long, value_name = "NxM", value_parser = size)]
+    pub size: Option<[usize; 2]>,
+    #[command(flatten)]
+    pub device: Device,
+}
+
+#[derive(Args)]
+pub struct Device {
+    /// An index from `halocline adapters`, or part of a name [default: the fastest kind]
+    #[arg(long, value_name = "INDEX|NAME")]
+    adapter: Option<String>,
+    /// The number type on the device
+    #[arg(long, default_value = "double", ignore_case = true)]
+    precision: PrecisionName,
+    /// How hard to look for the fastest kernels; HALOCLINE_CACHE_DIR moves the stored choices
+    #[arg(long, default_value = "quick", ignore_case = true)]
+    tune: EffortName,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SolverName {
+    Auto,
+    Cg,
+    Chebyshev,
+    Ppcg,
+    Jacobi,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum KernelName {
+    Cg,
+    Chebyshev,
+    Ppcg,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PrecisionName {
+    Double,
+    Single,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EffortName {
+    Off,
+    Quick,
+    Full,
+}
+
+impl From<SolverName> for Method {
+    fn from(name: SolverName) -> Self {
+        match name {
+            SolverName::Auto => Self::Auto,
+            SolverName::Cg => Self::Cg,
+            SolverName::Chebyshev => Self::Chebyshev,
+            SolverName::Ppcg => Self::Ppcg,
+            SolverName::Jacobi => Self::Jacobi,
+        }
+    }
+}
+
+impl Device {
+    /// Opens the adapter, and says so if it is a software one.
+    pub fn open(&self, console: &Console) -> Result<Gpus, Failure> {
+        let gpus = match self.adapter.as_deref().map(|wanted| (wanted, wanted.parse())) {
+            None => Gpus::best()?,
+            // A number that is no index, such as 4090, is part of a name.
+            Some((name, Ok(index))) => match Gpus::at(index) {
+                Err(halocline::Error::NoSuchAdapter { .. }) if index >= 100 => Gpus::named(name)?,
+                opened => opened?,
+            },
+            Some((name, Err(_))) => Gpus::named(name)?,
+        };
+        for adapter in gpus.adapters().iter().filter(|adapter| adapter.is_software()) {
+            let name = &adapter.name;
+            console.remark(&format!(
+                "note: {name} is a software adapter. It runs on the CPU, far slower than a GPU.\n"
+            ));
+        }
+        Ok(gpus)
+    }
+
+    pub fn precision(&self) -> Precision {
+        match self.precision {
+            PrecisionName::Double => Precision::Double,
+            PrecisionName::Single => Precision::Single,
+        }
+    }
+
+    pub fn tuner(&self) -> Tuner {
+        Tuner::new(match self.tune {
+            EffortName::Off => Effort::Off,
+            EffortName::Quick => Effort::Quick,
+            EffortName::Full => Effort::Full,
+        })
+    }
+}
+
+fn size(text: &str) -> Result<[usize; 2], &'static str> {
+    let cells = |text: &str| text.trim().parse().ok().filter(|&cells| cells > 0);
+    let both = text.split_once(['x', 'X']).and_then(|(nx, ny)| Some([cells(nx)?, cells(ny)?]));
+    both.ok_or("expected two positive whole numbers, such as 1000x1000")
+}

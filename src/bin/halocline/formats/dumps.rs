@@ -1,0 +1,72 @@
+//! TeaLeaf's VTK dumps and the `.visit` file that lists them, line for line in its layout.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use halocline::tealeaf::{Deck, Simulation};
+
+use crate::failure::Failure;
+use crate::output::Output;
+
+pub struct Dumps {
+    folder: PathBuf,
+    names: Vec<String>,
+}
+
+impl Dumps {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), names: Vec::new() }
+    }
+
+    pub fn write(&mut self, deck: &Deck, simulation: &Simulation) -> Result<(), Failure> {
+        let name = format!("tea.00001.{:05}.vtk", simulation.steps());
+        let density = simulation.density().download()?;
+        let temperature = simulation.temperature().download()?;
+        Output::write(&self.folder.join(&name), |file| {
+            write_dump(file, deck, &density, &temperature)
+        })?;
+        self.names.push(name);
+        Ok(())
+    }
+
+    /// Lists the dumps that were written, if any, however the run ended.
+    pub fn write_list(&self) -> Result<(), Failure> {
+        if self.names.is_empty() {
+            return Ok(());
+        }
+        let path = self.folder.join("tea.visit");
+        let mut list = Output::create(&path)?;
+        writeln!(list, "!NBLOCKS     1\n{}", self.names.join("\n"))
+            .map_err(|error| Failure::writing(&path, error))?;
+        list.commit()
+    }
+}
+
+fn write_dump(
+    file: &mut dyn Write,
+    deck: &Deck,
+    density: &[f64],
+    temperature: &[f64],
+) -> io::Result<()> {
+    let [nx, ny] = deck.cells();
+    writeln!(file, "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET RECTILINEAR_GRID")?;
+    writeln!(file, "DIMENSIONS {} {} 1", nx + 1, ny + 1)?;
+    for (axis, name) in ["X", "Y"].into_iter().enumerate() {
+        let (cells, origin, spacing) =
+            (deck.cells()[axis], deck.origin()[axis], deck.spacing()[axis]);
+        writeln!(file, "{name}_COORDINATES {} double", cells + 1)?;
+        write_values(file, (0..=cells).map(|index| origin + spacing * index as f64))?;
+    }
+    writeln!(file, "Z_COORDINATES 1 double\n0\nCELL_DATA {}\nFIELD FieldData 3", nx * ny)?;
+    writeln!(file, "density 1 {} double", nx * ny)?;
+    write_values(file, density.iter().copied())?;
+    writeln!(file, "energy 1 {} double", nx * ny)?;
+    write_values(file, temperature.iter().zip(density).map(|(u, density)| u / density))?;
+    writeln!(file, "temperature 1 {} double", nx * ny)?;
+    write_values(file, temperature.iter().copied())
+}
+
+/// With as many digits as it takes to read the same number back.
+fn write_values(file: &mut dyn Write, mut values: impl Iterator<Item = f64>) -> io::Result<()> {
+    values.try_for_each(|value| writeln!(file, "{value:E}"))
+}

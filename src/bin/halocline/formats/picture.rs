@@ -1,0 +1,141 @@
+//! A field as a PNG heat map with a labelled colour bar.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use super::Plane;
+
+/// The longer side of the map, and the least that the shorter may have.
+const MAP_PIXELS: Range<usize> = 200..800;
+const MARGIN: usize = 24;
+const BAR_WIDTH: usize = 24;
+/// A glyph's 8 x 8 dots are drawn this many pixels wide.
+const DOT: usize = 2;
+const GLYPH: usize = 8 * DOT;
+const TICKS: usize = 5;
+/// Positive values that span more than this factor are coloured by their logarithm.
+const WIDE_RANGE: f64 = 100.0;
+
+const INK: [u8; 3] = [32; 3];
+
+pub fn write_png(plane: &Plane<'_>, file: &mut dyn Write) -> io::Result<()> {
+    let canvas = draw(plane);
+    let mut encoder = png::Encoder::new(file, canvas.width as u32, canvas.height() as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(canvas.pixels.as_flattened())?;
+    Ok(writer.finish()?)
+}
+
+fn draw(plane: &Plane<'_>) -> Canvas {
+    let scale = Scale::spanning(plane.values);
+    let lengths = [0, 1].map(|axis| plane.spacing[axis] * plane.cells[axis] as f64);
+    let [width, height] = lengths.map(|length| {
+        let share = length / lengths[0].max(lengths[1]);
+        ((share * MAP_PIXELS.end as f64) as usize).max(MAP_PIXELS.start)
+    });
+    let labels: [String; TICKS] = std::array::from_fn(|tick| {
+        format!("{:.2e}", scale.value(tick as f64 / (TICKS - 1) as f64))
+    });
+    let title = format!("{}{}", plane.name, if scale.is_logarithmic { " (log)" } else { "" });
+
+    let (top, bar_left) = (2 * MARGIN + GLYPH, 2 * MARGIN + width);
+    let labels_left = bar_left + BAR_WIDTH + GLYPH;
+    let labels_width = GLYPH * labels.iter().map(String::len).max().unwrap_or_default();
+    let mut canvas = Canvas::new(labels_left + labels_width + MARGIN, top + height + MARGIN);
+    canvas.text(MARGIN, MARGIN, &title);
+    for row in 0..height {
+        // Row 0 of the field is at the bottom.
+        let y = top + height - 1 - row;
+        for column in 0..width {
+            let value = mean(plane, [(column, width), (row, height)]);
+            canvas.fill(MARGIN + column, y, [1, 1], colour(scale.position(value)));
+        }
+        canvas.fill(bar_left, y, [BAR_WIDTH, 1], colour(row as f64 / (height - 1) as f64));
+    }
+    for (tick, label) in labels.iter().enumerate() {
+        let y = top + height - 1 - tick * (height - 1) / (TICKS - 1);
+        canvas.fill(bar_left + BAR_WIDTH, y, [GLYPH / 2, 1], INK);
+        canvas.text(labels_left, y - GLYPH / 2, label);
+    }
+    canvas
+}
+
+/// The mean of the cells under one pixel, given as (index, count) along each axis.
+fn mean(plane: &Plane<'_>, pixel: [(usize, usize); 2]) -> f64 {
+    let [columns, rows] = [0, 1].map(|axis| {
+        let ((index, count), cells) = (pixel[axis], plane.cells[axis]);
+        let first = index * cells / count;
+        first..((index + 1) * cells / count).max(first + 1)
+    });
+    let share = 1.0 / (columns.len() * rows.len()) as f64;
+    let row = |y: usize| &plane.values[y * plane.cells[0]..][columns.clone()];
+    rows.flat_map(row).map(|value| value * share).sum()
+}
+
+fn colour(position: f64) -> [u8; 3] {
+    colorous::INFERNO.eval_continuous(position).as_array()
+}
+
+/// Maps values to positions from 0 to 1 along the colour bar.
+struct Scale {
+    low: f64,
+    high: f64,
+    is_logarithmic: bool,
+}
+
+impl Scale {
+    fn spanning(values: &[f64]) -> Self {
+        let low = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let high = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        if low > 0.0 && high > WIDE_RANGE * low {
+            return Self { low: low.ln(), high: high.ln(), is_logarithmic: true };
+        }
+        // A field that is uniform but for rounding would otherwise show only that rounding.
+        let least_span = 1e-2 * high.abs().max(f64::MIN_POSITIVE);
+        let high = if high - low <= 1e-10 * least_span { low + least_span } else { high };
+        Self { low, high, is_logarithmic: false }
+    }
+
+    fn position(&self, value: f64) -> f64 {
+        let value = if self.is_logarithmic { value.ln() } else { value };
+        (value - self.low) / (self.high - self.low)
+    }
+
+    fn value(&self, position: f64) -> f64 {
+        let value = self.low + position * (self.high - self.low);
+        if self.is_logarithmic { value.exp() } else { value }
+    }
+}
+
+struct Canvas {
+    width: usize,
+    pixels: Vec<[u8; 3]>,
+}
+
+impl Canvas {
+    fn new(width: usize, height: usize) -> Self {
+        Self { width, pixels: vec![[255; 3]; width * height] }
+    }
+
+    fn height(&self) -> usize {
+        self.pixels.len() / self.width
+    }
+
+    fn fill(&mut self, left: usize, top: usize, [width, height]: [usize; 2], colour: [u8; 3]) {
+        for y in top..top + height {
+            self.pixels[y * self.width + left..][..width].fill(colour);
+        }
+    }
+
+    fn text(&mut self, left: usize, top: usize, ascii: &str) {
+        for (place, character) in ascii.bytes().enumerate() {
+            let glyph = font8x8::legacy::BASIC_LEGACY[usize::from(character)];
+            for (row, dots) in glyph.into_iter().enumerate() {
+                for column in (0..8).filter(|column| dots >> column & 1 == 1) {
+                    self.fill(left + place * GLYPH + column * DOT, top + row * DOT, [DOT; 2], INK);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! `halocline run`: a deck from its file to its outputs.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use halocline::tealeaf::{Deck, Profile, RunOptions, Simulation, Step, Summary, TeaOut, Tick};
+use serde_json::json;
+
+use crate::arguments;
+use crate::console::Console;
+use crate::failure::Failure;
+use crate::formats::{Dumps, Plane};
+use crate::interrupt;
+use crate::output::Output;
+
+pub fn run(arguments: &arguments::Run, console: &mut Console) -> Result<(), Failure> {
+    let started = Instant::now();
+    let deck =
+        read_deck(&arguments.deck).map_err(|failure| failure.at(arguments.deck.display()))?;
+    deck.warnings().iter().for_each(|warning| console.warn(warning));
+
+    let gpus = arguments.device.open(console)?;
+    let mut options = RunOptions::default();
+    options.method = arguments.solver.map(Into::into);
+    options.precision = arguments.device.precision();
+    options.tuner = Some(arguments.device.tuner());
+    let simulation = Simulation::new(&gpus, &deck, &options)?;
+    console.keys(json!({
+        "adapters": gpus.adapters(),
+        "solver": simulation.solver().method(),
+        "variant": simulation.solver().variant(),
+        "precision": options.precision,
+    }));
+    let setup = started.elapsed().saturating_sub(simulation.solve_time());
+
+    // Until here there was no file to remove, and Ctrl-C simply ended the process.
+    interrupt::watch()?;
+    let mut run = Run::new(arguments, &deck, simulation)?;
+    let outcome =
+        run.take_steps(console).and_then(|summary| run.conclude(summary, console, started));
+    let (simulation, recorded) = run.close(outcome.as_ref().err(), console);
+    console.keys(json!({
+        "device_bytes": gpus.usage().peak_bytes,
+        "seconds": {
+            "setup": setup.as_secs_f64(),
+            "solve": simulation.solve_time().as_secs_f64(),
+            "total": started.elapsed().as_secs_f64(),
+        },
+    }));
+    outcome.and(recorded)
+}
+
+fn read_deck(path: &Path) -> Result<Deck, Failure> {
+    let unreadable = |error| Failure::input(format!("cannot read the deck: {error}"));
+    let file = File::open(path).map_err(unreadable)?;
+    Deck::check_size(file.metadata().map_err(unreadable)?.len())?;
+    let mut bytes = Vec::new();
+    // A pipe does not tell its size.
+    file.take(Deck::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(Deck::parse(&bytes)?)
+}
+
+struct Run<'a> {
+    arguments: &'a arguments::Run,
+    deck: &'a Deck,
+    simulation: Simulation,
+    log: TeaOut<Output>,
+    log_path: PathBuf,
+    /// A log that has lost a line must not be committed.
+    log_is_whole: bool,
+    dumps: Dumps,
+    profile: Profile,
+    iterations: Vec<u32>,
+    inner_iterations: Vec<u64>,
+    last_step: Option<Step>,
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        arguments: &'a arguments::Run,
+        deck: &'a Deck,
+        simulation: Simulation,
+    ) -> Result<Self, Failure> {
+        let log_path = arguments.out.join("tea.out");
+        let log = TeaOut::begin(Output::create(&log_path)?, deck, &simulation)
+            .map_err(|error| Failure::writing(&log_path, error))?;
+        // A path that cannot be written should cost a moment, and not the run.
+        for destination in &arguments.save {
+            Output::create(&destination.path)?;
+        }
+        Ok(Self {
+            arguments,
+            deck,
+            simulation,
+            log,
+            log_path,
+            log_is_whole: true,
+            dumps: Dumps::in_folder(&arguments.out),
+            profile: Profile::default(),
+            iterations: Vec::new(),
+            inner_iterations: Vec::new(),
+            last_step: None,
+        })
+    }
+
+    fn record<T>(
+        &mut self,
+        write: impl FnOnce(&mut TeaOut<Output>, &Simulation) -> io::Result<T>,
+    ) -> Result<T, Failure> {
+        write(&mut self.log, &self.simulation).map_err(|error| {
+            self.log_is_whole = false;
+            Failure::writing(&self.log_path, error)
+        })
+    }
+
+    /// Returns the last summary.
+    fn take_steps(&mut self, console: &mut Console) -> Result<Summary, Failure> {
+        console.start_progress();
+        loop {
+            if self.simulation.dump_is_due() {
+                let started = Instant::now();
+                self.dumps.write(self.deck, &self.simulation)?;
+                self.profile.visit += started.elapsed();
+            }
+            if self.simulation.summary_is_due() {
+                let started = Instant::now();
+                let summary = self.simulation.summary()?;
+                self.record(|log, simulation| log.summary(simulation, &summary))?;
+                self.profile.summary += started.elapsed();
+                if self.simulation.is_finished() {
+                    return Ok(summary);
+                }
+            }
+            let step = self.take_step(console)?;
+            console.remark(&self.record(|log, simulation| log.step(simulation, &step))?);
+            self.iterations.push(step.report.iterations);
+            self.inner_iterations.push(step.report.inner_iterations);
+            self.last_step = Some(step);
+        }
+    }
+
+    fn take_step(&mut self, console: &Console) -> Result<Step, Failure> {
+        let (done, expected) = (self.simulation.steps(), self.simulation.expected_steps());
+        let number = done + 1;
+        loop {
+            interrupt::check()?;
+            let tick = self.simulation.advance();
+            match tick.map_err(|error| Failure::from(error).at(format!("step {number}")))? {
+                Tick::Stepped(step) => return Ok(step),
+                Tick::Solving(solve) => {
+                    console.progress((done as f64 + solve.fraction) / expected as f64, || {
+                        format!("step {number}/{expected}, iteration {}", solve.iterations)
+                    });
+                }
+            }
+        }
+    }
+
+    /// Reports a run that has taken all its steps, and saves its field.
+    fn conclude(
+        &mut self,
+        summary: Summary,
+        console: &mut Console,
+        started: Instant,
+    ) -> Result<(), Failure> {
+        for warning in self.simulation.warnings() {
+            console.warn(&warning);
+            self.record(|log, _| log.note("Warning", &warning))?;
+        }
+        let check = self.simulation.check(&summary);
+        console.keys(json!({ "summary": summary, "test_problem": check }));
+        let simulation = &self.simulation;
+        console.line(format!(
+            "{} steps of {} on {} reached time {} in {:.3} s: U = {}",
+            simulation.steps(),
+            simulation.solver().method(),
+            simulation.temperature().grid(),
+            simulation.time() as f32,
+            simulation.solve_time().as_secs_f64(),
+            summary.u,
+        ));
+        check.iter().for_each(|check| console.line(check));
+
+        let saved = self.save();
+        self.profile.total = started.elapsed();
+        let profile = self.profile;
+        self.record(|log, simulation| log.end(simulation, check.as_ref(), &profile))?;
+        saved?;
+        if ![summary.volume, summary.mass, summary.energy, summary.u]
+            .iter()
+            .all(|sum| sum.is_finite())
+        {
+            return Err(Failure::unsolved("the summary's sums are too large for this precision"));
+        }
+        match check {
+            Some(check) if !check.passed => Err(Failure::unsolved(format!(
+                "test problem {} is not passed: U is {}, and the published value is {}",
+                check.problem, summary.u, check.expected
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn save(&self) -> Result<(), Failure> {
+        if self.arguments.save.is_empty() {
+            return Ok(());
+        }
+        let values = self.simulation.temperature().download()?;
+        let plane = Plane::of(self.deck, "temperature", &values);
+        // One file's failure is no reason to lose the others.
+        self.arguments
+            .save
+            .iter()
+            .map(|destination| destination.save(&plane))
+            .fold(Ok(()), Result::and)
+    }
+
+    /// Commits the log, with the failure if there was one, and the list of dumps. An interrupted run
+    /// leaves no log.
+    fn close(
+        mut self,
+        failure: Option<&Failure>,
+        console: &mut Console,
+    ) -> (Simulation, Result<(), Failure>) {
+        console.keys(json!({
+            "steps": self.simulation.steps(),
+            "time": self.simulation.time(),
+            "iterations": self.iterations,
+            "inner_iterations": self.inner_iterations,
+            "true_residual": self.last_step.as_ref().map(Step::true_residual),
+        }));
+        let noted = failure
+            .map_or(Ok(()), |failure| self.record(|log, _| log.note("Error", &failure.message)));
+        let keeps_log = self.log_is_whole && (failure.is_none() || interrupt::check().is_ok());
+        let committed = if keeps_log { self.log.into_inner().commit() } else { noted };
+        (self.simulation, committed.and(self.dumps.write_list()))
+    }
+}

@@ -1,0 +1,124 @@
+//! The crate's error type.
+
+use std::time::Duration;
+
+/// The result of anything here that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. The messages say what was asked, what is possible and what to change.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The machine has no adapter that runs compute shaders.
+    #[error(
+        "no GPU adapter was found. Install your GPU's Vulkan driver or, to run on the CPU, Mesa's \
+         (Debian and Ubuntu: apt-get install mesa-vulkan-drivers libvulkan1). If WGPU_BACKEND is \
+         set, check that it names a backend this machine has"
+    )]
+    NoAdapter,
+
+    /// No adapter has the index or name that was asked for.
+    #[error("no adapter matches {wanted:?}; this machine has: {}", available.join("; "))]
+    #[non_exhaustive]
+    NoSuchAdapter {
+        /// The index or the part of a name.
+        wanted: String,
+        /// The adapters that there are.
+        available: Vec<String>,
+    },
+
+    /// The device has no f64.
+    #[error("{adapter} has no f64 in shaders; use single precision or another adapter")]
+    #[non_exhaustive]
+    NoDoubles {
+        /// The adapter's name.
+        adapter: String,
+    },
+
+    /// The job passes one of the device's limits. Nothing was allocated for it.
+    #[error("{what} needs {}, but the limit is {} ({limit_name})", Bytes(*needed), Bytes(u128::from(*limit)))]
+    #[non_exhaustive]
+    TooLarge {
+        /// What was asked for.
+        what: String,
+        /// The bytes it needs.
+        needed: u128,
+        /// The bytes it may have.
+        limit: u64,
+        /// Which limit that is.
+        limit_name: String,
+    },
+
+    /// The device ran out of memory.
+    #[error("the device ran out of memory, with {} of ours on it", Bytes(u128::from(*held)))]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes that this crate held on the device.
+        held: u64,
+    },
+
+    /// The device or its driver failed.
+    #[error("the device failed: {0}")]
+    Device(String),
+
+    /// The device did not finish its work in time.
+    #[error("the device did not answer within {} s", .0.as_secs())]
+    Timeout(Duration),
+
+    /// An argument cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// A deck cannot be used.
+    #[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+    #[non_exhaustive]
+    Deck {
+        /// The line at fault, from 1, if it is one line.
+        line: Option<usize>,
+        /// What is wrong.
+        message: String,
+    },
+
+    /// A solve ended short of its tolerance. The solution holds what was reached.
+    #[error(
+        "no convergence {}: after {iterations} iterations the true residual's norm is \
+         {residual:.3e}, from {initial_residual:.3e}",
+        if *stalled { "(restarting no longer helps)" } else { "within the iteration limit" }
+    )]
+    #[non_exhaustive]
+    NotConverged {
+        /// The iterations done.
+        iterations: u32,
+        /// ‖b − A·u‖₂ at the end.
+        residual: f64,
+        /// ‖b − A·u‖₂ at the first guess.
+        initial_residual: f64,
+        /// Whether progress stopped before the iteration limit.
+        stalled: bool,
+    },
+
+    /// A solve met NaN or infinity.
+    #[error(
+        "the residual is NaN or infinite after {iterations} iterations: the input holds such a \
+         value, or its values are too large for this precision"
+    )]
+    #[non_exhaustive]
+    NotFinite {
+        /// The iterations done.
+        iterations: u32,
+    },
+}
+
+/// Shows a size exactly, and in a unit that can be taken in.
+struct Bytes(u128);
+
+impl std::fmt::Display for Bytes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mebibytes = self.0 as f64 / f64::from(1 << 20);
+        if mebibytes < 1024.0 {
+            write!(f, "{mebibytes:.1} MiB = {} bytes", self.0)
+        } else {
+            write!(f, "{:.1} GiB = {} bytes", mebibytes / 1024.0, self.0)
+        }
+    }
+}

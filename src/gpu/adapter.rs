@@ -1,0 +1,187 @@
+//! Finding adapters, and describing what they can do.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// What sort of processor an adapter is, the usually fastest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum AdapterKind {
+    /// A GPU with memory of its own.
+    Discrete,
+    /// A GPU that shares the CPU's memory.
+    Integrated,
+    /// A virtual GPU, or one that the driver does not classify.
+    Other,
+    /// A driver that runs shaders on the CPU. Its timings say nothing about a GPU's.
+    Software,
+}
+
+/// An adapter and what it can do. For a borrowed device, this is what the device was granted.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// The driver's name for it.
+    pub name: String,
+    /// `vulkan`, `metal`, `dx12` or `gl`.
+    pub backend: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// What sort of processor it is.
+    pub kind: AdapterKind,
+    /// Whether shaders can use f64.
+    pub f64: bool,
+    /// Whether the device can time its own work.
+    pub timestamps: bool,
+    /// The size of its memory, where the backend tells (Vulkan, on hardware).
+    pub memory_bytes: Option<u64>,
+    /// The most that a shader can see of one buffer.
+    pub binding_bytes: u64,
+    /// The most threads in a workgroup.
+    pub workgroup_threads: u32,
+    /// The memory that a workgroup shares.
+    pub workgroup_bytes: u32,
+}
+
+impl Adapter {
+    pub(super) fn describe(
+        info: &wgpu::AdapterInfo,
+        features: wgpu::Features,
+        limits: &wgpu::Limits,
+        memory_bytes: Option<u64>,
+    ) -> Self {
+        Self {
+            name: info.name.clone(),
+            backend: info.backend.to_str().to_owned(),
+            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            kind: match info.device_type {
+                wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
+                wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+                wgpu::DeviceType::Cpu => AdapterKind::Software,
+                wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => AdapterKind::Other,
+            },
+            f64: features.contains(wgpu::Features::SHADER_F64),
+            timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
+            memory_bytes,
+            binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+            workgroup_threads: limits
+                .max_compute_invocations_per_workgroup
+                .min(limits.max_compute_workgroup_size_x),
+            workgroup_bytes: limits.max_compute_workgroup_storage_size,
+        }
+    }
+
+    /// Whether it runs on the CPU.
+    pub fn is_software(&self) -> bool {
+        self.kind == AdapterKind::Software
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let software = if self.is_software() { ", software" } else { "" };
+        write!(f, "{} ({}{software})", self.name, self.backend)
+    }
+}
+
+/// Lists the adapters that run compute shaders, in the order of [`Gpus::at`](crate::Gpus::at).
+///
+/// A GPU appears once for each backend that reaches it. `WGPU_BACKEND` limits the backends.
+pub fn adapters() -> Vec<Adapter> {
+    found().map(|found| found.adapter).collect()
+}
+
+/// An adapter that can be opened.
+pub(super) struct Found {
+    pub raw: wgpu::Adapter,
+    pub adapter: Adapter,
+}
+
+/// The first hardware adapter, or else the first of any kind.
+pub(super) fn best() -> Result<Found> {
+    let mut first = None;
+    for found in found() {
+        if !found.adapter.is_software() {
+            return Ok(found);
+        }
+        first.get_or_insert(found);
+    }
+    first.ok_or(Error::NoAdapter)
+}
+
+/// The first adapter that `matches` takes, given its index.
+pub(super) fn select(wanted: &str, matches: impl Fn(usize, &Adapter) -> bool) -> Result<Found> {
+    let mut available = Vec::new();
+    for (index, found) in found().enumerate() {
+        if matches(index, &found.adapter) {
+            return Ok(found);
+        }
+        available.push(format!("{index}: {}", found.adapter));
+    }
+    if available.is_empty() {
+        return Err(Error::NoAdapter);
+    }
+    Err(Error::NoSuchAdapter { wanted: wanted.to_owned(), available })
+}
+
+/// GL comes last and lazily: starting it is slow, and it never has f64.
+fn found() -> impl Iterator<Item = Found> {
+    [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter().flat_map(found_on)
+}
+
+fn found_on(backends: wgpu::Backends) -> Vec<Found> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    // A debug build would otherwise turn shader optimisation off.
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    descriptor = descriptor.with_env();
+    descriptor.backends &= backends;
+    let instance = wgpu::Instance::new(descriptor);
+    let mut found: Vec<Found> = pollster::block_on(instance.enumerate_adapters(backends))
+        .into_iter()
+        .filter(|raw| {
+            raw.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+        })
+        .map(|raw| Found {
+            adapter: Adapter::describe(
+                &raw.get_info(),
+                raw.features(),
+                &raw.limits(),
+                memory(&raw),
+            ),
+            raw,
+        })
+        .collect();
+    found.sort_by_key(|found| (found.adapter.kind, !found.adapter.f64));
+    found
+}
+
+/// The size of the device's own heaps, which wgpu does not report.
+#[cfg(any(windows, target_os = "linux", target_os = "android"))]
+fn memory(adapter: &wgpu::Adapter) -> Option<u64> {
+    const DEVICE_LOCAL: u32 = 1;
+    let device_type = adapter.get_info().device_type;
+    if device_type == wgpu::DeviceType::Cpu {
+        // Software drivers make their figure up, and allocate past it.
+        return None;
+    }
+    // SAFETY: the handles are only read, and `adapter` keeps them alive throughout.
+    let properties = unsafe {
+        let adapter = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        let instance = adapter.shared_instance().raw_instance();
+        instance.get_physical_device_memory_properties(adapter.raw_physical_device())
+    };
+    // An integrated GPU's own heap is only the part of the CPU's memory that is set aside for it.
+    let shares_memory = device_type != wgpu::DeviceType::DiscreteGpu;
+    let heaps = properties.memory_heaps_as_slice().iter();
+    let usable = heaps.filter(|heap| shares_memory || heap.flags.as_raw() & DEVICE_LOCAL != 0);
+    Some(usable.map(|heap| heap.size).sum())
+}
+
+#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
+fn memory(_: &wgpu::Adapter) -> Option<u64> {
+    None
+}

@@ -1,0 +1,165 @@
+//! Pipelines, which are compiled once for each device and kept.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::device::lock;
+use super::{Buffer, Command, Gpu, Shader};
+use crate::{Error, Result};
+
+/// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
+const SLIDING_UNIFORM: &str = "block";
+
+impl Shader {
+    /// The buffers that the entry point uses.
+    fn reflect(&self, source: &str) -> Result<Vec<Slot>, String> {
+        use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+        let module = naga::front::wgsl::parse_str(source).map_err(|e| e.emit_to_string(source))?;
+        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+            .validate(&module)
+            .map_err(|error| error.emit_to_string(source))?;
+        let entry = module.entry_points.iter().position(|entry| entry.name == self.entry);
+        let uses = info.get_entry_point(entry.ok_or("no such entry point")?);
+        let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
+        let slots = used.filter_map(|(_, global)| {
+            let name = global.name.clone()?;
+            let size = module.types[global.ty].inner.size(module.to_ctx());
+            Some(Slot {
+                binding: global.binding?.binding,
+                kind: match global.space {
+                    naga::AddressSpace::Storage { access } => wgpu::BufferBindingType::Storage {
+                        read_only: !access.contains(naga::StorageAccess::STORE),
+                    },
+                    _ => wgpu::BufferBindingType::Uniform,
+                },
+                window: NonZeroU64::new(size.into()).filter(|_| name == SLIDING_UNIFORM),
+                name,
+            })
+        });
+        Ok(slots.collect())
+    }
+}
+
+#[derive(Debug)]
+struct Slot {
+    name: String,
+    binding: u32,
+    kind: wgpu::BufferBindingType,
+    window: Option<NonZeroU64>,
+}
+
+impl Slot {
+    fn layout_entry(&self) -> wgpu::BindGroupLayoutEntry {
+        wgpu::BindGroupLayoutEntry {
+            binding: self.binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty: self.kind,
+                has_dynamic_offset: self.window.is_some(),
+                min_binding_size: None,
+            },
+            count: None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Pipeline {
+    name: &'static str,
+    raw: wgpu::ComputePipeline,
+    layout: wgpu::BindGroupLayout,
+    slots: Vec<Slot>,
+}
+
+impl Gpu {
+    pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = lock(&self.pipelines).get(shader) {
+            return Ok(pipeline.clone());
+        }
+        let started = Instant::now();
+        let source = shader.source();
+        let slots = shader
+            .reflect(&source)
+            .map_err(|error| Error::Device(format!("kernel {}: {error}", shader.name)))?;
+        let pipeline = Arc::new(self.guarded(|| self.compile(shader, source, slots))?);
+        log::debug!("compiled {} in {:.1?}", shader.name, started.elapsed());
+        lock(&self.usage).compile_time += started.elapsed();
+        lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn compile(&self, shader: &Shader, source: String, slots: Vec<Slot>) -> Pipeline {
+        let label = Some(shader.name);
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        // SAFETY: every `Kernel` is this crate's own WGSL. Its loops are counted, its divisors are
+        // positive, and its indices stay within the layout that `Sweep` passes along with buffers
+        // of that layout. The checks would keep drivers from unrolling loops into registers.
+        let module = unsafe {
+            self.device.create_shader_module_trusted(
+                wgpu::ShaderModuleDescriptor { label, source },
+                wgpu::ShaderRuntimeChecks::unchecked(),
+            )
+        };
+        let entries: Vec<_> = slots.iter().map(Slot::layout_entry).collect();
+        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label,
+            entries: &entries,
+        });
+        let pipeline_layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: 0,
+        });
+        let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some(shader.entry),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        });
+        Pipeline { name: shader.name, raw, layout, slots }
+    }
+
+    /// Binds buffers by their names in the WGSL. Those that this variant does not use are ignored.
+    pub fn dispatch(
+        &self,
+        pipeline: &Pipeline,
+        buffers: &[(&str, &Buffer)],
+        groups: [u32; 2],
+        cost: u64,
+    ) -> Result<Command> {
+        let entry = |slot: &Slot| {
+            let missing = || Error::Device(format!("{} lacks `{}`", pipeline.name, slot.name));
+            let (_, buffer) =
+                buffers.iter().find(|(name, _)| *name == slot.name).ok_or_else(missing)?;
+            let window = wgpu::BufferBinding { buffer: buffer.raw(), offset: 0, size: slot.window };
+            let resource = wgpu::BindingResource::Buffer(window);
+            Ok(wgpu::BindGroupEntry { binding: slot.binding, resource })
+        };
+        let entries = pipeline.slots.iter().map(entry).collect::<Result<Vec<_>>>()?;
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: Some(pipeline.name),
+            layout: &pipeline.layout,
+            entries: &entries,
+        };
+        Ok(Command {
+            pipeline: pipeline.raw.clone(),
+            bindings: self.guarded(|| self.device.create_bind_group(&descriptor))?,
+            groups,
+            slide: pipeline.slots.iter().any(|slot| slot.window.is_some()).then_some(0),
+            cost,
+        })
+    }
+
+    /// Every variant compiled so far.
+    #[cfg(test)]
+    pub fn compiled_shaders(&self) -> Vec<Shader> {
+        lock(&self.pipelines).keys().cloned().collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! The number types that kernels work in.
+
+use bytemuck::{Pod, Zeroable};
+use serde::Serialize;
+
+/// How values are stored and computed on the device. The host passes and gets `f64` either way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// f64. It needs an adapter that has it, which wgpu offers only through Vulkan.
+    #[default]
+    Double,
+    /// f32, on every adapter.
+    Single,
+}
+
+/// A scalar shared with shaders: eight bytes in every precision, so that structs keep one layout.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Number(u64);
+
+impl Precision {
+    /// The size of one value on the device.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Double => 8,
+            Self::Single => 4,
+        }
+    }
+
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::Double => f64::EPSILON,
+            Self::Single => f32::EPSILON.into(),
+        }
+    }
+
+    /// A power of two, and its reciprocal, are normal numbers up to this exponent.
+    pub(crate) fn safe_exponent(self) -> i32 {
+        match self {
+            Self::Double => 1020,
+            Self::Single => 124,
+        }
+    }
+
+    pub(crate) fn number(self, value: f64) -> Number {
+        Number(match self {
+            Self::Double => value.to_bits(),
+            Self::Single => (value as f32).to_bits().into(),
+        })
+    }
+
+    pub(crate) fn value(self, number: Number) -> f64 {
+        match self {
+            Self::Double => f64::from_bits(number.0),
+            Self::Single => f32::from_bits(number.0 as u32).into(),
+        }
+    }
+
+    /// Writes `values` as the device stores them.
+    pub(crate) fn encode(self, values: &[f64], bytes: &mut [u8]) {
+        match self {
+            Self::Double => bytes.copy_from_slice(bytemuck::cast_slice(values)),
+            Self::Single => {
+                for (bytes, &value) in bytes.chunks_exact_mut(4).zip(values) {
+                    bytes.copy_from_slice(&(value as f32).to_le_bytes());
+                }
+            }
+        }
+    }
+
+    /// Reads what the device stored.
+    pub(crate) fn decode(self, bytes: &[u8], values: &mut [f64]) {
+        match self {
+            Self::Double => bytemuck::cast_slice_mut(values).copy_from_slice(bytes),
+            Self::Single => {
+                for (bytes, value) in bytes.chunks_exact(4).zip(values) {
+                    *value = bytemuck::pod_read_unaligned::<f32>(bytes).into();
+                }
+            }
+        }
+    }
+
+    /// The WGSL that every kernel starts with.
+    pub(super) fn prelude(self) -> &'static str {
+        match self {
+            Self::Double => concat!(
+                "alias Real = f64;\nconst EPSILON = 0x1p-52;\nconst SHRINK_TO_F32 = 0x1p-897lf;\n",
+                include_str!("../../shaders/common/native.wgsl")
+            ),
+            Self::Single => concat!(
+                "alias Real = f32;\nconst EPSILON = 0x1p-23;\nconst SHRINK_TO_F32 = 1.0;\n",
+                include_str!("../../shaders/common/native.wgsl")
+            ),
+        }
+    }
+}
+
+impl std::fmt::Display for Precision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Double => "double",
+            Self::Single => "single",
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
+
+use std::fmt::{Display, Write};
+
+use super::Precision;
+
+/// The text of files under `shaders/`, joined.
+macro_rules! wgsl {
+    ($($path:literal),+ $(,)?) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path, ".wgsl"))),+)
+    };
+}
+pub(crate) use wgsl;
+
+/// A kernel before it is specialised.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Kernel {
+    pub name: &'static str,
+    pub source: &'static str,
+}
+
+/// One variant of a kernel.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Shader {
+    pub(super) name: &'static str,
+    pub(super) entry: &'static str,
+    joined: String,
+}
+
+impl Kernel {
+    pub fn shader(self, precision: Precision) -> Shader {
+        Shader {
+            name: self.name,
+            entry: "main",
+            joined: [precision.prelude(), self.source].concat(),
+        }
+    }
+}
+
+impl Shader {
+    /// These are `const`s, since an `override` cannot size a thread's own arrays.
+    pub fn constant(mut self, name: &str, value: impl Display) -> Self {
+        writeln!(self.joined, "const {name} = {value};").expect("a String takes any text");
+        self
+    }
+
+    pub fn include(mut self, source: &str) -> Self {
+        self.joined.push_str(source);
+        self
+    }
+
+    pub fn entry(mut self, entry: &'static str) -> Self {
+        self.entry = entry;
+        self
+    }
+
+    /// The WGSL to compile.
+    ///
+    /// A loop headed `for (var k = 0; k < BOUND; k++) { // unrolled` is written out, BOUND being a
+    /// number or a constant. WGSL cannot ask for that, and a driver that declines to unroll a long
+    /// loop moves the arrays that it indexes from registers to memory.
+    pub fn source(&self) -> String {
+        let mut source = String::new();
+        self.write_unrolled(&self.joined.lines().collect::<Vec<_>>(), &mut source);
+        source
+    }
+
+    fn write_unrolled(&self, mut lines: &[&str], source: &mut String) {
+        while let [line, rest @ ..] = lines {
+            lines = rest;
+            let Some((counter, trips)) = self.unrolled_header(line) else {
+                source.extend([line, "\n"]);
+                continue;
+            };
+            let indent = &line[..line.len() - line.trim_start().len()];
+            let closes = |line: &&str| line.strip_prefix(indent) == Some("}");
+            let body = rest.iter().position(closes).expect("a loop closes at its own indentation");
+            for trip in 0..trips {
+                source.push_str(&format!("{indent}{{ const {counter} = {trip}i;\n"));
+                self.write_unrolled(&rest[..=body], source);
+            }
+            lines = &rest[body + 1..];
+        }
+    }
+
+    fn unrolled_header<'a>(&self, line: &'a str) -> Option<(&'a str, u32)> {
+        let header = line.trim().strip_suffix("++) { // unrolled")?.strip_prefix("for (var ")?;
+        let (counter, rest) = header.split_once(" = 0; ")?;
+        let (bound, _) = rest.split_once(" < ")?.1.split_once(';')?;
+        let declaration = format!("const {bound} = ");
+        let value =
+            self.joined.lines().find_map(|line| line.strip_prefix(&declaration)?.strip_suffix(';'));
+        Some((counter, value.unwrap_or(bound).parse().ok()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marked_loops_are_written_out() {
+        let joined = "for (var a = 0; a < N; a++) { // unrolled\n  \
+                      for (var b = 0; b < 1; b++) { // unrolled\n    f(a, b);\n  }\n}\n\
+                      for (var c = 0; c < N; c++) {\n}\n";
+        let shader = Shader { name: "", entry: "", joined: joined.to_owned() }.constant("N", 2);
+        let trip = |a| format!("{{ const a = {a}i;\n  {{ const b = 0i;\n    f(a, b);\n  }}\n}}\n");
+        assert_eq!(
+            shader.source(),
+            trip(0) + &trip(1) + "for (var c = 0; c < N; c++) {\n}\nconst N = 2;\n"
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps a device busy with short submissions while the host watches a few scalars.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Buffer, Command, Gpu, Readback};
+use crate::Result;
+
+/// How long a submission should take. Desktops reset a GPU that stays busy.
+const SUBMISSION_SECONDS: f64 = 0.02;
+/// The most that can be watched.
+const WATCH_BYTES: u64 = 256;
+
+/// Up to two submissions in flight, so that the device works on one while the host reads the other.
+#[derive(Debug)]
+pub(crate) struct Stream {
+    slots: [Readback; 2],
+    oldest: usize,
+    /// The cost of each submission in flight.
+    in_flight: VecDeque<u64>,
+    /// When the device started on the oldest one, as near as the host can tell.
+    busy_since: Instant,
+    cost_per_second: f64,
+}
+
+impl Stream {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        Ok(Self {
+            slots: [Readback::new(gpu, WATCH_BYTES)?, Readback::new(gpu, WATCH_BYTES)?],
+            oldest: 0,
+            in_flight: VecDeque::with_capacity(2),
+            busy_since: Instant::now(),
+            // A slow device of its kind, until this one has been seen at work.
+            cost_per_second: if gpu.adapter.is_software() { 2e7 } else { 5e8 },
+        })
+    }
+
+    /// The cost that one submission should not pass.
+    pub fn budget(&self) -> u64 {
+        (self.cost_per_second * SUBMISSION_SECONDS) as u64
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.in_flight.len() == self.slots.len()
+    }
+
+    /// Submits `commands` and a read of `watched`, dropping the oldest answer if there is no room.
+    pub fn push<'a>(
+        &mut self,
+        commands: impl IntoIterator<Item = &'a Command>,
+        watched: &Buffer,
+    ) -> Result<()> {
+        if self.is_full() {
+            self.pop(|_| ((), false))?;
+        }
+        if self.is_idle() {
+            self.busy_since = Instant::now();
+        }
+        let mut cost = 0;
+        let commands = commands.into_iter().inspect(|command| cost += command.cost);
+        let slot = (self.oldest + self.in_flight.len()) % self.slots.len();
+        self.slots[slot].request(commands, watched, 0..watched.bytes())?;
+        self.in_flight.push_back(cost);
+        Ok(())
+    }
+
+    /// Waits for the oldest submission. `read` also tells whether all its commands did their work,
+    /// in which case its time sizes the submissions to come.
+    pub fn pop<T>(&mut self, read: impl FnOnce(&[u8]) -> (T, bool)) -> Result<T> {
+        let cost = self.in_flight.pop_front().unwrap_or_default();
+        let slot = self.oldest;
+        self.oldest = (slot + 1) % self.slots.len();
+        let (value, worked) = self.slots[slot].receive(read)?;
+        if worked {
+            let seconds = self.busy_since.elapsed().as_secs_f64();
+            let seen = cost as f64 / seconds;
+            // A short submission is mostly latency, so it can only show that more would fit.
+            if seen > self.cost_per_second || seconds > SUBMISSION_SECONDS {
+                self.cost_per_second = seen.min(2.0 * self.cost_per_second);
+            }
+        }
+        self.busy_since = Instant::now();
+        Ok(value)
+    }
+
+    /// Waits for everything in flight and drops the answers.
+    pub fn drain(&mut self) -> Result<()> {
+        while !self.is_idle() {
+            self.pop(|_| ((), false))?;
+        }
+        Ok(())
+    }
+
+    /// Runs `commands` after whatever is in flight, and waits for `watched`.
+    pub fn run<'a, T>(
+        &mut self,
+        commands: impl IntoIterator<Item = &'a Command>,
+        watched: &Buffer,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T> {
+        self.push(commands, watched)?;
+        if self.is_full() {
+            self.pop(|_| ((), false))?;
+        }
+        self.pop(|bytes| (read(bytes), false))
+    }
+}

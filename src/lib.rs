@@ -1,0 +1,45 @@
+//! Implicit solvers for structured grids, on any GPU.
+//!
+//! One backward Euler step of heat conduction:
+//!
+//! ```
+//! use halocline::{Diffusion, Gpus, Grid, Solver, Stop};
+//!
+//! let (n, dt) = (64, 0.01);
+//! let k: Vec<f64> = (0..n * n).map(|i| if i % n < n / 2 { 1.0 } else { 0.01 }).collect();
+//! let mut rhs = vec![0.0; n * n];
+//! rhs[n * n / 2 + 20] = 1.0 / dt;
+//!
+//! let gpus = Gpus::best()?;
+//! let grid = Grid::new(&gpus, [n, n])?.spacing([1.0 / n as f64; 2]);
+//! let heat = Diffusion::new(&grid).conductivity(&k).shift(1.0 / dt).build()?;
+//! let mut solver = Solver::auto(&heat)?;
+//! let (b, mut u) = (grid.upload(&rhs)?, grid.zeros()?);
+//! solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12))?;
+//!
+//! let total: f64 = u.download()?.iter().sum();
+//! assert!((total - 1.0).abs() < 1e-9, "the sides are insulated");
+//! # Ok::<(), halocline::Error>(())
+//! ```
+//!
+//! The library never prints or exits. It reports through [`Error`], and through the `log` crate.
+
+#![warn(missing_docs)]
+
+mod error;
+mod gpu;
+mod grid;
+mod solve;
+#[cfg(feature = "tealeaf")]
+pub mod tealeaf;
+mod tune;
+
+pub use error::{Error, Result};
+pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Usage, adapters};
+pub use grid::{Field, Grid};
+pub use solve::{
+    Coefficient, Diffusion, DiffusionBuilder, FaceMean, Method, Norm, Opening, Preconditioner,
+    Progress, Report, Solver, SolverOptions, Status, Stop, Switch, Verdict,
+};
+pub use tune::{Effort, Tuner};
+pub use {naga, wgpu};

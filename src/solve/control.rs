@@ -1,0 +1,73 @@
+//! The scalars and the stop flag, which live on the device while it iterates.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::gpu::{Number, Precision};
+
+/// The sweeps work only in this state, so iterations queued past the end change nothing.
+pub(super) const RUNNING: u32 = 0;
+/// The opening CG iterations are over. Status 1 is any end but this and the next.
+pub(super) const OPENED: u32 = 2;
+/// The iteration limit was reached.
+pub(super) const EXHAUSTED: u32 = 3;
+
+/// Mirrors `Control` in shaders/solve/control.wgsl.
+///
+/// Solvers find a correction to u from the residual times `scale`. Measures and goals are in those
+/// units, and squared. A negative goal is never met.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Control {
+    pub status: u32,
+    pub iteration: u32,
+    pub limit: u32,
+    /// Of a preconditioner that runs on its own.
+    pub applications: u32,
+    /// `residual_goal` is tested at multiples of this.
+    pub residual_period: u32,
+    /// An opening ends at `open_most` iterations, or from `open_least` on at `open_goal`.
+    pub open_least: u32,
+    pub open_most: u32,
+    pub unused: u32,
+    pub scale: Number,
+    pub unscale: Number,
+    pub measure_goal: Number,
+    pub residual_goal: Number,
+    pub open_goal: Number,
+    /// The method's own measure of the error.
+    pub measure: Number,
+    /// r·r
+    pub residual: Number,
+    pub rz: Number,
+    pub alpha: Number,
+    pub beta: Number,
+    /// The weights with which the latest direction, and the one before, are added to u.
+    pub stride: Number,
+    pub stride_before: Number,
+    /// An earlier `measure`, by which Jacobi notices a stall.
+    pub checkpoint: Number,
+}
+
+impl Control {
+    /// From the bytes of its buffer.
+    pub fn read(bytes: &[u8]) -> Self {
+        bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()])
+    }
+
+    /// Scalars with no goal and no limit.
+    pub fn endless(precision: Precision, scale: f64) -> Self {
+        let never = precision.number(-1.0);
+        Self {
+            limit: u32::MAX,
+            residual_period: 1,
+            open_least: u32::MAX,
+            open_most: u32::MAX,
+            scale: precision.number(scale),
+            unscale: precision.number(1.0 / scale),
+            measure_goal: never,
+            residual_goal: never,
+            open_goal: never,
+            ..Self::default()
+        }
+    }
+}

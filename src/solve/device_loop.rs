@@ -1,0 +1,84 @@
+//! Feeds iterations to the device, which decides by itself when they end.
+
+use std::collections::VecDeque;
+
+use super::control::{Control, RUNNING};
+use super::system::System;
+use crate::gpu::{Command, Program, Stream};
+use crate::{Error, Result};
+
+/// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
+const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
+
+/// An iteration's commands. Two are spelt out, as their buffers alternate.
+#[derive(Debug)]
+pub(super) struct Cycle {
+    pub prologue: Program,
+    pub pair: Program,
+}
+
+impl Cycle {
+    fn command(&self, index: usize) -> &Command {
+        match index.checked_sub(self.prologue.len()) {
+            None => &self.prologue[index],
+            Some(index) => &self.pair[index % self.pair.len()],
+        }
+    }
+
+    fn per_iteration(&self) -> usize {
+        self.pair.len() / 2
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct DeviceLoop {
+    cycle: Cycle,
+    /// The commands submitted so far.
+    submitted: usize,
+    /// Where each submission in flight ends.
+    ends: VecDeque<usize>,
+}
+
+impl DeviceLoop {
+    pub fn new(cycle: Cycle) -> Self {
+        Self { cycle, submitted: 0, ends: VecDeque::with_capacity(2) }
+    }
+
+    /// Tops the device's work up, waits for one submission, and returns the scalars after it.
+    ///
+    /// Submissions shrink towards `expected_iterations`, as those past the end still cost their
+    /// dispatches. How the iterations are batched has no effect on their results.
+    pub fn advance(
+        &mut self,
+        system: &System,
+        stream: &mut Stream,
+        expected_iterations: f64,
+    ) -> Result<Control> {
+        let expected_end = expected_iterations * self.cycle.per_iteration() as f64;
+        while !stream.is_full() {
+            let wanted = ((expected_end - self.submitted as f64) / 2.0) as usize;
+            let first = self.submitted;
+            let last = first + wanted.clamp(*BATCH.start(), *BATCH.end());
+            let mut cost = 0;
+            while self.submitted < last && cost <= stream.budget() {
+                cost += self.cycle.command(self.submitted).cost;
+                self.submitted += 1;
+            }
+            stream
+                .push((first..self.submitted).map(|at| self.cycle.command(at)), &system.control)?;
+            self.ends.push_back(self.submitted);
+        }
+
+        let control = stream.pop(|bytes| {
+            let control = Control::read(bytes);
+            (control, control.status == RUNNING)
+        })?;
+        let finished = self.ends.pop_front().unwrap_or_default();
+        let due = finished.saturating_sub(self.cycle.prologue.len()) / self.cycle.per_iteration();
+        // Some drivers report a failed submission as done. Waiting on would never end.
+        if control.status == RUNNING && (control.iteration as usize) < due {
+            return Err(Error::Device("it dropped work that it was given".to_owned()));
+        }
+        Ok(control)
+    }
+}

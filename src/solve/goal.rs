@@ -1,0 +1,115 @@
+//! A stopping rule in one solve's numbers: what to iterate to, and what counts as converged.
+
+use super::control::Control;
+use super::residual::{Gauge, Measures};
+use super::{Norm, Stop, Verdict};
+use crate::gpu::{Number, Precision};
+
+/// The true residual's measure may be this many tolerances...
+const TOLERANCES: f64 = 10.0;
+/// ...or this many rounding floors.
+const FLOORS: f64 = 100.0;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Goal {
+    stop: Stop,
+    precision: Precision,
+    /// By which residuals are multiplied on the device.
+    pub scale: f64,
+    /// Of the first guess.
+    pub initial: Measures,
+    /// What the rule's measure must reach.
+    tolerance: f64,
+}
+
+impl Goal {
+    pub fn new(stop: Stop, precision: Precision, scale: f64, initial: Measures) -> Self {
+        let tolerance = stop.bound(initial.value(Gauge::Residual), initial.rhs_norm());
+        Self { stop, precision, scale, initial, tolerance }
+    }
+
+    /// The gauge that the rule reads, while a method with this gauge of its own is at work.
+    pub fn gauge(&self, own: Gauge) -> Gauge {
+        match self.stop.norm {
+            Norm::Residual => Gauge::Residual,
+            Norm::Method => own,
+        }
+    }
+
+    pub fn is_met_by_first_guess(&self) -> bool {
+        let residual = self.initial.value(Gauge::Residual);
+        residual == 0.0 || self.stop.norm == Norm::Residual && residual <= self.tolerance
+    }
+
+    /// What a recurrence iterates to: the tolerance, unless its squares would underflow first.
+    pub fn for_recurrence(&self, gauge: Gauge) -> f64 {
+        let epsilon = self.precision.epsilon();
+        let reach = match self.precision {
+            // Far below anything useful, so that the counts are those of a plain implementation.
+            Precision::Double => epsilon * epsilon,
+            Precision::Single => epsilon / 64.0,
+        };
+        self.tolerance.max(reach * self.initial.value(gauge))
+    }
+
+    /// What Chebyshev iterates to, given the latest measures of u. It ends a little under the floor:
+    /// the residual stalls there, but the smooth part of the error, which it hides, still shrinks.
+    pub fn for_chebyshev(&self, latest: &Measures) -> f64 {
+        let resolved =
+            self.precision.epsilon().powf(2.0 / 3.0) * self.initial.value(Gauge::Residual);
+        let stalled = (latest.floor(Gauge::Residual) / 64.0).min(resolved);
+        self.for_recurrence(Gauge::Residual).max(stalled)
+    }
+
+    /// The scalars that start a method whose own gauge is `own`, on a residual of `latest` measures,
+    /// with `limit` iterations left.
+    pub fn control(&self, own: Gauge, latest: &Measures, limit: u32) -> Control {
+        let mut control = Control { limit, ..Control::endless(self.precision, self.scale) };
+        control.residual = self.device_sum(Gauge::Residual, latest.value(Gauge::Residual));
+        control.measure = self.device_sum(own, latest.value(own));
+        let gauge = self.gauge(own);
+        let goal = self.device_sum(gauge, self.for_recurrence(gauge));
+        match self.stop.norm {
+            Norm::Residual => control.residual_goal = goal,
+            Norm::Method => control.measure_goal = goal,
+        }
+        if let Some((period, bound)) = self.stop.periodic {
+            control.residual_period = period;
+            control.residual_goal = self.device_sum(Gauge::Residual, bound);
+        }
+        control
+    }
+
+    /// A measure as the device compares it.
+    pub fn device_sum(&self, gauge: Gauge, measure: f64) -> Number {
+        // Kept finite in either precision: fast-math may assume that it is.
+        self.precision.number(gauge.sum_for(measure, self.scale).min(1e37))
+    }
+
+    /// The rule's measure according to the device's scalars.
+    pub fn measure_in(&self, control: &Control, own: Gauge) -> f64 {
+        let gauge = self.gauge(own);
+        let sum = if gauge == Gauge::Residual { control.residual } else { control.measure };
+        gauge.of_sum(self.precision.value(sum), self.scale)
+    }
+
+    /// How much of the way to the goal `measure` has come, on a logarithmic scale.
+    pub fn fraction(&self, gauge: Gauge, measure: f64) -> f64 {
+        let initial = self.initial.value(gauge);
+        let fraction = (initial / measure).ln() / (initial / self.for_recurrence(gauge)).ln();
+        if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) }
+    }
+
+    /// Judges the true residual. `measure` is the rule's measure of it, or a bound on that.
+    pub fn verdict(&self, measures: &Measures, gauge: Gauge, measure: f64) -> Option<Verdict> {
+        let meets_periodic =
+            |(_, bound): (u32, f64)| measures.value(Gauge::Residual) <= TOLERANCES * bound;
+        if measure <= TOLERANCES * self.tolerance || self.stop.periodic.is_some_and(meets_periodic)
+        {
+            Some(Verdict::Tolerance)
+        } else {
+            (measures.value(gauge) <= FLOORS * measures.floor(gauge))
+                .then_some(Verdict::RoundingFloor)
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The diffusion operator, stopping rules and the iterative solvers.
+
+mod cg;
+mod chebyshev;
+mod control;
+mod device_loop;
+mod diffusion;
+mod goal;
+mod jacobi;
+mod kernels;
+mod options;
+mod polynomial;
+mod preconditioner;
+mod report;
+mod residual;
+mod solver;
+mod solving;
+mod spectrum;
+mod stop;
+mod system;
+mod tuning;
+mod twin;
+mod variant;
+
+pub use diffusion::{Coefficient, Diffusion, DiffusionBuilder, FaceMean};
+pub use options::{Method, Opening, SolverOptions};
+pub use preconditioner::Preconditioner;
+pub use report::{Progress, Report, Status, Switch, Verdict};
+pub use solver::Solver;
+pub use stop::{Norm, Stop};
+
+use crate::Result;
+use crate::gpu::Program;
+use crate::grid::Field;
+
+/// A linear map on fields. Operators, preconditioners and solvers of fixed degree all are one, so
+/// any of them can stand inside CG.
+trait Apply {
+    /// The commands that set `output` to the map of `input`. They may overwrite `spare`.
+    fn program(&self, input: &Field, output: &Field, spare: &Field) -> Result<Program>;
+}

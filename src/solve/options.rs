@@ -1,0 +1,129 @@
+//! What a solver is built from.
+
+use serde::Serialize;
+
+use super::Preconditioner;
+use crate::tune::Tuner;
+
+/// An iterative method.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// The fastest of the others for the problem and the device. Later releases may choose differently.
+    #[default]
+    Auto,
+    /// Conjugate gradients.
+    Cg,
+    /// Chebyshev iteration, which needs no sums and does several steps in one pass over memory.
+    Chebyshev,
+    /// Flexible CG, with a fixed number of Chebyshev steps as its preconditioner.
+    Ppcg,
+    /// Jacobi iteration. It ignores the preconditioner, and is slow on all but small problems.
+    Jacobi,
+}
+
+impl std::fmt::Display for Method {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Cg => "cg",
+            Self::Chebyshev => "chebyshev",
+            Self::Ppcg => "ppcg",
+            Self::Jacobi => "jacobi",
+        })
+    }
+}
+
+/// The CG iterations with which Chebyshev and PPCG open a solve.
+///
+/// By default there are none once the eigenvalues' bounds are known, and 30 to estimate the lower one.
+/// An estimate takes at least four.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[must_use]
+pub struct Opening {
+    pub(super) least: u32,
+    pub(super) most: u32,
+    pub(super) until: f64,
+}
+
+impl Opening {
+    /// Just this many.
+    pub fn iterations(count: u32) -> Self {
+        Self { least: count, most: count, until: 0.0 }
+    }
+
+    /// Goes on until √(r·z) ≤ `measure`, but for no more than `most` iterations in all.
+    pub fn then_until(self, measure: f64, most: u32) -> Self {
+        Self { until: measure, most: most.max(self.least), ..self }
+    }
+}
+
+/// Describes a [`Solver`](crate::Solver).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SolverOptions {
+    pub(super) method: Method,
+    pub(super) preconditioner: Preconditioner,
+    pub(super) inner_steps: Option<u32>,
+    pub(super) tuner: Option<Tuner>,
+    pub(super) expected_solves: u64,
+}
+
+impl SolverOptions {
+    /// The most inner steps that PPCG takes.
+    pub const MAX_INNER_STEPS: u32 = 10_000;
+
+    /// `method`, with no preconditioner.
+    pub fn new(method: Method) -> Self {
+        Self {
+            method,
+            preconditioner: Preconditioner::None,
+            inner_steps: None,
+            tuner: None,
+            expected_solves: 10,
+        }
+    }
+
+    /// Sets the preconditioner.
+    pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
+        Self { preconditioner, ..self }
+    }
+
+    /// Sets PPCG's Chebyshev steps for each iteration. The default is half the root of the condition
+    /// number.
+    pub fn inner_steps(self, steps: u32) -> Self {
+        Self { inner_steps: Some(steps), ..self }
+    }
+
+    /// Sets the tuner. The default is [`Effort::Quick`](crate::Effort::Quick) with the user's cache,
+    /// and no tuning on a borrowed device.
+    pub fn tuner(self, tuner: Tuner) -> Self {
+        Self { tuner: Some(tuner), ..self }
+    }
+
+    /// Says how many solves are to come (10 by default), which decides whether quick tuning pays.
+    pub fn expected_solves(self, expected_solves: u64) -> Self {
+        Self { expected_solves, ..self }
+    }
+
+    /// How many fields the solver allocates, at most. [`Grid::field_bytes`](crate::Grid::field_bytes)
+    /// is the size of each.
+    pub fn fields(&self) -> usize {
+        let pivots = usize::from(self.preconditioner_of(self.method) != Preconditioner::None);
+        self.work_fields(self.method) + pivots
+    }
+
+    pub(super) fn preconditioner_of(&self, method: Method) -> Preconditioner {
+        if method == Method::Jacobi { Preconditioner::Diagonal } else { self.preconditioner }
+    }
+
+    pub(super) fn work_fields(&self, method: Method) -> usize {
+        match method {
+            Method::Jacobi => 2,
+            Method::Cg if self.preconditioner == Preconditioner::None => 4,
+            Method::Cg | Method::Chebyshev => 5,
+            Method::Ppcg | Method::Auto => 7,
+        }
+    }
+}

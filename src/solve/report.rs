@@ -1,0 +1,74 @@
+//! What a solve tells its caller.
+
+/// Why a solve counts as converged, once its measure has been formed again from b − A·u.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The measure is within 10 times the tolerance.
+    #[default]
+    Tolerance,
+    /// The tolerance is out of this precision's reach. The measure is within 100 times that of
+    /// ε·(|A|·|u| + |b|), the rounding in a residual.
+    RoundingFloor,
+}
+
+/// A solve that converged.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The iterations done, opening CG iterations included.
+    pub iterations: u32,
+    /// PPCG's inner steps.
+    pub inner_iterations: u64,
+    /// How often the solve went on from the true residual, after the check of it failed.
+    pub restarts: u32,
+    /// Why it counts as converged.
+    pub verdict: Verdict,
+    /// The stopping rule's measure when it ended the solve.
+    pub measure: f64,
+    /// ‖b − A·u‖₂ of the answer.
+    pub residual: f64,
+    /// ‖b − A·u‖₂ of the first guess.
+    pub initial_residual: f64,
+    /// ‖b‖₂.
+    pub rhs_norm: f64,
+    /// Where Chebyshev or PPCG took over, unless the opening CG iterations finished the solve.
+    pub switch: Option<Switch>,
+}
+
+/// The point where Chebyshev or PPCG began.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Switch {
+    /// The CG iterations done before.
+    pub iterations: u32,
+    /// √(r·z) then.
+    pub measure: f64,
+    /// The lower bound taken for the eigenvalues of M⁻¹A.
+    pub eigen_min: f64,
+    /// Their upper bound.
+    pub eigen_max: f64,
+    /// The Chebyshev steps that those bounds predict.
+    pub predicted_steps: u32,
+}
+
+/// A solve under way.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The iterations done so far.
+    pub iterations: u32,
+    /// The latest value of the stopping rule's measure.
+    pub measure: f64,
+    /// The share of the way to the tolerance, on a logarithmic scale, from 0 to 1.
+    pub fraction: f64,
+}
+
+/// The outcome of one call of [`Solver::advance`](crate::Solver::advance).
+#[derive(Debug, Clone, PartialEq)]
+pub enum Status {
+    /// There is more to do.
+    Running(Progress),
+    /// The solution field holds the answer.
+    Converged(Report),
+}

@@ -1,0 +1,171 @@
+//! The true residual b − A·u: its measures, its rounding floor, and corrections made from it.
+
+use super::kernels;
+use super::system::System;
+use crate::Result;
+use crate::gpu::{Command, Program, Stream};
+use crate::grid::{Field, Reduction, Sweep, Totals};
+
+/// One way to measure a residual r, with z = M⁻¹r.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gauge {
+    /// ‖r‖₂
+    Residual,
+    /// √(r·z)
+    Preconditioned,
+    /// √Σ|z|, where z is Jacobi's next change.
+    Change,
+}
+
+impl Gauge {
+    /// A measure in the caller's units, from the device's sum.
+    pub fn of_sum(self, sum: f64, scale: f64) -> f64 {
+        sum.abs().sqrt() / self.unit(scale)
+    }
+
+    /// The device's sum for a measure in the caller's units.
+    pub fn sum_for(self, measure: f64, scale: f64) -> f64 {
+        (measure * self.unit(scale)).powi(2)
+    }
+
+    fn unit(self, scale: f64) -> f64 {
+        if self == Self::Change { scale.sqrt() } else { scale }
+    }
+}
+
+/// The sums of shaders/solve/residual.wgsl, to be read in the caller's units.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Measures {
+    sums: [f64; 8],
+    scale: f64,
+}
+
+impl Measures {
+    pub fn value(&self, gauge: Gauge) -> f64 {
+        gauge.of_sum(self.sums[gauge as usize], self.scale)
+    }
+
+    /// The same measure of ε·(|A|·|u| + |b|).
+    pub fn floor(&self, gauge: Gauge) -> f64 {
+        gauge.of_sum(self.sums[3 + gauge as usize], self.scale)
+    }
+
+    pub fn rhs_norm(&self) -> f64 {
+        Gauge::Residual.of_sum(self.sums[6], self.scale)
+    }
+
+    /// How far the recurrence's residual had strayed, by [`Gauge::Preconditioned`].
+    pub fn drift(&self) -> f64 {
+        Gauge::Preconditioned.of_sum(self.sums[7], self.scale)
+    }
+
+    /// The drift is left out: before the first iteration there is no recurrence.
+    pub fn are_finite(&self) -> bool {
+        self.sums[..7].iter().all(|sum| sum.is_finite())
+    }
+}
+
+/// A right-hand side and its solution.
+#[derive(Debug)]
+pub(super) struct Problem {
+    pub rhs: Field,
+    pub solution: Field,
+}
+
+impl Problem {
+    fn fields(&self) -> [(&'static str, &Field); 2] {
+        [("rhs", &self.rhs), ("solution", &self.solution)]
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct TrueResidual {
+    peaks: Totals<2>,
+    renew: Totals<8>,
+}
+
+impl TrueResidual {
+    pub fn new(system: &System) -> Result<Self> {
+        let peaks = system.operator.shader(kernels::PEAKS);
+        Ok(Self {
+            peaks: Totals::new(system.grid(), peaks, system.default_tiling(), Reduction::Maxima)?,
+            renew: measuring(system, true)?,
+        })
+    }
+
+    /// The power of two that brings the residual near 1, so that its squares stay in range and its
+    /// bits stay as they are.
+    pub fn scale(&self, system: &System, problem: &Problem, stream: &mut Stream) -> Result<f64> {
+        let [residual, terms] =
+            self.peaks.after(&[], &system.bindings(&problem.fields()), stream)?;
+        let precision = system.precision();
+        // The right-hand side is summed at the same scale, and may not overflow either.
+        let peak = residual.max(precision.epsilon() * terms);
+        let most = precision.safe_exponent();
+        let exponent = if peak > 0.0 { (peak.log2() as i32).clamp(-most, most) } else { 0 };
+        Ok(2.0_f64.powi(-exponent))
+    }
+
+    /// Runs `before`, then stores the residual, times the control's `scale`, and measures it.
+    pub fn renew(
+        &self,
+        system: &System,
+        before: &[Command],
+        (problem, residual): (&Problem, &Field),
+        scale: f64,
+        stream: &mut Stream,
+    ) -> Result<Measures> {
+        let [rhs, solution] = problem.fields();
+        let bindings = system.bindings(&[rhs, solution, ("residual", residual)]);
+        Ok(Measures { sums: self.renew.after(before, &bindings, stream)?, scale })
+    }
+}
+
+/// Measures the residual of a correction, which is scaled already, and stores nothing.
+#[derive(Debug)]
+pub(super) struct CorrectionCheck(Totals<8>);
+
+impl CorrectionCheck {
+    pub fn new(system: &System) -> Result<Self> {
+        measuring(system, false).map(Self)
+    }
+
+    pub fn after(
+        &self,
+        system: &System,
+        before: &[Command],
+        problem: &Problem,
+        scale: f64,
+        stream: &mut Stream,
+    ) -> Result<Measures> {
+        let mut bindings = system.bindings(&problem.fields());
+        bindings.push(("residual", (&system.unwritten).into()));
+        Ok(Measures { sums: self.0.after(before, &bindings, stream)?, scale })
+    }
+}
+
+fn measuring(system: &System, renew: bool) -> Result<Totals<8>> {
+    let shader = system.shader(kernels::RESIDUAL).constant("RENEW", renew);
+    Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Sums)
+}
+
+/// Adds corrections to u, with the control's strides.
+#[derive(Debug)]
+pub(super) struct Correct(Sweep);
+
+impl Correct {
+    pub fn new(system: &System) -> Result<Self> {
+        let shader = kernels::CORRECT.shader(system.precision());
+        Sweep::new(system.grid(), shader, system.default_tiling()).map(Self)
+    }
+
+    pub fn program(
+        &self,
+        system: &System,
+        [earlier, correction]: [&Field; 2],
+        solution: &Field,
+    ) -> Result<Program> {
+        let fields = [("earlier", earlier), ("correction", correction), ("solution", solution)];
+        system.bind(&self.0, &fields)
+    }
+}

@@ -1,0 +1,234 @@
+//! The public solver: it owns the kernels and fields, and runs one solve at a time.
+
+use super::cg::Cg;
+use super::jacobi::Jacobi;
+use super::polynomial::Steps;
+use super::residual::{Correct, CorrectionCheck, Problem, TrueResidual};
+use super::solving::Solving;
+use super::spectrum::Bounds;
+use super::system::System;
+use super::tuning::{self, Family};
+use super::variant::Variant;
+use super::{Diffusion, Method, Opening, Report, SolverOptions, Status, Stop, chebyshev};
+use crate::gpu::{Readback, Stream};
+use crate::grid::Field;
+use crate::tune::Tuner;
+use crate::{Error, Result};
+
+/// PPCG chooses no more inner steps than this by itself.
+pub(super) const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
+
+/// Solves A·u = b for one operator, as often as it is asked.
+///
+/// Building it tunes, compiles and allocates; solving does none of these. With the same variants on
+/// the same device, the same input gives the same bits.
+#[derive(Debug)]
+pub struct Solver {
+    method: Method,
+    variant: Variant,
+    equipment: Equipment,
+    solving: Option<Solving>,
+}
+
+/// Everything that lasts from one solve to the next.
+#[derive(Debug)]
+pub(super) struct Equipment {
+    pub system: System,
+    pub kernels: Kernels,
+    pub true_residual: TrueResidual,
+    pub correct: Correct,
+    /// The first holds the scaled residual. What the others hold depends on the method.
+    pub fields: Vec<Field>,
+    pub stream: Stream,
+    pub opening: Option<Opening>,
+    pub bounds: Option<Bounds>,
+}
+
+#[derive(Debug)]
+pub(super) enum Kernels {
+    Jacobi(Jacobi),
+    Cg(Box<Cg>),
+    Accelerated(Box<Accelerated>),
+}
+
+/// Chebyshev and PPCG, with the CG that opens them.
+#[derive(Debug)]
+pub(super) struct Accelerated {
+    pub opener: Cg,
+    pub history: Readback,
+    pub steps: Steps,
+    pub outer: Outer,
+}
+
+/// What drives the Chebyshev steps.
+#[derive(Debug)]
+pub(super) enum Outer {
+    Legs(Box<CorrectionCheck>),
+    Cg { flexible: Box<Cg>, inner_steps: Option<u32> },
+}
+
+impl Solver {
+    /// The fastest solver for `operator`, with default options.
+    ///
+    /// # Errors
+    /// As [`Solver::new`].
+    pub fn auto(operator: &Diffusion) -> Result<Self> {
+        Self::new(operator, &SolverOptions::new(Method::Auto))
+    }
+
+    /// Tunes, compiles and allocates a solver. It blocks meanwhile.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for too many inner steps. Others come from allocating, as for
+    /// [`Grid::zeros`](crate::Grid::zeros).
+    pub fn new(operator: &Diffusion, options: &SolverOptions) -> Result<Self> {
+        Self::with_padding(operator, options, None)
+    }
+
+    /// `padding` is added to the diagonal that Jacobi and the preconditioners use. It changes the path
+    /// to the answer, and not the answer.
+    pub(crate) fn with_padding(
+        operator: &Diffusion,
+        options: &SolverOptions,
+        padding: Option<Field>,
+    ) -> Result<Self> {
+        if let Some(steps) = options.inner_steps.filter(|&m| m > SolverOptions::MAX_INNER_STEPS) {
+            let most = SolverOptions::MAX_INNER_STEPS;
+            return Err(Error::Invalid(format!("{steps} inner steps pass the limit of {most}")));
+        }
+        let grid = operator.grid();
+        grid.check_room(options.fields() + Diffusion::PLANES, 1)?;
+        let method = match options.method {
+            Method::Auto => fastest_method(operator),
+            method => method,
+        };
+        let system = System::new(operator, options.preconditioner_of(method), padding)?;
+        let family = match method {
+            Method::Jacobi => Family::Jacobi,
+            Method::Cg => Family::Cg,
+            _ => Family::Chebyshev,
+        };
+        let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
+        let variant = tuning::choose(&tuner, &system, family, options.expected_solves);
+        // The trial's fields are freed only once the device is known to be done with them.
+        grid.gpus().wait()?;
+        Self::assemble(system, options, method, variant)
+    }
+
+    pub(super) fn assemble(
+        system: System,
+        options: &SolverOptions,
+        method: Method,
+        variant: Variant,
+    ) -> Result<Self> {
+        let grid = system.grid();
+        let tiling = variant.tiling().unwrap_or_else(|| system.default_tiling());
+        let accelerated = |most_steps, outer| {
+            Ok(Kernels::Accelerated(Box::new(Accelerated {
+                opener: Cg::new(&system, system.default_tiling(), false)?,
+                history: Cg::history_readback(&system)?,
+                steps: Steps::new(&system, variant, most_steps)?,
+                outer,
+            })))
+        };
+        let kernels = match method {
+            Method::Jacobi => Kernels::Jacobi(Jacobi::new(&system, tiling)?),
+            Method::Cg => Kernels::Cg(Box::new(Cg::new(&system, tiling, false)?)),
+            Method::Chebyshev => {
+                let check = Box::new(CorrectionCheck::new(&system)?);
+                accelerated(chebyshev::MOST_STEPS, Outer::Legs(check))?
+            }
+            Method::Ppcg | Method::Auto => {
+                let flexible = Box::new(Cg::new(&system, system.default_tiling(), true)?);
+                let inner_steps = options.inner_steps;
+                let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
+                accelerated(degree, Outer::Cg { flexible, inner_steps })?
+            }
+        };
+        grid.gpu().prepare_copies()?;
+        let fields = (0..options.work_fields(method)).map(|_| grid.zeros());
+        let equipment = Equipment {
+            kernels,
+            true_residual: TrueResidual::new(&system)?,
+            correct: Correct::new(&system)?,
+            fields: fields.collect::<Result<_>>()?,
+            stream: Stream::new(grid.gpu())?,
+            opening: None,
+            bounds: system.exact_bounds(),
+            system,
+        };
+        Ok(Self { method, variant, equipment, solving: None })
+    }
+
+    /// The method in use, which is never [`Method::Auto`].
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// Describes the main kernel's variant, for people to read.
+    pub fn variant(&self) -> String {
+        self.variant.to_string()
+    }
+
+    /// The Chebyshev steps that are made in one pass over memory, or 1.
+    pub fn blocking_depth(&self) -> u32 {
+        self.variant.depth()
+    }
+
+    /// Sets how Chebyshev and PPCG open their solves from here on. Other methods ignore it.
+    pub fn set_opening(&mut self, opening: Opening) {
+        self.equipment.opening = Some(opening);
+    }
+
+    /// Improves `solution`, which holds the first guess, until `stop` is met. It blocks until then.
+    ///
+    /// # Errors
+    /// [`Error::NotConverged`] and [`Error::NotFinite`]; [`Error::Invalid`] for a field of another
+    /// grid or a bad tolerance; or a failure of the device.
+    pub fn solve(&mut self, rhs: &Field, solution: &mut Field, stop: Stop) -> Result<Report> {
+        self.start(rhs, solution, stop)?;
+        loop {
+            if let Status::Converged(report) = self.advance()? {
+                return Ok(report);
+            }
+        }
+    }
+
+    /// Begins a solve for [`Solver::advance`] to carry on, and gives up any that is under way.
+    ///
+    /// Until it ends, the solver goes on using both fields, and `solution` may lag behind it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a field of another grid or a bad tolerance, or a failure of the device.
+    pub fn start(&mut self, rhs: &Field, solution: &mut Field, stop: Stop) -> Result<()> {
+        let grid = self.equipment.system.grid();
+        grid.check_owns(rhs, "the right-hand side")?;
+        grid.check_owns(solution, "the solution")?;
+        stop.check()?;
+        self.solving = None;
+        self.equipment.stream.drain()?;
+        let problem = Problem { rhs: rhs.alias(), solution: solution.alias() };
+        self.solving = Some(Solving::new(problem, stop));
+        Ok(())
+    }
+
+    /// Does some tens of milliseconds of the solve that was started, at most, and blocks for those.
+    ///
+    /// # Errors
+    /// As [`Solver::solve`], or [`Error::Invalid`] if no solve is under way. An error ends the solve.
+    pub fn advance(&mut self) -> Result<Status> {
+        let idle = || Error::Invalid("no solve is under way; call `start` first".to_owned());
+        let mut solving = self.solving.take().ok_or_else(idle)?;
+        let status = solving.advance(&mut self.equipment)?;
+        if matches!(status, Status::Running(_)) {
+            self.solving = Some(solving);
+        }
+        Ok(status)
+    }
+}
+
+/// PPCG's steps cost a fraction of CG's, but it does about as many and comes in large portions.
+fn fastest_method(operator: &Diffusion) -> Method {
+    let condition = operator.uniform_shift().map(|shift| operator.upper_bound() / shift);
+    if condition.is_some_and(|condition| condition < 16.0) { Method::Cg } else { Method::Ppcg }
+}

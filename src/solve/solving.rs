@@ -1,0 +1,352 @@
+//! One solve, as a state machine.
+//!
+//! A solve is a series of stages. Each starts from the true residual and ends by adding its correction
+//! to u and forming that residual again, which decides whether another follows.
+
+use super::cg::{Cg, Vectors};
+use super::chebyshev::{self, Brief, Ending};
+use super::control::{Control, EXHAUSTED, OPENED, RUNNING};
+use super::device_loop::DeviceLoop;
+use super::goal::Goal;
+use super::jacobi::Jacobi;
+use super::polynomial::Polynomial;
+use super::residual::{Gauge, Measures, Problem};
+use super::solver::{Accelerated, Equipment, Kernels, MOST_DEFAULT_INNER_STEPS, Outer};
+use super::spectrum::Bounds;
+use super::{Opening, Progress, Report, Status, Stop, Switch};
+use crate::gpu::Command;
+use crate::{Error, Result};
+
+/// The CG iterations that estimate the lower bound: by default, and at least.
+const ESTIMATING: (u32, u32) = (30, 4);
+/// A restart has helped if it leaves less than this share of the true residual.
+const HELPED: f64 = 0.5;
+
+#[derive(Debug)]
+pub(super) struct Solving {
+    problem: Problem,
+    stop: Stop,
+    /// Filled in as the solve goes. Its counts leave out the stage under way.
+    report: Report,
+    /// Both are there once the first guess has been measured.
+    under_way: Option<(Goal, Stage)>,
+    /// The true residual when it was last formed.
+    latest: Measures,
+    /// The smallest true measure that has been judged too large.
+    best_rejected: f64,
+    has_opened: bool,
+}
+
+#[derive(Debug)]
+enum Stage {
+    /// Iterations that the device ends by itself.
+    Loop {
+        kind: LoopKind,
+        feed: DeviceLoop,
+        expected_iterations: f64,
+    },
+    Chebyshev(Box<chebyshev::Run>),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum LoopKind {
+    Jacobi,
+    Cg,
+    Ppcg { bounds: Bounds, inner_steps: u32 },
+}
+
+impl LoopKind {
+    fn own_gauge(self) -> Gauge {
+        if matches!(self, Self::Jacobi) { Gauge::Change } else { Gauge::Preconditioned }
+    }
+}
+
+/// What follows a call's work.
+enum Next {
+    Stage(Stage),
+    Converged,
+}
+
+impl Solving {
+    pub fn new(problem: Problem, stop: Stop) -> Self {
+        let (report, latest) = Default::default();
+        Self {
+            problem,
+            stop,
+            report,
+            under_way: None,
+            latest,
+            best_rejected: f64::INFINITY,
+            has_opened: false,
+        }
+    }
+
+    pub fn advance(&mut self, kit: &mut Equipment) -> Result<Status> {
+        let mut progress = Progress::default();
+        let (goal, next) = match self.under_way.take() {
+            None => self.begin(kit)?,
+            Some((goal, Stage::Loop { kind, feed, expected_iterations })) => (
+                goal,
+                self.advance_loop(kit, &goal, (kind, feed, expected_iterations), &mut progress)?,
+            ),
+            Some((goal, Stage::Chebyshev(run))) => {
+                (goal, self.advance_chebyshev(kit, &goal, run, &mut progress)?)
+            }
+        };
+        Ok(match next {
+            Next::Converged => Status::Converged(self.report.clone()),
+            Next::Stage(stage) => {
+                self.under_way = Some((goal, stage));
+                Status::Running(progress)
+            }
+        })
+    }
+
+    fn begin(&mut self, kit: &mut Equipment) -> Result<(Goal, Next)> {
+        let precision = kit.system.precision();
+        let scale = kit.true_residual.scale(&kit.system, &self.problem, &mut kit.stream)?;
+        kit.system.set_control(&Control::endless(precision, scale))?;
+        self.renew(kit, &[], scale)?;
+        self.report.initial_residual = self.report.residual;
+        self.report.measure = self.report.residual;
+        self.report.rhs_norm = self.latest.rhs_norm();
+        let goal = Goal::new(self.stop, precision, scale, self.latest);
+        let next =
+            if goal.is_met_by_first_guess() { Next::Converged } else { self.launch(kit, &goal)? };
+        Ok((goal, next))
+    }
+
+    /// Runs `settle`, which brings u up to date, and forms the true residual.
+    fn renew(&mut self, kit: &mut Equipment, settle: &[Command], scale: f64) -> Result<()> {
+        let fields = (&self.problem, &kit.fields[0]);
+        self.latest =
+            kit.true_residual.renew(&kit.system, settle, fields, scale, &mut kit.stream)?;
+        self.report.residual = self.latest.value(Gauge::Residual);
+        if self.latest.are_finite() {
+            return Ok(());
+        }
+        Err(Error::NotFinite { iterations: self.report.iterations })
+    }
+
+    /// The stage that goes on from the true residual.
+    fn launch(&mut self, kit: &mut Equipment, goal: &Goal) -> Result<Next> {
+        let limit = self.stop.max_iterations - self.report.iterations;
+        if limit == 0 {
+            return Err(self.failure(false));
+        }
+        let Equipment { system, fields, .. } = &*kit;
+        let plain = |cg: &Cg| {
+            let vectors = Vectors::among(fields, system.is_preconditioned());
+            cg.cycle(system, vectors, &self.problem.solution, None)
+        };
+        let mut opening = None;
+        let (kind, cycle) = match &kit.kernels {
+            Kernels::Jacobi(jacobi) => {
+                (LoopKind::Jacobi, jacobi.cycle(system, &self.problem, &fields[1])?)
+            }
+            Kernels::Cg(cg) => (LoopKind::Cg, plain(cg)?),
+            Kernels::Accelerated(accelerated) => {
+                opening = self.opening(kit);
+                match kit.bounds {
+                    Some(bounds) if opening.is_none() => {
+                        return self.accelerate(kit, accelerated, goal, bounds, limit);
+                    }
+                    _ => (LoopKind::Cg, plain(&accelerated.opener)?),
+                }
+            }
+        };
+        let mut control = goal.control(kind.own_gauge(), &self.latest, limit);
+        if let Some(Opening { least, most, until }) = opening {
+            (control.open_least, control.open_most) = (least, most);
+            control.open_goal = goal.device_sum(Gauge::Preconditioned, until);
+        }
+        system.set_control(&control)?;
+        Ok(Next::Stage(Stage::Loop {
+            kind,
+            feed: DeviceLoop::new(cycle),
+            expected_iterations: 0.0,
+        }))
+    }
+
+    /// The CG iterations that Chebyshev or PPCG must begin with now.
+    fn opening(&self, kit: &Equipment) -> Option<Opening> {
+        if kit.bounds.is_some() {
+            return kit.opening.filter(|opening| !self.has_opened && opening.most > 0);
+        }
+        let asked = kit.opening.unwrap_or(Opening::iterations(ESTIMATING.0));
+        Some(Opening::iterations(asked.least.max(ESTIMATING.1)).then_until(asked.until, asked.most))
+    }
+
+    fn accelerate(
+        &mut self,
+        kit: &Equipment,
+        Accelerated { steps, outer, .. }: &Accelerated,
+        goal: &Goal,
+        bounds: Bounds,
+        limit: u32,
+    ) -> Result<Next> {
+        let Equipment { system, fields, .. } = kit;
+        let chebyshev_goal = goal.for_chebyshev(&self.latest);
+        self.report.switch.get_or_insert(Switch {
+            iterations: self.report.iterations,
+            measure: self.latest.value(Gauge::Preconditioned),
+            eigen_min: bounds.lower,
+            eigen_max: bounds.upper,
+            predicted_steps: bounds.steps_for(self.report.residual / chebyshev_goal).ceil() as u32,
+        });
+        system.set_control(&goal.control(Gauge::Preconditioned, &self.latest, limit))?;
+        Ok(Next::Stage(match outer {
+            Outer::Legs(_) => {
+                let is_estimated = system.exact_bounds().is_none();
+                let brief =
+                    Brief { bounds, is_estimated, goal: chebyshev_goal, limit, scale: goal.scale };
+                let states = [[&fields[1], &fields[2]], [&fields[3], &fields[4]]];
+                let run =
+                    chebyshev::Run::new(system, steps, (&fields[0], self.latest), states, brief)?;
+                Stage::Chebyshev(Box::new(run))
+            }
+            Outer::Cg { flexible, inner_steps } => {
+                let usual = (bounds.condition().sqrt() / 2.0) as u32;
+                let inner_steps = inner_steps.unwrap_or(usual.clamp(4, MOST_DEFAULT_INNER_STEPS));
+                // The first step only scales the residual, and TeaLeaf does not count it.
+                let (degree, scratch) = (inner_steps + 1, [&fields[5], &fields[6]]);
+                let polynomial = Polynomial { system, steps, bounds, degree, scratch };
+                let vectors = Vectors::among(fields, true);
+                let cycle =
+                    flexible.cycle(system, vectors, &self.problem.solution, Some(&polynomial))?;
+                let kind = LoopKind::Ppcg { bounds, inner_steps };
+                Stage::Loop { kind, feed: DeviceLoop::new(cycle), expected_iterations: 0.0 }
+            }
+        }))
+    }
+
+    fn advance_loop(
+        &mut self,
+        kit: &mut Equipment,
+        goal: &Goal,
+        (kind, mut feed, expected_iterations): (LoopKind, DeviceLoop, f64),
+        progress: &mut Progress,
+    ) -> Result<Next> {
+        let control = feed.advance(&kit.system, &mut kit.stream, expected_iterations)?;
+        let gauge = goal.gauge(kind.own_gauge());
+        let measure = goal.measure_in(&control, kind.own_gauge());
+        let iterations = self.report.iterations + control.iteration;
+        *progress = Progress { iterations, measure, fraction: goal.fraction(gauge, measure) };
+        if control.status == RUNNING {
+            let at_start = goal.fraction(gauge, self.latest.value(gauge));
+            let share = (progress.fraction - at_start) / (1.0 - at_start);
+            // The first iterations say little, so trust them only for a few times as many.
+            let expected_iterations = f64::from(control.iteration) / share.max(0.2);
+            return Ok(Next::Stage(Stage::Loop { kind, feed, expected_iterations }));
+        }
+
+        (self.report.iterations, self.report.measure) = (iterations, measure);
+        self.settle_loop(kit, goal, kind, &control)?;
+        let mut true_measure = self.latest.value(gauge);
+        if let LoopKind::Ppcg { bounds, inner_steps } = kind {
+            self.report.inner_iterations +=
+                u64::from(control.applications) * u64::from(inner_steps);
+            if gauge == Gauge::Preconditioned {
+                // By the triangle inequality, which spares applying the polynomial once more.
+                let recurrence = gauge.of_sum(kit.system.precision().value(control.rz), goal.scale);
+                let peak = bounds.polynomial_peak(inner_steps + 1);
+                true_measure = recurrence + peak.sqrt() * self.latest.drift();
+            }
+        }
+        match control.status {
+            EXHAUSTED => Err(self.failure(false)),
+            OPENED => {
+                self.has_opened = true;
+                if let (None, Kernels::Accelerated(accelerated)) = (kit.bounds, &mut kit.kernels) {
+                    let Accelerated { opener, history, .. } = &mut **accelerated;
+                    let history = opener.history(&kit.system, control.iteration, history)?;
+                    kit.bounds = Some(Bounds::from_cg(&history, kit.system.upper_bound()));
+                }
+                self.launch(kit, goal)
+            }
+            _ => self.judge(kit, goal, gauge, true_measure),
+        }
+    }
+
+    fn settle_loop(
+        &mut self,
+        kit: &mut Equipment,
+        goal: &Goal,
+        kind: LoopKind,
+        control: &Control,
+    ) -> Result<()> {
+        let Equipment { system, fields, correct, .. } = &*kit;
+        let settle_cg = |cg: &Cg| {
+            let fields = (Vectors::among(fields, false), &self.problem.solution);
+            cg.settle(system, correct, fields, control)
+        };
+        let settle = match &kit.kernels {
+            Kernels::Jacobi(_) => Jacobi::settle(&self.problem, &fields[1], control.iteration)?,
+            Kernels::Cg(cg) => settle_cg(cg)?,
+            Kernels::Accelerated(accelerated) => match (&accelerated.outer, kind) {
+                (Outer::Cg { flexible, .. }, LoopKind::Ppcg { .. }) => settle_cg(flexible)?,
+                _ => settle_cg(&accelerated.opener)?,
+            },
+        };
+        self.renew(kit, &settle, goal.scale)
+    }
+
+    fn advance_chebyshev(
+        &mut self,
+        kit: &mut Equipment,
+        goal: &Goal,
+        mut run: Box<chebyshev::Run>,
+        progress: &mut Progress,
+    ) -> Result<Next> {
+        let Kernels::Accelerated(accelerated) = &kit.kernels else {
+            unreachable!("it made the run")
+        };
+        let Outer::Legs(check) = &accelerated.outer else { unreachable!("it made the run") };
+        let ending = run.advance(&kit.system, (&accelerated.steps, check), &mut kit.stream)?;
+        let measure = run.measures.value(Gauge::Residual);
+        let iterations = self.report.iterations + run.steps_done;
+        *progress =
+            Progress { iterations, measure, fraction: goal.fraction(Gauge::Residual, measure) };
+        let Some(ending) = ending else { return Ok(Next::Stage(Stage::Chebyshev(run))) };
+
+        (self.report.iterations, self.report.measure) = (iterations, measure);
+        let control = Control::endless(kit.system.precision(), goal.scale);
+        kit.system.set_control(&Control { stride: control.unscale, ..control })?;
+        let settle =
+            kit.correct.program(&kit.system, [run.correction(); 2], &self.problem.solution)?;
+        self.renew(kit, &settle, goal.scale)?;
+        match ending {
+            Ending::Finished => self.judge(kit, goal, Gauge::Residual, self.report.residual),
+            Ending::Exhausted => Err(self.failure(false)),
+            Ending::Refresh(bounds) => {
+                kit.bounds = Some(bounds);
+                self.launch(kit, goal)
+            }
+        }
+    }
+
+    /// Accepts the solution by its true residual, or restarts while that helps.
+    fn judge(
+        &mut self,
+        kit: &mut Equipment,
+        goal: &Goal,
+        gauge: Gauge,
+        measure: f64,
+    ) -> Result<Next> {
+        if let Some(verdict) = goal.verdict(&self.latest, gauge, measure) {
+            self.report.verdict = verdict;
+            return Ok(Next::Converged);
+        }
+        if measure >= HELPED * self.best_rejected {
+            return Err(self.failure(true));
+        }
+        self.best_rejected = measure;
+        self.report.restarts += 1;
+        self.launch(kit, goal)
+    }
+
+    fn failure(&self, stalled: bool) -> Error {
+        let Report { iterations, residual, initial_residual, .. } = self.report;
+        Error::NotConverged { iterations, residual, initial_residual, stalled }
+    }
+}

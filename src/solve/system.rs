@@ -1,0 +1,97 @@
+//! What all of a solver's kernels share: the operator, the preconditioner and the scalars.
+
+use super::control::Control;
+use super::spectrum::Bounds;
+use super::{Diffusion, Preconditioner};
+use crate::Result;
+use crate::gpu::{Buffer, Command, Kernel, Precision, Program, Shader};
+use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
+
+#[derive(Debug)]
+pub(super) struct System {
+    pub operator: Diffusion,
+    pub preconditioner: Preconditioner,
+    pivots: Option<Field>,
+    /// Holds a [`Control`].
+    pub control: Buffer,
+    /// Bound to outputs that a variant declares and never writes.
+    pub unwritten: Buffer,
+}
+
+impl System {
+    pub fn new(
+        operator: &Diffusion,
+        preconditioner: Preconditioner,
+        padding: Option<Field>,
+    ) -> Result<Self> {
+        let gpu = operator.grid().gpu();
+        Ok(Self {
+            operator: operator.alias(),
+            preconditioner,
+            pivots: preconditioner.factor(operator, padding)?,
+            control: gpu.buffer_of(&Control::default())?,
+            unwritten: gpu.buffer(16)?,
+        })
+    }
+
+    pub fn grid(&self) -> &Grid {
+        self.operator.grid()
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.grid().number_type()
+    }
+
+    pub fn is_preconditioned(&self) -> bool {
+        self.preconditioner != Preconditioner::None
+    }
+
+    /// No eigenvalue of M⁻¹A is larger. With a preconditioner, 2M − A is diagonally dominant.
+    pub fn upper_bound(&self) -> f64 {
+        if self.is_preconditioned() { 2.0 } else { self.operator.upper_bound() }
+    }
+
+    /// The spectrum's bounds, if they need no estimate.
+    pub fn exact_bounds(&self) -> Option<Bounds> {
+        let lower = self.operator.uniform_shift().filter(|_| !self.is_preconditioned())?;
+        Some(Bounds::new(lower, self.upper_bound()))
+    }
+
+    /// The tiling of sweeps that run once or twice a solve, and are not worth tuning.
+    pub fn default_tiling(&self) -> Tiling {
+        Tiling::default_for(self.grid()).in_runs_of(self.preconditioner.run())
+    }
+
+    /// A kernel with the stencil and the preconditioner.
+    pub fn shader(&self, kernel: Kernel) -> Shader {
+        self.preconditioner.added_to(self.operator.shader(kernel))
+    }
+
+    /// The shared buffers, followed by `fields`.
+    pub fn bindings<'a>(&'a self, fields: &[(&'a str, &'a Field)]) -> Vec<(&'a str, Bind<'a>)> {
+        let mut bindings = self.operator.bindings().to_vec();
+        bindings.push(("control", (&self.control).into()));
+        bindings.extend(self.pivots.iter().map(|pivots| ("pivots", pivots.into())));
+        bindings.extend(fields.iter().map(|&(name, field)| (name, field.into())));
+        bindings
+    }
+
+    pub fn bind(&self, sweep: &Sweep, fields: &[(&str, &Field)]) -> Result<Program> {
+        sweep.bind(&self.bindings(fields))
+    }
+
+    /// The dispatch that finishes `sweep`'s reduction and updates the scalars.
+    pub fn finish(
+        &self,
+        sweep: &Sweep,
+        shader: Shader,
+        more: &[(&str, &Buffer)],
+    ) -> Result<Command> {
+        sweep.finish(shader, &[more, &[("control", &self.control)]].concat())
+    }
+
+    /// Takes effect with the next submission.
+    pub fn set_control(&self, control: &Control) -> Result<()> {
+        self.grid().gpu().write(&self.control, 0, bytemuck::bytes_of(control))
+    }
+}

@@ -1,0 +1,238 @@
+//! The solvers' side of tuning: their candidates, and made-up problems to verify and time them on.
+
+use super::cg::{Cg, Vectors};
+use super::control::Control;
+use super::jacobi::Jacobi;
+use super::polynomial::{Polynomial, Steps};
+use super::residual::{Correct, Problem};
+use super::spectrum::Bounds;
+use super::system::System;
+use super::twin::Twin;
+use super::variant::{self, Variant};
+use super::{Apply, Coefficient, Diffusion, Preconditioner, kernels};
+use crate::Result;
+use crate::gpu::{Program, Stream};
+use crate::grid::{Field, Grid};
+use crate::tune::{Subject, Trial, Tuner, Workload, assumed_bandwidth};
+
+/// Wider and taller than any tile, and a multiple of none.
+const VERIFIED_EXTENT: [usize; 2] = [277, 139];
+/// The model's time for one sample is kept under this, by timing on fewer rows if need be.
+const SAMPLE_SECONDS: f64 = 0.02;
+/// Small, so that the iterations are far from converged when they end.
+const SHIFT: f64 = 1.0 / 64.0;
+
+/// The kernels that are tuned together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Family {
+    Jacobi,
+    Cg,
+    Chebyshev,
+}
+
+impl Family {
+    /// The iterations of a verification, and of a sample. Every depth divides the latter.
+    fn iterations(self) -> (u32, u32) {
+        if self == Self::Chebyshev { (29, 48) } else { (4, 8) }
+    }
+
+    /// The words that an iteration moves for each cell, roughly.
+    fn words(self, preconditioner: Preconditioner) -> f64 {
+        match self {
+            Self::Cg => 11.0,
+            Self::Chebyshev if preconditioner != Preconditioner::Block => 1.5,
+            Self::Chebyshev | Self::Jacobi => 7.0,
+        }
+    }
+}
+
+/// The variant of `family` for `solves` solves of `system`.
+pub(super) fn choose(tuner: &Tuner, system: &System, family: Family, solves: u64) -> Variant {
+    let grid = system.grid();
+    let [nx, ny, _] = grid.extent();
+    // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
+    let condition =
+        system.operator.uniform_shift().map(|shift| system.operator.upper_bound() / shift);
+    let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(4.0 * (nx + ny) as f64);
+    let trial = SolverTrial::new(system, family);
+    let job_bytes = solves as f64 * iterations * grid.cells() as f64 * trial.bytes_a_cell();
+    tuner.choose(grid.gpu(), trial, job_bytes)
+}
+
+/// It allocates nothing until a variant is verified or timed.
+pub(super) struct SolverTrial<'a> {
+    system: &'a System,
+    family: Family,
+    verified: Option<(Rig, Vec<f64>)>,
+    timed: Option<Rig>,
+}
+
+impl<'a> SolverTrial<'a> {
+    pub fn new(system: &'a System, family: Family) -> Self {
+        Self { system, family, verified: None, timed: None }
+    }
+
+    fn bytes_a_cell(&self) -> f64 {
+        self.family.words(self.system.preconditioner) * self.system.precision().bytes() as f64
+    }
+
+    fn verification(&self) -> Result<(Rig, Vec<f64>)> {
+        let rig = Rig::new(self.system, self.family, VERIFIED_EXTENT)?;
+        // The rig's coefficients and right-hand side are all the same noise.
+        let noise = rig.noise.download()?;
+        let uniform = self.system.operator.uniform_shift().is_some();
+        let shift = if uniform { vec![SHIFT; noise.len()] } else { noise.clone() };
+        let twin = Twin::new(VERIFIED_EXTENT[0], &noise, shift, self.system.preconditioner);
+        let (iterations, _) = self.family.iterations();
+        let expected = match self.family {
+            Family::Jacobi => twin.jacobi(&noise, iterations),
+            Family::Cg => twin.cg(&noise, iterations),
+            Family::Chebyshev => twin.chebyshev(&noise, rig.bounds(), iterations),
+        };
+        Ok((rig, expected))
+    }
+}
+
+impl Trial for SolverTrial<'_> {
+    type Variant = Variant;
+
+    fn subject(&self) -> Subject {
+        let kernels: &[_] = match self.family {
+            Family::Jacobi => &[kernels::JACOBI],
+            Family::Cg => &[kernels::CG_DIRECTION, kernels::CG_RESIDUAL],
+            Family::Chebyshev => &[kernels::CHEBYSHEV_BLOCKED, kernels::CHEBYSHEV_STEP],
+        };
+        Subject {
+            kernel: format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase(),
+            source: kernels.iter().map(|&k| self.system.shader(k).source()).collect(),
+            precision: self.system.precision(),
+            extent: self.system.grid().extent(),
+        }
+    }
+
+    fn candidates(&self) -> Vec<Variant> {
+        variant::candidates(self.system, self.family)
+    }
+
+    fn verify(&mut self, variant: Variant) -> Result<bool> {
+        let (rig, expected) = match &self.verified {
+            Some(verified) => verified,
+            None => self.verified.insert(self.verification()?),
+        };
+        let answer = rig.answer(self.family, variant, self.family.iterations().0)?;
+        let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let tolerance = 1024.0 * self.system.precision().epsilon() * largest;
+        Ok(answer.iter().zip(expected).all(|(got, expected)| (got - expected).abs() <= tolerance))
+    }
+
+    fn workload(&mut self, variant: Variant) -> Result<Workload> {
+        let (_, iterations) = self.family.iterations();
+        let rig = match &self.timed {
+            Some(rig) => rig,
+            None => {
+                let grid = self.system.grid();
+                let [nx, ny, _] = grid.extent();
+                let row_bytes = nx as f64 * f64::from(iterations) * self.bytes_a_cell();
+                let rows = (SAMPLE_SECONDS * assumed_bandwidth(grid.gpu()) / row_bytes) as usize;
+                self.timed.insert(Rig::new(self.system, self.family, [nx, ny.min(rows.max(64))])?)
+            }
+        };
+        Ok(rig.workload(self.family, variant, iterations)?.0)
+    }
+}
+
+/// A problem of noise, for the same kernels as a real one.
+struct Rig {
+    system: System,
+    noise: Field,
+    /// The answer comes in the last.
+    fields: Vec<Field>,
+}
+
+impl Rig {
+    fn new(like: &System, family: Family, extent: [usize; 2]) -> Result<Self> {
+        let grid = Grid::new(like.grid().gpus(), extent)?.precision(like.precision());
+        let noise = grid.noise()?;
+        let shift =
+            like.operator.uniform_shift().map_or((&noise).into(), |_| Coefficient::from(SHIFT));
+        let operator = Diffusion::new(&grid).conductivity(&noise).shift(shift).build()?;
+        let system = System::new(&operator, like.preconditioner, None)?;
+        let count = match family {
+            Family::Jacobi => 2,
+            Family::Cg => 5 + usize::from(system.is_preconditioned()),
+            Family::Chebyshev => 4,
+        };
+        let fields = (0..count).map(|_| grid.zeros()).collect::<Result<_>>()?;
+        Ok(Self { system, noise, fields })
+    }
+
+    fn bounds(&self) -> Bounds {
+        let upper = self.system.upper_bound();
+        Bounds::new(upper / 500.0, upper)
+    }
+
+    fn solution(&self) -> &Field {
+        &self.fields[self.fields.len() - 1]
+    }
+
+    fn answer(&self, family: Family, variant: Variant, iterations: u32) -> Result<Vec<f64>> {
+        let gpu = self.system.grid().gpu();
+        let (workload, cg) = self.workload(family, variant, iterations)?;
+        let mut stream = Stream::new(gpu)?;
+        let commands = workload.reset.iter().chain(&workload.timed);
+        let control = stream.run(commands, &self.system.control, Control::read)?;
+        if let Some(cg) = cg {
+            let fields = (Vectors::among(&self.fields, false), self.solution());
+            gpu.submit(&cg.settle(
+                &self.system,
+                &Correct::new(&self.system)?,
+                fields,
+                &control,
+            )?)?;
+        }
+        self.solution().download()
+    }
+
+    /// An even number of iterations from zero. CG's kernels come along, as they leave u to be settled.
+    fn workload(
+        &self,
+        family: Family,
+        variant: Variant,
+        iterations: u32,
+    ) -> Result<(Workload, Option<Cg>)> {
+        let Self { system, noise, fields } = self;
+        let solution = self.solution();
+        let start = system.grid().gpu().buffer_of(&Control::endless(system.precision(), 1.0))?;
+        let mut reset = vec![system.grid().gpu().copy(&start, &system.control)?];
+        // An earlier variant's answer must not pass for this one's.
+        reset.extend(solution.clear()?);
+        let tiling = variant.tiling().unwrap_or_else(|| system.default_tiling());
+        let repeated = |pair: Program| vec![pair; iterations as usize / 2].concat();
+        let (timed, cg) = match family {
+            Family::Jacobi => {
+                let problem = Problem { rhs: noise.alias(), solution: solution.alias() };
+                (
+                    repeated(
+                        Jacobi::new(system, tiling)?.cycle(system, &problem, &fields[0])?.pair,
+                    ),
+                    None,
+                )
+            }
+            Family::Cg => {
+                let cg = Cg::new(system, tiling, false)?;
+                let vectors = Vectors::among(fields, system.is_preconditioned());
+                let cycle = cg.cycle(system, vectors, solution, None)?;
+                reset.extend(noise.copy_to(vectors.residual)?);
+                reset.extend(cycle.prologue);
+                (repeated(cycle.pair), Some(cg))
+            }
+            Family::Chebyshev => {
+                let steps = &Steps::new(system, variant, iterations)?;
+                let (bounds, scratch) = (self.bounds(), [&fields[0], &fields[1]]);
+                let polynomial = Polynomial { system, steps, bounds, degree: iterations, scratch };
+                (polynomial.program(noise, solution, &fields[2])?, None)
+            }
+        };
+        Ok((Workload { reset, timed }, cg))
+    }
+}

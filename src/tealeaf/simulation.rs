@@ -1,0 +1,315 @@
+//! A deck's time loop, on the device.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::deck::{Settings, State};
+use super::mesh::Painter;
+use super::{Check, Deck};
+use crate::{
+    Diffusion, Error, FaceMean, Field, Gpus, Grid, Method, Precision, Preconditioner, Progress,
+    Report, Result, Solver, Status, Tuner, Verdict,
+};
+
+/// Density, right-hand side and temperature.
+const OWN_FIELDS: usize = 3;
+
+/// What the caller decides about a run, as against the deck.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// Overrides the deck's solver.
+    pub method: Option<Method>,
+    /// Double by default.
+    pub precision: Precision,
+    /// As in [`SolverOptions::tuner`](crate::SolverOptions::tuner).
+    pub tuner: Option<Tuner>,
+}
+
+/// Sums over the mesh, with V the volume of a cell.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// ΣV
+    pub volume: f64,
+    /// ΣVρ
+    pub mass: f64,
+    /// ΣVρe
+    pub energy: f64,
+    /// ΣVρu
+    pub u: f64,
+}
+
+/// A time step that has been taken.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// From 1.
+    pub number: u64,
+    /// The time at its start.
+    pub start_time: f64,
+    /// Its solve.
+    pub report: Report,
+    /// The wall time that it took.
+    pub duration: Duration,
+}
+
+impl Step {
+    /// ‖b − A·u‖₂ over its value at the first guess, or 0 if that was already the answer.
+    pub fn true_residual(&self) -> f64 {
+        self.over_initial(self.report.residual)
+    }
+
+    pub(super) fn over_initial(&self, measure: f64) -> f64 {
+        let initial = self.report.initial_residual;
+        if initial > 0.0 { measure / initial } else { 0.0 }
+    }
+}
+
+/// The outcome of one call of [`Simulation::advance`].
+#[derive(Debug, Clone, PartialEq)]
+pub enum Tick {
+    /// The step's solve goes on.
+    Solving(Progress),
+    /// The step is done.
+    Stepped(Step),
+}
+
+/// A deck on the device, ready to be stepped.
+#[derive(Debug)]
+pub struct Simulation {
+    pub(super) settings: Settings,
+    density: Field,
+    rhs: Field,
+    temperature: Field,
+    solver: Solver,
+    /// `auto` opens its solves in its own way.
+    follows_deck_opening: bool,
+    has_switched: bool,
+    steps: u64,
+    time: f64,
+    /// The time that the step under way has had.
+    in_step: Option<Duration>,
+    pub(super) coefficient_time: Duration,
+    pub(super) step_time: Duration,
+    /// The first step whose own stopping rule let a large residual pass, and that residual.
+    loose_step: Option<(u64, f64)>,
+}
+
+impl Simulation {
+    /// Paints the deck's states on the device, and tunes and builds its solver.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`], before anything is allocated, for a grid that the device cannot hold.
+    /// Otherwise as for [`Solver::new`].
+    pub fn new(gpus: &Gpus, deck: &Deck, options: &RunOptions) -> Result<Self> {
+        let settings = &deck.settings;
+        let requested = options.method.unwrap_or(settings.method);
+        let mut solver_options = settings.solver_options(requested);
+        if let Some(tuner) = &options.tuner {
+            solver_options = solver_options.tuner(tuner.clone());
+        }
+        // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
+        let spacing = deck.spacing().map(|h| h / settings.timestep.sqrt());
+        let grid = Grid::new(gpus, deck.cells())?.spacing(spacing).precision(options.precision);
+        grid.check_room(
+            OWN_FIELDS + Diffusion::PLANES + solver_options.fields(),
+            Diffusion::PLANES,
+        )?;
+
+        let density = paint(&grid, deck, |state, _| state.density)?;
+        let temperature = paint(&grid, deck, |state, _| state.density * state.energy)?;
+        gpus.wait()?;
+
+        let (started, compiling) = (Instant::now(), gpus.usage().compile_time);
+        let builder = Diffusion::new(&grid).face_mean(FaceMean::Arithmetic).shift(1.0);
+        let operator = match settings.inverse_density {
+            true => builder.conductivity(&density).build()?,
+            false => builder.resistivity(&density).build()?,
+        };
+        let coefficient_time =
+            started.elapsed().saturating_sub(gpus.usage().compile_time - compiling);
+
+        let uses_diagonal =
+            requested == Method::Jacobi || settings.preconditioner != Preconditioner::None;
+        let padding = (settings.reflective && uses_diagonal).then(|| outer_faces(&grid, deck));
+        let solver = Solver::with_padding(&operator, &solver_options, padding.transpose()?)?;
+        let rhs = grid.zeros()?;
+        gpus.wait()?;
+        Ok(Self {
+            settings: settings.clone(),
+            density,
+            rhs,
+            temperature,
+            solver,
+            follows_deck_opening: requested != Method::Auto,
+            has_switched: false,
+            steps: 0,
+            time: 0.0,
+            in_step: None,
+            coefficient_time,
+            step_time: Duration::ZERO,
+            loose_step: None,
+        })
+    }
+
+    /// Does some tens of milliseconds of the next step, at most.
+    ///
+    /// # Errors
+    /// As for [`Solver::solve`], or [`Error::Invalid`] once the run is finished.
+    pub fn advance(&mut self) -> Result<Tick> {
+        if self.is_finished() {
+            return Err(Error::Invalid("the run is finished".to_owned()));
+        }
+        let started = Instant::now();
+        if self.in_step.is_none() {
+            self.start_step()?;
+        }
+        let status = self.solver.advance()?;
+        let duration = self.in_step.unwrap_or_default() + started.elapsed();
+        self.in_step = Some(duration);
+        Ok(match status {
+            Status::Running(progress) => Tick::Solving(progress),
+            Status::Converged(report) => Tick::Stepped(self.end_step(report, duration)),
+        })
+    }
+
+    fn start_step(&mut self) -> Result<()> {
+        let method = self.solver.method();
+        if self.follows_deck_opening {
+            self.solver.set_opening(self.settings.opening(method, self.has_switched));
+        }
+        // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
+        self.rhs.copy_from(&self.temperature)?;
+        self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
+    }
+
+    fn end_step(&mut self, report: Report, duration: Duration) -> Step {
+        let step = Step { number: self.steps + 1, start_time: self.time, report, duration };
+        self.in_step = None;
+        self.has_switched |= step.report.switch.is_some();
+        self.steps = step.number;
+        self.time += self.settings.timestep;
+        self.step_time += duration;
+        let is_loose = step.true_residual() > (1e3 * self.settings.eps).max(1e-3);
+        if is_loose && step.report.verdict == Verdict::Tolerance {
+            self.loose_step.get_or_insert((step.number, step.true_residual()));
+        }
+        step
+    }
+
+    /// Whether the deck's last step has been taken.
+    pub fn is_finished(&self) -> bool {
+        self.settings.ends_at(self.steps, self.time)
+    }
+
+    /// The steps taken.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The steps of the whole run, give or take one.
+    pub fn expected_steps(&self) -> u64 {
+        self.settings.expected_steps()
+    }
+
+    /// The time reached. As upstream, the last step is not shortened to land on `end_time`.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The wall time of the coefficients and of all steps so far, without compiling or tuning.
+    pub fn solve_time(&self) -> Duration {
+        self.coefficient_time + self.step_time
+    }
+
+    /// The solver in use.
+    pub fn solver(&self) -> &Solver {
+        &self.solver
+    }
+
+    /// ρ, which never changes.
+    pub fn density(&self) -> &Field {
+        &self.density
+    }
+
+    /// u = ρ·e, as of the last step if none is under way.
+    pub fn temperature(&self) -> &Field {
+        &self.temperature
+    }
+
+    /// Whether the deck asks for a summary now.
+    pub fn summary_is_due(&self) -> bool {
+        self.steps == 0
+            || self.is_finished()
+            || self.steps.is_multiple_of(self.settings.summary_frequency)
+    }
+
+    /// Whether the deck asks for a VTK dump now.
+    pub fn dump_is_due(&self) -> bool {
+        let frequency = self.settings.visit_frequency;
+        frequency > 0 && (self.is_finished() || self.steps.is_multiple_of(frequency))
+    }
+
+    /// The sums as of the last step.
+    ///
+    /// # Errors
+    /// If the device fails.
+    pub fn summary(&self) -> Result<Summary> {
+        let mesh = &self.settings.mesh;
+        let cell = mesh.spacing(0) * mesh.spacing(1);
+        Ok(Summary {
+            volume: cell * self.density.grid().cells() as f64,
+            mass: cell * self.density.sum()?,
+            energy: cell * self.temperature.sum()?,
+            u: cell * self.density.dot(&self.temperature)?,
+        })
+    }
+
+    /// Compares the final `summary` with the published answer, if the deck asks and there is one.
+    pub fn check(&self, summary: &Summary) -> Option<Check> {
+        self.published(summary.u)?.ok()
+    }
+
+    fn published(&self, u: f64) -> Option<Result<Check, String>> {
+        let is_asked = self.settings.test_problem > 0 && self.is_finished();
+        is_asked.then(|| Check::of(&self.settings, self.steps, u))
+    }
+
+    /// What the run has shown to be doubtful, beyond the deck's own warnings.
+    pub fn warnings(&self) -> Vec<String> {
+        let loose = self.loose_step.map(|(step, residual)| {
+            format!(
+                "step {step} met the deck's stopping rule with {residual:.1e} of its true residual \
+                 left: that rule depends on the size of the values, so tighten it"
+            )
+        });
+        loose.into_iter().chain(self.published(0.0).and_then(Result::err)).collect()
+    }
+}
+
+/// A field whose cells take `value` of their state and their (x, y).
+fn paint(grid: &Grid, deck: &Deck, value: impl Fn(&State, [usize; 2]) -> f64) -> Result<Field> {
+    let mut painter = Painter::new(&deck.settings.mesh, &deck.states);
+    let mut field = grid.zeros()?;
+    field.write_rows(|[first, y, _], row| {
+        for (x, (cell, &state)) in (first..).zip(row.iter_mut().zip(&painter.row(y)[first..])) {
+            *cell = value(&deck.states[state], [x, y]);
+        }
+    })?;
+    Ok(field)
+}
+
+/// With mirrored walls the reference counts the outer faces in its diagonal, though no heat crosses
+/// them. The answer is the same without, but the iteration counts are not.
+fn outer_faces(grid: &Grid, deck: &Deck) -> Result<Field> {
+    let Settings { mesh, timestep, inverse_density, .. } = deck.settings;
+    let per_axis = deck.spacing().map(|h| timestep / (h * h));
+    paint(grid, deck, |state, cell| {
+        let walls =
+            |axis: usize| u8::from(cell[axis] == 0) + u8::from(cell[axis] + 1 == mesh.cells[axis]);
+        let weight = f64::from(walls(0)) * per_axis[0] + f64::from(walls(1)) * per_axis[1];
+        if inverse_density { weight * state.density } else { weight / state.density }
+    })
+}
