@@ -9,26 +9,23 @@ struct Logged {
 
 @group(0) @binding(8) var<storage, read_write> history: array<Logged>;
 
-fn is_on_duty(thread: u32) -> bool {
-    return thread == 0u && control.status == RUNNING;
-}
-
 // After cg_dots, before the first iteration.
 @compute @workgroup_size(THREADS)
 fn begin(@builtin(local_invocation_index) thread: u32) {
-    let rz = gather(thread)[0];
+    let rz = gather_with_control(thread)[0];
     if is_on_duty(thread) {
         control.applications += 1u;
         control.rz = narrow(rz);
         control.measure = narrow(magnitude(rz));
         update_status();
+        stored_control = control;
     }
 }
 
 // After cg_direction.
 @compute @workgroup_size(THREADS)
 fn step_length(@builtin(local_invocation_index) thread: u32) {
-    let pw = gather(thread)[0];
+    let pw = gather_with_control(thread)[0];
     if is_on_duty(thread) {
         var alpha = div(widen(control.rz), pw);
         if !is_positive(pw) || !is_positive(alpha) || !is_finite(alpha) {
@@ -40,13 +37,14 @@ fn step_length(@builtin(local_invocation_index) thread: u32) {
         control.alpha = narrow(alpha);
         control.stride_before = control.stride;
         control.stride = narrow(mul(alpha, widen(control.unscale)));
+        stored_control = control;
     }
 }
 
 // After cg_residual, when it has applied the preconditioner.
 @compute @workgroup_size(THREADS)
 fn conclude(@builtin(local_invocation_index) thread: u32) {
-    let sums = gather(thread);
+    let sums = gather_with_control(thread);
     if is_on_duty(thread) {
         control.beta = narrow(div(sums[0], widen(control.rz)));
         control.rz = narrow(sums[0]);
@@ -56,25 +54,27 @@ fn conclude(@builtin(local_invocation_index) thread: u32) {
             history[control.iteration - 1u] = Logged(control.alpha, control.beta);
         }
         update_status();
+        stored_control = control;
     }
 }
 
 // After cg_residual, when the preconditioner is still to run and may be spared.
 @compute @workgroup_size(THREADS)
 fn test_residual(@builtin(local_invocation_index) thread: u32) {
-    let rr = gather(thread)[0];
+    let rr = gather_with_control(thread)[0];
     if is_on_duty(thread) {
         control.residual = narrow(rr);
         if residual_is_small() {
             control.status = FINISHED;
         }
+        stored_control = control;
     }
 }
 
 // After cg_dots. Flexible CG takes beta from (r_new - r_old) . z = -alpha w . z.
 @compute @workgroup_size(THREADS)
 fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
-    let sums = gather(thread);
+    let sums = gather_with_control(thread);
     if is_on_duty(thread) {
         let change = neg(mul(widen(control.alpha), sums[SUMS - 1]));
         control.applications += 1u;
@@ -82,5 +82,6 @@ fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
         control.rz = narrow(sums[0]);
         control.measure = narrow(magnitude(change));
         update_status();
+        stored_control = control;
     }
 }

@@ -1,6 +1,21 @@
 // The stopping rule, for the one thread that updates the scalars.
 
-@group(0) @binding(5) var<storage, read_write> control: Control;
+@group(0) @binding(5) var<storage, read_write> stored_control: Control;
+
+// Loaded before the sums are gathered, so that the two waits for memory overlap.
+var<private> control: Control;
+
+// Gathers the sums. Only the thread for which `is_on_duty` may use them.
+fn gather_with_control(thread: u32) -> Sums {
+    if thread == 0u {
+        control = stored_control;
+    }
+    return gather(thread);
+}
+
+fn is_on_duty(thread: u32) -> bool {
+    return thread == 0u && control.status == RUNNING;
+}
 
 fn residual_is_small() -> bool {
     return control.iteration % control.residual_period == 0u

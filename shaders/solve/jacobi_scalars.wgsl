@@ -7,8 +7,8 @@ const NEAR_FLOOR = 100.0;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
-    let sums = gather(thread);
-    if thread != 0u || control.status != RUNNING {
+    let sums = gather_with_control(thread);
+    if !is_on_duty(thread) {
         return;
     }
     let change = sums[0];
@@ -23,4 +23,5 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         }
         control.checkpoint = narrow(change);
     }
+    stored_control = control;
 }

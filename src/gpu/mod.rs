@@ -22,3 +22,10 @@ pub(crate) use precision::Number;
 pub(crate) use shader::{Kernel, Shader, wgsl};
 pub(crate) use stream::Stream;
 pub(crate) use timer::Timer;
+
+/// One device for all unit tests, so that each pipeline is compiled once.
+#[cfg(test)]
+pub(crate) fn test_gpus() -> &'static Gpus {
+    static GPUS: std::sync::LazyLock<Gpus> = std::sync::LazyLock::new(|| Gpus::best().unwrap());
+    &GPUS
+}

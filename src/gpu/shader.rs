@@ -22,7 +22,7 @@ pub(crate) struct Kernel {
 /// One variant of a kernel.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
-    pub(super) name: &'static str,
+    pub name: &'static str,
     pub(super) entry: &'static str,
     joined: String,
 }

@@ -64,7 +64,7 @@ pub(crate) struct TileGrid {
 /// Mirrors `Tiles` in shaders/common/sweep.wgsl, which explains the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Tiles {
+struct Tiles {
     extent: [u32; 2],
     origin: u32,
     pitch: u32,

@@ -46,7 +46,7 @@ impl DeviceLoop {
 
     /// Tops the device's work up, waits for one submission, and returns the scalars after it.
     ///
-    /// Submissions shrink towards `expected_iterations`, as those past the end still cost their
+    /// Submissions shrink near `expected_iterations`, as those past the end still cost their
     /// dispatches. How the iterations are batched has no effect on their results.
     pub fn advance(
         &mut self,
@@ -56,7 +56,7 @@ impl DeviceLoop {
     ) -> Result<Control> {
         let expected_end = expected_iterations * self.cycle.per_iteration() as f64;
         while !stream.is_full() {
-            let wanted = ((expected_end - self.submitted as f64) / 2.0) as usize;
+            let wanted = (expected_end - self.submitted as f64) as usize;
             let first = self.submitted;
             let last = first + wanted.clamp(*BATCH.start(), *BATCH.end());
             let mut cost = 0;

@@ -18,6 +18,8 @@ mod solving;
 mod spectrum;
 mod stop;
 mod system;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod twin;
 mod variant;

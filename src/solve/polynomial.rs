@@ -27,7 +27,7 @@ pub(super) struct StepRecord {
 }
 
 /// What comes before the steps in `Block`, in the same file.
-const BLOCK_HEADER_BYTES: usize = 16;
+pub(super) const BLOCK_HEADER_BYTES: usize = 16;
 
 /// The x and d of the recurrence. A pass reads one such pair and writes another.
 pub(super) type State<'a> = [&'a Field; 2];

@@ -3,7 +3,7 @@
 use super::kernels;
 use super::system::System;
 use crate::Result;
-use crate::gpu::{Command, Program, Stream};
+use crate::gpu::{Command, Precision, Program, Stream};
 use crate::grid::{Field, Reduction, Sweep, Totals};
 
 /// One way to measure a residual r, with z = M⁻¹r.
@@ -59,6 +59,11 @@ impl Measures {
         Gauge::Preconditioned.of_sum(self.sums[7], self.scale)
     }
 
+    /// Whether r·r is near enough to 1 for a solve's sums to stay in range.
+    pub fn are_well_scaled(&self, precision: Precision) -> bool {
+        self.sums[0].log2().abs() <= f64::from(precision.safe_exponent()) / 12.0
+    }
+
     /// The drift is left out: before the first iteration there is no recurrence.
     pub fn are_finite(&self) -> bool {
         self.sums[..7].iter().all(|sum| sum.is_finite())
@@ -73,6 +78,10 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    pub fn alias(&self) -> Self {
+        Self { rhs: self.rhs.alias(), solution: self.solution.alias() }
+    }
+
     fn fields(&self) -> [(&'static str, &Field); 2] {
         [("rhs", &self.rhs), ("solution", &self.solution)]
     }
@@ -93,7 +102,7 @@ impl TrueResidual {
         })
     }
 
-    /// The power of two that brings the residual near 1, so that its squares stay in range and its
+    /// The power of four that brings the residual near 1, so that its squares stay in range and its
     /// bits stay as they are.
     pub fn scale(&self, system: &System, problem: &Problem, stream: &mut Stream) -> Result<f64> {
         let [residual, terms] =
@@ -101,9 +110,9 @@ impl TrueResidual {
         let precision = system.precision();
         // The right-hand side is summed at the same scale, and may not overflow either.
         let peak = residual.max(precision.epsilon() * terms);
-        let most = precision.safe_exponent();
-        let exponent = if peak > 0.0 { (peak.log2() as i32).clamp(-most, most) } else { 0 };
-        Ok(2.0_f64.powi(-exponent))
+        let most = precision.safe_exponent() / 2;
+        let exponent = if peak > 0.0 { (peak.log(4.0) as i32).clamp(-most, most) } else { 0 };
+        Ok(4.0_f64.powi(-exponent))
     }
 
     /// Runs `before`, then stores the residual, times the control's `scale`, and measures it.

@@ -42,6 +42,10 @@ pub(super) struct Equipment {
     pub stream: Stream,
     pub opening: Option<Opening>,
     pub bounds: Option<Bounds>,
+    /// By which residuals are multiplied.
+    pub scale: f64,
+    /// Sizes the next solve's submissions.
+    pub last_loop_iterations: u32,
 }
 
 #[derive(Debug)]
@@ -154,6 +158,8 @@ impl Solver {
             fields: fields.collect::<Result<_>>()?,
             stream: Stream::new(grid.gpu())?,
             opening: None,
+            scale: 1.0,
+            last_loop_iterations: 0,
             bounds: system.exact_bounds(),
             system,
         };

@@ -103,14 +103,24 @@ impl Solving {
     }
 
     fn begin(&mut self, kit: &mut Equipment) -> Result<(Goal, Next)> {
-        let precision = kit.system.precision();
-        let scale = kit.true_residual.scale(&kit.system, &self.problem, &mut kit.stream)?;
-        kit.system.set_control(&Control::endless(precision, scale))?;
-        self.renew(kit, &[], scale)?;
+        let (precision, problem) = (kit.system.precision(), self.problem.alias());
+        // A power of two changes no bits, so the last solve's serves as long as it keeps sums in range.
+        let mut measure = |kit: &mut Equipment| {
+            kit.system.set_control(&Control::endless(precision, kit.scale))?;
+            self.renew(kit, &[], kit.scale).map(|()| self.latest)
+        };
+        match measure(kit) {
+            Ok(measures) if measures.are_well_scaled(precision) => {}
+            Ok(_) | Err(Error::NotFinite { .. }) => {
+                kit.scale = kit.true_residual.scale(&kit.system, &problem, &mut kit.stream)?;
+                measure(kit)?;
+            }
+            Err(error) => return Err(error),
+        }
         self.report.initial_residual = self.report.residual;
         self.report.measure = self.report.residual;
         self.report.rhs_norm = self.latest.rhs_norm();
-        let goal = Goal::new(self.stop, precision, scale, self.latest);
+        let goal = Goal::new(self.stop, precision, kit.scale, self.latest);
         let next =
             if goal.is_met_by_first_guess() { Next::Converged } else { self.launch(kit, &goal)? };
         Ok((goal, next))
@@ -161,11 +171,9 @@ impl Solving {
             control.open_goal = goal.device_sum(Gauge::Preconditioned, until);
         }
         system.set_control(&control)?;
-        Ok(Next::Stage(Stage::Loop {
-            kind,
-            feed: DeviceLoop::new(cycle),
-            expected_iterations: 0.0,
-        }))
+        let expected_iterations =
+            opening.map_or(kit.last_loop_iterations, |opening| opening.least).into();
+        Ok(Next::Stage(Stage::Loop { kind, feed: DeviceLoop::new(cycle), expected_iterations }))
     }
 
     /// The CG iterations that Chebyshev or PPCG must begin with now.
@@ -215,7 +223,8 @@ impl Solving {
                 let cycle =
                     flexible.cycle(system, vectors, &self.problem.solution, Some(&polynomial))?;
                 let kind = LoopKind::Ppcg { bounds, inner_steps };
-                Stage::Loop { kind, feed: DeviceLoop::new(cycle), expected_iterations: 0.0 }
+                let expected_iterations = kit.last_loop_iterations.into();
+                Stage::Loop { kind, feed: DeviceLoop::new(cycle), expected_iterations }
             }
         }))
     }
@@ -235,12 +244,18 @@ impl Solving {
         if control.status == RUNNING {
             let at_start = goal.fraction(gauge, self.latest.value(gauge));
             let share = (progress.fraction - at_start) / (1.0 - at_start);
-            // The first iterations say little, so trust them only for a few times as many.
-            let expected_iterations = f64::from(control.iteration) / share.max(0.2);
+            // Solves in a series are alike. Failing that, extrapolate, though not far.
+            let expected_iterations = match kit.last_loop_iterations {
+                last if control.iteration < last => last.into(),
+                _ => f64::from(control.iteration) / share.max(0.2),
+            };
             return Ok(Next::Stage(Stage::Loop { kind, feed, expected_iterations }));
         }
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
+        if control.status != OPENED {
+            kit.last_loop_iterations = control.iteration;
+        }
         self.settle_loop(kit, goal, kind, &control)?;
         let mut true_measure = self.latest.value(gauge);
         if let LoopKind::Ppcg { bounds, inner_steps } = kind {

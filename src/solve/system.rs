@@ -87,7 +87,7 @@ impl System {
         shader: Shader,
         more: &[(&str, &Buffer)],
     ) -> Result<Command> {
-        sweep.finish(shader, &[more, &[("control", &self.control)]].concat())
+        sweep.finish(shader, &[more, &[("stored_control", &self.control)]].concat())
     }
 
     /// Takes effect with the next submission.

@@ -9,7 +9,7 @@ use super::spectrum::Bounds;
 use super::system::System;
 use super::twin::Twin;
 use super::variant::{self, Variant};
-use super::{Apply, Coefficient, Diffusion, Preconditioner, kernels};
+use super::{Apply, Coefficient, Diffusion, kernels};
 use crate::Result;
 use crate::gpu::{Program, Stream};
 use crate::grid::{Field, Grid};
@@ -34,15 +34,6 @@ impl Family {
     /// The iterations of a verification, and of a sample. Every depth divides the latter.
     fn iterations(self) -> (u32, u32) {
         if self == Self::Chebyshev { (29, 48) } else { (4, 8) }
-    }
-
-    /// The words that an iteration moves for each cell, roughly.
-    fn words(self, preconditioner: Preconditioner) -> f64 {
-        match self {
-            Self::Cg => 11.0,
-            Self::Chebyshev if preconditioner != Preconditioner::Block => 1.5,
-            Self::Chebyshev | Self::Jacobi => 7.0,
-        }
     }
 }
 
@@ -72,8 +63,13 @@ impl<'a> SolverTrial<'a> {
         Self { system, family, verified: None, timed: None }
     }
 
+    /// What an iteration moves with the default variant, roughly.
     fn bytes_a_cell(&self) -> f64 {
-        self.family.words(self.system.preconditioner) * self.system.precision().bytes() as f64
+        let words = match self.family {
+            Family::Cg => 11.0,
+            _ => 7.0 / f64::from(self.candidates()[0].depth().min(4)),
+        };
+        words * self.system.precision().bytes() as f64
     }
 
     fn verification(&self) -> Result<(Rig, Vec<f64>)> {

@@ -124,13 +124,13 @@ fn blockings(system: &System) -> Vec<Blocking> {
         (Blocking { width: 64, depth: 4, groups: 32 }, &[32])
     } else {
         (
-            Blocking { width: 128, depth: 8, groups: 768 },
+            Blocking { width: 128, depth: 12, groups: 512 },
             &[128, 256, 384, 512, 768, 1024, 1536, 2048, 4096],
         )
     };
     let mut blockings = Vec::new();
     for width in [64, 128, 192, 256] {
-        for depth in [2, 3, 4, 6, 8, 12] {
+        for depth in [2, 4, 6, 8, 12, 16] {
             blockings.extend(groups.iter().map(|&groups| Blocking { width, depth, groups }));
         }
     }

@@ -142,3 +142,6 @@ pub(crate) fn assumed_bandwidth(gpu: &Gpu) -> f64 {
         AdapterKind::Software => 4e9,
     }
 }
+
+#[cfg(test)]
+mod tests;

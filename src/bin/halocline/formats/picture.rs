@@ -14,7 +14,7 @@ const DOT: usize = 2;
 const GLYPH: usize = 8 * DOT;
 const TICKS: usize = 5;
 /// Positive values that span more than this factor are coloured by their logarithm.
-const WIDE_RANGE: f64 = 100.0;
+const WIDE_RANGE: f64 = 50.0;
 
 const INK: [u8; 3] = [32; 3];
 

@@ -1,0 +1,196 @@
+//! The kernels against their twins, and their WGSL against each backend's writer.
+
+use std::mem::offset_of;
+
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::control::Control;
+use super::system::System;
+use super::tuning::{Family, SolverTrial};
+use super::variant::{Blocking, Variant};
+use super::*;
+use crate::gpu::test_gpus;
+use crate::grid::{Grid, Tiling};
+use crate::tune::{Effort, Trial, Tuner};
+use crate::{Gpus, Precision};
+
+const PRECONDITIONERS: [Preconditioner; 3] =
+    [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
+
+fn operator(gpus: &Gpus, size: [usize; 2], precision: Precision, shift_field: bool) -> Diffusion {
+    let grid = Grid::new(gpus, size).unwrap().precision(precision);
+    let noise = grid.noise().unwrap();
+    let shift = if shift_field { Coefficient::from(&noise) } else { 0.05.into() };
+    Diffusion::new(&grid).conductivity(&noise).shift(shift).build().unwrap()
+}
+
+#[test]
+fn candidates_agree_with_the_twins() {
+    // A GPU compiles fast enough to try far more of them.
+    let tried = if test_gpus().first().adapter.is_software() { 1 } else { 12 };
+    let mut turn = 0;
+    for (precision, shift_field) in [(Precision::Double, false), (Precision::Single, true)] {
+        let operator = operator(test_gpus(), [300, 200], precision, shift_field);
+        let krylov =
+            PRECONDITIONERS.into_iter().flat_map(|p| [(Family::Cg, p), (Family::Chebyshev, p)]);
+        for (family, preconditioner) in krylov.chain([(Family::Jacobi, Preconditioner::Diagonal)]) {
+            let system = System::new(&operator, preconditioner, None).unwrap();
+            let mut trial = SolverTrial::new(&system, family);
+            let candidates = trial.candidates();
+            for _ in 0..tried {
+                turn += 37;
+                let variant = candidates[turn % candidates.len()];
+                assert!(
+                    trial.verify(variant).unwrap(),
+                    "{family:?}, {preconditioner:?}, {precision}: {variant}"
+                );
+            }
+        }
+    }
+}
+
+/// On a software adapter no default is blocked in time, so this asks for that outright.
+#[test]
+fn blocking_changes_no_iteration_count_or_answer() {
+    for (size, preconditioner) in
+        [([131, 47], Preconditioner::None), ([3, 70], Preconditioner::Diagonal)]
+    {
+        let operator = operator(test_gpus(), size, Precision::Double, false);
+        let rhs = operator.grid().noise().unwrap();
+        for method in [Method::Chebyshev, Method::Ppcg] {
+            let solve = |variant| {
+                let system = System::new(&operator, preconditioner, None).unwrap();
+                let mut solver =
+                    Solver::assemble(system, &SolverOptions::new(method), method, variant).unwrap();
+                let mut u = operator.grid().zeros().unwrap();
+                let report = solver.solve(&rhs, &mut u, Stop::relative_to_rhs(1e-11)).unwrap();
+                ((report.iterations, report.inner_iterations), u.download().unwrap())
+            };
+            let (counts, expected) =
+                solve(Variant::Tiled(Tiling { width: 32, height: 1, rows: 8 }));
+            let (blocked_counts, u) =
+                solve(Variant::Blocked(Blocking { width: 64, depth: 6, groups: 9 }));
+            assert_eq!(blocked_counts, counts);
+            assert!(
+                u.iter().zip(&expected).all(|(u, expected)| (u / expected - 1.0).abs() < 1e-12)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_tuned_solver_finds_its_choice_again() {
+    let cache = tempfile::tempdir().unwrap();
+    let operator = operator(test_gpus(), [64, 64], Precision::Single, false);
+    let tuner = Tuner::new(Effort::Quick).cache_dir(Some(cache.path().to_owned()));
+    let options = SolverOptions::new(Method::Cg).tuner(tuner);
+    let tuned = Solver::new(&operator, &options.clone().expected_solves(u64::MAX)).unwrap();
+    let stored = std::fs::read_to_string(cache.path().join("tuning.json")).unwrap();
+    assert!(stored.contains("cg/none"), "{stored}");
+    assert_eq!(
+        Solver::new(&operator, &options.expected_solves(1)).unwrap().variant(),
+        tuned.variant()
+    );
+}
+
+/// Every kernel as the solvers specialise it, on a device of its own.
+fn all_modules(precision: Precision) -> Vec<(&'static str, naga::Module)> {
+    let gpus = Gpus::best().unwrap();
+    for (preconditioner, shift_field) in PRECONDITIONERS.into_iter().zip([false, true, false]) {
+        let operator = operator(&gpus, [300, 200], precision, shift_field);
+        let (input, mut output) =
+            (operator.grid().zeros().unwrap(), operator.grid().zeros().unwrap());
+        operator.apply(&input, &mut output).unwrap();
+        output.sum().unwrap();
+        for method in [Method::Jacobi, Method::Chebyshev, Method::Ppcg] {
+            let options = SolverOptions::new(method).preconditioner(preconditioner);
+            let system = System::new(&operator, options.preconditioner_of(method), None).unwrap();
+            let variant = match preconditioner {
+                Preconditioner::Block => Variant::Tiled(system.default_tiling()),
+                _ => Variant::Blocked(Blocking { width: 128, depth: 4, groups: 9 }),
+            };
+            Solver::assemble(system, &options, method, variant).unwrap();
+        }
+    }
+    let shaders = gpus.first().compiled_shaders();
+    shaders
+        .iter()
+        .map(|shader| (shader.name, naga::front::wgsl::parse_str(&shader.source()).unwrap()))
+        .collect()
+}
+
+#[test]
+fn single_precision_kernels_translate_for_every_backend() {
+    use naga::back::{hlsl, msl, spv};
+    let modules = all_modules(Precision::Single);
+    assert!(modules.len() > 30);
+    for (name, module) in modules {
+        println!("{name}");
+        let info = Validator::new(ValidationFlags::all(), Capabilities::empty())
+            .validate(&module)
+            .unwrap();
+        spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
+        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let (_, written) =
+            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+        assert!(written.entry_point_names.iter().all(Result::is_ok));
+        let (mut text, options, pipeline) = (String::new(), Default::default(), Default::default());
+        let written =
+            hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
+        assert!(written.entry_point_names.iter().all(Result::is_ok));
+    }
+}
+
+#[test]
+fn shared_structs_have_naga_s_layout() {
+    macro_rules! offsets {
+        ($($field:ident),+) => { vec![$((stringify!($field), offset_of!(Control, $field))),+] };
+    }
+    let control = offsets!(
+        status,
+        iteration,
+        limit,
+        applications,
+        residual_period,
+        open_least,
+        open_most,
+        unused,
+        scale,
+        unscale,
+        measure_goal,
+        residual_goal,
+        open_goal,
+        measure,
+        residual,
+        rz,
+        alpha,
+        beta,
+        stride,
+        stride_before,
+        checkpoint
+    );
+    for precision in [Precision::Double, Precision::Single] {
+        let modules = all_modules(precision);
+        let layout = |name: &str| {
+            let mut types = modules.iter().flat_map(|(_, module)| module.types.iter());
+            match &types.find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap().1.inner {
+                naga::TypeInner::Struct { members, span } => {
+                    let offsets =
+                        members.iter().map(|m| (m.name.as_deref().unwrap(), m.offset as usize));
+                    (offsets.collect::<Vec<_>>(), *span as usize)
+                }
+                other => panic!("{other:?}"),
+            }
+        };
+        assert_eq!(layout("Control"), (control.clone(), size_of::<Control>()));
+        assert_eq!(
+            layout("Step"),
+            (vec![("keep", 0), ("gain", 8), ("advance", 16)], size_of::<polynomial::StepRecord>())
+        );
+        assert_eq!(
+            layout("Uniforms"),
+            (vec![("shift", 0), ("per_x", 8), ("per_y", 16)], size_of::<diffusion::Uniforms>())
+        );
+        assert_eq!(layout("Block").0, [("fresh", 0), ("steps", polynomial::BLOCK_HEADER_BYTES)]);
+    }
+}

@@ -1,0 +1,100 @@
+//! Compares `halocline run` with TeaLeaf's own answers, which lie under `HALOCLINE_REFERENCE_DIR`.
+
+#[path = "suite/command.rs"]
+mod command;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Arguments, Trial};
+use serde_json::Value;
+
+use command::{Sandbox, assert_close, numbers, read_npy};
+
+/// Upstream's decks with a published answer, and whether they need a real GPU to end soon.
+const BENCHMARKS: [(&str, bool); 9] = [
+    ("ref/tea_bm_1", false),
+    ("uob/tea_bm_1", false),
+    ("ref/tea_bm_2", false),
+    ("ref/tea_bm_3", true),
+    ("ref/tea_bm_4", true),
+    ("ref/tea", true),
+    ("uob/tea", true),
+    ("uob/tea_bm_5e_1_2", true),
+    ("uob/tea_bm_5e_2_4", true),
+];
+
+fn main() {
+    let trials = match std::env::var_os("HALOCLINE_REFERENCE_DIR") {
+        Some(folder) => trials(&std::path::absolute(folder).unwrap().join("tealeaf")),
+        None => vec![
+            Trial::test("needs HALOCLINE_REFERENCE_DIR", || Err("it is not set".into()))
+                .with_ignored_flag(true),
+        ],
+    };
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, move || {
+        test();
+        Ok(())
+    })
+}
+
+fn trials(tealeaf: &Path) -> Vec<Trial> {
+    let expected = fs::read(tealeaf.join("cases/expected.json")).unwrap();
+    let cases: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
+    assert!(!cases.is_empty());
+    let has_gpu = halocline::adapters().iter().any(|adapter| !adapter.is_software());
+    let cases = cases.into_iter().map(|(name, expected)| {
+        let deck = tealeaf.join(format!("cases/{name}.in"));
+        trial(name, move || case(&deck, &expected))
+    });
+    let benchmarks = BENCHMARKS.map(|(name, needs_gpu)| {
+        let deck = tealeaf.join(format!("upstream/{name}.in"));
+        let label =
+            if needs_gpu { format!("{name} (needs a hardware adapter)") } else { name.to_owned() };
+        trial(label, || benchmark(deck)).with_ignored_flag(needs_gpu && !has_gpu)
+    });
+    cases.chain(benchmarks).collect()
+}
+
+fn case(deck: &Path, expected: &Value) {
+    let sandbox = Sandbox::new();
+    let json = sandbox.json(&["run", deck.to_str().unwrap(), "--save", "u.npy"], 0);
+    let (shape, field) = read_npy(&sandbox.path("u.npy"));
+    let (expected_shape, expected_field) = read_npy(&deck.with_extension("u.npy"));
+    assert_eq!(shape, expected_shape);
+    assert_close(&field, &expected_field, 1e-9);
+    assert_eq!((&json["steps"], &json["time"]), (&expected["steps"], &expected["time"]));
+    for key in ["volume", "mass", "energy", "u"] {
+        assert_close(
+            &[json["summary"][key].as_f64().unwrap()],
+            &[expected[key].as_f64().unwrap()],
+            1e-9,
+        );
+    }
+
+    // The reference prints one less than it does.
+    let (done, printed) = (numbers(&json["iterations"]), numbers(&expected["iterations"]));
+    if json["solver"] == "cg" || json["solver"] == "jacobi" {
+        let within_two =
+            done.iter().zip(&printed).all(|(done, printed)| (done - 1.0 - printed).abs() <= 2.0);
+        assert!(within_two, "{done:?} against {printed:?}");
+    } else {
+        let inner = |run: &Value| {
+            run.get("inner_iterations").map_or(0.0, |inner| numbers(inner).iter().sum())
+        };
+        let ours = done.iter().sum::<f64>() + inner(&json);
+        let theirs = printed.iter().map(|count| count + 1.0).sum::<f64>() + inner(expected);
+        assert!(ours <= 1.25 * theirs, "{ours} operator applications against {theirs}");
+    }
+}
+
+fn benchmark(deck: PathBuf) {
+    let json = Sandbox::new().json(&["run", deck.to_str().unwrap(), "--tune", "off"], 0);
+    let published = json["test_problem"]["expected"].as_f64().unwrap();
+    assert_close(&[json["summary"]["u"].as_f64().unwrap()], &[published], 1e-9);
+    assert_eq!(json["warnings"], serde_json::json!([]));
+}

@@ -1,0 +1,68 @@
+//! Runs the `halocline` command in a folder of its own, and compares what comes out.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_halocline"));
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .env("HALOCLINE_CACHE_DIR", self.path("cache"));
+        command
+    }
+
+    /// Runs with `--json`, and checks the exit status and that stdout is one object.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str], status: i32) -> Value {
+        let output = self.command(arguments).arg("--json").output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{stderr}");
+        let json: Value = serde_json::from_slice(&output.stdout).unwrap();
+        match json["error"].as_str() {
+            Some(error) => assert!(status != 0 && stderr.contains(error), "{error} / {stderr}"),
+            None => assert_eq!(status, 0),
+        }
+        json
+    }
+}
+
+pub fn numbers(array: &Value) -> Vec<f64> {
+    array.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect()
+}
+
+/// The shape and values of a C-ordered f64 array.
+pub fn read_npy(path: &Path) -> (Vec<u64>, Vec<f64>) {
+    let bytes = std::fs::read(path).unwrap();
+    let file = npyz::NpyFile::new(&bytes[..]).unwrap();
+    assert_eq!(file.order(), npyz::Order::C);
+    (file.shape().to_vec(), file.into_vec().unwrap())
+}
+
+/// Every value must be within `tolerance` of the largest expected one. NaN fails.
+#[track_caller]
+pub fn assert_close(got: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(got.len(), expected.len());
+    let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+        let error = (got - expected).abs();
+        assert!(
+            error <= tolerance * largest,
+            "[{index}] is {got}, not {expected}: off by {:e}",
+            error / largest
+        );
+    }
+}

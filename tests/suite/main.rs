@@ -1,0 +1,36 @@
+//! The integration tests, in one binary. They need an adapter with f64, and fail without one.
+
+mod cli;
+mod command;
+mod decks;
+mod direct;
+mod fields;
+mod runtime;
+mod solvers;
+
+use std::sync::LazyLock;
+
+use halocline::Gpus;
+use proptest::test_runner::{Config, RngSeed};
+
+/// Shared, so that each pipeline is compiled once.
+static GPUS: LazyLock<Gpus> = LazyLock::new(|| Gpus::best().unwrap());
+
+fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        max_shrink_iters: 16,
+        ..Config::default()
+    }
+}
+
+/// Repeatable values in [0, 1).
+fn noise(seed: u64, count: usize) -> Vec<f64> {
+    let next = |state: &u64| {
+        Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407))
+    };
+    let states = std::iter::successors(Some(seed), next).skip(3).take(count);
+    states.map(|state| (state >> 11) as f64 / (1_u64 << 53) as f64).collect()
+}

@@ -1,0 +1,103 @@
+//! Adapters, borrowed devices and memory.
+
+use halocline::tealeaf::{Deck, RunOptions, Simulation};
+use halocline::{Error, Gpus, Grid, Method, Precision, Preconditioner, Stop, wgpu};
+
+use crate::solvers::{Case, METHODS, PRECONDITIONERS};
+
+/// A device as a host application would open it: with no features, and only these limits.
+fn borrowed(required_limits: wgpu::Limits) -> Gpus {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.backends = wgpu::Backends::PRIMARY;
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
+    let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
+    Gpus::borrow(&device, &queue)
+}
+
+#[test]
+fn default_limits_are_enough_for_every_solver() {
+    let gpus = borrowed(wgpu::Limits::default());
+    let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
+    for method in METHODS {
+        for preconditioner in PRECONDITIONERS {
+            case.assert_solved_by(
+                &mut case.solver(method, preconditioner),
+                Stop::relative_to_rhs(1e-7),
+                2e-5,
+            );
+        }
+    }
+    assert!(matches!(Grid::new(&gpus, [4, 4]).unwrap().zeros(), Err(Error::NoDoubles { .. })));
+}
+
+#[test]
+fn dispatches_fold_when_an_axis_is_too_short() {
+    let gpus =
+        borrowed(wgpu::Limits { max_compute_workgroups_per_dimension: 9, ..Default::default() });
+    let case = Case::new(&gpus, [75, 59], Precision::Single, 10.0, 100.0);
+    // A GPU's default blocking has more tiles than 9 x 9, which no real device is limited to.
+    for (method, preconditioner) in
+        [(Method::Cg, Preconditioner::None), (Method::Ppcg, Preconditioner::Block)]
+    {
+        case.assert_solved_by(
+            &mut case.solver(method, preconditioner),
+            Stop::relative_to_rhs(1e-7),
+            2e-5,
+        );
+    }
+}
+
+#[test]
+fn adapters_are_chosen_by_index_or_name() {
+    let adapters = halocline::adapters();
+    assert_eq!(Gpus::at(0).unwrap().adapters()[0].name, adapters[0].name);
+    assert_eq!(
+        Gpus::named(&adapters[0].name[1..6].to_uppercase()).unwrap().adapters()[0].name,
+        adapters[0].name
+    );
+    for missing in [Gpus::at(adapters.len()), Gpus::named("no such card")] {
+        let message = missing.unwrap_err().to_string();
+        assert!(message.contains(&adapters[0].name), "{message}");
+    }
+}
+
+#[test]
+fn solving_creates_no_buffer_and_dropping_frees_them_all() {
+    let gpus = Gpus::best().unwrap();
+    for method in METHODS {
+        let case = Case::new(&gpus, [45, 38], Precision::Double, 10.0, 100.0);
+        let (mut solver, (b, mut u)) =
+            (case.solver(method, Preconditioner::Diagonal), case.fields());
+        let before = gpus.usage();
+        solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12)).unwrap();
+        assert_eq!(gpus.usage(), before, "{method}");
+    }
+    assert_eq!(gpus.usage().bytes, 0);
+}
+
+fn square_deck(side: usize) -> Deck {
+    let text = format!(
+        "*tea\nstate 1 density=1 energy=1\nx_cells={side} y_cells={side}\n\
+         tl_use_ppcg reflective_boundary\ntl_preconditioner_type=jac_diag"
+    );
+    Deck::parse(text.as_bytes()).unwrap()
+}
+
+#[test]
+fn the_hungriest_deck_takes_under_14_fields() {
+    let gpus = Gpus::best().unwrap();
+    let mut options = RunOptions::default();
+    options.tuner = Some(halocline::Tuner::new(halocline::Effort::Off));
+    Simulation::new(&gpus, &square_deck(600), &options).unwrap();
+    assert!(gpus.usage().peak_bytes <= 14 * 600 * 600 * 8, "{:?}", gpus.usage());
+}
+
+#[test]
+fn a_deck_too_large_is_refused_before_anything_is_allocated() {
+    let gpus = Gpus::best().unwrap();
+    let refused = Simulation::new(&gpus, &square_deck(100_000), &RunOptions::default());
+    assert!(matches!(refused, Err(Error::TooLarge { .. })));
+    assert_eq!(gpus.usage().buffers_created, 0);
+}
