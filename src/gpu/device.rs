@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::adapter::{self, Adapter, Found};
 use super::{Pipeline, Precision, Shader};
@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// No wait lasts longer. Submissions take tens of milliseconds, so only a hung device gets here.
 pub(super) const WAIT_LIMIT: Duration = Duration::from_secs(120);
+/// A wait polls this long before it sleeps, since waking takes about 50 µs.
+const SPIN: Duration = Duration::from_micros(500);
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
 #[derive(Debug, Clone)]
@@ -163,11 +165,28 @@ impl Gpu {
 
     /// Waits for one submission, or for all.
     pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        let wait = wgpu::PollType::Wait { submission_index: submission, timeout: Some(WAIT_LIMIT) };
+        // A software adapter needs the core more than we do.
+        let spin = if self.adapter.is_software() { Duration::ZERO } else { SPIN };
+        let started = Instant::now();
+        while started.elapsed() < spin {
+            if self.finishes_within(Duration::ZERO, submission.clone())? {
+                return Ok(());
+            }
+        }
+        let finished = self.finishes_within(WAIT_LIMIT, submission)?;
+        finished.then_some(()).ok_or(Error::Timeout(WAIT_LIMIT))
+    }
+
+    fn finishes_within(
+        &self,
+        limit: Duration,
+        submission_index: Option<wgpu::SubmissionIndex>,
+    ) -> Result<bool> {
+        let wait = wgpu::PollType::Wait { submission_index, timeout: Some(limit) };
         // wgpu panics if it finds the device lost while polling.
         match catch_unwind(AssertUnwindSafe(|| self.device.poll(wait))) {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(wgpu::PollError::Timeout)) => Err(Error::Timeout(WAIT_LIMIT)),
+            Ok(Ok(_)) => Ok(true),
+            Ok(Err(wgpu::PollError::Timeout)) => Ok(false),
             Ok(Err(error)) => Err(Error::Device(error.to_string())),
             Err(_) => Err(Error::Device("it was lost".to_owned())),
         }

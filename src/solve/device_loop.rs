@@ -58,7 +58,8 @@ impl DeviceLoop {
         while !stream.is_full() {
             let wanted = (expected_end - self.submitted as f64) as usize;
             let first = self.submitted;
-            let last = first + wanted.clamp(*BATCH.start(), *BATCH.end());
+            // The device idles while the first are recorded, so those are short.
+            let last = first + wanted.min(first).clamp(*BATCH.start(), *BATCH.end());
             let mut cost = 0;
             while self.submitted < last && cost <= stream.budget() {
                 cost += self.cycle.command(self.submitted).cost;

@@ -68,6 +68,8 @@ pub struct SolverOptions {
     pub(super) inner_steps: Option<u32>,
     pub(super) tuner: Option<Tuner>,
     pub(super) expected_solves: u64,
+    /// The limit that solves will have, which `Auto` must keep within.
+    pub(crate) iteration_limit: u32,
 }
 
 impl SolverOptions {
@@ -82,6 +84,7 @@ impl SolverOptions {
             inner_steps: None,
             tuner: None,
             expected_solves: 10,
+            iteration_limit: u32::MAX,
         }
     }
 

@@ -9,7 +9,9 @@ use super::spectrum::Bounds;
 use super::system::System;
 use super::tuning::{self, Family};
 use super::variant::Variant;
-use super::{Diffusion, Method, Opening, Report, SolverOptions, Status, Stop, chebyshev};
+use super::{
+    Diffusion, Method, Opening, Preconditioner, Report, SolverOptions, Status, Stop, chebyshev,
+};
 use crate::gpu::{Readback, Stream};
 use crate::grid::Field;
 use crate::tune::Tuner;
@@ -17,6 +19,10 @@ use crate::{Error, Result};
 
 /// PPCG chooses no more inner steps than this by itself.
 pub(super) const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
+/// Below this condition number a solve is too short for blocking in time to pay.
+const EASY_CONDITION: f64 = 16.0;
+/// Longer solves come from a few extreme eigenvalues, which CG finds and Chebyshev cannot.
+const LONGEST_CHEBYSHEV: u32 = 20_000;
 
 /// Solves A·u = b for one operator, as often as it is asked.
 ///
@@ -103,7 +109,7 @@ impl Solver {
         let grid = operator.grid();
         grid.check_room(options.fields() + Diffusion::PLANES, 1)?;
         let method = match options.method {
-            Method::Auto => fastest_method(operator),
+            Method::Auto => fastest_method(operator, options),
             method => method,
         };
         let system = System::new(operator, options.preconditioner_of(method), padding)?;
@@ -233,8 +239,17 @@ impl Solver {
     }
 }
 
-/// PPCG's steps cost a fraction of CG's, but it does about as many and comes in large portions.
-fn fastest_method(operator: &Diffusion) -> Method {
-    let condition = operator.uniform_shift().map(|shift| operator.upper_bound() / shift);
-    if condition.is_some_and(|condition| condition < 16.0) { Method::Cg } else { Method::Ppcg }
+/// A Chebyshev step costs a fraction of a CG iteration, and with exact bounds about as many are needed.
+fn fastest_method(operator: &Diffusion, options: &SolverOptions) -> Method {
+    let Some(shift) = operator.uniform_shift() else { return Method::Ppcg };
+    let bounds = Bounds::new(shift, operator.upper_bound());
+    let most_steps = bounds.steps_for(1.0 / operator.grid().number_type().epsilon());
+    let fits_limit = most_steps < f64::from(options.iteration_limit.min(LONGEST_CHEBYSHEV));
+    if bounds.condition() < EASY_CONDITION {
+        Method::Cg
+    } else if fits_limit && options.preconditioner == Preconditioner::None {
+        Method::Chebyshev
+    } else {
+        Method::Ppcg
+    }
 }

@@ -6,6 +6,7 @@ use super::Preconditioner;
 use super::jacobi::Jacobi;
 use super::system::System;
 use super::tuning::Family;
+use crate::gpu::AdapterKind;
 use crate::grid::{TileGrid, Tiling};
 
 /// The shape of the kernel that is blocked in time.
@@ -120,14 +121,17 @@ fn tilings(system: &System) -> Vec<Tiling> {
 
 fn blockings(system: &System) -> Vec<Blocking> {
     let gpu = system.grid().gpu();
-    let (default, groups): (_, &[u32]) = if gpu.adapter.is_software() {
-        (Blocking { width: 64, depth: 4, groups: 32 }, &[32])
-    } else {
-        (
-            Blocking { width: 128, depth: 12, groups: 512 },
-            &[128, 256, 384, 512, 768, 1024, 1536, 2048, 4096],
-        )
+    let (width, depth, groups) = match (gpu.adapter.kind, system.grid().cells()) {
+        (AdapterKind::Software, _) => (64, 4, 32),
+        (_, ..250_000) => (64, 8, 256),
+        // Depth 12 takes over 200 registers a thread in f64.
+        (AdapterKind::Discrete, ..4_000_000) => (128, 12, 256),
+        (AdapterKind::Discrete, _) => (128, 12, 512),
+        _ => (128, 6, 256),
     };
+    let default = Blocking { width, depth, groups };
+    let groups: &[u32] =
+        if gpu.adapter.is_software() { &[32] } else { &[64, 128, 256, 384, 512, 768, 1024, 2048] };
     let mut blockings = Vec::new();
     for width in [64, 128, 192, 256] {
         for depth in [2, 4, 6, 8, 12, 16] {

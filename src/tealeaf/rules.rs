@@ -1,18 +1,21 @@
 //! What a deck's settings ask of the solver and of the time loop.
 
 use super::deck::{Dialect, Settings};
-use crate::{Method, Norm, Opening, SolverOptions, Stop};
+use crate::{Method, Norm, Opening, Preconditioner, SolverOptions, Stop};
 
 /// `tl_ch_cg_epslim` delays the switch so that the eigenvalue estimate is good. Where none is needed
-/// and the deck leaves that limit at its default, CG gives way after this many iterations.
+/// and the deck leaves that limit at its default, CG gives way after this many iterations...
 const LONGEST_IDLE_OPENING: u32 = 100;
+/// ...on a mesh so large that one of them costs as much as several blocked steps.
+const LARGE_MESH: usize = 250_000;
 
 impl Settings {
     /// `requested` may be `auto`, which takes from the deck only what it states.
     pub fn solver_options(&self, requested: Method) -> SolverOptions {
-        let options = SolverOptions::new(requested)
+        let mut options = SolverOptions::new(requested)
             .preconditioner(self.preconditioner)
             .expected_solves(self.expected_steps());
+        options.iteration_limit = self.max_iterations;
         let [nx, ny] = self.mesh.cells.map(|cells| cells as f32);
         let usual = match self.dialect {
             Dialect::Reference => 4 * (nx * ny).sqrt().sqrt() as u32,
@@ -47,8 +50,10 @@ impl Settings {
             Dialect::Reference => self.epslim,
             Dialect::Cpp => self.errswitch.then(|| self.epslim.unwrap_or(1e-5).sqrt()),
         };
-        let needs_estimate = !has_switched && self.preconditioner != crate::Preconditioner::None;
-        let most = if stated.is_some() || needs_estimate { u32::MAX } else { LONGEST_IDLE_OPENING };
+        let needs_estimate = !has_switched && self.preconditioner != Preconditioner::None;
+        let is_large = self.mesh.cells[0].saturating_mul(self.mesh.cells[1]) >= LARGE_MESH;
+        let is_idle = stated.is_none() && !needs_estimate && is_large;
+        let most = if is_idle { LONGEST_IDLE_OPENING } else { u32::MAX };
         // `presteps` numbers the first iteration that is not CG's.
         Opening::iterations(self.presteps.saturating_sub(1)).then_until(stated.unwrap_or(1.0), most)
     }
