@@ -1,4 +1,4 @@
-// CG's first sweep: p = z + beta p, w = A p and p . w.
+// CG's first sweep: p = z + beta p, w = A p, p . w and, if SUMS is 2, r . p.
 //
 // The new p is formed on the fly at each point of the stencil. The sweep also adds the last OWED
 // directions to u, since it has them in hand: the one before last is what it overwrites.
@@ -8,6 +8,7 @@
 @group(0) @binding(10) var<storage, read_write> direction: array<Stored>;
 @group(0) @binding(11) var<storage, read_write> product: array<Stored>;
 @group(0) @binding(12) var<storage, read_write> solution: array<Stored>;
+@group(0) @binding(13) var<storage, read> residual: array<Stored>;
 
 fn operand(i: i32) -> Real {
     return mul_add(widen(control.beta), widen(previous[i]), widen(preconditioned[i]));
@@ -36,6 +37,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         direction[i] = narrow(star.centre);
         product[i] = narrow(w);
         sums[0] = mul_add(star.centre, w, sums[0]);
+        if SUMS > 1 {
+            sums[SUMS - 1] = mul_add(star.centre, widen(residual[i]), sums[SUMS - 1]);
+        }
         i += tiles.pitch;
     }
     publish(tile, thread, sums);

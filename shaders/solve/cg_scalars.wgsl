@@ -22,13 +22,18 @@ fn begin(@builtin(local_invocation_index) thread: u32) {
     }
 }
 
-// After cg_direction.
+// After cg_direction. Flexible CG steps by r . p: once its preconditioner is exact to rounding, that is
+// no longer r . z, and a step by the latter would overshoot.
 @compute @workgroup_size(THREADS)
 fn step_length(@builtin(local_invocation_index) thread: u32) {
-    let pw = gather_with_control(thread)[0];
+    let sums = gather_with_control(thread);
     if is_on_duty(thread) {
-        var alpha = div(widen(control.rz), pw);
-        if !is_positive(pw) || !is_positive(alpha) || !is_finite(alpha) {
+        let pw = sums[0];
+        let rp = choose(widen(control.rz), sums[SUMS - 1], SUMS > 1);
+        var alpha = div(rp, pw);
+        if is_positive(pw) && is_positive(magnitude(alpha)) && is_finite(alpha) {
+            control.rz = narrow(rp);
+        } else {
             // A breakdown. The host judges what has been reached by the true residual.
             alpha = Real();
             control.status = FINISHED;

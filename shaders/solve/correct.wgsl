@@ -7,7 +7,7 @@
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let walk = walk_of(tile_of(group), thread);
-    let both = is_positive(widen(control.stride_before));
+    let both = is_positive(magnitude(widen(control.stride_before)));
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         var u = widen(solution[i]);

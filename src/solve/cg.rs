@@ -100,7 +100,7 @@ impl Cg {
         };
         let direction = |owed: u32| {
             let shader = system.operator.shader(kernels::CG_DIRECTION).constant("OWED", owed);
-            stage(shader, 1, "step_length")
+            stage(shader, 1 + u32::from(flexible), "step_length")
         };
         let dots = |entry| stage(kernels::CG_DOTS.shader(precision), 2, entry);
 

@@ -100,6 +100,14 @@ impl Goal {
         if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) }
     }
 
+    /// Whether a solve that ran out of iterations had nothing left to gain. The rule has not vouched for
+    /// it, and in f32 a first guess can be near the floor, so this asks more than [`Goal::verdict`].
+    pub fn is_at_floor(&self, measures: &Measures) -> bool {
+        let reduced = self.precision.epsilon().sqrt() * self.initial.value(Gauge::Residual);
+        measures.value(Gauge::Residual)
+            <= reduced.min(FLOORS.sqrt() * measures.floor(Gauge::Residual))
+    }
+
     /// Judges the true residual. `measure` is the rule's measure of it, or a bound on that.
     pub fn verdict(&self, measures: &Measures, gauge: Gauge, measure: f64) -> Option<Verdict> {
         let meets_periodic =

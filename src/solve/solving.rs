@@ -13,7 +13,7 @@ use super::polynomial::Polynomial;
 use super::residual::{Gauge, Measures, Problem};
 use super::solver::{Accelerated, Equipment, Kernels, MOST_DEFAULT_INNER_STEPS, Outer};
 use super::spectrum::Bounds;
-use super::{Opening, Progress, Report, Status, Stop, Switch};
+use super::{Opening, Progress, Report, Status, Stop, Switch, Verdict};
 use crate::gpu::Command;
 use crate::{Error, Result};
 
@@ -142,7 +142,7 @@ impl Solving {
     fn launch(&mut self, kit: &mut Equipment, goal: &Goal) -> Result<Next> {
         let limit = self.stop.max_iterations - self.report.iterations;
         if limit == 0 {
-            return Err(self.failure(false));
+            return self.give_up(goal);
         }
         let Equipment { system, fields, .. } = &*kit;
         let plain = |cg: &Cg| {
@@ -269,7 +269,7 @@ impl Solving {
             }
         }
         match control.status {
-            EXHAUSTED => Err(self.failure(false)),
+            EXHAUSTED => self.give_up(goal),
             OPENED => {
                 self.has_opened = true;
                 if let (None, Kernels::Accelerated(accelerated)) = (kit.bounds, &mut kit.kernels) {
@@ -332,7 +332,7 @@ impl Solving {
         self.renew(kit, &settle, goal.scale)?;
         match ending {
             Ending::Finished => self.judge(kit, goal, Gauge::Residual, self.report.residual),
-            Ending::Exhausted => Err(self.failure(false)),
+            Ending::Exhausted => self.give_up(goal),
             Ending::Refresh(bounds) => {
                 kit.bounds = Some(bounds);
                 self.launch(kit, goal)
@@ -358,6 +358,12 @@ impl Solving {
         self.best_rejected = measure;
         self.report.restarts += 1;
         self.launch(kit, goal)
+    }
+
+    /// At the iteration limit.
+    fn give_up(&mut self, goal: &Goal) -> Result<Next> {
+        self.report.verdict = Verdict::RoundingFloor;
+        if goal.is_at_floor(&self.latest) { Ok(Next::Converged) } else { Err(self.failure(false)) }
     }
 
     fn failure(&self, stalled: bool) -> Error {

@@ -178,7 +178,7 @@ fn the_test_problem_passes_fails_or_is_not_checked() {
 
     for change in ["end_step=9", "xmax=11", "test_problem 7"] {
         let json = Sandbox::with_deck(&format!("{PROBLEM_1}{change}")).json(&["run"], 0);
-        assert!(json["warnings"][0].as_str().unwrap().contains("is not checked"), "{json}");
+        assert!(json["warnings"].to_string().contains("is not checked"), "{json}");
         assert_eq!(json["test_problem"], Value::Null);
     }
 }
@@ -273,6 +273,27 @@ fn bench_verifies_its_rows() {
 fn the_shipped_deck_reads_without_warnings() {
     let deck = halocline::tealeaf::Deck::parse(include_bytes!("../../decks/heat_sink.in")).unwrap();
     assert_eq!((deck.cells(), deck.warnings()), ([192, 128], &[][..]));
+}
+
+#[test]
+fn ppcg_survives_a_polynomial_that_is_exact_to_rounding() {
+    let deep = "end_step=20 tl_ch_cg_presteps=3 tl_ppcg_inner_steps=100 tl_eps=1e-18";
+    for (change, precision, tolerance) in
+        [("x_cells=50 y_cells=50", "single", 1e-5), (deep, "double", 1e-12)]
+    {
+        let sandbox = Sandbox::with_deck(&format!("{PROBLEM_1}test_problem 0 {change}"));
+        sandbox.json(&["run", "--save", "cg.npy"], 0);
+        sandbox
+            .json(&["run", "--save", "ppcg.npy", "--solver", "ppcg", "--precision", precision], 0);
+        let [ppcg, cg] = ["ppcg.npy", "cg.npy"].map(|name| read_npy(&sandbox.path(name)).1);
+        assert_close(&ppcg, &cg, tolerance);
+    }
+}
+
+#[test]
+fn the_iteration_limit_is_no_error_at_the_rounding_floor() {
+    let deck = format!("{PROBLEM_1}tl_use_jacobi tl_max_iters=33 end_step=1");
+    assert!(Sandbox::with_deck(&deck).json(&["run"], 0)["true_residual"].as_f64().unwrap() < 1e-14);
 }
 
 #[cfg(unix)]

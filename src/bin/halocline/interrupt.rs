@@ -1,19 +1,24 @@
 //! Ctrl-C, turned into a failure so that unfinished files are removed on the way out.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::failure::Failure;
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// From here on, Ctrl-C and SIGTERM only make [`check`] fail. A second one ends the process at once.
+/// SIGHUP is left alone, for `nohup`.
 pub fn watch() -> Result<(), Failure> {
-    let handler = || {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(Failure::interrupted().status.into());
-        }
-    };
-    ctrlc::set_handler(handler).map_err(Failure::device)
+    let status = Failure::interrupted().status.into();
+    let watched = [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
+        flag::register_conditional_shutdown(signal, status, INTERRUPTED.clone())?;
+        flag::register(signal, INTERRUPTED.clone()).map(drop)
+    });
+    watched.map_err(Failure::device)
 }
 
 pub fn check() -> Result<(), Failure> {

@@ -13,14 +13,22 @@ use crate::{Error, Result};
 const MOST_WARNINGS: usize = 100;
 
 pub(super) fn read(text: &str) -> Result<(Settings, Vec<State>, Vec<String>)> {
-    let words = Words::of(text)?;
+    let words = Words::of(text);
     let dialect = dialect_of(&words);
     if dialect == Dialect::Reference && !words.has_block {
         return Err(fault(None, "there is no line `*tea`, which opens a deck"));
     }
+    if let Some(opener) = words.unclosed.filter(|_| dialect == Dialect::Reference) {
+        let message =
+            format!("{opener} opens a block that is never closed; `*endtea` ends the deck");
+        return Err(fault(opener.line, message));
+    }
     let state_count = words.all.iter().filter(|word| word.is("state") && word.in_block).count();
     let has_block = words.has_block;
-    let read = words.all.into_iter().filter(|word| word.in_block || dialect == Dialect::Cpp);
+    let read = words
+        .all
+        .into_iter()
+        .filter(|word| word.in_block && !word.is_nested || dialect == Dialect::Cpp);
     let mut reader = Reader {
         words: read.peekable(),
         has_block,
@@ -78,17 +86,45 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
 
     fn statement(&mut self, word: Word<'a>) -> Result<()> {
         let dialect = self.settings.dialect;
-        let Some((name, action)) = keywords::of(dialect).find(|(name, _)| word.is(name)) else {
-            if word.in_block || !self.has_block {
-                self.unknown(word, "word", keywords::of(dialect).map(|(name, _)| name))?;
+        let is_outside = self.has_block && !word.in_block;
+        let number_follows =
+            self.words.peek().is_some_and(|next| numbers::looks_numeric(next.text));
+        let keyword = keywords::of(dialect).find(|(name, _)| word.is(name));
+        // Outside the block, a word that neither is a flag nor has a value is prose.
+        let is_prose = is_outside && !number_follows && !word.is_assigned;
+        let Some((name, action)) =
+            keyword.filter(|(_, action)| !is_prose || matches!(action, Action::Flag(_)))
+        else {
+            let nearest = || word.nearest(keywords::of(dialect).map(|(name, _)| name));
+            // Its bounds would otherwise pass for the mesh's.
+            let is_mistyped_state = word.starts_line && number_follows && word.is_close_to("state");
+            if !is_outside || word.is_assigned {
+                self.unknown(word, "word", nearest)?;
             }
-            // The C++ port skips such a line, so its users put anything before a keyword to disable it.
-            while dialect == Dialect::Cpp && word.starts_line && self.next_on_line().is_some() {}
+            // The C++ port skips such text, so its users put anything before a keyword to disable it.
+            while (dialect == Dialect::Cpp || is_mistyped_state) && self.next_on_line().is_some() {}
             return Ok(());
         };
-        self.set_on_line.insert(name, word.line);
+        let earlier = self.set_on_line.insert(name, word.line);
+        if let Some(earlier) = earlier.filter(|_| STATE_KEYWORDS.contains(&name)) {
+            let hint = "if one belongs to a state, end the line before it with `\\`";
+            self.warn(word.line, || {
+                format!("the mesh's {word} was already set on line {earlier}; {hint}")
+            });
+        }
         match action {
-            Action::Flag(set) => set(&mut self.settings),
+            Action::Flag(set) => {
+                set(&mut self.settings);
+                if let Some(value) =
+                    self.words.next_if(|next| word.is_assigned && !next.starts_line)
+                {
+                    let message = format!("{word} takes no value: it is on whatever {value} says");
+                    if numbers::looks_numeric(value.text) {
+                        return Err(fault(word.line, message));
+                    }
+                    self.warn(word.line, || message);
+                }
+            }
             Action::Real(sign, set) => {
                 let value = self.real(word, sign)?;
                 set(&mut self.settings, value);
@@ -118,13 +154,13 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         &mut self,
         word: Word<'a>,
         kind: &str,
-        keywords: impl IntoIterator<Item = &'static str>,
+        nearest: impl FnOnce() -> &'static str,
     ) -> Result<()> {
         if numbers::looks_numeric(word.text) {
             return Err(stray(word));
         }
         self.warn(word.line, || {
-            format!("unknown {kind} {word} is ignored; the nearest is `{}`", word.nearest(keywords))
+            format!("unknown {kind} {word} is ignored; the nearest is `{}`", nearest())
         });
         self.words.next_if(|next| {
             numbers::looks_numeric(next.text) || word.is_assigned && !next.starts_line
@@ -198,7 +234,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                     value => state.geometry = Some(one_of(word, value, &GEOMETRIES)?),
                 },
                 "zmin" | "zmax" => return Err(three_d(word)),
-                _ => self.unknown(word, "word of a state", STATE_KEYWORDS)?,
+                _ => self.unknown(word, "word of a state", || word.nearest(STATE_KEYWORDS))?,
             }
         }
         let [x0, y0, x1, y1] = bounds.map(Option::unwrap_or_default);

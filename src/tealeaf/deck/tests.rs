@@ -145,6 +145,14 @@ fn warnings_name_the_line_and_the_nearest_keyword() {
     for (lines, warning) in [
         ("\ntl_epss=1e-5", "line 4: unknown word `tl_epss` is ignored; the nearest is `tl_eps`"),
         ("tl_preconditoner_type = jac_diag", "the nearest is `tl_preconditioner_type`"),
+        ("xmax=9\nxmax=5", "line 4: the mesh's `xmax` was already set on line 3"),
+        ("tl_use_ppcg=false", "takes no value"),
+        ("use_cg // or use_jacobi\nend_step=1", "unknown word `//`"),
+        ("use_cg\n*use_ppcg\nend_step=1", "unknown word `*use_ppcg`"),
+        (
+            "use_cg\nend_step=1\n*endtea\nState of the art\nend_stpe=3",
+            "line 7: unknown word `end_stpe`",
+        ),
         ("tl_coefficient_inverrse_density", "the nearest is `tl_coefficient_inverse_density`"),
         ("state 2 density=1 enrgy=2 geometry=circle radius=50", "the nearest is `energy`"),
         ("state 2 density=1 geometry=point xmin=20 ymin=30", "line 3: state 2 paints no cell"),
@@ -153,6 +161,8 @@ fn warnings_name_the_line_and_the_nearest_keyword() {
         let warnings = with(lines).unwrap().warnings;
         assert!(warnings.len() == 1 && warnings[0].contains(warning), "{warnings:?}");
     }
+    let mistyped = with("stat 2 density=1 geometry=rectangle xmin=1 xmax=5").unwrap();
+    assert_eq!((mistyped.settings.mesh.high, mistyped.warnings.len()), ([100.0; 2], 1));
     let warnings = with(&"what ".repeat(1000)).unwrap().warnings;
     assert_eq!((warnings.len(), warnings[100].as_str()), (101, "900 more warnings are not shown"));
 }
@@ -185,6 +195,7 @@ fn errors_name_their_line() {
         ("tl_preconditioner_type=jac_diag tl_use_cg", 3, "not `tl_use_cg`"),
         ("tl_preconditioner_type\ntl_use_cg", 3, "is missing"),
         ("z_cells=4", 3, "3-D"),
+        ("tl_use_ppcg=0", 3, "takes no value"),
         ("*notes\nx_cells=4", 3, "never closed"),
     ] {
         match with(lines) {

@@ -1,8 +1,5 @@
 //! Cuts a deck into words, and finds which of them are inside its `*tea` block.
 
-use super::fault;
-use crate::Result;
-
 /// Longer words are cut short in messages.
 const SHOWN_CHARACTERS: usize = 40;
 
@@ -15,6 +12,8 @@ pub(super) struct Word<'a> {
     /// An `=` follows, so the next word is its value.
     pub is_assigned: bool,
     pub in_block: bool,
+    /// Within `*name` ... `*endname`, which only the reference skips.
+    pub is_nested: bool,
 }
 
 /// Shows the word as it was typed, in quotes.
@@ -33,6 +32,11 @@ impl Word<'_> {
     pub fn after_prefix(&self, prefix: &str) -> Option<&str> {
         let (head, rest) = self.text.split_at_checked(prefix.len())?;
         head.eq_ignore_ascii_case(prefix).then_some(rest)
+    }
+
+    pub fn is_close_to(&self, keyword: &str) -> bool {
+        self.text.len() <= 2 * keyword.len()
+            && strsim::osa_distance(&self.text.to_ascii_lowercase(), keyword) <= 2
     }
 
     /// The keyword that takes the fewest edits to reach.
@@ -78,24 +82,27 @@ enum Place<'a> {
     After,
 }
 
-/// The deck's words, without comments, block markers and nested blocks.
+/// The deck's words, without comments and the markers of its block.
 pub(super) struct Words<'a> {
     pub all: Vec<Word<'a>>,
     pub has_block: bool,
     /// The first word after `*tea` on its line, which the reference drops with the rest.
     pub dropped: Option<Word<'a>>,
+    /// What opened a nested block that is never closed.
+    pub unclosed: Option<Word<'a>>,
 }
 
 impl<'a> Words<'a> {
-    pub fn of(text: &'a str) -> Result<Self> {
-        let mut words = Self { all: Vec::new(), has_block: false, dropped: None };
+    pub fn of(text: &'a str) -> Self {
+        let mut words = Self { all: Vec::new(), has_block: false, dropped: None, unclosed: None };
         let (mut place, mut continued) = (Place::Before, false);
         for (line, content) in (1..).zip(lines(text)) {
             let mut starts_line = !std::mem::take(&mut continued);
             let mut opens_block = false;
             for (text, is_assigned) in split(content) {
-                let in_block = matches!(place, Place::Inside);
-                let word = Word { text, line, starts_line, is_assigned, in_block };
+                let is_nested = matches!(place, Place::Nested(_));
+                let in_block = is_nested || matches!(place, Place::Inside);
+                let word = Word { text, line, starts_line, is_assigned, in_block, is_nested };
                 starts_line = false;
                 continued = text == "\\";
                 match (place, word.after_prefix("*")) {
@@ -109,23 +116,24 @@ impl<'a> Words<'a> {
                     }
                     (Place::Inside, Some(name)) if name.starts_with(char::is_alphabetic) => {
                         place = Place::Nested(word);
+                        words.all.push(Word { is_nested: true, ..word });
                     }
                     (Place::Nested(opener), _) => {
                         let closes = |name: &str| name.eq_ignore_ascii_case(&opener.text[1..]);
                         if word.after_prefix("*end").is_some_and(closes) {
                             place = Place::Inside;
                         }
+                        if !word.is("*endtea") {
+                            words.all.push(word);
+                        }
                     }
                     _ => words.all.push(word),
                 }
             }
         }
-        match place {
-            Place::Nested(opener) => Err(fault(
-                opener.line,
-                format!("{opener} opens a block that is never closed; `*endtea` ends the deck"),
-            )),
-            _ => Ok(words),
+        if let Place::Nested(opener) = place {
+            words.unclosed = Some(opener);
         }
+        words
     }
 }
