@@ -97,6 +97,18 @@ pub enum Error {
         stalled: bool,
     },
 
+    /// A tridiagonal system cannot be solved without pivoting.
+    #[error(
+        "column {column} has a zero or non-finite pivot at level {level} (both counted from 0)"
+    )]
+    #[non_exhaustive]
+    BadPivot {
+        /// The first such column, among all of the host's.
+        column: usize,
+        /// Its first such level.
+        level: usize,
+    },
+
     /// A solve met NaN or infinity.
     #[error(
         "the residual is NaN or infinite after {iterations} iterations: the input holds such a \

@@ -26,6 +26,7 @@
 
 #![warn(missing_docs)]
 
+pub mod column;
 mod error;
 mod gpu;
 mod grid;
@@ -35,7 +36,7 @@ pub mod tealeaf;
 mod tune;
 
 pub use error::{Error, Result};
-pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Usage, adapters};
+pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
 pub use grid::{Field, Grid};
 pub use solve::{
     Coefficient, Diffusion, DiffusionBuilder, FaceMean, Method, Norm, Opening, Preconditioner,

@@ -68,6 +68,27 @@ impl Gpu {
     }
 }
 
+/// The most that a transfer moves at once: it stays in the host's cache, and hides a submission.
+pub(crate) const TRANSFER_BYTES: usize = 4 << 20;
+
+/// Uploads piece after piece, while wgpu holds staging memory for no more than two.
+pub(crate) struct Uploader<'a> {
+    gpu: &'a Gpu,
+    in_flight: Option<wgpu::SubmissionIndex>,
+}
+
+impl<'a> Uploader<'a> {
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { gpu, in_flight: None }
+    }
+
+    pub fn write(&mut self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.gpu.write(buffer, offset, bytes)?;
+        let before = self.in_flight.replace(self.gpu.submit([])?);
+        before.map_or(Ok(()), |before| self.gpu.wait(Some(before)))
+    }
+}
+
 /// Host memory that the device copies results into. It can be used again and again.
 #[derive(Debug)]
 pub(crate) struct Readback {

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::Serialize;
 
-/// How values are stored and computed on the device. The host passes and gets `f64` either way.
+/// How values are stored and computed on the device.  The host's arrays are converted as need be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -13,6 +13,39 @@ pub enum Precision {
     Double,
     /// f32, on every adapter.
     Single,
+}
+
+/// `f32` or `f64`: what the host's column arrays may hold, whatever the precision on the device.
+pub trait Real: sealed::Sealed {}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
+mod sealed {
+    pub trait Sealed: bytemuck::Pod {
+        fn to_f64(self) -> f64;
+        fn from_f64(value: f64) -> Self;
+    }
+
+    impl Sealed for f32 {
+        fn to_f64(self) -> f64 {
+            self.into()
+        }
+
+        fn from_f64(value: f64) -> Self {
+            value as f32
+        }
+    }
+
+    impl Sealed for f64 {
+        fn to_f64(self) -> f64 {
+            self
+        }
+
+        fn from_f64(value: f64) -> Self {
+            value
+        }
+    }
 }
 
 /// A scalar shared with shaders: eight bytes in every precision, so that structs keep one layout.
@@ -60,26 +93,34 @@ impl Precision {
     }
 
     /// Writes `values` as the device stores them.
-    pub(crate) fn encode(self, values: &[f64], bytes: &mut [u8]) {
-        match self {
-            Self::Double => bytes.copy_from_slice(bytemuck::cast_slice(values)),
-            Self::Single => {
-                for (bytes, &value) in bytes.chunks_exact_mut(4).zip(values) {
-                    bytes.copy_from_slice(&(value as f32).to_le_bytes());
-                }
+    pub(crate) fn encode<T: Real>(self, values: &[T], bytes: &mut [u8]) {
+        fn convert<T: Real, Stored: Real>(values: &[T], bytes: &mut [u8]) {
+            for (bytes, value) in bytes.chunks_exact_mut(size_of::<Stored>()).zip(values) {
+                bytes.copy_from_slice(bytemuck::bytes_of(&Stored::from_f64(value.to_f64())));
             }
+        }
+        match self {
+            _ if size_of::<T>() == self.bytes() => {
+                bytes.copy_from_slice(bytemuck::cast_slice(values))
+            }
+            Self::Double => convert::<T, f64>(values, bytes),
+            Self::Single => convert::<T, f32>(values, bytes),
         }
     }
 
     /// Reads what the device stored.
-    pub(crate) fn decode(self, bytes: &[u8], values: &mut [f64]) {
-        match self {
-            Self::Double => bytemuck::cast_slice_mut(values).copy_from_slice(bytes),
-            Self::Single => {
-                for (bytes, value) in bytes.chunks_exact(4).zip(values) {
-                    *value = bytemuck::pod_read_unaligned::<f32>(bytes).into();
-                }
+    pub(crate) fn decode<T: Real>(self, bytes: &[u8], values: &mut [T]) {
+        fn convert<Stored: Real, T: Real>(bytes: &[u8], values: &mut [T]) {
+            for (bytes, value) in bytes.chunks_exact(size_of::<Stored>()).zip(values) {
+                *value = T::from_f64(bytemuck::pod_read_unaligned::<Stored>(bytes).to_f64());
             }
+        }
+        match self {
+            _ if size_of::<T>() == self.bytes() => {
+                bytemuck::cast_slice_mut(values).copy_from_slice(bytes)
+            }
+            Self::Double => convert::<f64, T>(bytes, values),
+            Self::Single => convert::<f32, T>(bytes, values),
         }
     }
 

@@ -4,10 +4,7 @@ use std::ops::Range;
 
 use super::{Field, Part};
 use crate::Result;
-use crate::gpu::Readback;
-
-/// Small enough to stay in the host's cache, and large enough to hide a submission.
-const CHUNK_BYTES: usize = 4 << 20;
+use crate::gpu::{Readback, TRANSFER_BYTES, Uploader};
 
 /// Whole rows that lie together in a buffer.
 struct Chunk {
@@ -18,7 +15,7 @@ struct Chunk {
 impl Part {
     fn chunks(&self, value_bytes: usize) -> Vec<Chunk> {
         let layout = &self.layout;
-        let per_chunk = (CHUNK_BYTES / value_bytes / layout.pitch as usize).max(1);
+        let per_chunk = (TRANSFER_BYTES / value_bytes / layout.pitch as usize).max(1);
         let chunk = |first: u64| {
             let end = (first + per_chunk as u64).min(layout.rows());
             let last_cell = layout.row_start(end - 1) + layout.extent.x as usize;
@@ -55,7 +52,7 @@ impl Field {
         let mut bytes = Vec::new();
         for (part, buffer) in self.grid().parts.iter().zip(&self.buffers) {
             let mut values = vec![0.0; part.layout.extent.x as usize];
-            let mut in_flight = None;
+            let mut uploader = Uploader::new(&part.gpu);
             for chunk in part.chunks(precision.bytes()) {
                 bytes.clear();
                 bytes.resize(chunk.bytes.len(), 0);
@@ -63,11 +60,7 @@ impl Field {
                     fill(cell, &mut values);
                     precision.encode(&values, &mut bytes[row]);
                 }
-                part.gpu.write(buffer, chunk.bytes.start as u64, &bytes)?;
-                // Waiting for the chunk before keeps wgpu's staging memory at two chunks.
-                if let Some(before) = in_flight.replace(part.gpu.submit([])?) {
-                    part.gpu.wait(Some(before))?;
-                }
+                uploader.write(buffer, chunk.bytes.start as u64, &bytes)?;
             }
         }
         Ok(())

@@ -2,14 +2,12 @@
 
 use std::mem::offset_of;
 
-use naga::valid::{Capabilities, ValidationFlags, Validator};
-
 use super::control::Control;
 use super::system::System;
 use super::tuning::{Family, SolverTrial};
 use super::variant::{Blocking, Variant};
 use super::*;
-use crate::gpu::test_gpus;
+use crate::gpu::{Shader, assert_translates, test_gpus};
 use crate::grid::{Grid, Tiling};
 use crate::tune::{Effort, Trial, Tuner};
 use crate::{Gpus, Precision};
@@ -94,7 +92,7 @@ fn a_tuned_solver_finds_its_choice_again() {
 }
 
 /// Every kernel as the solvers specialise it, on a device of its own.
-fn all_modules(precision: Precision) -> Vec<(&'static str, naga::Module)> {
+fn all_shaders(precision: Precision) -> Vec<Shader> {
     let gpus = Gpus::best().unwrap();
     for (preconditioner, shift_field) in PRECONDITIONERS.into_iter().zip([false, true, false]) {
         let operator = operator(&gpus, [300, 200], precision, shift_field);
@@ -112,33 +110,14 @@ fn all_modules(precision: Precision) -> Vec<(&'static str, naga::Module)> {
             Solver::assemble(system, &options, method, variant).unwrap();
         }
     }
-    let shaders = gpus.first().compiled_shaders();
-    shaders
-        .iter()
-        .map(|shader| (shader.name, naga::front::wgsl::parse_str(&shader.source()).unwrap()))
-        .collect()
+    gpus.first().compiled_shaders()
 }
 
 #[test]
 fn single_precision_kernels_translate_for_every_backend() {
-    use naga::back::{hlsl, msl, spv};
-    let modules = all_modules(Precision::Single);
-    assert!(modules.len() > 30);
-    for (name, module) in modules {
-        println!("{name}");
-        let info = Validator::new(ValidationFlags::all(), Capabilities::empty())
-            .validate(&module)
-            .unwrap();
-        spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
-        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
-        let (_, written) =
-            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(written.entry_point_names.iter().all(Result::is_ok));
-        let (mut text, options, pipeline) = (String::new(), Default::default(), Default::default());
-        let written =
-            hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
-        assert!(written.entry_point_names.iter().all(Result::is_ok));
-    }
+    let shaders = all_shaders(Precision::Single);
+    assert!(shaders.len() > 30);
+    shaders.iter().for_each(assert_translates);
 }
 
 #[test]
@@ -170,9 +149,10 @@ fn shared_structs_have_naga_s_layout() {
         checkpoint
     );
     for precision in [Precision::Double, Precision::Single] {
-        let modules = all_modules(precision);
+        let parsed = |shader: &Shader| naga::front::wgsl::parse_str(&shader.source()).unwrap();
+        let modules: Vec<_> = all_shaders(precision).iter().map(parsed).collect();
         let layout = |name: &str| {
-            let mut types = modules.iter().flat_map(|(_, module)| module.types.iter());
+            let mut types = modules.iter().flat_map(|module| module.types.iter());
             match &types.find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap().1.inner {
                 naga::TypeInner::Struct { members, span } => {
                     let offsets =

@@ -8,6 +8,7 @@ use super::system::System;
 use super::tuning::Family;
 use crate::gpu::AdapterKind;
 use crate::grid::{TileGrid, Tiling};
+use crate::tune::distance;
 
 /// The shape of the kernel that is blocked in time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,12 +87,6 @@ pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
     } else {
         blocked.chain(tiled.take(1)).collect()
     }
-}
-
-/// How many doublings apart two lists of sizes are, in hundredths.
-fn distance<const N: usize>(a: [u32; N], b: [u32; N]) -> u32 {
-    let doublings = a.into_iter().zip(b).map(|(a, b)| (f64::from(a) / f64::from(b)).log2().abs());
-    (100.0 * doublings.sum::<f64>()) as u32
 }
 
 fn tilings(system: &System) -> Vec<Tiling> {

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::gpu::{AdapterKind, Gpu, Gpus, Precision, Program};
 use store::{Choice, Key, Store};
 
-/// The most that [`Effort::Quick`] spends on one solver.
+/// The most that [`Effort::Quick`] spends on one kernel.
 const QUICK_BUDGET: Duration = Duration::from_secs(2);
 /// Tuning gains some tens of percent, so a job shorter than this does not repay it.
 const SHORTEST_JOB_TUNED: f64 = 4.0;
@@ -132,6 +132,12 @@ impl Tuner {
         }
         winner
     }
+}
+
+/// How many doublings apart two lists of sizes are, in hundredths.
+pub(crate) fn distance<const N: usize>(a: [u32; N], b: [u32; N]) -> u32 {
+    let doublings = a.into_iter().zip(b).map(|(a, b)| (f64::from(a) / f64::from(b)).log2().abs());
+    (100.0 * doublings.sum::<f64>()) as u32
 }
 
 /// Bytes a second for a middling adapter of this kind: enough to tell a small job from a large one.

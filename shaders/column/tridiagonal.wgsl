@@ -1,0 +1,37 @@
+// What the two tridiagonal kernels share. Both run Thomas's algorithm, without pivoting:
+//
+//     alpha_k = 1 / (b_k - a_k gamma_(k-1))    gamma_k = c_k alpha_k
+//     y_k = alpha_k (d_k - a_k y_(k-1))        x_k = y_k - gamma_k x_(k+1)
+//
+// FACTORS forms alpha and gamma, and otherwise they are read. SOLVES forms x.
+
+// Planes of `matrix`.
+const LOWER = 0;
+const DIAGONAL = 1;
+const UPPER = 2;
+const ALPHA = 3;
+const GAMMA = 4;
+
+@group(0) @binding(1) var<storage, read_write> matrix: array<Stored>;
+@group(0) @binding(2) var<storage, read> rhs: array<Stored>;
+@group(0) @binding(3) var<storage, read_write> solution: array<Stored>;
+// For each chunk, zero or the complement of the first bad pivot's column * 1024 + level.
+@group(0) @binding(4) var<storage, read_write> faults: array<atomic<u32>>;
+
+fn entry(plane: i32, index: i32) -> Real {
+    return widen(matrix[plane * chunk.plane + index]);
+}
+
+fn set_entry(plane: i32, index: i32, value: Real) {
+    matrix[plane * chunk.plane + index] = narrow(value);
+}
+
+fn is_usable(value: Real) -> bool {
+    return is_finite(value) & is_positive(magnitude(value));
+}
+
+fn check_pivot(pivot: Real, alpha: Real, column: i32, level: i32) {
+    if !(is_usable(pivot) & is_usable(alpha)) {
+        atomicMax(&faults[chunk.index], ~(u32(column) * 1024u + u32(level)));
+    }
+}

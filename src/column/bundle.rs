@@ -1,0 +1,116 @@
+//! Arrays over columns on the device, and their way there and back.
+//!
+//! A kernel may bind only eight buffers, so arrays that are used together share one, as planes. Within
+//! a plane, a chunk's columns lie as they do on the host.
+
+use std::ops::Range;
+
+use super::columns::Chunk;
+use super::{Columns, Order};
+use crate::gpu::{Buffer, Readback, Real, TRANSFER_BYTES, Uploader};
+use crate::{Error, Result};
+
+/// How one array lies in the host's memory.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Form<'a> {
+    pub name: &'a str,
+    pub per_column: usize,
+    pub order: Order,
+}
+
+impl Form<'_> {
+    pub fn check(&self, columns: &Columns, given: usize) -> Result<()> {
+        let (Self { name, per_column, .. }, cells) = (self, columns.cells);
+        if given == per_column * cells {
+            return Ok(());
+        }
+        let needed = per_column * cells;
+        Err(Error::Invalid(format!(
+            "`{name}` needs {cells} x {per_column} = {needed} values, not {given}"
+        )))
+    }
+
+    /// The host's stretches that make up a chunk's plane, in order, none longer than `most`.
+    fn stretches(&self, columns: &Columns, chunk: &Chunk, most: usize) -> Vec<Range<usize>> {
+        let Range { start, end } = chunk.cells;
+        let whole: Vec<_> = match self.order {
+            Order::ColumnFastest if chunk.cells.len() < columns.cells => (0..self.per_column)
+                .map(|k| k * columns.cells + start..k * columns.cells + end)
+                .collect(),
+            _ => std::iter::once(start * self.per_column..end * self.per_column).collect(),
+        };
+        let pieces = |range: Range<usize>| {
+            range.clone().step_by(most).map(move |at| at..range.end.min(at + most))
+        };
+        whole.into_iter().flat_map(pieces).collect()
+    }
+}
+
+/// Some planes for each chunk.
+#[derive(Debug)]
+pub(super) struct Bundle {
+    pub columns: Columns,
+    pub buffers: Vec<Buffer>,
+}
+
+impl Bundle {
+    /// Zeros.
+    pub fn new(columns: &Columns, planes: usize) -> Result<Self> {
+        Self::sized(columns, planes, |chunk| planes * chunk.plane)
+    }
+
+    /// One zero for each column.
+    pub fn of_cells(columns: &Columns) -> Result<Self> {
+        Self::sized(columns, 0, |chunk| chunk.cells.len())
+    }
+
+    fn sized(columns: &Columns, planes: usize, values: impl Fn(&Chunk) -> usize) -> Result<Self> {
+        columns.check_room(planes)?;
+        let buffer =
+            |chunk| columns.gpu().buffer((values(&chunk) * columns.precision.bytes()) as u64);
+        Ok(Self {
+            columns: columns.clone(),
+            buffers: columns.chunks().map(buffer).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Calls `each` with a buffer, bytes in it, and the host's values that belong there.
+    fn transfer(
+        &self,
+        plane: usize,
+        form: Form<'_>,
+        mut each: impl FnMut(&Buffer, Range<u64>, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let value_bytes = self.columns.precision.bytes();
+        for (chunk, buffer) in self.columns.chunks().zip(&self.buffers) {
+            let mut offset = (plane * chunk.plane * value_bytes) as u64;
+            for stretch in form.stretches(&self.columns, &chunk, TRANSFER_BYTES / value_bytes) {
+                let end = offset + (stretch.len() * value_bytes) as u64;
+                each(buffer, offset..end, stretch)?;
+                offset = end;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn upload<T: Real>(&self, plane: usize, form: Form<'_>, values: &[T]) -> Result<()> {
+        form.check(&self.columns, values.len())?;
+        let (mut uploader, mut bytes) = (Uploader::new(self.columns.gpu()), Vec::new());
+        self.transfer(plane, form, |buffer, place, stretch| {
+            bytes.resize((place.end - place.start) as usize, 0);
+            self.columns.precision.encode(&values[stretch], &mut bytes);
+            uploader.write(buffer, place.start, &bytes)
+        })
+    }
+
+    pub fn download<T: Real>(&self, plane: usize, form: Form<'_>, values: &mut [T]) -> Result<()> {
+        form.check(&self.columns, values.len())?;
+        let precision = self.columns.precision;
+        let most = TRANSFER_BYTES.min(values.len().max(1) * precision.bytes());
+        let mut readback = Readback::new(self.columns.gpu(), most as u64)?;
+        self.transfer(plane, form, |buffer, place, stretch| {
+            readback.request([], buffer, place)?;
+            readback.receive(|bytes| precision.decode(bytes, &mut values[stretch]))
+        })
+    }
+}

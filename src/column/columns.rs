@@ -1,0 +1,174 @@
+//! A set of columns, and the chunks that it is cut into.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::gpu::{Gpu, Gpus, Precision};
+use crate::tune::Tuner;
+use crate::{Error, Result};
+
+/// The most arrays that share a buffer.
+const MOST_PLANES: usize = 8;
+/// A bad pivot's column and level must fit in 32 bits together.
+const MOST_CHUNK_CELLS: usize = (1 << 22) - 1;
+/// Planes start at multiples of this many values.
+const PLANE_ALIGNMENT: usize = 64;
+
+/// Which index is fastest in memory.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Order {
+    /// Level k of column i is at `i * levels + k`, as in MPAS.
+    #[default]
+    LevelFastest,
+    /// Level k of column i is at `k * cells + i`.
+    ColumnFastest,
+}
+
+/// A number of columns with the same levels, and the devices that work on them.
+#[derive(Debug, Clone)]
+pub struct Columns {
+    gpus: Gpus,
+    pub(super) levels: usize,
+    pub(super) cells: usize,
+    pub(super) range: Range<usize>,
+    pub(super) precision: Precision,
+    pub(super) tuner: Tuner,
+    pub(super) expected_calls: u64,
+}
+
+/// Columns that share their buffers. A buffer may be no larger than a binding, so there can be many.
+#[derive(Debug, Clone)]
+pub(super) struct Chunk {
+    pub cells: Range<usize>,
+    /// The values between the starts of two arrays in one buffer.
+    pub plane: usize,
+}
+
+impl Columns {
+    /// The levels that a column may have.
+    pub const LEVELS: std::ops::RangeInclusive<usize> = 2..=1024;
+
+    /// `cells` columns of `levels` layers, in double precision. It allocates nothing.
+    ///
+    /// `cells` counts every column of the host's arrays, halo and dummy columns too.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless `levels` is within [`Columns::LEVELS`].
+    pub fn new(gpus: &Gpus, levels: usize, cells: usize) -> Result<Self> {
+        if !Self::LEVELS.contains(&levels) {
+            return Err(Error::Invalid(format!("a column has 2 to 1,024 levels, not {levels}")));
+        }
+        if cells.checked_mul(8 * (levels + 1)).is_none() {
+            return Err(Error::Invalid(format!("no array can hold {cells} columns")));
+        }
+        Ok(Self {
+            gpus: gpus.clone(),
+            levels,
+            cells,
+            range: 0..cells,
+            precision: Precision::Double,
+            tuner: Tuner::default_for(gpus),
+            expected_calls: 10_000,
+        })
+    }
+
+    /// Works on these columns only, counted from 0. The others are never read or written.
+    ///
+    /// MPAS's `cellSolveStart` and `cellSolveEnd` make `cellSolveStart - 1..cellSolveEnd`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the range passes the columns.
+    pub fn solve_range(self, range: Range<usize>) -> Result<Self> {
+        if range.start > range.end || range.end > self.cells {
+            let cells = self.cells;
+            return Err(Error::Invalid(format!(
+                "the solve range {range:?} is not within 0..{cells}"
+            )));
+        }
+        Ok(Self { range, ..self })
+    }
+
+    /// Sets the precision on the device. The host's arrays may be `f32` or `f64` either way.
+    #[must_use]
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Sets the tuner, as [`SolverOptions::tuner`](crate::SolverOptions::tuner) does.
+    #[must_use]
+    pub fn tuner(self, tuner: Tuner) -> Self {
+        Self { tuner, ..self }
+    }
+
+    /// Says how often each kernel will run (10,000 by default), which decides whether quick tuning pays.
+    #[must_use]
+    pub fn expected_calls(self, expected_calls: u64) -> Self {
+        Self { expected_calls, ..self }
+    }
+
+    /// Refuses, before anything is allocated, a job of so many arrays that the device cannot hold.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`], where the device's memory is known, or [`Error::NoDoubles`].
+    pub fn check_room(&self, arrays: usize) -> Result<()> {
+        self.gpu().require(self.precision)?;
+        let adapter = &self.gpu().adapter;
+        let needed = (self.range.len() * (self.levels + 1) * self.precision.bytes()) as u128
+            * arrays as u128;
+        match adapter.memory_bytes {
+            Some(limit) if needed > limit.into() => Err(Error::TooLarge {
+                what: format!("a job of {arrays} arrays of {self}"),
+                needed,
+                limit,
+                limit_name: format!("{}: its memory", adapter.name),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn gpu(&self) -> &Arc<Gpu> {
+        self.gpus.first()
+    }
+
+    /// Other columns of the same levels on the same device, for the tuner to try a kernel on.
+    pub(super) fn resized(&self, cells: usize) -> Self {
+        Self { cells, range: 0..cells, ..self.clone() }
+    }
+
+    pub(super) fn chunks(&self) -> impl Iterator<Item = Chunk> + use<> {
+        let (range, per_column) = (self.range.clone(), self.levels + 1);
+        // Kernels index a buffer with an i32.
+        let values =
+            (self.gpu().adapter.binding_bytes / self.precision.bytes() as u64).min(i32::MAX as u64);
+        let plane = values as usize / MOST_PLANES / PLANE_ALIGNMENT * PLANE_ALIGNMENT;
+        let most = (plane / per_column).clamp(1, MOST_CHUNK_CELLS);
+        range.clone().step_by(most).map(move |first| {
+            let cells = first..range.end.min(first + most);
+            Chunk { plane: (cells.len() * per_column).next_multiple_of(PLANE_ALIGNMENT), cells }
+        })
+    }
+
+    /// Refuses something that was made for other columns.
+    pub(super) fn check_same(&self, other: &Self, role: &str) -> Result<()> {
+        let key =
+            |c: &Self| (Arc::as_ptr(c.gpu()), c.levels, c.cells, c.range.clone(), c.precision);
+        if key(self) == key(other) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "{role} is for other columns or another device: {other}, not {self}"
+        )))
+    }
+}
+
+/// Shows the size, such as `56 levels x 163842 columns in single precision`.
+impl std::fmt::Display for Columns {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { levels, cells, range, precision, .. } = self;
+        write!(f, "{levels} levels x {cells} columns")?;
+        if range.len() < *cells {
+            write!(f, " ({range:?} solved)")?;
+        }
+        write!(f, " in {precision} precision")
+    }
+}

@@ -1,0 +1,107 @@
+//! A column kernel in one shape, ready to be bound to arrays.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use super::Columns;
+use super::bundle::Bundle;
+use crate::Result;
+use crate::gpu::{Buffer, Pipeline, Program, Shader, wgsl};
+
+/// A workgroup of `threads` that takes `columns` whole columns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Shape {
+    pub threads: u32,
+    pub columns: u32,
+}
+
+impl Shape {
+    /// The places that each thread takes, in a kernel that stages its columns.
+    pub fn items(self, levels: usize) -> u32 {
+        (self.columns * levels as u32).div_ceil(self.threads)
+    }
+
+    /// The distance between columns in workgroup memory. An odd one spreads them over the banks.
+    pub fn stride(self, levels: usize) -> u32 {
+        levels as u32 | u32::from(self.columns > 1)
+    }
+}
+
+impl std::fmt::Display for Shape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} threads, {} columns", self.threads, self.columns)
+    }
+}
+
+/// Mirrors `Chunk` in shaders/column/columns.wgsl.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ChunkUniforms {
+    cells: u32,
+    plane: u32,
+    fold: u32,
+    index: u32,
+}
+
+/// What a kernel's name for a buffer stands for.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Bind<'a> {
+    /// Each chunk sees its own buffer.
+    Bundle(&'a Bundle),
+    Shared(&'a Buffer),
+}
+
+#[derive(Debug)]
+pub(super) struct Launch {
+    columns: Columns,
+    pipeline: Arc<Pipeline>,
+    /// Each chunk's uniforms, workgroups and cost.
+    chunks: Vec<(Buffer, [u32; 2], u64)>,
+}
+
+impl Launch {
+    pub fn new(columns: &Columns, shader: Shader, shape: Shape) -> Result<Self> {
+        let (gpu, levels) = (columns.gpu(), columns.levels);
+        let shader = shader
+            .include(wgsl!("column/columns"))
+            .constant("LEVELS", levels)
+            .constant("THREADS", shape.threads)
+            .constant("COLUMNS", shape.columns)
+            .constant("ITEMS", shape.items(levels))
+            .constant("STRIDE", shape.stride(levels));
+        let chunks = (0..).zip(columns.chunks()).map(|(index, chunk)| {
+            let cells = chunk.cells.len() as u32;
+            let groups = gpu.folded(cells.div_ceil(shape.columns));
+            let uniforms =
+                ChunkUniforms { cells, plane: chunk.plane as u32, fold: groups[0], index };
+            Ok((gpu.buffer_of(&uniforms)?, groups, chunk.plane as u64))
+        });
+        Ok(Self {
+            columns: columns.clone(),
+            pipeline: gpu.pipeline(&shader)?,
+            chunks: chunks.collect::<Result<_>>()?,
+        })
+    }
+
+    /// One dispatch for each chunk, on these buffers, named as in the WGSL.
+    pub fn bind(&self, bindings: &[(&str, Bind<'_>)]) -> Result<Program> {
+        let dispatch = |(index, (uniforms, groups, cost)): (usize, &(Buffer, [u32; 2], u64))| {
+            let mut buffers = vec![("chunk", uniforms)];
+            buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
+                Bind::Bundle(bundle) => (name, &bundle.buffers[index]),
+                Bind::Shared(buffer) => (name, buffer),
+            }));
+            self.columns.gpu().dispatch(&self.pipeline, &buffers, *groups, *cost)
+        };
+        self.chunks.iter().enumerate().map(dispatch).collect()
+    }
+
+    /// Queues the kernel. Each chunk is a submission, which keeps those short.
+    pub fn run(&self, bindings: &[(&str, Bind<'_>)]) -> Result<()> {
+        self.bind(bindings)?
+            .iter()
+            .try_for_each(|command| self.columns.gpu().submit([command]).map(drop))
+    }
+}

@@ -1,0 +1,36 @@
+//! Kernels on independent columns: MPAS's vertically implicit coefficients and acoustic step, and
+//! batched tridiagonal systems.
+//!
+//! ```
+//! use halocline::Gpus;
+//! use halocline::column::{Columns, Order, Tridiagonal};
+//!
+//! // Two columns of three levels, each with the rows (2 −1 ·), (−1 2 −1) and (· −1 2).
+//! let columns = Columns::new(&Gpus::best()?, 3, 2)?;
+//! let mut systems = Tridiagonal::new(&columns, Order::LevelFastest)?;
+//! systems.set_matrix(&[-1.0; 6], &[2.0; 6], &[-1.0; 6])?;
+//! let (rhs, mut x) = (systems.upload(&[1.0, 0.0, 1.0, 0.0, 0.0, 4.0])?, systems.zeros()?);
+//! systems.factor_and_solve(&rhs, &mut x)?;
+//!
+//! let mut answer = [0.0_f64; 6];
+//! x.download(&mut answer)?;
+//! assert!(answer.iter().zip([1.0, 1.0, 1.0, 1.0, 2.0, 3.0]).all(|(x, exact)| (x - exact).abs() < 1e-14));
+//! # Ok::<(), halocline::Error>(())
+//! ```
+
+mod bundle;
+mod columns;
+mod launch;
+mod mpas;
+#[doc(hidden)]
+pub mod sample;
+#[cfg(test)]
+mod tests;
+mod tridiagonal;
+mod tuning;
+
+pub use columns::{Columns, Order};
+pub use mpas::{
+    Acoustic, Array, ByHeight, Coefficients, ConstantEpssm, Constants, Convention, Mesh,
+};
+pub use tridiagonal::{Tridiagonal, Values};

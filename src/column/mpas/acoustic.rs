@@ -1,0 +1,206 @@
+//! The column part of `atm_advance_acoustic_step`: it reads 20 words for each level of a column and
+//! writes 5.
+
+use std::marker::PhantomData;
+
+use super::array::{COEFFICIENTS, FORCING, STATE};
+use super::profile::{self, Profile};
+use super::store::Store;
+use super::{Array, Centring, Coefficients, Constants, Convention, Mesh};
+use crate::column::Columns;
+use crate::column::bundle::Bundle;
+use crate::column::launch::{Bind, Launch, Shape};
+use crate::column::sample::Atmosphere;
+use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
+use crate::gpu::{Kernel, Real, Shader, wgsl};
+use crate::{Error, Result};
+
+const KERNEL: Kernel =
+    Kernel { name: "acoustic", source: wgsl!("column/profile", "column/acoustic") };
+
+/// The acoustic state and its forcing, on the device, and the step that advances them.
+///
+/// Upload [`Array::FORCING`], and [`Array::STATE`] too unless the first step has `small_step` = 1.
+#[derive(Debug)]
+pub struct Acoustic<C> {
+    store: Store,
+    profile: Profile,
+    shape: Option<Shape>,
+    /// By whether the step is a first one, and whether there is a mask.
+    launches: [[Option<Launch>; 2]; 2],
+    convention: PhantomData<C>,
+}
+
+impl<C: Convention> Acoustic<C> {
+    /// It allocates as arrays are uploaded or computed.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
+    pub fn new(columns: &Columns) -> Result<Self> {
+        columns.check_room(COEFFICIENTS.len() + FORCING.len() + STATE.len())?;
+        Ok(Self {
+            store: Store::new(columns, "Acoustic", &[FORCING, STATE]),
+            profile: Profile::new(columns)?,
+            shape: None,
+            launches: Default::default(),
+            convention: PhantomData,
+        })
+    }
+
+    /// Uploads one of its arrays, as it lies in MPAS's memory.
+    ///
+    /// # Errors
+    /// As [`Mesh::upload`].
+    pub fn upload<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
+        self.store.upload(array, values)
+    }
+
+    /// Blocks, and writes the columns of the solve range into `values`.
+    ///
+    /// # Errors
+    /// As [`Coefficients::download`].
+    pub fn download<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
+        self.store.download(array, values)
+    }
+
+    /// Queues one step of `dts` seconds, with the off-centring of `coefficients`. If `small_step` is 1,
+    /// the state starts from zero. The first call of each kind tunes and compiles.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] names an array that is missing, a `small_step` of 0, a `dts` other than the
+    /// coefficients were computed for, or arguments of other columns.
+    pub fn step(
+        &mut self,
+        mesh: &Mesh,
+        coefficients: &Coefficients<C>,
+        dts: f64,
+        small_step: u32,
+    ) -> Result<()> {
+        self.check(mesh, coefficients, dts, small_step)?;
+        let cofrz = coefficients.store.profile(Array::Cofrz)?;
+        self.profile.set(profile::for_step(
+            mesh,
+            Centring::of(&coefficients.convention),
+            cofrz,
+            dts,
+        )?)?;
+        self.store.allocate(Array::RwP)?;
+        let shape = match self.shape {
+            Some(shape) => shape,
+            None => *self.shape.insert(self.tune(mesh, coefficients)?),
+        };
+        let (is_first, is_masked) = (small_step == 1, mesh.store.has(Array::SpecZoneMaskCell));
+        if self.launches[usize::from(is_first)][usize::from(is_masked)].is_none() {
+            let launch = Launch::new(&self.store.columns, self.shader(is_first, is_masked), shape)?;
+            self.launches[usize::from(is_first)][usize::from(is_masked)] = Some(launch);
+        }
+        let launch = self.launches[usize::from(is_first)][usize::from(is_masked)].as_ref();
+        let bindings = self.bindings(mesh, coefficients, self.store.bind(Array::RwP)?)?;
+        launch.expect("it has just been made").run(&bindings)?;
+        self.store.mark_filled(STATE);
+        Ok(())
+    }
+
+    /// Describes the kernel's shape, once it has run, for people to read.
+    pub fn variant(&self) -> Option<String> {
+        self.shape.map(|shape| shape.to_string())
+    }
+
+    fn check(
+        &self,
+        mesh: &Mesh,
+        coefficients: &Coefficients<C>,
+        dts: f64,
+        small_step: u32,
+    ) -> Result<()> {
+        self.store.columns.check_same(&mesh.store.columns, "the mesh")?;
+        self.store.columns.check_same(&coefficients.store.columns, "`coefficients`")?;
+        if small_step == 0 {
+            return Err(Error::Invalid("`small_step` counts from 1".to_owned()));
+        }
+        if let Some(other) = coefficients.dts.filter(|&other| other != dts) {
+            return Err(Error::Invalid(format!(
+                "`dts` is {dts}, but the coefficients are for {other}"
+            )));
+        }
+        mesh.store.require(&[Array::Zz, Array::Dss])?;
+        coefficients.store.require(COEFFICIENTS)?;
+        self.store.require(FORCING)?;
+        self.store.require(if small_step == 1 { &[] } else { Array::STATE })
+    }
+
+    fn bindings<'a>(
+        &'a self,
+        mesh: &'a Mesh,
+        coefficients: &'a Coefficients<C>,
+        state: Bind<'a>,
+    ) -> Result<[(&'static str, Bind<'a>); 7]> {
+        let zz = mesh.store.bind(Array::Zz)?;
+        Ok([
+            ("profile", Bind::Shared(&self.profile.buffer)),
+            ("zz", zz),
+            ("dss", mesh.store.bind(Array::Dss)?),
+            // Without a mask the kernel declares one, and never reads it.
+            ("mask", mesh.store.bind(Array::SpecZoneMaskCell).unwrap_or(zz)),
+            ("coefficients", coefficients.store.bind(Array::Cofwr)?),
+            ("forcing", self.store.bind(Array::TendRho)?),
+            ("state", state),
+        ])
+    }
+
+    fn shader(&self, is_first: bool, is_masked: bool) -> Shader {
+        KERNEL
+            .shader(self.store.columns.precision)
+            .constant("FIRST", is_first)
+            .constant("MASKED", is_masked)
+    }
+
+    pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
+        Appetite { staged_arrays: 2, threads: 128, items: 2 }.shapes(&self.store.columns)
+    }
+
+    fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<Shape> {
+        let (columns, shader) =
+            (&self.store.columns, self.shader(false, mesh.store.has(Array::SpecZoneMaskCell)));
+        // Timing must not advance the caller's state.
+        let mut scratch = None;
+        ColumnTrial {
+            columns,
+            name: KERNEL.name,
+            shader: shader.clone(),
+            shapes: self.shapes(),
+            words: 25,
+            verify: &mut |shape| self.verify(shape, mesh.store.has(Array::SpecZoneMaskCell)),
+            call: &mut |shape| {
+                let state = match &scratch {
+                    Some(state) => state,
+                    None => scratch.insert(Bundle::new(columns, STATE.len())?),
+                };
+                let bindings = self.bindings(mesh, coefficients, Bind::Bundle(state))?;
+                Launch::new(columns, shader.clone(), shape)?.bind(&bindings)
+            },
+        }
+        .choose()
+    }
+
+    /// Whether `shape` takes the CPU's step on made-up columns.
+    pub(in crate::column) fn verify(&self, shape: Shape, is_masked: bool) -> Result<bool> {
+        let levels = self.store.columns.levels;
+        let columns = self.store.columns.resized(verified_cells(levels));
+        let mut sample = Atmosphere::new(levels, columns.cells);
+        if is_masked {
+            sample.mask_every(3);
+        }
+        let ready_made = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
+        ready_made
+            .upload(Array::COEFFICIENTS, |array, values| coefficients.upload(array, values))?;
+        let mut acoustic = Acoustic { shape: Some(shape), ..Acoustic::new(&columns)? };
+        sample.upload(&[FORCING, Array::STATE].concat(), |array, values| {
+            acoustic.upload(array, values)
+        })?;
+        acoustic.step(&sample.mesh(&columns)?, &coefficients, sample.dts, 2)?;
+        let expected = sample.stepped(&Atmosphere::CONVENTION, &ready_made, 2);
+        expected.agrees(columns.precision, |array, values| acoustic.download(array, values))
+    }
+}

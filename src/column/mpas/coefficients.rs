@@ -1,0 +1,183 @@
+//! `atm_compute_vert_imp_coefs`: it reads 9 words for each level of a column and writes 7.
+
+use super::array::{COEFFICIENTS, THERMODYNAMICS};
+use super::profile::{self, Profile};
+use super::store::Store;
+use super::{Array, Centring, Convention, Mesh};
+use crate::column::Columns;
+use crate::column::launch::{Bind, Launch, Shape};
+use crate::column::sample::Atmosphere;
+use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
+use crate::gpu::{Kernel, Real, Shader, wgsl};
+use crate::{Error, Result};
+
+const KERNEL: Kernel =
+    Kernel { name: "coefficients", source: wgsl!("column/profile", "column/coefficients") };
+
+/// The physical constants. The default is MPAS's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Constants {
+    /// 9.80616 m/s².
+    pub gravity: f64,
+    /// The gas constant of dry air, 287 J/(kg K).
+    pub rgas: f64,
+    /// Its heat capacity, 1004.5 J/(kg K).
+    pub cp: f64,
+}
+
+impl Default for Constants {
+    fn default() -> Self {
+        Self { gravity: 9.80616, rgas: 287.0, cp: 1004.5 }
+    }
+}
+
+/// MPAS's vertically implicit coefficients, on the device, with the arrays that they are made from.
+///
+/// Upload [`Array::THERMODYNAMICS`] and compute them, or upload [`Array::COEFFICIENTS`] ready-made.
+#[derive(Debug)]
+pub struct Coefficients<C> {
+    pub(super) store: Store,
+    pub(super) convention: C,
+    constants: Constants,
+    /// That of the last computation, unless coefficients have been uploaded since.
+    pub(super) dts: Option<f64>,
+    profile: Profile,
+    launch: Option<(Shape, Launch)>,
+}
+
+impl<C: Convention> Coefficients<C> {
+    /// It allocates as arrays are uploaded or computed.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for weights that are not finite or do not fit the levels; [`Error::NoDoubles`].
+    pub fn new(columns: &Columns, convention: C) -> Result<Self> {
+        columns.check_room(COEFFICIENTS.len())?;
+        Centring::of(&convention).check(columns.levels)?;
+        Ok(Self {
+            store: Store::new(
+                columns,
+                "Coefficients",
+                &[THERMODYNAMICS, &[Array::Cofrz], COEFFICIENTS],
+            ),
+            convention,
+            constants: Constants::default(),
+            dts: None,
+            profile: Profile::new(columns)?,
+            launch: None,
+        })
+    }
+
+    /// Sets the physical constants of later computations.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless all are finite and 0 < `rgas` < `cp`.
+    pub fn set_constants(&mut self, constants: Constants) -> Result<()> {
+        let Constants { gravity, rgas, cp } = constants;
+        if !(gravity.is_finite() && cp.is_finite() && 0.0 < rgas && rgas < cp) {
+            return Err(Error::Invalid(format!(
+                "`gravity`, `rgas` and `cp` are {gravity}, {rgas} and {cp}; they must be finite, with 0 < rgas < cp"
+            )));
+        }
+        self.constants = constants;
+        Ok(())
+    }
+
+    /// Uploads one of its arrays, as it lies in MPAS's memory.
+    ///
+    /// # Errors
+    /// As [`Mesh::upload`].
+    pub fn upload<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
+        self.store.upload(array, values)?;
+        self.dts = self.dts.filter(|_| !Array::COEFFICIENTS.contains(&array));
+        Ok(())
+    }
+
+    /// Blocks, and writes the entries of `values` that MPAS would write.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for an array that it does not have or a wrong length, or a failure of the device.
+    pub fn download<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
+        self.store.download(array, values)
+    }
+
+    /// Queues the computation for acoustic steps of `dts` seconds. The first call tunes and compiles.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] names an array that has not been uploaded, a bad `dts`, or a mesh of other columns.
+    pub fn compute(&mut self, mesh: &Mesh, dts: f64) -> Result<()> {
+        self.store.columns.check_same(&mesh.store.columns, "the mesh")?;
+        mesh.store.require(&[Array::Zz])?;
+        self.store.require(THERMODYNAMICS)?;
+        let (cofrz, table) =
+            profile::for_coefficients(mesh, Centring::of(&self.convention), self.constants, dts)?;
+        self.profile.set(table)?;
+        self.store.allocate(Array::Cofwr)?;
+        if self.launch.is_none() {
+            let shape = self.tune(mesh)?;
+            self.use_shape(shape)?;
+        }
+        let (_, launch) = self.launch.as_ref().expect("it has just been made");
+        launch.run(&self.bindings(mesh)?)?;
+        self.store.upload(Array::Cofrz, &cofrz)?;
+        self.store.mark_filled(COEFFICIENTS);
+        self.dts = Some(dts);
+        Ok(())
+    }
+
+    /// Describes the kernel's shape, once it has run, for people to read.
+    pub fn variant(&self) -> Option<String> {
+        self.launch.as_ref().map(|(shape, _)| shape.to_string())
+    }
+
+    fn bindings<'a>(&'a self, mesh: &'a Mesh) -> Result<[(&'static str, Bind<'a>); 4]> {
+        Ok([
+            ("profile", Bind::Shared(&self.profile.buffer)),
+            ("zz", mesh.store.bind(Array::Zz)?),
+            ("thermodynamics", self.store.bind(Array::P)?),
+            ("coefficients", self.store.bind(Array::Cofwr)?),
+        ])
+    }
+
+    fn shader(&self) -> Shader {
+        KERNEL.shader(self.store.columns.precision)
+    }
+
+    pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
+        Appetite { staged_arrays: 2, threads: 128, items: 2 }.shapes(&self.store.columns)
+    }
+
+    fn use_shape(&mut self, shape: Shape) -> Result<()> {
+        self.launch = Some((shape, Launch::new(&self.store.columns, self.shader(), shape)?));
+        Ok(())
+    }
+
+    fn tune(&self, mesh: &Mesh) -> Result<Shape> {
+        let columns = &self.store.columns;
+        ColumnTrial {
+            columns,
+            name: KERNEL.name,
+            shader: self.shader(),
+            shapes: self.shapes(),
+            words: 16,
+            verify: &mut |shape| self.verify(shape),
+            call: &mut |shape| {
+                Launch::new(columns, self.shader(), shape)?.bind(&self.bindings(mesh)?)
+            },
+        }
+        .choose()
+    }
+
+    /// Whether `shape` gives the CPU's coefficients on made-up columns.
+    pub(in crate::column) fn verify(&self, shape: Shape) -> Result<bool> {
+        let levels = self.store.columns.levels;
+        let columns = self.store.columns.resized(verified_cells(levels));
+        let sample = Atmosphere::new(levels, columns.cells);
+        let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
+        sample.upload(THERMODYNAMICS, |array, values| coefficients.upload(array, values))?;
+        coefficients.use_shape(shape)?;
+        coefficients.compute(&sample.mesh(&columns)?, sample.dts)?;
+        let expected = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        expected.agrees(columns.precision, |array, values| coefficients.download(array, values))
+    }
+}

@@ -1,0 +1,292 @@
+//! Batched tridiagonal systems, one for each column.
+
+use super::bundle::{Bundle, Form};
+use super::launch::{Bind, Launch, Shape};
+use super::sample::TridiagonalSample;
+use super::tuning::{Appetite, ColumnTrial, thread_for_column_shapes, verified_cells};
+use super::{Columns, Order};
+use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, wgsl};
+use crate::{Error, Result};
+
+const STAGED: Kernel = Kernel {
+    name: "tridiagonal_staged",
+    source: wgsl!("column/tridiagonal", "column/tridiagonal_staged"),
+};
+const DIRECT: Kernel = Kernel {
+    name: "tridiagonal_direct",
+    source: wgsl!("column/tridiagonal", "column/tridiagonal_direct"),
+};
+
+/// The three diagonals, and the two factors.
+const PLANES: usize = 5;
+
+/// One value for each level of each column, on the device: a right-hand side or a solution.
+#[derive(Debug)]
+pub struct Values {
+    bundle: Bundle,
+    order: Order,
+}
+
+impl Values {
+    fn form(&self) -> Form<'static> {
+        Form { name: "values", per_column: self.bundle.columns.levels, order: self.order }
+    }
+
+    /// Replaces the values.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a wrong length, or a failure of the device.
+    pub fn write<T: Real>(&mut self, values: &[T]) -> Result<()> {
+        self.bundle.upload(0, self.form(), values)
+    }
+
+    /// Blocks, and writes the columns of the solve range into `values`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a wrong length, or a failure of the device.
+    pub fn download<T: Real>(&self, values: &mut [T]) -> Result<()> {
+        self.bundle.download(0, self.form(), values)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Factor,
+    Solve,
+    Both,
+}
+
+/// Solves lowerₖ·xₖ₋₁ + diagonalₖ·xₖ + upperₖ·xₖ₊₁ = rhsₖ in every column, by Thomas's algorithm.
+///
+/// There is no pivoting, which is safe for diagonally dominant or positive definite systems. Each
+/// kernel is tuned and compiled at its first call.
+#[derive(Debug)]
+pub struct Tridiagonal {
+    matrix: Bundle,
+    order: Order,
+    has_matrix: bool,
+    is_factored: bool,
+    /// What shaders/column/tridiagonal.wgsl describes.
+    faults: Buffer,
+    readback: Readback,
+    /// Bound in place of the right-hand side and the solution while only factoring.
+    unused: [Buffer; 2],
+    /// For each [`Mode`].
+    launches: [Option<(Shape, Launch)>; 3],
+}
+
+impl Tridiagonal {
+    /// Allocates room for a matrix and its factors. All the host's arrays lie in `order`.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
+    pub fn new(columns: &Columns, order: Order) -> Result<Self> {
+        let (gpu, matrix) = (columns.gpu(), Bundle::new(columns, PLANES)?);
+        let fault_bytes = 4 * matrix.buffers.len().max(1) as u64;
+        Ok(Self {
+            matrix,
+            order,
+            has_matrix: false,
+            is_factored: false,
+            faults: gpu.buffer(fault_bytes)?,
+            readback: Readback::new(gpu, fault_bytes)?,
+            unused: [gpu.buffer(16)?, gpu.buffer(16)?],
+            launches: Default::default(),
+        })
+    }
+
+    /// Uploads the three diagonals. A column's first `lower` and last `upper` are never read.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a wrong length, which changes nothing, or a failure of the device.
+    pub fn set_matrix<T: Real>(&mut self, lower: &[T], diagonal: &[T], upper: &[T]) -> Result<()> {
+        let columns = &self.matrix.columns;
+        let form = |name| Form { name, per_column: columns.levels, order: self.order };
+        let bands = [(form("lower"), lower), (form("diagonal"), diagonal), (form("upper"), upper)];
+        bands.iter().try_for_each(|(form, values)| form.check(columns, values.len()))?;
+        (self.has_matrix, self.is_factored) = (false, false);
+        for (plane, (form, values)) in bands.into_iter().enumerate() {
+            self.matrix.upload(plane, form, values)?;
+        }
+        self.has_matrix = true;
+        Ok(())
+    }
+
+    /// Zeros, for a solution to go in.
+    ///
+    /// # Errors
+    /// As [`Tridiagonal::new`].
+    pub fn zeros(&self) -> Result<Values> {
+        Ok(Values { bundle: Bundle::new(&self.matrix.columns, 1)?, order: self.order })
+    }
+
+    /// Puts a right-hand side on the device.
+    ///
+    /// # Errors
+    /// As [`Tridiagonal::new`], or [`Error::Invalid`] for a wrong length.
+    pub fn upload<T: Real>(&self, values: &[T]) -> Result<Values> {
+        let mut uploaded = self.zeros()?;
+        uploaded.write(values)?;
+        Ok(uploaded)
+    }
+
+    /// Factors the matrix for [`Tridiagonal::solve`], and blocks until its pivots are checked.
+    ///
+    /// # Errors
+    /// [`Error::BadPivot`] names the first column with a zero or non-finite pivot.
+    pub fn factor(&mut self) -> Result<()> {
+        self.run(Mode::Factor, None)?;
+        self.check_pivots()?;
+        self.is_factored = true;
+        Ok(())
+    }
+
+    /// Queues a solve with the stored factors.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the matrix is not factored, or if the values are for other columns.
+    pub fn solve(&mut self, rhs: &Values, solution: &mut Values) -> Result<()> {
+        if !self.is_factored {
+            return Err(Error::Invalid(
+                "the matrix is not factored; call `factor` first".to_owned(),
+            ));
+        }
+        self.run(Mode::Solve, Some([rhs, solution]))
+    }
+
+    /// Solves in one pass without storing factors, and blocks until the pivots are checked.
+    ///
+    /// # Errors
+    /// [`Error::BadPivot`] names the first column with a zero or non-finite pivot; the other columns
+    /// are solved all the same. [`Error::Invalid`] if the values are for other columns.
+    pub fn factor_and_solve(&mut self, rhs: &Values, solution: &mut Values) -> Result<()> {
+        self.queue_factor_and_solve(rhs, solution)?;
+        self.check_pivots()
+    }
+
+    /// [`Tridiagonal::factor_and_solve`] without the wait. Call [`Tridiagonal::check_pivots`] before
+    /// trusting the solutions.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no matrix, or if the values are for other columns.
+    pub fn queue_factor_and_solve(&mut self, rhs: &Values, solution: &mut Values) -> Result<()> {
+        self.run(Mode::Both, Some([rhs, solution]))
+    }
+
+    /// Blocks until the queued solves are done, and reports on their pivots once.
+    ///
+    /// # Errors
+    /// [`Error::BadPivot`] names the first column that has had a zero or non-finite one.
+    pub fn check_pivots(&mut self) -> Result<()> {
+        self.readback.request([], &self.faults, 0..self.faults.bytes())?;
+        let faults: Vec<u32> = self.readback.receive(bytemuck::pod_collect_to_vec)?;
+        let columns = &self.matrix.columns;
+        let Some((chunk, fault)) = columns.chunks().zip(&faults).find(|(_, fault)| **fault != 0)
+        else {
+            return Ok(());
+        };
+        columns.gpu().write(&self.faults, 0, &vec![0; 4 * faults.len()])?;
+        let place = !fault as usize;
+        Err(Error::BadPivot { column: chunk.cells.start + place / 1024, level: place % 1024 })
+    }
+
+    /// Describes the shape of the one-pass kernel, once that has run, for people to read.
+    pub fn variant(&self) -> Option<String> {
+        self.launches[Mode::Both as usize].as_ref().map(|(shape, _)| shape.to_string())
+    }
+
+    fn run(&mut self, mode: Mode, values: Option<[&Values; 2]>) -> Result<()> {
+        if !self.has_matrix {
+            return Err(Error::Invalid("there is no matrix; call `set_matrix` first".to_owned()));
+        }
+        for (values, role) in
+            values.into_iter().flatten().zip(["the right-hand side", "the solution"])
+        {
+            self.matrix.columns.check_same(&values.bundle.columns, role)?;
+            if values.order != self.order {
+                return Err(Error::Invalid(format!(
+                    "{role} is {:?}, not {:?}",
+                    values.order, self.order
+                )));
+            }
+        }
+        if self.launches[mode as usize].is_none() {
+            let shape = self.tune(mode, values)?;
+            self.use_shape(mode, shape)?;
+        }
+        let (_, launch) = self.launches[mode as usize].as_ref().expect("it has just been made");
+        launch.run(&self.bindings(values))
+    }
+
+    fn bindings<'a>(&'a self, values: Option<[&'a Values; 2]>) -> [(&'static str, Bind<'a>); 4] {
+        let [rhs, solution] = match values {
+            Some(values) => values.map(|values| Bind::Bundle(&values.bundle)),
+            None => self.unused.each_ref().map(Bind::Shared),
+        };
+        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(&self.faults));
+        [("matrix", matrix), ("faults", faults), ("rhs", rhs), ("solution", solution)]
+    }
+
+    /// The kernel for `mode`, and its shapes.
+    pub(super) fn kernel(&self, mode: Mode) -> (Shader, Vec<Shape>) {
+        let columns = &self.matrix.columns;
+        let staged = Appetite { staged_arrays: 4, threads: 128, items: 4 }.shapes(columns);
+        let (kernel, shapes) = match self.order {
+            Order::LevelFastest if !staged.is_empty() => (STAGED, staged),
+            _ => (DIRECT, thread_for_column_shapes(columns)),
+        };
+        let shader = kernel
+            .shader(columns.precision)
+            .constant("FACTORS", mode != Mode::Solve)
+            .constant("SOLVES", mode != Mode::Factor)
+            .constant("COLUMN_FASTEST", self.order == Order::ColumnFastest);
+        (shader, shapes)
+    }
+
+    fn launch(&self, mode: Mode, shape: Shape) -> Result<Launch> {
+        Launch::new(&self.matrix.columns, self.kernel(mode).0, shape)
+    }
+
+    fn use_shape(&mut self, mode: Mode, shape: Shape) -> Result<()> {
+        self.launches[mode as usize] = Some((shape, self.launch(mode, shape)?));
+        Ok(())
+    }
+
+    fn tune(&self, mode: Mode, values: Option<[&Values; 2]>) -> Result<Shape> {
+        let (columns, (shader, shapes)) = (&self.matrix.columns, self.kernel(mode));
+        ColumnTrial {
+            columns,
+            name: &format!("tridiagonal/{mode:?}/{:?}", self.order).to_lowercase(),
+            shader,
+            shapes,
+            words: 5,
+            verify: &mut |shape| self.verify(mode, shape),
+            call: &mut |shape| self.launch(mode, shape)?.bind(&self.bindings(values)),
+        }
+        .choose()
+    }
+
+    /// Whether `shape` solves made-up systems as the CPU does.
+    pub(super) fn verify(&self, mode: Mode, shape: Shape) -> Result<bool> {
+        let levels = self.matrix.columns.levels;
+        let columns =
+            self.matrix.columns.resized(verified_cells(levels).max(shape.columns as usize + 3));
+        let sample = TridiagonalSample::new(levels, columns.cells, self.order);
+        let mut systems = Self::new(&columns, self.order)?;
+        systems.set_matrix(&sample.lower, &sample.diagonal, &sample.upper)?;
+        let (rhs, mut solution) = (systems.upload(&sample.rhs)?, systems.zeros()?);
+        if mode == Mode::Both {
+            systems.use_shape(mode, shape)?;
+            systems.factor_and_solve(&rhs, &mut solution)?;
+        } else {
+            [Mode::Factor, Mode::Solve]
+                .into_iter()
+                .try_for_each(|mode| systems.use_shape(mode, shape))?;
+            systems.factor()?;
+            systems.solve(&rhs, &mut solution)?;
+        }
+        let mut answer = vec![0.0; sample.rhs.len()];
+        solution.download(&mut answer)?;
+        Ok(sample.is_solved_by(&answer, columns.precision))
+    }
+}

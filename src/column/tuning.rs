@@ -1,0 +1,124 @@
+//! The column kernels' side of tuning: the shapes that fit, and their trial.
+
+use super::Columns;
+use super::launch::Shape;
+use crate::Result;
+use crate::gpu::{Program, Shader};
+use crate::tune::{Subject, Trial, Workload, distance};
+
+/// Two workgroups of any shape and part of a third, for a kernel that stages its columns.
+pub(super) fn verified_cells(levels: usize) -> usize {
+    2 * (MOST_THREADS * MOST_ITEMS / levels).min(MOST_THREADS) + 3
+}
+
+const MOST_THREADS: usize = 512;
+/// More places for each thread would not stay in registers.
+const MOST_ITEMS: usize = 8;
+/// The calls in one timed sample.
+const TIMED_CALLS: usize = 4;
+
+/// What a kernel asks of a workgroup, and the shape that it is likeliest to want.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Appetite {
+    /// The arrays that it keeps in workgroup memory.
+    pub staged_arrays: u32,
+    pub threads: u32,
+    pub items: u32,
+}
+
+impl Appetite {
+    /// The shapes within the device's limits, nearest the likeliest first. There may be none.
+    pub fn shapes(self, columns: &Columns) -> Vec<Shape> {
+        let levels = columns.levels;
+        let mut shapes = Vec::new();
+        for threads in [32, 64, 128, 256, MOST_THREADS as u32] {
+            let filling =
+                (1..=MOST_ITEMS as u32).map(|items| (threads * items / levels as u32).min(threads));
+            // Multiples of four keep workgroups from sharing cache sectors.
+            for count in filling.flat_map(|count| [count / 4 * 4, count]).filter(|&count| count > 0)
+            {
+                let shape = Shape { threads, columns: count };
+                let bytes = self.staged_arrays
+                    * count
+                    * shape.stride(levels)
+                    * columns.precision.bytes() as u32;
+                if columns.gpu().fits_workgroup(threads, bytes) && !shapes.contains(&shape) {
+                    shapes.push(shape);
+                }
+            }
+        }
+        shapes.sort_by_key(|shape| {
+            let (items, places) = (shape.items(levels), shape.columns * levels as u32);
+            distance([shape.threads, items], [self.threads, self.items])
+                + 4 * distance([places], [items * shape.threads])
+                + if shape.columns % 4 == 0 { 0 } else { 80 }
+        });
+        shapes
+    }
+}
+
+/// The shapes of a kernel with one thread for each column.
+pub(super) fn thread_for_column_shapes(columns: &Columns) -> Vec<Shape> {
+    let fitting =
+        [128, 64, 256, 32].into_iter().filter(|&threads| columns.gpu().fits_workgroup(threads, 0));
+    fitting.map(|threads| Shape { threads, columns: threads }).collect()
+}
+
+/// A kernel is verified on made-up columns, and timed on the caller's own.
+pub(super) struct ColumnTrial<'a> {
+    pub columns: &'a Columns,
+    pub name: &'a str,
+    pub shader: Shader,
+    pub shapes: Vec<Shape>,
+    /// The words that a call moves for each level of a column.
+    pub words: usize,
+    pub verify: &'a mut dyn FnMut(Shape) -> Result<bool>,
+    /// One call, which changes nothing that the real one will read.
+    pub call: &'a mut dyn FnMut(Shape) -> Result<Program>,
+}
+
+impl ColumnTrial<'_> {
+    pub fn choose(self) -> Result<Shape> {
+        let columns = self.columns;
+        if self.shapes.is_empty() {
+            let message = format!(
+                "the device's workgroups are below WebGPU's default limits, and too small for {columns}"
+            );
+            return Err(crate::Error::Device(message));
+        }
+        let call_bytes =
+            self.words * columns.range.len() * columns.levels * columns.precision.bytes();
+        Ok(columns.tuner.choose(
+            columns.gpu(),
+            self,
+            call_bytes as f64 * columns.expected_calls as f64,
+        ))
+    }
+}
+
+impl Trial for ColumnTrial<'_> {
+    type Variant = Shape;
+
+    fn subject(&self) -> Subject {
+        Subject {
+            // The best shape follows the exact number of levels.
+            kernel: format!("{}/{}", self.name, self.columns.levels),
+            source: self.shader.source(),
+            precision: self.columns.precision,
+            extent: [self.columns.levels, self.columns.range.len(), 1],
+        }
+    }
+
+    fn candidates(&self) -> Vec<Shape> {
+        self.shapes.clone()
+    }
+
+    fn verify(&mut self, shape: Shape) -> Result<bool> {
+        (self.verify)(shape)
+    }
+
+    fn workload(&mut self, shape: Shape) -> Result<Workload> {
+        let calls = if self.columns.gpu().adapter.is_software() { 1 } else { TIMED_CALLS };
+        Ok(Workload { reset: Program::new(), timed: vec![(self.call)(shape)?; calls].concat() })
+    }
+}
