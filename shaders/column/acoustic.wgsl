@@ -38,9 +38,8 @@ const RTHETA_PP_OLD = 4;
 @group(0) @binding(6) var<storage, read> forcing: array<Stored>;
 @group(0) @binding(7) var<storage, read_write> state: array<Stored>;
 
-// Two arrays are all that fit in 16 KiB at 1,024 levels in f64, so each holds several things in turn.
-var<workgroup> one: array<Real, SLOTS>;
-var<workgroup> two: array<Real, SLOTS>;
+// The unknowns are at the interior interfaces.
+const FIRST_LEVEL = 1;
 
 fn coefficient(plane: i32, index: i32) -> Real {
     return widen(coefficients[plane * chunk.plane + index]);
@@ -76,11 +75,9 @@ struct Own {
     by_h: Real,
     a: Real,
     gamma: Real,
-    // W' = (x - pull) damping, where the flux is solved for. Elsewhere it is `pull`.
-    pull: Real,
-    damping: Real,
-    // wwAvg without the new flux's share.
-    average: Real,
+    // The old flux or, in a masked column, the new one.
+    flux: Real,
+    zz_face: Real,
     coftz: Real,
     coftz_above: Real,
 }
@@ -95,7 +92,6 @@ fn load(place: Place) -> Own {
     if MASKED {
         own.is_masked = is_positive(magnitude(widen(mask[place.column])));
     }
-    let is_solved = (k > 0) & !own.is_masked;
 
     let flux = old(RW_P, face);
     let is_top = k == LEVELS - 1;
@@ -125,15 +121,35 @@ fn load(place: Place) -> Own {
     own.by_h = mul(alpha, mul_add(cofwz, zz_below, coefficient(COFWT, below)));
     own.a = mul(alpha, mul(of_level(A_SCALE, 0), coefficient(A_TRI, i)));
     own.gamma = coefficient(GAMMA_TRI, i);
-
-    let sigma = mul(dts, widen(dss[i]));
-    let density = mul(at_interface(k, zz_here, zz_below), at_interface(k, forced(RHO_ZZ, i), forced(RHO_ZZ, below)));
-    let undamped = mul_add(density, forced(W, face), sub(forced(RW_SAVE, face), forced(RW, face)));
-    own.pull = choose(choose(flux, pushed, own.is_masked), mul(sigma, undamped), is_solved);
-    own.damping = div(real(1.0), add(real(1.0), sigma));
-    let average = old(WW_AVG, face);
-    own.average = choose(average, mul_add(of_level(OLD_SHARE, k), flux, average), is_solved);
+    own.flux = choose(flux, pushed, own.is_masked);
+    own.zz_face = at_interface(k, zz_here, zz_below);
     return own;
+}
+
+// What is needed only after the sweeps, and is on its way from memory while they run.
+struct Late {
+    dss: Real,
+    rho_zz: Real,
+    rho_zz_below: Real,
+    w: Real,
+    rw: Real,
+    rw_save: Real,
+    average: Real,
+}
+
+fn load_late(place: Place) -> Late {
+    let i = place.layer;
+    let face = place.face;
+    let densities = array(forced(RHO_ZZ, i), forced(RHO_ZZ, i - place.down));
+    return Late(widen(dss[i]), densities[0], densities[1], forced(W, face), forced(RW, face), forced(RW_SAVE, face), old(WW_AVG, face));
+}
+
+// Rayleigh damping of the solved flux x.
+fn damped(x: Real, level: i32, zz_face: Real, late: Late) -> Real {
+    let sigma = mul(of_level(DTS, 0), late.dss);
+    let density = mul(zz_face, at_interface(level, late.rho_zz, late.rho_zz_below));
+    let full = mul_add(density, late.w, sub(late.rw_save, late.rw));
+    return mul(mul_add(neg(sigma), full, x), quick_reciprocal(add(real(1.0), sigma)));
 }
 
 @compute @workgroup_size(THREADS)
@@ -142,8 +158,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     if first >= chunk.cells {
         return;
     }
-    let is_sweeper = i32(thread) < columns_from(first);
-    let ground = i32(thread) * STRIDE;
 
     var own: array<Own, ITEMS>;
     for (var item = 0; item < ITEMS; item++) { // unrolled
@@ -165,37 +179,23 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     }
     workgroupBarrier();
 
+    var late: array<Late, ITEMS>;
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
+        late[item] = load_late(place);
         if place.inside {
             one[place.slot] = own[item].known;
             two[place.slot] = neg(own[item].a);
         }
     }
-    workgroupBarrier();
-    if is_sweeper {
-        var y = Real();
-        for (var k = 1; k < LEVELS; k++) {
-            y = mul_add(two[ground + k], y, one[ground + k]);
-            one[ground + k] = y;
-        }
-    }
-    workgroupBarrier();
+    sweep_up(first, thread);
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
             two[place.slot] = neg(own[item].gamma);
         }
     }
-    workgroupBarrier();
-    if is_sweeper {
-        var x = Real();
-        for (var k = LEVELS - 1; k > 0; k--) {
-            x = mul_add(two[ground + k], x, one[ground + k]);
-            one[ground + k] = x;
-        }
-    }
-    workgroupBarrier();
+    sweep_down(first, thread);
 
     // The damped flux goes out, and its part in the layers' equations into `two`.
     for (var item = 0; item < ITEMS; item++) { // unrolled
@@ -203,12 +203,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let k = place.level;
         let is_masked = own[item].is_masked;
         let is_solved = (k > 0) & !is_masked;
-        let flux = choose(own[item].pull, mul(sub(one[place.slot], own[item].pull), own[item].damping), is_solved);
-        let average = mul_add(of_level(NEW_SHARE, k), flux, own[item].average);
+        let flux = choose(own[item].flux, damped(one[place.slot], k, own[item].zz_face, late[item]), is_solved);
+        let old_share = choose(Real(), mul(of_level(OLD_SHARE, k), own[item].flux), is_solved);
+        let average = mul_add(of_level(NEW_SHARE, k), flux, add(late[item].average, old_share));
         if place.inside {
             two[place.slot] = choose(Real(), mul(of_level(NEW_FLUX, k), flux), is_solved);
             keep(RW_P, place.face, flux);
-            keep(WW_AVG, place.face, choose(own[item].average, average, is_solved | is_masked));
+            keep(WW_AVG, place.face, choose(late[item].average, average, is_solved | is_masked));
             if FIRST && k == LEVELS - 1 {
                 keep(RW_P, place.face + 1, Real());
                 keep(WW_AVG, place.face + 1, Real());

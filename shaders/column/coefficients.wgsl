@@ -28,9 +28,8 @@ const CQW = 7;
 @group(0) @binding(3) var<storage, read> thermodynamics: array<Stored>;
 @group(0) @binding(4) var<storage, read_write> coefficients: array<Stored>;
 
-// Two arrays are all that fit in 16 KiB at 1,024 levels in f64, so each holds several things in turn.
-var<workgroup> one: array<Real, SLOTS>;
-var<workgroup> two: array<Real, SLOTS>;
+// The unknowns are at the interior interfaces.
+const FIRST_LEVEL = 1;
 
 fn input(plane: i32, index: i32) -> Real {
     return widen(thermodynamics[plane * chunk.plane + index]);
@@ -66,7 +65,7 @@ fn own_coefficients(place: Place) -> Own {
     return Own(
         mul(of_level(COFWR_SCALE, 0), zz_face),
         mul(mul(of_level(COFWZ_SCALE, k), cqw), mul(zz_face, p_face)),
-        div(buoyancy, mul(moist, input(PB, i))),
+        mul(buoyancy, quick_reciprocal(mul(moist, input(PB, i)))),
         mul(of_level(TAU, 0), at_interface(k, input(T, i), input(T, below))),
         zz_here,
         zz_below,
@@ -144,17 +143,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             two[place.slot - 1] = mul(two[place.slot - 1], mul(of_level(A_SCALE, 0), neg(rows[item].a)));
         }
     }
-    workgroupBarrier();
-
-    if i32(thread) < columns_from(first) {
-        let ground = i32(thread) * STRIDE;
-        var alpha = Real();
-        for (var k = 1; k < LEVELS; k++) {
-            alpha = div(real(1.0), mul_add(two[ground + k - 1], alpha, one[ground + k]));
-            one[ground + k] = alpha;
-        }
-    }
-    workgroupBarrier();
+    invert_pivots(first, thread);
 
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);

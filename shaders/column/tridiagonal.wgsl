@@ -26,12 +26,10 @@ fn set_entry(plane: i32, index: i32, value: Real) {
     matrix[plane * chunk.plane + index] = narrow(value);
 }
 
-fn is_usable(value: Real) -> bool {
-    return is_finite(value) & is_positive(magnitude(value));
-}
-
-fn check_pivot(pivot: Real, alpha: Real, column: i32, level: i32) {
-    if !(is_usable(pivot) & is_usable(alpha)) {
+// A pivot that is only the rounding left of its diagonal entry b counts as zero.
+fn check_pivot(b: Real, alpha: Real, column: i32, level: i32) {
+    let is_significant = at_most(magnitude(mul(b, alpha)), real(0.25 / EPSILON));
+    if !(is_finite(alpha) & is_positive(magnitude(alpha)) & is_significant) {
         atomicMax(&faults[chunk.index], ~(u32(column) * 1024u + u32(level)));
     }
 }

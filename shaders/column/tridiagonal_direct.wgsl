@@ -1,13 +1,10 @@
-// Tridiagonal systems with one thread for each column, straight from memory.
-//
-// That suits data whose columns are fastest. It also serves level-fastest columns that are too long
-// for workgroup memory, slowly.
+// Tridiagonal systems whose columns are fastest in memory: one thread for each, straight from there.
 
 // Levels that are loaded together, so that their waits for memory overlap.
 const BATCH = 4;
 
 fn index_of(column: i32, level: i32) -> i32 {
-    return select(column * LEVELS + level, level * chunk.cells + column, COLUMN_FASTEST);
+    return level * chunk.cells + column;
 }
 
 @compute @workgroup_size(THREADS)
@@ -38,9 +35,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 let i = index_of(column, start + n);
                 var alpha = rows[n][1];
                 if FACTORS {
-                    let pivot = mul_add(neg(rows[n][0]), gamma, rows[n][1]);
-                    alpha = div(real(1.0), pivot);
-                    check_pivot(pivot, alpha, column, start + n);
+                    alpha = div(real(1.0), mul_add(neg(rows[n][0]), gamma, rows[n][1]));
+                    check_pivot(rows[n][1], alpha, column, start + n);
                     gamma = mul(rows[n][2], alpha);
                     set_entry(GAMMA, i, gamma);
                 }

@@ -1,61 +1,95 @@
 // Tridiagonal systems whose levels are fastest in memory, staged through workgroup memory.
 
-// a, or alpha a when solving from stored factors.
-var<workgroup> lower: array<Real, SLOTS>;
-// b, then the pivot.
-var<workgroup> pivots: array<Real, select(1, SLOTS, FACTORS)>;
-// c, then gamma.
-var<workgroup> upper: array<Real, SLOTS>;
-// d, or alpha d; then y; then x.
-var<workgroup> values: array<Real, select(1, SLOTS, SOLVES)>;
+const FIRST_LEVEL = 0;
 
-struct Loaded {
-    lower: Real,
-    diagonal: Real,
-    upper: Real,
-    value: Real,
+// While factoring, a row is scaled to a largest entry of 1. That keeps a_k c_(k-1), and the pivots,
+// within f32's range whatever the units.
+struct Row {
+    a: Real,
+    b: Real,
+    c: Real,
+    d: Real,
+    scale: Real,
+    alpha: Real,
+    gamma: Real,
 }
 
-fn load(place: Place) -> Loaded {
+fn load(place: Place) -> Row {
     let i = place.layer;
-    var row = Loaded(choose(Real(), entry(LOWER, i), place.level > 0), Real(), Real(), Real());
+    var row = Row();
+    row.a = choose(Real(), entry(LOWER, i), place.level > 0);
     if SOLVES {
-        row.value = widen(rhs[i]);
+        row.d = widen(rhs[i]);
     }
     if FACTORS {
-        row.diagonal = entry(DIAGONAL, i);
-        row.upper = choose(Real(), entry(UPPER, i), place.level < LEVELS - 1);
+        row.b = entry(DIAGONAL, i);
+        row.c = choose(Real(), entry(UPPER, i), place.level < LEVELS - 1);
     } else {
-        row.lower = mul(entry(ALPHA, i), row.lower);
-        row.value = mul(entry(ALPHA, i), row.value);
-        row.upper = entry(GAMMA, i);
+        row.alpha = entry(ALPHA, i);
+        row.gamma = entry(GAMMA, i);
     }
     return row;
 }
 
-fn sweep(ground: i32) {
-    var gamma = Real();
-    var carried = Real();
-    for (var k = 0; k < LEVELS; k++) {
-        let slot = ground + k;
-        let minus_a = neg(lower[slot]);
-        var alpha = real(1.0);
-        if FACTORS {
-            let pivot = mul_add(minus_a, gamma, pivots[slot]);
-            alpha = div(real(1.0), pivot);
-            gamma = mul(upper[slot], alpha);
-            pivots[slot] = pivot;
-            upper[slot] = gamma;
-        }
-        if SOLVES {
-            carried = mul(alpha, mul_add(minus_a, carried, values[slot]));
-            values[slot] = carried;
+fn scaled(row: Row) -> Row {
+    let s = div(real(1.0), larger(magnitude(row.b), larger(magnitude(row.a), magnitude(row.c))));
+    return Row(mul(s, row.a), mul(s, row.b), mul(s, row.c), mul(s, row.d), s, Real(), Real());
+}
+
+var<private> rows: array<Row, ITEMS>;
+
+fn factor(first: i32, thread: u32) {
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        rows[item] = scaled(rows[item]);
+        if place.inside {
+            one[place.slot] = rows[item].b;
+            two[place.slot] = rows[item].c;
         }
     }
-    if SOLVES {
-        for (var k = LEVELS - 2; k >= 0; k--) {
-            carried = mul_add(neg(upper[ground + k]), carried, values[ground + k]);
-            values[ground + k] = carried;
+    workgroupBarrier();
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        if place.inside && place.level > 0 {
+            two[place.slot - 1] = mul(two[place.slot - 1], neg(rows[item].a));
+        }
+    }
+    invert_pivots(first, thread);
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        if place.inside {
+            let alpha = one[place.slot];
+            rows[item].alpha = alpha;
+            rows[item].gamma = mul(rows[item].c, alpha);
+            check_pivot(rows[item].b, alpha, place.column, place.level);
+            if !SOLVES {
+                set_entry(ALPHA, place.layer, mul(rows[item].scale, alpha));
+                set_entry(GAMMA, place.layer, rows[item].gamma);
+            }
+        }
+    }
+}
+
+fn solve(first: i32, thread: u32) {
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        if place.inside {
+            one[place.slot] = mul(rows[item].alpha, rows[item].d);
+            two[place.slot] = neg(mul(rows[item].alpha, rows[item].a));
+        }
+    }
+    sweep_up(first, thread);
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        if place.inside {
+            two[place.slot] = neg(rows[item].gamma);
+        }
+    }
+    sweep_down(first, thread);
+    for (var item = 0; item < ITEMS; item++) { // unrolled
+        let place = place_of(first, thread, item);
+        if place.inside {
+            solution[place.layer] = narrow(one[place.slot]);
         }
     }
 }
@@ -66,44 +100,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     if first >= chunk.cells {
         return;
     }
-
-    var rows: array<Loaded, ITEMS>;
     for (var item = 0; item < ITEMS; item++) { // unrolled
         rows[item] = load(place_of(first, thread, item));
     }
-    for (var item = 0; item < ITEMS; item++) { // unrolled
-        let place = place_of(first, thread, item);
-        if place.inside {
-            lower[place.slot] = rows[item].lower;
-            upper[place.slot] = rows[item].upper;
-            if FACTORS {
-                pivots[place.slot] = rows[item].diagonal;
-            }
-            if SOLVES {
-                values[place.slot] = rows[item].value;
-            }
-        }
+    if FACTORS {
+        factor(first, thread);
     }
-    workgroupBarrier();
-    if i32(thread) < columns_from(first) {
-        sweep(i32(thread) * STRIDE);
-    }
-    workgroupBarrier();
-
-    for (var item = 0; item < ITEMS; item++) { // unrolled
-        let place = place_of(first, thread, item);
-        if place.inside {
-            if SOLVES {
-                solution[place.layer] = narrow(values[place.slot]);
-            }
-            if FACTORS {
-                let alpha = div(real(1.0), pivots[place.slot]);
-                check_pivot(pivots[place.slot], alpha, place.column, place.level);
-                if !SOLVES {
-                    set_entry(ALPHA, place.layer, alpha);
-                    set_entry(GAMMA, place.layer, upper[place.slot]);
-                }
-            }
-        }
+    if SOLVES {
+        solve(first, thread);
     }
 }

@@ -27,3 +27,14 @@ fn is_positive(a: Real) -> bool { return a > Real(); }
 fn is_finite(a: Real) -> bool {
     return (bitcast<u32>(f32(a * SHRINK_TO_F32)) & 0x7f800000u) != 0x7f800000u;
 }
+
+// 1 / a to within two roundings, for an `a` within f32's range. An f64 division has branches, which
+// make a recurrence twice as slow and keep later loads from being issued early.
+fn quick_reciprocal(a: Real) -> Real {
+    let seed = Real(1.0 / f32(a));
+    if EPSILON > 1e-10 {
+        return seed;
+    }
+    let error = fma(-a, seed, Real(1.0));
+    return fma(fma(error, error, error), seed, seed);
+}

@@ -98,10 +98,8 @@ impl Launch {
         self.chunks.iter().enumerate().map(dispatch).collect()
     }
 
-    /// Queues the kernel. Each chunk is a submission, which keeps those short.
+    /// Queues the kernel.
     pub fn run(&self, bindings: &[(&str, Bind<'_>)]) -> Result<()> {
-        self.bind(bindings)?
-            .iter()
-            .try_for_each(|command| self.columns.gpu().submit([command]).map(drop))
+        self.columns.gpu().enqueue(self.bind(bindings)?)
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const STAGED: Kernel = Kernel {
     name: "tridiagonal_staged",
-    source: wgsl!("column/tridiagonal", "column/tridiagonal_staged"),
+    source: wgsl!("column/tridiagonal", "column/sweeps", "column/tridiagonal_staged"),
 };
 const DIRECT: Kernel = Kernel {
     name: "tridiagonal_direct",
@@ -230,16 +230,15 @@ impl Tridiagonal {
     /// The kernel for `mode`, and its shapes.
     pub(super) fn kernel(&self, mode: Mode) -> (Shader, Vec<Shape>) {
         let columns = &self.matrix.columns;
-        let staged = Appetite { staged_arrays: 4, threads: 128, items: 4 }.shapes(columns);
+
         let (kernel, shapes) = match self.order {
-            Order::LevelFastest if !staged.is_empty() => (STAGED, staged),
-            _ => (DIRECT, thread_for_column_shapes(columns)),
+            Order::LevelFastest => (STAGED, Appetite { threads: 128, items: 4 }.shapes(columns)),
+            Order::ColumnFastest => (DIRECT, thread_for_column_shapes(columns)),
         };
         let shader = kernel
             .shader(columns.precision)
             .constant("FACTORS", mode != Mode::Solve)
-            .constant("SOLVES", mode != Mode::Factor)
-            .constant("COLUMN_FASTEST", self.order == Order::ColumnFastest);
+            .constant("SOLVES", mode != Mode::Factor);
         (shader, shapes)
     }
 

@@ -14,14 +14,14 @@ pub(super) fn verified_cells(levels: usize) -> usize {
 const MOST_THREADS: usize = 512;
 /// More places for each thread would not stay in registers.
 const MOST_ITEMS: usize = 8;
+/// Those of shaders/column/sweeps.wgsl.
+const STAGED_ARRAYS: u32 = 2;
 /// The calls in one timed sample.
 const TIMED_CALLS: usize = 4;
 
-/// What a kernel asks of a workgroup, and the shape that it is likeliest to want.
+/// The shape that a kernel which stages its columns is likeliest to want.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Appetite {
-    /// The arrays that it keeps in workgroup memory.
-    pub staged_arrays: u32,
     pub threads: u32,
     pub items: u32,
 }
@@ -38,10 +38,8 @@ impl Appetite {
             for count in filling.flat_map(|count| [count / 4 * 4, count]).filter(|&count| count > 0)
             {
                 let shape = Shape { threads, columns: count };
-                let bytes = self.staged_arrays
-                    * count
-                    * shape.stride(levels)
-                    * columns.precision.bytes() as u32;
+                let bytes =
+                    STAGED_ARRAYS * count * shape.stride(levels) * columns.precision.bytes() as u32;
                 if columns.gpu().fits_workgroup(threads, bytes) && !shapes.contains(&shape) {
                     shapes.push(shape);
                 }

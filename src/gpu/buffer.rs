@@ -64,6 +64,7 @@ impl Gpu {
 
     /// Takes effect after what has been submitted, and before the next submission.
     pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.flush()?;
         self.guarded(|| self.queue.write_buffer(buffer.raw(), offset, bytes))
     }
 }

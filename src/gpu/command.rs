@@ -66,6 +66,14 @@ impl Gpu {
         &self,
         record: impl FnOnce(&mut wgpu::CommandEncoder),
     ) -> Result<wgpu::SubmissionIndex> {
+        self.flush()?;
+        self.submit_at_once(record)
+    }
+
+    pub(super) fn submit_at_once(
+        &self,
+        record: impl FnOnce(&mut wgpu::CommandEncoder),
+    ) -> Result<wgpu::SubmissionIndex> {
         self.guarded(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             record(&mut encoder);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::adapter::{self, Adapter, Found};
+use super::batch::Batch;
 use super::{Pipeline, Precision, Shader};
 use crate::{Error, Result};
 
@@ -92,8 +93,19 @@ impl Gpus {
     fn wrap(device: wgpu::Device, queue: wgpu::Queue, memory: Option<u64>, borrowed: bool) -> Self {
         let limits = device.limits();
         let adapter = Adapter::describe(&device.adapter_info(), device.features(), &limits, memory);
-        let (pipelines, usage) = Default::default();
-        Self { gpu: Arc::new(Gpu { device, queue, limits, adapter, borrowed, pipelines, usage }) }
+        let (pipelines, usage, batch) = Default::default();
+        Self {
+            gpu: Arc::new(Gpu {
+                device,
+                queue,
+                limits,
+                adapter,
+                borrowed,
+                pipelines,
+                usage,
+                batch,
+            }),
+        }
     }
 
     /// One entry for each device.
@@ -129,6 +141,7 @@ pub(crate) struct Gpu {
     pub borrowed: bool,
     pub(super) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
     pub(super) usage: Arc<Mutex<Usage>>,
+    pub(super) batch: Mutex<Batch>,
 }
 
 impl Gpu {
@@ -165,6 +178,7 @@ impl Gpu {
 
     /// Waits for one submission, or for all.
     pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        self.flush()?;
         // A software adapter needs the core more than we do.
         let spin = if self.adapter.is_software() { Duration::ZERO } else { SPIN };
         let started = Instant::now();

@@ -1,6 +1,7 @@
 //! Adapters, devices, buffers, pipelines, recording and read-back. No other module calls wgpu.
 
 mod adapter;
+mod batch;
 mod buffer;
 mod command;
 mod device;

@@ -6,7 +6,7 @@ mod store;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use serde::de::DeserializeOwned;
@@ -121,8 +121,9 @@ impl Tuner {
         if quick && job_bytes / assumed_bandwidth(gpu) < SHORTEST_JOB_TUNED {
             return candidates[0];
         }
-        let deadline = quick.then(|| Instant::now() + QUICK_BUDGET);
-        let Some(winner) = race::run(gpu, &mut trial, &candidates, deadline) else {
+
+        let Some(winner) = race::run(gpu, &mut trial, &candidates, quick.then_some(QUICK_BUDGET))
+        else {
             return candidates[0];
         };
         if let (Some(store), Ok(variant)) = (store, serde_json::to_value(winner))

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use halocline::{Effort, Gpus, Method, Precision, Tuner};
 
@@ -27,9 +28,11 @@ pub struct Arguments {
 pub enum Command {
     /// Run a TeaLeaf deck
     Run(Run),
+    /// Run an MPAS column kernel on arrays from npz files
+    Columns(Columns),
     /// List the adapters and what each can do
     Adapters,
-    /// Time the solvers, and verify their answers
+    /// Time the kernels, and verify their answers
     Bench(Bench),
 }
 
@@ -42,8 +45,7 @@ pub struct Run {
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub out: PathBuf,
     /// Save the final temperature as .npy, .vti or .png; may be repeated
-    #[arg(long, value_name = "FILE", value_parser = clap::builder::TypedValueParser::try_map(
-        clap::builder::PathBufValueParser::new(), Destination::new))]
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
     pub save: Vec<Destination>,
     /// Use this solver in place of the deck's
     #[arg(long, ignore_case = true)]
@@ -53,11 +55,33 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Columns {
+    #[arg(ignore_case = true)]
+    pub kernel: ColumnKernel,
+    /// The arrays, under MPAS's names; a later file overrides an earlier one
+    #[arg(value_name = "IN.npz", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Where the outputs go
+    #[arg(long, value_name = "OUT.npz", value_parser = PathBufValueParser::new().try_map(npz_path))]
+    pub save: PathBuf,
+    #[command(flatten)]
+    pub device: Device,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ColumnKernel {
+    /// The vertically implicit coefficients
+    Coefficients,
+    /// One acoustic step
+    Step,
+}
+
+#[derive(Args)]
 pub struct Bench {
     /// The kernels to time [default: all]
     #[arg(value_name = "KERNEL", ignore_case = true)]
     pub kernels: Vec<KernelName>,
-    /// The grid, x first [default: those of docs/performance.md on a GPU, small on a software adapter]
+    /// The fastest axis first: x by y, or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
     #[arg(long, value_name = "NxM", value_parser = size)]
     pub size: Option<[usize; 2]>,
     #[command(flatten)]
@@ -69,9 +93,9 @@ pub struct Device {
     /// An index from `halocline adapters`, or part of a name [default: the fastest kind]
     #[arg(long, value_name = "INDEX|NAME")]
     adapter: Option<String>,
-    /// The number type on the device
-    #[arg(long, default_value = "double", ignore_case = true)]
-    precision: PrecisionName,
+    /// The number type on the device [default: double; for `columns`, the input's]
+    #[arg(long, ignore_case = true)]
+    precision: Option<PrecisionName>,
     /// How hard to look for the fastest kernels; HALOCLINE_CACHE_DIR moves the stored choices
     #[arg(long, default_value = "quick", ignore_case = true)]
     tune: EffortName,
@@ -86,11 +110,14 @@ pub enum SolverName {
     Jacobi,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum KernelName {
     Cg,
     Chebyshev,
     Ppcg,
+    Coefficients,
+    Acoustic,
+    Tridiagonal,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -140,10 +167,14 @@ impl Device {
     }
 
     pub fn precision(&self) -> Precision {
-        match self.precision {
+        self.stated_precision().unwrap_or_default()
+    }
+
+    pub fn stated_precision(&self) -> Option<Precision> {
+        self.precision.map(|name| match name {
             PrecisionName::Double => Precision::Double,
             PrecisionName::Single => Precision::Single,
-        }
+        })
     }
 
     pub fn tuner(&self) -> Tuner {
@@ -153,6 +184,11 @@ impl Device {
             EffortName::Full => Effort::Full,
         })
     }
+}
+
+fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_npz = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
+    is_npz.then_some(path).ok_or("the name must end in .npz")
 }
 
 fn size(text: &str) -> Result<[usize; 2], &'static str> {

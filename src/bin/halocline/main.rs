@@ -3,6 +3,7 @@
 mod adapters;
 mod arguments;
 mod bench;
+mod columns;
 mod console;
 mod failure;
 mod formats;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
     let mut console = Console::new(arguments.json);
     let outcome = match &arguments.command {
         Command::Run(run) => run::run(run, &mut console),
+        Command::Columns(columns) => columns::run(columns, &mut console),
         Command::Adapters => adapters::list(&mut console),
         Command::Bench(bench) => bench::run(bench, &mut console),
     };

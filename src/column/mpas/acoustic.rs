@@ -15,8 +15,10 @@ use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
 use crate::gpu::{Kernel, Real, Shader, wgsl};
 use crate::{Error, Result};
 
-const KERNEL: Kernel =
-    Kernel { name: "acoustic", source: wgsl!("column/profile", "column/acoustic") };
+const KERNEL: Kernel = Kernel {
+    name: "acoustic",
+    source: wgsl!("column/profile", "column/sweeps", "column/acoustic"),
+};
 
 /// The acoustic state and its forcing, on the device, and the step that advances them.
 ///
@@ -156,7 +158,7 @@ impl<C: Convention> Acoustic<C> {
     }
 
     pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
-        Appetite { staged_arrays: 2, threads: 128, items: 2 }.shapes(&self.store.columns)
+        Appetite { threads: 256, items: 1 }.shapes(&self.store.columns)
     }
 
     fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<Shape> {

@@ -11,8 +11,10 @@ use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
 use crate::gpu::{Kernel, Real, Shader, wgsl};
 use crate::{Error, Result};
 
-const KERNEL: Kernel =
-    Kernel { name: "coefficients", source: wgsl!("column/profile", "column/coefficients") };
+const KERNEL: Kernel = Kernel {
+    name: "coefficients",
+    source: wgsl!("column/profile", "column/sweeps", "column/coefficients"),
+};
 
 /// The physical constants. The default is MPAS's.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -144,7 +146,7 @@ impl<C: Convention> Coefficients<C> {
     }
 
     pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
-        Appetite { staged_arrays: 2, threads: 128, items: 2 }.shapes(&self.store.columns)
+        Appetite { threads: 128, items: 4 }.shapes(&self.store.columns)
     }
 
     fn use_shape(&mut self, shape: Shape) -> Result<()> {

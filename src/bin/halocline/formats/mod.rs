@@ -1,6 +1,7 @@
 //! The files that fields are saved in.
 
 mod dumps;
+pub mod npz;
 mod picture;
 
 use std::io::{self, Write};

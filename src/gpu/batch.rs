@@ -1,0 +1,72 @@
+//! Calls that share a submission. Each submission leaves the device idle for some 25 µs.
+
+use super::device::lock;
+use super::{Gpu, Gpus, Program};
+use crate::Result;
+
+/// A submission stays within these, so that it stays short.
+const MOST_COMMANDS: usize = 64;
+const MOST_COST: u64 = 200_000_000;
+
+#[derive(Debug, Default)]
+pub(super) struct Batch {
+    /// How many calls of [`Gpus::batch`] are under way.
+    depth: usize,
+    held: Program,
+}
+
+/// Closes the batch, even if its calls panic.
+struct Open<'a>(&'a Gpu);
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.batch).depth -= 1;
+    }
+}
+
+impl Gpus {
+    /// Hands the column kernels that `calls` queues to the device together, which saves about 25 µs
+    /// for each. They run in the same order and give the same results. A transfer or a wait in between
+    /// sends on what is held so far.
+    ///
+    /// # Errors
+    /// Those of `calls`, or a failure of the device.
+    pub fn batch<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        let gpu = self.first();
+        lock(&gpu.batch).depth += 1;
+        let open = Open(gpu);
+        let outcome = calls();
+        drop(open);
+        let flushed = gpu.flush();
+        outcome.and_then(|value| flushed.map(|()| value))
+    }
+}
+
+impl Gpu {
+    /// Submits `program`, or holds it back while a batch is open.
+    pub fn enqueue(&self, program: Program) -> Result<()> {
+        let mut batch = lock(&self.batch);
+        let most_cost = if self.adapter.is_software() { MOST_COST / 200 } else { MOST_COST };
+        for command in program {
+            batch.held.push(command);
+            let cost: u64 = batch.held.iter().map(|command| command.cost).sum();
+            if cost >= most_cost || batch.held.len() >= MOST_COMMANDS {
+                self.submit_held(&mut batch)?;
+            }
+        }
+        if batch.depth == 0 { self.submit_held(&mut batch) } else { Ok(()) }
+    }
+
+    /// Everything else that reaches the queue calls this first, which keeps the order.
+    pub(super) fn flush(&self) -> Result<()> {
+        self.submit_held(&mut lock(&self.batch))
+    }
+
+    fn submit_held(&self, batch: &mut Batch) -> Result<()> {
+        if batch.held.is_empty() {
+            return Ok(());
+        }
+        let held = std::mem::take(&mut batch.held);
+        self.submit_at_once(|encoder| super::command::encode(encoder, &held, None)).map(drop)
+    }
+}
