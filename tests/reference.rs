@@ -1,7 +1,11 @@
-//! Compares `halocline run` with TeaLeaf's own answers, which lie under `HALOCLINE_REFERENCE_DIR`.
+//! Compares the command's results with TeaLeaf's and MPAS's own, which lie under `HALOCLINE_REFERENCE_DIR`.
 
 #[path = "suite/command.rs"]
 mod command;
+#[path = "reference/mpas.rs"]
+mod mpas;
+#[path = "suite/npz.rs"]
+mod npz;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,7 +30,13 @@ const BENCHMARKS: [(&str, bool); 9] = [
 
 fn main() {
     let trials = match std::env::var_os("HALOCLINE_REFERENCE_DIR") {
-        Some(folder) => trials(&std::path::absolute(folder).unwrap().join("tealeaf")),
+        Some(folder) => {
+            let folder = std::path::absolute(folder).unwrap();
+            trials(&folder.join("tealeaf"))
+                .into_iter()
+                .chain(mpas::trials(&folder.join("mpas/cases")))
+                .collect()
+        }
         None => vec![
             Trial::test("needs HALOCLINE_REFERENCE_DIR", || Err("it is not set".into()))
                 .with_ignored_flag(true),

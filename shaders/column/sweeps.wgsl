@@ -14,9 +14,17 @@ fn invert_pivots(first: i32, thread: u32) {
         let ground = i32(thread) * STRIDE;
         var alpha = quick_reciprocal(one[ground + FIRST_LEVEL]);
         one[ground + FIRST_LEVEL] = alpha;
-        for (var k = FIRST_LEVEL + 1; k < LEVELS; k++) {
-            alpha = quick_reciprocal(mul_add(two[ground + k - 1], alpha, one[ground + k]));
-            one[ground + k] = alpha;
+        // Two levels at a time. The second reciprocal is of the two pivots' product, so it need not
+        // wait for the first.
+        for (var k = FIRST_LEVEL + 1; k + 1 < LEVELS; k += 2) {
+            let pivot = mul_add(two[ground + k - 1], alpha, one[ground + k]);
+            alpha = mul(pivot, quick_reciprocal(mul_add(one[ground + k + 1], pivot, two[ground + k])));
+            one[ground + k] = quick_reciprocal(pivot);
+            one[ground + k + 1] = alpha;
+        }
+        if (LEVELS - FIRST_LEVEL) % 2 == 0 {
+            let top = ground + LEVELS - 1;
+            one[top] = quick_reciprocal(mul_add(two[top - 1], alpha, one[top]));
         }
     }
     workgroupBarrier();

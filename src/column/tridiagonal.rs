@@ -232,7 +232,7 @@ impl Tridiagonal {
         let columns = &self.matrix.columns;
 
         let (kernel, shapes) = match self.order {
-            Order::LevelFastest => (STAGED, Appetite { threads: 128, items: 4 }.shapes(columns)),
+            Order::LevelFastest => (STAGED, Appetite { threads: 256, items: 3 }.shapes(columns)),
             Order::ColumnFastest => (DIRECT, thread_for_column_shapes(columns)),
         };
         let shader = kernel

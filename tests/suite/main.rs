@@ -1,12 +1,16 @@
 //! The integration tests, in one binary. They need an adapter with f64, and fail without one.
 
 mod cli;
+mod columns;
+mod columns_cli;
 mod command;
 mod decks;
 mod direct;
 mod fields;
+mod npz;
 mod runtime;
 mod solvers;
+mod tridiagonal;
 
 use std::sync::LazyLock;
 

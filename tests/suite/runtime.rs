@@ -5,20 +5,21 @@ use halocline::{Error, Gpus, Grid, Method, Precision, Preconditioner, Stop, wgpu
 
 use crate::solvers::{Case, METHODS, PRECONDITIONERS};
 
-/// A device as a host application would open it: with no features, and only these limits.
-fn borrowed(required_limits: wgpu::Limits) -> Gpus {
+/// A device as a host application would open it: with only these features and limits.
+pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits) -> Gpus {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.backends = wgpu::Backends::PRIMARY;
     let instance = wgpu::Instance::new(descriptor.with_env());
     let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+    let descriptor =
+        wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
     Gpus::borrow(&device, &queue)
 }
 
 #[test]
 fn default_limits_are_enough_for_every_solver() {
-    let gpus = borrowed(wgpu::Limits::default());
+    let gpus = borrowed(wgpu::Features::empty(), wgpu::Limits::default());
     let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
     for method in METHODS {
         for preconditioner in PRECONDITIONERS {
@@ -34,8 +35,10 @@ fn default_limits_are_enough_for_every_solver() {
 
 #[test]
 fn dispatches_fold_when_an_axis_is_too_short() {
-    let gpus =
-        borrowed(wgpu::Limits { max_compute_workgroups_per_dimension: 9, ..Default::default() });
+    let gpus = borrowed(
+        wgpu::Features::empty(),
+        wgpu::Limits { max_compute_workgroups_per_dimension: 9, ..Default::default() },
+    );
     let case = Case::new(&gpus, [75, 59], Precision::Single, 10.0, 100.0);
     // A GPU's default blocking has more tiles than 9 x 9, which no real device is limited to.
     for (method, preconditioner) in

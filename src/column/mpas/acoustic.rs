@@ -158,7 +158,7 @@ impl<C: Convention> Acoustic<C> {
     }
 
     pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
-        Appetite { threads: 256, items: 1 }.shapes(&self.store.columns)
+        Appetite { threads: 128, items: 2 }.shapes(&self.store.columns)
     }
 
     fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<Shape> {

@@ -49,6 +49,11 @@ impl ByHeight {
         Self { etp, etm, ewp, ewm }
     }
 
+    /// `etp`, `etm`, `ewp` and `ewm`.
+    pub fn weights(&self) -> [&[f64]; 4] {
+        [&self.etp, &self.etm, &self.ewp, &self.ewm]
+    }
+
     /// Weights whose ε goes from the first of `epssm` to the second as sin² between two `heights` in ζ.
     ///
     /// MPAS's defaults are `[0.1, 0.5]` and `[30e3, 50e3]`.
