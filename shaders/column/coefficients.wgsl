@@ -13,6 +13,7 @@ const COFWT_SCALE = 10;
 const COFWR_SCALE = 11;
 const TAU = 12;
 const A_SCALE = 13;
+const INFINITY = 14;
 
 // Planes of the inputs, in the order of `THERMODYNAMICS` in src/column/mpas/array.rs.
 const P = 0;
@@ -148,8 +149,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            output(ALPHA_TRI, place.layer, one[place.slot]);
-            output(GAMMA_TRI, place.layer, mul(rows[item].c, one[place.slot]));
+            let alpha = one[place.slot];
+            // Pivots beyond the reach of `quick_reciprocal` give zero, which must not pass for an answer.
+            let is_lost = (place.level > 0) & !is_positive(magnitude(alpha));
+            output(ALPHA_TRI, place.layer, choose(alpha, of_level(INFINITY, 0), is_lost));
+            output(GAMMA_TRI, place.layer, mul(rows[item].c, alpha));
         }
     }
 }

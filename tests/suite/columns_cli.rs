@@ -127,8 +127,10 @@ fn a_solve_range_keeps_the_other_columns_as_they_were() {
     let mut all = inputs(&sample);
     all.extend(scalars([("cellSolveStart", 2.0), ("cellSolveEnd", 12.0)]));
     all.get_mut("zz").unwrap().1[12 * LEVELS..].fill(f64::NAN);
+    all.insert("cofwt".to_owned(), (vec![CELLS, LEVELS], vec![7.0; CELLS * LEVELS]));
     sandbox.put("in.npz", &all);
-    sandbox.columns(&["coefficients", "in.npz"], "c.npz");
+    let cofwt = &sandbox.columns(&["coefficients", "in.npz"], "c.npz").0["cofwt"].1;
+    assert_eq!([0, LEVELS, 12 * LEVELS].map(|index| cofwt[index] == 7.0), [true, false, true]);
     let (got, _) = sandbox.columns(&["step", "in.npz", "c.npz"], "s.npz");
     let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
     let mut expected = sample[Array::RhoPp].to_vec();
@@ -182,6 +184,12 @@ fn bad_arrays_are_named_with_what_was_expected() {
     refuses("step", &set("small_step", 0, 1.5), 2, "`small_step` is 1.5; expected a whole number");
     refuses("step", &set("rw_p", LEVELS, 0.5), 2, "expected 0 at the ground and the lid");
     refuses("coefficients", &set("pb", 4, 0.0), 3, "the result `cofwt`");
+    refuses("coefficients", &set("dts", 0, 1e13), 3, "the result `alpha_tri`");
+
+    sandbox.put("shorter.npz", &scalars([("dts", 6.0)]));
+    let json =
+        sandbox.json(&["columns", "step", "in.npz", "c.npz", "shorter.npz", "--save", "s.npz"], 0);
+    assert!(json["warnings"][0].as_str().unwrap().ends_with("but this step has 3.3"), "{json}");
 }
 
 #[test]
@@ -197,6 +205,7 @@ fn files_that_are_not_what_they_claim_are_refused() {
             "expected float32, float64 or integers",
         ),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "claims a header"),
+        (npz::npy(&format!("', 'x': {}", "[".repeat(40)), false, &[], &[]), "nested header"),
         (b"text".to_vec(), "`zz` cannot be read"),
     ] {
         for compressed in [false, true] {

@@ -7,7 +7,7 @@ use crate::gpu::Buffer;
 use crate::{Error, Result};
 
 /// The most rows that a kernel has.
-const ROWS: usize = 14;
+const ROWS: usize = 15;
 
 /// A table of rows on the device. It is written only when it changes.
 #[derive(Debug)]
@@ -107,7 +107,8 @@ pub(super) fn for_coefficients(
         .constant(tau * kappa * gravity / 2.0)
         .constant(tau * gravity / 2.0)
         .constant(tau)
-        .constant(scale);
+        .constant(scale)
+        .constant(f64::INFINITY);
     Ok((cofrz, table.values))
 }
 

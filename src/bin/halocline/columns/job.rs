@@ -112,6 +112,15 @@ impl Job {
             job.entries.values().filter(|entry| entry.shape.len() == 2).all(Entry::is_f32);
         job.precision =
             precision.unwrap_or(if all_f32 { Precision::Single } else { Precision::Double });
+        // Columns outside the solve range keep the outputs that the files give them.
+        let outputs =
+            if kernel == ColumnKernel::Step { &[Array::RthetaPpOld] } else { Array::COEFFICIENTS };
+        for &array in outputs {
+            if job.range.len() < cells && job.inputs.find(array.name())?.is_some() {
+                let entry = job.shaped(array.name(), &array.shape(levels, cells))?;
+                job.entries.insert(array, entry);
+            }
+        }
         if job.has(Array::SpecZoneMaskCell) {
             job.mask = job.checked(Array::SpecZoneMaskCell)?;
         }
@@ -207,6 +216,18 @@ impl Job {
             return Err(self.inputs.fault(entry, what));
         }
         Ok(())
+    }
+
+    /// With a constant `epssm`, `cofrz` tells the step that the coefficients were made for.
+    pub fn stale_coefficients(&mut self, epssm: f64) -> Result<Option<String>, Failure> {
+        let made_for = self.checked(Array::Cofrz)?[0] / self.checked(Array::Rdzw)?[0];
+        let asked = self.dts * (1.0 + epssm) / 2.0;
+        Ok(((made_for / asked - 1.0).abs() > 1e-5).then(|| {
+            format!(
+                "the coefficients were made for dts (1 + epssm) / 2 = {}, but this step has {}",
+                made_for as f32, asked as f32
+            )
+        }))
     }
 
     pub fn constants(&mut self) -> Result<Constants, Failure> {

@@ -23,6 +23,9 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     let key = off_centring.key();
     if kernel == ColumnKernel::Step {
         job.check_convention(key)?;
+        if let OffCentring::Constant(epssm) = off_centring {
+            job.stale_coefficients(epssm)?.iter().for_each(|warning| console.warn(warning));
+        }
     }
 
     let gpus = arguments.device.open(console)?;

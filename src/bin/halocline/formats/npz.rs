@@ -14,6 +14,7 @@ use crate::output::Output;
 
 /// numpy itself refuses headers of over 10,000 bytes.
 const MOST_HEADER_BYTES: u64 = 1 << 16;
+const MOST_BRACKETS: usize = 8;
 /// Deflate cannot expand data by more.
 const MOST_EXPANSION: u64 = 1032;
 
@@ -138,6 +139,15 @@ impl Archive {
             && (high, higher) != (0, 0)
         {
             return Err(format!("claims a header of over {MOST_HEADER_BYTES} bytes"));
+        }
+        // npyz's parser takes twice as long for each level of nesting. A plain array's header has two.
+        let length = start
+            .get(8..10)
+            .map_or(0, |bytes| usize::from(u16::from_le_bytes([bytes[0], bytes[1]])));
+        if start.iter().take(10 + length).skip(10).filter(|byte| b"([{".contains(byte)).count()
+            > MOST_BRACKETS
+        {
+            return Err("has a nested header; expected float32, float64 or integers".to_owned());
         }
         let mut rest = &start[..];
         let header = NpyHeader::from_reader(&mut rest).map_err(|error| unreadable(&error))?;
