@@ -22,6 +22,8 @@
 //! # Ok::<(), halocline::Error>(())
 //! ```
 //!
+//! [`column`](mod@column) has MPAS's vertical implicit kernels and a batched tridiagonal solver.
+//!
 //! The library never prints or exits. It reports through [`Error`], and through the `log` crate.
 
 #![warn(missing_docs)]

@@ -27,7 +27,7 @@ pub enum AdapterKind {
 pub struct Adapter {
     /// The driver's name for it.
     pub name: String,
-    /// `vulkan`, `metal`, `dx12` or `gl`.
+    /// `vulkan`, `metal` or `dx12`.
     pub backend: String,
     /// The driver's name and version.
     pub driver: String,
@@ -101,16 +101,8 @@ pub(super) struct Found {
     pub adapter: Adapter,
 }
 
-/// The first hardware adapter, or else the first of any kind.
 pub(super) fn best() -> Result<Found> {
-    let mut first = None;
-    for found in found() {
-        if !found.adapter.is_software() {
-            return Ok(found);
-        }
-        first.get_or_insert(found);
-    }
-    first.ok_or(Error::NoAdapter)
+    found().next().ok_or(Error::NoAdapter)
 }
 
 /// The first adapter that `matches` takes, given its index.
@@ -128,12 +120,9 @@ pub(super) fn select(wanted: &str, matches: impl Fn(usize, &Adapter) -> bool) ->
     Err(Error::NoSuchAdapter { wanted: wanted.to_owned(), available })
 }
 
-/// GL comes last and lazily: starting it is slow, and it never has f64.
+/// The fastest kind first.
 fn found() -> impl Iterator<Item = Found> {
-    [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter().flat_map(found_on)
-}
-
-fn found_on(backends: wgpu::Backends) -> Vec<Found> {
+    let backends = wgpu::Backends::PRIMARY;
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // A debug build would otherwise turn shader optimisation off.
     descriptor.flags = wgpu::InstanceFlags::empty();
@@ -156,7 +145,7 @@ fn found_on(backends: wgpu::Backends) -> Vec<Found> {
         })
         .collect();
     found.sort_by_key(|found| (found.adapter.kind, !found.adapter.f64));
-    found
+    found.into_iter()
 }
 
 /// The size of the device's own heaps, which wgpu does not report.

@@ -146,6 +146,10 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub fn require(&self, precision: Precision) -> Result<()> {
+        // naga's GLSL ignores `@size`, so a host's GL device would read our scalars from the wrong places.
+        if self.adapter.backend == wgpu::Backend::Gl.to_str() {
+            return Err(Error::Device("it runs on GL; use Vulkan, Metal or DX12".to_owned()));
+        }
         if precision == Precision::Double && !self.adapter.f64 {
             return Err(Error::NoDoubles { adapter: self.adapter.to_string() });
         }

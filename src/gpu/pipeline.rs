@@ -94,8 +94,8 @@ impl Gpu {
         let label = Some(shader.name);
         let source = wgpu::ShaderSource::Wgsl(source.into());
         // SAFETY: every `Kernel` is this crate's own WGSL. Its loops are counted, its divisors are
-        // positive, and its indices stay within the layout that `Sweep` passes along with buffers
-        // of that layout. The checks would keep drivers from unrolling loops into registers.
+        // positive, and its indices stay within the layout that `Sweep` or `Launch` passes along with
+        // buffers of that layout. The checks would keep drivers from unrolling loops into registers.
         let module = unsafe {
             self.device.create_shader_module_trusted(
                 wgpu::ShaderModuleDescriptor { label, source },

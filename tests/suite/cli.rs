@@ -208,6 +208,11 @@ fn bad_input_exits_2_and_writes_nothing() {
     sandbox.assert_fails(&["run", "--save", "u.jpg"], 2, ".npy, .vti or .png");
     sandbox.assert_fails(&["run", "--solver", "sor"], 2, "chebyshev");
     sandbox.assert_fails(&["run", "--adapter", "no such card"], 2, "this machine has: 0: ");
+    sandbox.assert_fails(
+        &["bench", "acoustic", "--size", "56x90000000000"],
+        2,
+        "but this machine has",
+    );
     sandbox.assert_fails(&["bench", "--size", "0x4"], 2, "positive");
     sandbox.assert_fails(&["bench", "cg", "--size", "900000x900000"], 2, "but the limit is");
     assert_eq!(sandbox.files(), ["tea.in"]);
@@ -248,7 +253,7 @@ fn adapters_are_listed_or_what_to_install_is_named() {
     );
 
     let absent = if cfg!(target_os = "macos") { "dx12" } else { "metal" };
-    for command in ["adapters", "run"] {
+    for (command, absent) in [("adapters", absent), ("run", absent), ("run", "gl")] {
         let output = sandbox.command(&[command]).env("WGPU_BACKEND", absent).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&output.stderr).contains("mesa-vulkan-drivers"));

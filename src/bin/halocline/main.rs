@@ -7,6 +7,7 @@ mod columns;
 mod console;
 mod failure;
 mod formats;
+mod host;
 mod interrupt;
 mod output;
 mod run;

@@ -14,10 +14,13 @@ use serde_json::json;
 use crate::arguments::{Bench, Device, KernelName};
 use crate::console::Console;
 use crate::failure::Failure;
+use crate::host;
 use columns::{Mpas, Systems, Workload};
 use problem::Problem;
 
 const TIMED_RUNS: usize = 3;
+/// A column benchmark holds up to 36 arrays of f64 on the host, to verify with.
+const HOST_BYTES_A_LEVEL: u128 = 36 * 8;
 /// A GPU slows its clocks while the host prepares a problem, and needs this long at work to recover.
 const WARM_UP: Duration = Duration::from_millis(800);
 
@@ -131,7 +134,13 @@ pub fn run(arguments: &Bench, console: &mut Console) -> Result<(), Failure> {
             console.remark(&format!("timing {name} at {} x {}\n", size[0], size[1]));
             let measured = match kernel.method() {
                 Some(method) => measure_solver(&gpus, &arguments.device, method, size)?,
-                None => measure_columns(&gpus, &arguments.device, kernel, size)?,
+                None => {
+                    let needed =
+                        (size[0] as u128 * size[1] as u128).saturating_mul(HOST_BYTES_A_LEVEL);
+                    host::check_memory(needed)
+                        .map_err(|lack| Failure::input(format!("{name} at this size {lack}")))?;
+                    measure_columns(&gpus, &arguments.device, kernel, size)?
+                }
             };
             let row = Row::new(name.clone(), size, arguments.device.precision(), measured);
             console.line(&row);

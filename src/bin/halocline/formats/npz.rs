@@ -9,8 +9,8 @@ use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, TypeChar, WriterBuilder};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::failure::Failure;
-use crate::interrupt;
 use crate::output::Output;
+use crate::{host, interrupt};
 
 /// numpy itself refuses headers of over 10,000 bytes.
 const MOST_HEADER_BYTES: u64 = 1 << 16;
@@ -176,12 +176,7 @@ impl Archive {
             ));
         }
         // It is held as f64, and twice over while its order or its precision is changed.
-        let (needed, memory) = (16 * count, machine_memory());
-        if needed > memory.into() {
-            return Err(format!(
-                "of shape {shape} needs {needed} bytes of memory, but this machine has {memory}"
-            ));
-        }
+        host::check_memory(16 * count).map_err(|lack| format!("of shape {shape} {lack}"))?;
         Ok((header.shape().iter().map(|&axis| axis as usize).collect(), kind))
     }
 
@@ -229,15 +224,6 @@ impl Archive {
         };
         Ok((0..values.len()).map(|index| values[stored_at(index)]).collect())
     }
-}
-
-fn machine_memory() -> u64 {
-    static BYTES: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
-        let mut system = sysinfo::System::new();
-        system.refresh_memory();
-        system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
-    });
-    *BYTES
 }
 
 /// An uncompressed archive that appears when it is committed.
