@@ -230,7 +230,6 @@ impl Tridiagonal {
     /// The kernel for `mode`, and its shapes.
     pub(super) fn kernel(&self, mode: Mode) -> (Shader, Vec<Shape>) {
         let columns = &self.matrix.columns;
-
         let (kernel, shapes) = match self.order {
             Order::LevelFastest => (STAGED, Appetite { threads: 256, items: 3 }.shapes(columns)),
             Order::ColumnFastest => (DIRECT, thread_for_column_shapes(columns)),

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::Serialize;
 
-/// How values are stored and computed on the device.  The host's arrays are converted as need be.
+/// How values are stored and computed on the device. The host's arrays are converted as need be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

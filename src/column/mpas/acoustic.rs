@@ -29,7 +29,7 @@ pub struct Acoustic<C> {
     profile: Profile,
     shape: Option<Shape>,
     /// By whether the step is a first one, and whether there is a mask.
-    launches: [[Option<Launch>; 2]; 2],
+    launches: [Option<Launch>; 4],
     convention: PhantomData<C>,
 }
 
@@ -92,13 +92,13 @@ impl<C: Convention> Acoustic<C> {
             None => *self.shape.insert(self.tune(mesh, coefficients)?),
         };
         let (is_first, is_masked) = (small_step == 1, mesh.store.has(Array::SpecZoneMaskCell));
-        if self.launches[usize::from(is_first)][usize::from(is_masked)].is_none() {
-            let launch = Launch::new(&self.store.columns, self.shader(is_first, is_masked), shape)?;
-            self.launches[usize::from(is_first)][usize::from(is_masked)] = Some(launch);
+        let kind = 2 * usize::from(is_first) + usize::from(is_masked);
+        if self.launches[kind].is_none() {
+            let shader = self.shader(is_first, is_masked);
+            self.launches[kind] = Some(Launch::new(&self.store.columns, shader, shape)?);
         }
-        let launch = self.launches[usize::from(is_first)][usize::from(is_masked)].as_ref();
-        let bindings = self.bindings(mesh, coefficients, self.store.bind(Array::RwP)?)?;
-        launch.expect("it has just been made").run(&bindings)?;
+        let launch = self.launches[kind].as_ref().expect("it has just been made");
+        launch.run(&self.bindings(mesh, coefficients, self.store.bind(Array::RwP)?)?)?;
         self.store.mark_filled(STATE);
         Ok(())
     }

@@ -121,6 +121,8 @@ pub(super) const FORCING: &[Array] = &[TendRho, TendRt, TendRw, RhoZz, W, Rw, Rw
 pub(super) const STATE: &[Array] = &[RwP, RhoPp, RthetaPp, WwAvg, RthetaPpOld];
 
 impl Array {
+    /// What a [`Mesh`](super::Mesh) holds.
+    pub const MESH: &[Self] = &[Rdzw, Rdzu, Fzm, Fzp, Zz, Dss, SpecZoneMaskCell];
     /// What [`Coefficients::compute`](super::Coefficients::compute) needs, besides the mesh.
     pub const THERMODYNAMICS: &[Self] = THERMODYNAMICS;
     /// What it gives.

@@ -18,10 +18,8 @@ pub struct Mesh {
 impl Mesh {
     /// It allocates as arrays are uploaded.
     pub fn new(columns: &Columns) -> Self {
-        use Array::{Dss, Fzm, Fzp, Rdzu, Rdzw, SpecZoneMaskCell, Zz};
-        let groups: &[&[Array]] =
-            &[&[Rdzw], &[Rdzu], &[Fzm], &[Fzp], &[Zz], &[Dss], &[SpecZoneMaskCell]];
-        Self { store: Store::new(columns, "Mesh", groups) }
+        let groups: Vec<_> = Array::MESH.chunks(1).collect();
+        Self { store: Store::new(columns, "Mesh", &groups) }
     }
 
     /// Uploads one of its arrays, as it lies in MPAS's memory.

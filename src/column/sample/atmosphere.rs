@@ -134,8 +134,7 @@ impl Atmosphere {
     }
 
     pub fn mesh(&self, columns: &Columns) -> Result<Mesh> {
-        use Array::{Dss, Fzm, Fzp, Rdzu, Rdzw, SpecZoneMaskCell, Zz};
-        let mut arrays = vec![Rdzw, Rdzu, Fzm, Fzp, Zz, Dss, SpecZoneMaskCell];
+        let mut arrays = Array::MESH.to_vec();
         arrays.retain(|array| self.values.contains_key(array));
         let mut mesh = Mesh::new(columns);
         self.upload(&arrays, |array, values| mesh.upload(array, values))?;

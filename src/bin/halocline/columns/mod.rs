@@ -80,12 +80,9 @@ impl Run {
         kernel: ColumnKernel,
         convention: C,
     ) -> Result<(), Failure> {
-        use Array::{Dss, Fzm, Fzp, Rdzu, Rdzw, SpecZoneMaskCell, Zz};
         let mut coefficients = Coefficients::new(&self.columns, convention)?;
         let (mut mesh, dts) = (Mesh::new(&self.columns), self.job.dts);
-        self.upload(&[Rdzw, Rdzu, Fzm, Fzp, Zz, Dss, SpecZoneMaskCell], |array, values| {
-            mesh.upload(array, values)
-        })?;
+        self.upload(Array::MESH, |array, values| mesh.upload(array, values))?;
         if kernel == ColumnKernel::Coefficients {
             coefficients.set_constants(self.job.constants()?)?;
             self.upload(Array::THERMODYNAMICS, |array, values| coefficients.upload(array, values))?;
