@@ -65,6 +65,16 @@ pub enum Error {
     #[error("the device did not answer within {} s", .0.as_secs())]
     Timeout(Duration),
 
+    /// Another MPI rank failed or left. Nothing more can be done on these devices.
+    #[error("rank {rank}: {message}")]
+    #[non_exhaustive]
+    Rank {
+        /// The rank at fault.
+        rank: usize,
+        /// What it reported.
+        message: String,
+    },
+
     /// An argument cannot be used.
     #[error("{0}")]
     Invalid(String),
@@ -77,6 +87,30 @@ pub enum Error {
         line: Option<usize>,
         /// What is wrong.
         message: String,
+    },
+
+    /// A user's WGSL cannot be used.
+    #[error("{}{message}", line.map(|line| format!("line {line} of the WGSL: ")).unwrap_or_default())]
+    #[non_exhaustive]
+    Wgsl {
+        /// The line at fault in the user's own text, from 1, if it is one line.
+        line: Option<usize>,
+        /// What is wrong.
+        message: String,
+    },
+
+    /// A simulation holds a value that it may not.
+    #[error("`{variable}` is {value} in cell {cell:?} after {steps} steps")]
+    #[non_exhaustive]
+    Unhealthy {
+        /// The variable's name.
+        variable: String,
+        /// The first such cell in the whole grid, with an index for each axis.
+        cell: Vec<usize>,
+        /// The value there.
+        value: f64,
+        /// The steps taken.
+        steps: u64,
     },
 
     /// A solve ended short of its tolerance. The solution holds what was reached.

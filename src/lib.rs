@@ -30,6 +30,7 @@
 
 pub mod column;
 mod error;
+mod exchange;
 mod gpu;
 mod grid;
 mod solve;
@@ -38,11 +39,15 @@ pub mod tealeaf;
 mod tune;
 
 pub use error::{Error, Result};
+pub use exchange::{Corners, Element, HaloArray, HaloBuffer, HaloExchange};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
-pub use grid::{Field, Grid};
+pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain};
 pub use solve::{
     Coefficient, Diffusion, DiffusionBuilder, FaceMean, Method, Norm, Opening, Preconditioner,
     Progress, Report, Solver, SolverOptions, Status, Stop, Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};
 pub use {naga, wgpu};
+
+#[cfg(feature = "mpi")]
+pub use mpi;

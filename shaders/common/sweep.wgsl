@@ -1,6 +1,6 @@
 // Where a thread works. A workgroup takes one tile, and each thread walks up a column of it.
 
-// Mirrors `Tiles` in src/grid/sweep.rs.
+// The box of cells that one dispatch covers. Mirrors `Tiles` in src/grid/tiles.rs.
 struct Tiles {
     extent: vec2<i32>,
     // Cell (x, y, z) is at origin + x + y * pitch + z * slice. Element 0 is padding, and always zero.
@@ -15,8 +15,14 @@ struct Tiles {
     count: u32,
     // Workgroups along the dispatch's x axis, which may be too short for all the tiles.
     fold: u32,
-    // Where this subdomain's partial sums start.
+    // Where this box's partial sums start.
     first_partial: u32,
+    // The grid's index of cell (0, 0, 0).
+    offset: vec3<i32>,
+    // The cells in the buffer that belong to the grid, halo included: first x and y, and the end of each.
+    live: vec4<i32>,
+    // The first and the last x and y that can be read. Those beyond the grid's sides are zero.
+    readable: vec4<i32>,
 }
 
 @group(0) @binding(0) var<uniform> tiles: Tiles;

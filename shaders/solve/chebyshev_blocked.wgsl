@@ -27,16 +27,18 @@ var<private> d_here: array<Real, DEPTH>;
 // Each level's x_here across the line. Rows use the two halves in turn, so one barrier a row is enough.
 var<workgroup> lines: array<Real, 2 * DEPTH * THREADS>;
 
-// Everything outside the grid reads as the nearest ghost cell, which is zero.
+// Everything outside the grid reads as the nearest ghost cell, which is zero. What is read past the
+// halo feeds no cell that is kept.
 fn fetch(x: i32, y: i32) -> Fetched {
-    let i = tiles.origin + clamp(x, -1, tiles.extent.x) + clamp(y, -1, tiles.extent.y) * tiles.pitch;
+    let at = clamp(vec2(x, y), tiles.readable.xy, tiles.readable.zw);
+    let i = tiles.origin + at.x + at.y * tiles.pitch;
     let cell = Cell(load_row(i), widen(rhs[i]), reciprocal_pivot(i));
     return Fetched(cell, widen(x_in[source(i)]), widen(d_in[source(i)]));
 }
 
 // Takes in row y and returns x and d of row y - DEPTH.
 fn push_row(lane: i32, x: i32, y: i32, half: i32, incoming: Fetched) -> array<Real, 2> {
-    let in_columns = x >= 0 && x < tiles.extent.x;
+    let in_columns = x >= tiles.live.x && x < tiles.live.z;
     let west = max(lane - 1, 0);
     let east = min(lane + 1, THREADS - 1);
     var x_above = incoming.x;
@@ -51,7 +53,7 @@ fn push_row(lane: i32, x: i32, y: i32, half: i32, incoming: Fetched) -> array<Re
             z = mul(z, cells[t].reciprocal_pivot);
         }
         // Ghost cells stay zero.
-        let inside = in_columns && u32(y - 1 - t) < u32(tiles.extent.y);
+        let inside = in_columns && u32(y - tiles.live.y - 1 - t) < u32(tiles.live.w - tiles.live.y);
         let gain = choose(Real(), widen(block.steps[t].gain), inside);
         let d = mul_add(gain, z, mul(widen(block.steps[t].keep), d_here[t]));
 

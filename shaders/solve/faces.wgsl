@@ -31,10 +31,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             faults[0] = real(1.0);
         }
         // The outer faces keep their zero: the sides are insulated.
-        if walk.x > 0 {
+        if walk.x > tiles.live.x {
             weights[i] = narrow(mul(widen(diffusion.per_x), mean(conductivity(i - 1), here)));
         }
-        if y > 0 {
+        if y > tiles.live.y {
             weights[i + tiles.plane] = narrow(mul(widen(diffusion.per_y), mean(conductivity(i - tiles.pitch), here)));
         }
         i += tiles.pitch;

@@ -66,27 +66,29 @@ impl Bundle {
 
     fn sized(columns: &Columns, planes: usize, values: impl Fn(&Chunk) -> usize) -> Result<Self> {
         columns.check_room(planes)?;
-        let buffer =
-            |chunk| columns.gpu().buffer((values(&chunk) * columns.precision.bytes()) as u64);
+        let buffer = |chunk: Chunk| {
+            columns.gpus.local()[chunk.device]
+                .buffer((values(&chunk) * columns.precision.bytes()) as u64)
+        };
         Ok(Self {
             columns: columns.clone(),
             buffers: columns.chunks().map(buffer).collect::<Result<_>>()?,
         })
     }
 
-    /// Calls `each` with a buffer, bytes in it, and the host's values that belong there.
+    /// Calls `each` with a device, a buffer, bytes in it, and the host's values that belong there.
     fn transfer(
         &self,
         plane: usize,
         form: Form<'_>,
-        mut each: impl FnMut(&Buffer, Range<u64>, Range<usize>) -> Result<()>,
+        mut each: impl FnMut(usize, &Buffer, Range<u64>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let value_bytes = self.columns.precision.bytes();
         for (chunk, buffer) in self.columns.chunks().zip(&self.buffers) {
             let mut offset = (plane * chunk.plane * value_bytes) as u64;
             for stretch in form.stretches(&self.columns, &chunk, TRANSFER_BYTES / value_bytes) {
                 let end = offset + (stretch.len() * value_bytes) as u64;
-                each(buffer, offset..end, stretch)?;
+                each(chunk.device, buffer, offset..end, stretch)?;
                 offset = end;
             }
         }
@@ -95,11 +97,13 @@ impl Bundle {
 
     pub fn upload<T: Real>(&self, plane: usize, form: Form<'_>, values: &[T]) -> Result<()> {
         form.check(&self.columns, values.len())?;
-        let (mut uploader, mut bytes) = (Uploader::new(self.columns.gpu()), Vec::new());
-        self.transfer(plane, form, |buffer, place, stretch| {
+        let mut uploaders: Vec<_> =
+            self.columns.gpus.local().iter().map(|gpu| Uploader::new(gpu)).collect();
+        let mut bytes = Vec::new();
+        self.transfer(plane, form, |device, buffer, place, stretch| {
             bytes.resize((place.end - place.start) as usize, 0);
             self.columns.precision.encode(&values[stretch], &mut bytes);
-            uploader.write(buffer, place.start, &bytes)
+            uploaders[device].write(buffer, place.start, &bytes)
         })
     }
 
@@ -107,9 +111,11 @@ impl Bundle {
         form.check(&self.columns, values.len())?;
         let precision = self.columns.precision;
         let most = TRANSFER_BYTES.min(values.len().max(1) * precision.bytes());
-        let mut readback = Readback::new(self.columns.gpu(), most as u64)?;
-        self.transfer(plane, form, |buffer, place, stretch| {
-            readback.request([], buffer, place)?;
+        let readbacks = self.columns.gpus.local().iter().map(|gpu| Readback::new(gpu, most as u64));
+        let mut readbacks: Vec<_> = readbacks.collect::<Result<_>>()?;
+        self.transfer(plane, form, |device, buffer, place, stretch| {
+            let readback = &mut readbacks[device];
+            readback.request(buffer, place)?;
             readback.receive(|bytes| precision.decode(bytes, &mut values[stretch]))
         })
     }

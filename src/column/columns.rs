@@ -1,9 +1,8 @@
 //! A set of columns, and the chunks that it is cut into.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::gpu::{Gpu, Gpus, Precision};
+use crate::gpu::{Gpus, Precision};
 use crate::tune::Tuner;
 use crate::{Error, Result};
 
@@ -25,9 +24,11 @@ pub enum Order {
 }
 
 /// A number of columns with the same levels, and the devices that work on them.
+///
+/// The columns are dealt over the devices by their weights. Each MPI rank has columns of its own.
 #[derive(Debug, Clone)]
 pub struct Columns {
-    gpus: Gpus,
+    pub(super) gpus: Gpus,
     pub(super) levels: usize,
     pub(super) cells: usize,
     pub(super) range: Range<usize>,
@@ -39,6 +40,7 @@ pub struct Columns {
 /// Columns that share their buffers. A buffer may be no larger than a binding, so there can be many.
 #[derive(Debug, Clone)]
 pub(super) struct Chunk {
+    pub device: usize,
     pub cells: Range<usize>,
     /// The values between the starts of two arrays in one buffer.
     pub plane: usize,
@@ -62,7 +64,7 @@ impl Columns {
             return Err(Error::Invalid(format!("no array can hold {cells} columns")));
         }
         Ok(Self {
-            gpus: gpus.clone(),
+            gpus: gpus.without_ranks(),
             levels,
             cells,
             range: 0..cells,
@@ -111,48 +113,63 @@ impl Columns {
     /// # Errors
     /// [`Error::TooLarge`], where the device's memory is known, or [`Error::NoDoubles`].
     pub fn check_room(&self, arrays: usize) -> Result<()> {
-        self.gpu().require(self.precision)?;
-        let adapter = &self.gpu().adapter;
-        let needed = (self.range.len() * (self.levels + 1) * self.precision.bytes()) as u128
-            * arrays as u128;
-        match adapter.memory_bytes {
-            Some(limit) if needed > limit.into() => Err(Error::TooLarge {
-                what: format!("a job of {arrays} arrays of {self}"),
-                needed,
-                limit,
-                limit_name: format!("{}: its memory", adapter.name),
-            }),
-            _ => Ok(()),
-        }
+        self.gpus.require(self.precision)?;
+        self.gpus.local().iter().zip(self.shares()).try_for_each(|(gpu, share)| {
+            let adapter = &gpu.adapter;
+            let needed =
+                (share.len() * (self.levels + 1) * self.precision.bytes()) as u128 * arrays as u128;
+            match adapter.memory_bytes {
+                Some(limit) if needed > limit.into() => Err(Error::TooLarge {
+                    what: format!("a job of {arrays} arrays of {self}"),
+                    needed,
+                    limit,
+                    limit_name: format!("{}: its memory", adapter.name),
+                }),
+                _ => Ok(()),
+            }
+        })
     }
 
-    pub(super) fn gpu(&self) -> &Arc<Gpu> {
-        self.gpus.first()
+    pub(super) fn cells_a_device(&self) -> usize {
+        self.range.len().div_ceil(self.gpus.local().len())
     }
 
-    /// Other columns of the same levels on the same device, for the tuner to try a kernel on.
+    /// Each device's columns.
+    fn shares(&self) -> impl Iterator<Item = Range<usize>> {
+        let (sites, Range { start, end }) = (self.gpus.sites(), self.range.clone());
+        let weight_before = |site: usize| sites[..site].iter().map(|site| site.weight).sum::<f64>();
+        let first_of = move |site: usize| match weight_before(site) / weight_before(sites.len()) {
+            1.0.. => end,
+            share => end.min(start + (share * (end - start) as f64) as usize),
+        };
+        (0..sites.len()).map(move |site| first_of(site)..first_of(site + 1))
+    }
+
+    /// Other columns of the same levels on the first device, for the tuner to try a kernel on.
     pub(super) fn resized(&self, cells: usize) -> Self {
-        Self { cells, range: 0..cells, ..self.clone() }
+        Self { gpus: self.gpus.first_alone(), cells, range: 0..cells, ..self.clone() }
     }
 
-    pub(super) fn chunks(&self) -> impl Iterator<Item = Chunk> + use<> {
-        let (range, per_column) = (self.range.clone(), self.levels + 1);
-        // Kernels index a buffer with an i32.
-        let values =
-            (self.gpu().adapter.binding_bytes / self.precision.bytes() as u64).min(i32::MAX as u64);
-        let plane = values as usize / MOST_PLANES / PLANE_ALIGNMENT * PLANE_ALIGNMENT;
-        let most = (plane / per_column).clamp(1, MOST_CHUNK_CELLS);
-        range.clone().step_by(most).map(move |first| {
-            let cells = first..range.end.min(first + most);
-            Chunk { plane: (cells.len() * per_column).next_multiple_of(PLANE_ALIGNMENT), cells }
+    pub(super) fn chunks(&self) -> impl Iterator<Item = Chunk> {
+        let per_column = self.levels + 1;
+        self.shares().enumerate().flat_map(move |(device, share)| {
+            let binding_bytes = self.gpus.local()[device].adapter.binding_bytes;
+            // Kernels index a buffer with an i32.
+            let values = (binding_bytes / self.precision.bytes() as u64).min(i32::MAX as u64);
+            let plane = values as usize / MOST_PLANES / PLANE_ALIGNMENT * PLANE_ALIGNMENT;
+            let most = (plane / per_column).clamp(1, MOST_CHUNK_CELLS);
+            share.clone().step_by(most).map(move |first| {
+                let cells = first..share.end.min(first + most);
+                let plane = (cells.len() * per_column).next_multiple_of(PLANE_ALIGNMENT);
+                Chunk { device, plane, cells }
+            })
         })
     }
 
     /// Refuses something that was made for other columns.
     pub(super) fn check_same(&self, other: &Self, role: &str) -> Result<()> {
-        let key =
-            |c: &Self| (Arc::as_ptr(c.gpu()), c.levels, c.cells, c.range.clone(), c.precision);
-        if key(self) == key(other) {
+        let key = |c: &Self| (c.shares().collect::<Vec<_>>(), c.levels, c.cells, c.precision);
+        if self.gpus.are(&other.gpus) && key(self) == key(other) {
             return Ok(());
         }
         Err(Error::Invalid(format!(

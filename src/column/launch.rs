@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Columns;
 use super::bundle::Bundle;
+use super::columns::Chunk;
 use crate::Result;
-use crate::gpu::{Buffer, Pipeline, Program, Shader, wgsl};
+use crate::gpu::{Buffer, Command, Pipeline, Program, Shader, Shared, wgsl};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,20 +51,21 @@ struct ChunkUniforms {
 pub(super) enum Bind<'a> {
     /// Each chunk sees its own buffer.
     Bundle(&'a Bundle),
-    Shared(&'a Buffer),
+    Shared(&'a Shared),
 }
 
 #[derive(Debug)]
 pub(super) struct Launch {
     columns: Columns,
-    pipeline: Arc<Pipeline>,
-    /// Each chunk's uniforms, workgroups and cost.
-    chunks: Vec<(Buffer, [u32; 2], u64)>,
+    /// One for each device.
+    pipelines: Vec<Arc<Pipeline>>,
+    /// With their uniforms and workgroups.
+    chunks: Vec<(Chunk, Buffer, [u32; 2])>,
 }
 
 impl Launch {
     pub fn new(columns: &Columns, shader: Shader, shape: Shape) -> Result<Self> {
-        let (gpu, levels) = (columns.gpu(), columns.levels);
+        let (gpus, levels) = (columns.gpus.local(), columns.levels);
         let shader = shader
             .include(wgsl!("column/columns"))
             .constant("LEVELS", levels)
@@ -72,34 +74,37 @@ impl Launch {
             .constant("ITEMS", shape.items(levels))
             .constant("STRIDE", shape.stride(levels));
         let chunks = (0..).zip(columns.chunks()).map(|(index, chunk)| {
-            let cells = chunk.cells.len() as u32;
+            let (gpu, cells) = (&gpus[chunk.device], chunk.cells.len() as u32);
             let groups = gpu.folded(cells.div_ceil(shape.columns));
             let uniforms =
                 ChunkUniforms { cells, plane: chunk.plane as u32, fold: groups[0], index };
-            Ok((gpu.buffer_of(&uniforms)?, groups, chunk.plane as u64))
+            Ok((chunk, gpu.buffer_of(&uniforms)?, groups))
         });
         Ok(Self {
             columns: columns.clone(),
-            pipeline: gpu.pipeline(&shader)?,
+            pipelines: gpus.iter().map(|gpu| gpu.pipeline(&shader)).collect::<Result<_>>()?,
             chunks: chunks.collect::<Result<_>>()?,
         })
     }
 
     /// One dispatch for each chunk, on these buffers, named as in the WGSL.
     pub fn bind(&self, bindings: &[(&str, Bind<'_>)]) -> Result<Program> {
-        let dispatch = |(index, (uniforms, groups, cost)): (usize, &(Buffer, [u32; 2], u64))| {
+        let dispatch = |(index, (chunk, uniforms, groups)): (usize, &(Chunk, Buffer, [u32; 2]))| {
             let mut buffers = vec![("chunk", uniforms)];
             buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
                 Bind::Bundle(bundle) => (name, &bundle.buffers[index]),
-                Bind::Shared(buffer) => (name, buffer),
+                Bind::Shared(shared) => (name, shared.on(chunk.device)),
             }));
-            self.columns.gpu().dispatch(&self.pipeline, &buffers, *groups, *cost)
+            let gpu = &self.columns.gpus.local()[chunk.device];
+            let dispatch = gpu.dispatch(&self.pipelines[chunk.device], &buffers, *groups)?;
+            Ok(Command::new(vec![dispatch], chunk.plane as u64))
         };
         self.chunks.iter().enumerate().map(dispatch).collect()
     }
 
     /// Queues the kernel.
     pub fn run(&self, bindings: &[(&str, Bind<'_>)]) -> Result<()> {
-        self.columns.gpu().enqueue(self.bind(bindings)?)
+        let program = self.bind(bindings)?;
+        self.columns.gpus.local().iter().try_for_each(|gpu| gpu.enqueue(&program))
     }
 }

@@ -5,7 +5,7 @@ use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order};
-use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, wgsl};
+use crate::gpu::{Kernel, Readback, Real, Shader, Shared, wgsl};
 use crate::{Error, Result};
 
 const STAGED: Kernel = Kernel {
@@ -67,10 +67,11 @@ pub struct Tridiagonal {
     has_matrix: bool,
     is_factored: bool,
     /// What shaders/column/tridiagonal.wgsl describes.
-    faults: Buffer,
-    readback: Readback,
+    faults: Shared,
+    /// One for each device.
+    readbacks: Vec<Readback>,
     /// Bound in place of the right-hand side and the solution while only factoring.
-    unused: [Buffer; 2],
+    unused: [Shared; 2],
     /// For each [`Mode`].
     launches: [Option<(Shape, Launch)>; 3],
 }
@@ -81,16 +82,20 @@ impl Tridiagonal {
     /// # Errors
     /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
     pub fn new(columns: &Columns, order: Order) -> Result<Self> {
-        let (gpu, matrix) = (columns.gpu(), Bundle::new(columns, PLANES)?);
+        let (gpus, matrix) = (&columns.gpus, Bundle::new(columns, PLANES)?);
         let fault_bytes = 4 * matrix.buffers.len().max(1) as u64;
         Ok(Self {
             matrix,
             order,
             has_matrix: false,
             is_factored: false,
-            faults: gpu.buffer(fault_bytes)?,
-            readback: Readback::new(gpu, fault_bytes)?,
-            unused: [gpu.buffer(16)?, gpu.buffer(16)?],
+            faults: gpus.shared(fault_bytes)?,
+            readbacks: gpus
+                .local()
+                .iter()
+                .map(|gpu| Readback::new(gpu, fault_bytes))
+                .collect::<Result<_>>()?,
+            unused: [gpus.shared(16)?, gpus.shared(16)?],
             launches: Default::default(),
         })
     }
@@ -178,14 +183,16 @@ impl Tridiagonal {
     /// # Errors
     /// [`Error::BadPivot`] names the first column that has had a zero or non-finite one.
     pub fn check_pivots(&mut self) -> Result<()> {
-        self.readback.request([], &self.faults, 0..self.faults.bytes())?;
-        let faults: Vec<u32> = self.readback.receive(bytemuck::pod_collect_to_vec)?;
-        let columns = &self.matrix.columns;
-        let Some((chunk, fault)) = columns.chunks().zip(&faults).find(|(_, fault)| **fault != 0)
-        else {
-            return Ok(());
-        };
-        columns.gpu().write(&self.faults, 0, &vec![0; 4 * faults.len()])?;
+        let bytes = self.faults.on(0).bytes();
+        let mut faults = Vec::<Vec<u32>>::new();
+        for (device, readback) in self.readbacks.iter_mut().enumerate() {
+            readback.request(self.faults.on(device), 0..bytes)?;
+            faults.push(readback.receive(bytemuck::pod_collect_to_vec)?);
+        }
+        let chunks = self.matrix.columns.chunks().enumerate();
+        let mut reports = chunks.map(|(index, chunk)| (faults[chunk.device][index], chunk));
+        let Some((fault, chunk)) = reports.find(|&(fault, _)| fault != 0) else { return Ok(()) };
+        self.faults.write(&vec![0; bytes as usize])?;
         let place = !fault as usize;
         Err(Error::BadPivot { column: chunk.cells.start + place / 1024, level: place % 1024 })
     }

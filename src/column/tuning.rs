@@ -40,7 +40,7 @@ impl Appetite {
                 let shape = Shape { threads, columns: count };
                 let bytes =
                     STAGED_ARRAYS * count * shape.stride(levels) * columns.precision.bytes() as u32;
-                if columns.gpu().fits_workgroup(threads, bytes) && !shapes.contains(&shape) {
+                if columns.gpus.fits_workgroup(threads, bytes) && !shapes.contains(&shape) {
                     shapes.push(shape);
                 }
             }
@@ -58,7 +58,7 @@ impl Appetite {
 /// The shapes of a kernel with one thread for each column.
 pub(super) fn thread_for_column_shapes(columns: &Columns) -> Vec<Shape> {
     let fitting =
-        [128, 64, 256, 32].into_iter().filter(|&threads| columns.gpu().fits_workgroup(threads, 0));
+        [128, 64, 256, 32].into_iter().filter(|&threads| columns.gpus.fits_workgroup(threads, 0));
     fitting.map(|threads| Shape { threads, columns: threads }).collect()
 }
 
@@ -85,12 +85,8 @@ impl ColumnTrial<'_> {
             return Err(crate::Error::Device(message));
         }
         let call_bytes =
-            self.words * columns.range.len() * columns.levels * columns.precision.bytes();
-        Ok(columns.tuner.choose(
-            columns.gpu(),
-            self,
-            call_bytes as f64 * columns.expected_calls as f64,
-        ))
+            self.words * columns.cells_a_device() * columns.levels * columns.precision.bytes();
+        columns.tuner.choose(&columns.gpus, self, call_bytes as f64 * columns.expected_calls as f64)
     }
 }
 
@@ -103,7 +99,7 @@ impl Trial for ColumnTrial<'_> {
             kernel: format!("{}/{}", self.name, self.columns.levels),
             source: self.shader.source(),
             precision: self.columns.precision,
-            extent: [self.columns.levels, self.columns.range.len(), 1],
+            extent: [self.columns.levels, self.columns.cells_a_device(), 1],
         }
     }
 
@@ -116,7 +112,7 @@ impl Trial for ColumnTrial<'_> {
     }
 
     fn workload(&mut self, shape: Shape) -> Result<Workload> {
-        let calls = if self.columns.gpu().adapter.is_software() { 1 } else { TIMED_CALLS };
+        let calls = if self.columns.gpus.lead().is_software() { 1 } else { TIMED_CALLS };
         Ok(Workload { reset: Program::new(), timed: vec![(self.call)(shape)?; calls].concat() })
     }
 }

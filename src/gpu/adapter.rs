@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::Precision;
 use crate::{Error, Result};
 
 /// What sort of processor an adapter is, the usually fastest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum AdapterKind {
@@ -22,7 +23,7 @@ pub enum AdapterKind {
 }
 
 /// An adapter and what it can do. For a borrowed device, this is what the device was granted.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Adapter {
     /// The driver's name for it.
@@ -37,7 +38,7 @@ pub struct Adapter {
     pub f64: bool,
     /// Whether the device can time its own work.
     pub timestamps: bool,
-    /// The size of its memory, where the backend tells (Vulkan, on hardware).
+    /// The size of its memory, where Vulkan tells or it is the host's.
     pub memory_bytes: Option<u64>,
     /// The most that a shader can see of one buffer.
     pub binding_bytes: u64,
@@ -54,6 +55,8 @@ impl Adapter {
         limits: &wgpu::Limits,
         memory_bytes: Option<u64>,
     ) -> Self {
+        let shares_host_memory =
+            matches!(info.device_type, wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu);
         Self {
             name: info.name.clone(),
             backend: info.backend.to_str().to_owned(),
@@ -66,7 +69,7 @@ impl Adapter {
             },
             f64: features.contains(wgpu::Features::SHADER_F64),
             timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
-            memory_bytes,
+            memory_bytes: memory_bytes.or_else(|| shares_host_memory.then(host_memory).flatten()),
             binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
             workgroup_threads: limits
                 .max_compute_invocations_per_workgroup
@@ -78,6 +81,17 @@ impl Adapter {
     /// Whether it runs on the CPU.
     pub fn is_software(&self) -> bool {
         self.kind == AdapterKind::Software
+    }
+
+    pub(super) fn require(&self, precision: Precision) -> Result<()> {
+        // naga's GLSL ignores `@size`, so a host's GL device would read our scalars from the wrong places.
+        if self.backend == wgpu::Backend::Gl.to_str() {
+            return Err(Error::Device("it runs on GL; use Vulkan, Metal or DX12".to_owned()));
+        }
+        if precision == Precision::Double && !self.f64 {
+            return Err(Error::NoDoubles { adapter: self.to_string() });
+        }
+        Ok(())
     }
 }
 
@@ -101,23 +115,39 @@ pub(super) struct Found {
     pub adapter: Adapter,
 }
 
-pub(super) fn best() -> Result<Found> {
-    found().next().ok_or(Error::NoAdapter)
+/// The adapters that work well together, the best first. There is at least one.
+pub(super) fn usable() -> Result<Vec<Found>> {
+    let mut usable = match std::env::var("WGPU_ADAPTER_NAME") {
+        Ok(name) if !name.is_empty() => named(&name)?,
+        _ => select("", |_, _| true)?,
+    };
+    // A GPU appears under each backend, with nothing to tell twins apart, so one backend is taken.
+    let class = |adapter: &Adapter| (adapter.backend.clone(), adapter.is_software(), adapter.f64);
+    let best = class(&usable[0].adapter);
+    usable.retain(|found| class(&found.adapter) == best);
+    Ok(usable)
 }
 
-/// The first adapter that `matches` takes, given its index.
-pub(super) fn select(wanted: &str, matches: impl Fn(usize, &Adapter) -> bool) -> Result<Found> {
-    let mut available = Vec::new();
-    for (index, found) in found().enumerate() {
-        if matches(index, &found.adapter) {
-            return Ok(found);
-        }
-        available.push(format!("{index}: {}", found.adapter));
+pub(super) fn named(part: &str) -> Result<Vec<Found>> {
+    let lower = part.to_lowercase();
+    select(part, |_, adapter| adapter.name.to_lowercase().contains(&lower))
+}
+
+/// The adapters that `matches` takes, given their indices. There is at least one.
+pub(super) fn select(
+    wanted: &str,
+    matches: impl Fn(usize, &Adapter) -> bool,
+) -> Result<Vec<Found>> {
+    let (taken, left): (Vec<_>, Vec<_>) =
+        found().enumerate().partition(|(index, found)| matches(*index, &found.adapter));
+    if !taken.is_empty() {
+        return Ok(taken.into_iter().map(|(_, found)| found).collect());
     }
-    if available.is_empty() {
+    if left.is_empty() {
         return Err(Error::NoAdapter);
     }
-    Err(Error::NoSuchAdapter { wanted: wanted.to_owned(), available })
+    let available = left.iter().map(|(index, found)| format!("{index}: {}", found.adapter));
+    Err(Error::NoSuchAdapter { wanted: wanted.to_owned(), available: available.collect() })
 }
 
 /// The fastest kind first.
@@ -146,6 +176,14 @@ fn found() -> impl Iterator<Item = Found> {
         .collect();
     found.sort_by_key(|found| (found.adapter.kind, !found.adapter.f64));
     found.into_iter()
+}
+
+/// A container's limit counts, where there is one.
+fn host_memory() -> Option<u64> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    (bytes > 0).then_some(bytes)
 }
 
 /// The size of the device's own heaps, which wgpu does not report.

@@ -1,7 +1,7 @@
 //! Calls that share a submission. Each submission leaves the device idle for some 25 µs.
 
 use super::device::lock;
-use super::{Gpu, Gpus, Program};
+use super::{Command, Gpu, Gpus, Program};
 use crate::Result;
 
 /// A submission stays within these, so that it stays short.
@@ -16,39 +16,38 @@ pub(super) struct Batch {
 }
 
 /// Closes the batch, even if its calls panic.
-struct Open<'a>(&'a Gpu);
+struct Open<'a>(&'a Gpus);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        lock(&self.0.batch).depth -= 1;
+        self.0.local().iter().for_each(|gpu| lock(&gpu.batch).depth -= 1);
     }
 }
 
 impl Gpus {
-    /// Hands the column kernels that `calls` queues to the device together, which saves about 25 µs
+    /// Hands the column kernels that `calls` queues to each device together, which saves about 25 µs
     /// for each. They run in the same order and give the same results. A transfer or a wait in between
     /// sends on what is held so far.
     ///
     /// # Errors
     /// Those of `calls`, or a failure of the device.
     pub fn batch<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        let gpu = self.first();
-        lock(&gpu.batch).depth += 1;
-        let open = Open(gpu);
+        self.local().iter().for_each(|gpu| lock(&gpu.batch).depth += 1);
+        let open = Open(self);
         let outcome = calls();
         drop(open);
-        let flushed = gpu.flush();
+        let flushed = self.local().iter().try_for_each(|gpu| gpu.flush());
         outcome.and_then(|value| flushed.map(|()| value))
     }
 }
 
 impl Gpu {
-    /// Submits `program`, or holds it back while a batch is open.
-    pub fn enqueue(&self, program: Program) -> Result<()> {
+    /// Submits this device's share of `program`, or holds it back while a batch is open.
+    pub fn enqueue(&self, program: &[Command]) -> Result<()> {
         let mut batch = lock(&self.batch);
         let most_cost = if self.adapter.is_software() { MOST_COST / 200 } else { MOST_COST };
-        for command in program {
-            batch.held.push(command);
+        for command in program.iter().filter(|command| command.runs_on(self)) {
+            batch.held.push(command.clone());
             let cost: u64 = batch.held.iter().map(|command| command.cost).sum();
             if cost >= most_cost || batch.held.len() >= MOST_COMMANDS {
                 self.submit_held(&mut batch)?;
@@ -67,6 +66,6 @@ impl Gpu {
             return Ok(());
         }
         let held = std::mem::take(&mut batch.held);
-        self.submit_at_once(|encoder| super::command::encode(encoder, &held, None)).map(drop)
+        self.submit_at_once(|encoder| super::command::encode(self, encoder, &held, None)).map(drop)
     }
 }

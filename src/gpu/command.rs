@@ -1,6 +1,8 @@
 //! Work as a list of dispatches, built once and submitted often.
 
-use super::{Buffer, Gpu, Kernel, Precision, wgsl};
+use std::sync::Arc;
+
+use super::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
 use crate::Result;
 
 const COPY: Kernel = Kernel { name: "copy", source: wgsl!("gpu/copy") };
@@ -10,56 +12,117 @@ const COPY_GROUP_BYTES: u64 = 256 * 16;
 /// Commands that run in order.
 pub(crate) type Program = Vec<Command>;
 
-/// One dispatch, with its buffers bound.
-#[derive(Debug, Clone)]
-pub(crate) struct Command {
+/// One kernel on one device, with its buffers bound.
+#[derive(Debug)]
+pub(crate) struct Dispatch {
+    pub(super) device: u64,
     pub(super) pipeline: wgpu::ComputePipeline,
     pub(super) bindings: wgpu::BindGroup,
     pub(super) groups: [u32; 2],
-    /// The offset of the kernel's sliding uniform, if it has one.
-    pub(super) slide: Option<u32>,
-    /// Roughly the cells updated, by which submissions are sized.
+    pub(super) has_sliding_uniform: bool,
+}
+
+/// One stage of the work, on all of this process's devices.
+///
+/// Every rank has the same commands with the same costs, though their dispatches differ. So all cut a
+/// program at the same places, and none waits for a message that another never sends.
+#[derive(Debug, Clone)]
+pub(crate) struct Command {
+    pub(super) action: Action,
+    /// The offset of the kernels' sliding uniform.
+    slide: u32,
+    /// Roughly the cells that a device updates, by which submissions are sized.
     pub cost: u64,
 }
 
+#[derive(Debug, Clone)]
+pub(super) enum Action {
+    Compute { dispatches: Arc<[Dispatch]>, side_by_side: bool },
+    Post(Arc<Transfer>),
+    Land(Arc<Transfer>),
+}
+
 impl Command {
+    /// Each device runs its own dispatches, in order.
+    pub fn new(dispatches: Vec<Dispatch>, cost: u64) -> Self {
+        Self::with(Action::Compute { dispatches: dispatches.into(), side_by_side: false }, cost)
+    }
+
+    /// For long dispatches that write to different buffers. They start a pass, where wgpu puts no
+    /// barrier before a buffer's first use, so a device can run them all at once.
+    pub fn side_by_side(dispatches: Vec<Dispatch>, cost: u64) -> Self {
+        Self::with(Action::Compute { dispatches: dispatches.into(), side_by_side: true }, cost)
+    }
+
+    pub(super) fn with(action: Action, cost: u64) -> Self {
+        Self { action, slide: 0, cost }
+    }
+
     /// The same command, with its sliding uniform at another offset.
-    pub fn slid_to(&self, offset: u32) -> Self {
-        Self { slide: self.slide.and(Some(offset)), ..self.clone() }
+    pub fn slid_to(&self, slide: u32) -> Self {
+        Self { slide, ..self.clone() }
+    }
+
+    pub fn is_transfer(&self) -> bool {
+        !matches!(self.action, Action::Compute { .. })
+    }
+
+    pub(super) fn runs_on(&self, gpu: &Gpu) -> bool {
+        self.dispatches_on(gpu).next().is_some()
+    }
+
+    fn dispatches_on(&self, gpu: &Gpu) -> impl Iterator<Item = &Dispatch> {
+        let dispatches = match &self.action {
+            Action::Compute { dispatches, .. } => &dispatches[..],
+            Action::Post(_) | Action::Land(_) => &[],
+        };
+        dispatches.iter().filter(move |dispatch| dispatch.device == gpu.id)
+    }
+
+    fn starts_pass(&self, gpu: &Gpu) -> bool {
+        matches!(self.action, Action::Compute { side_by_side: true, .. })
+            && self.dispatches_on(gpu).nth(1).is_some()
     }
 }
 
-/// Records `commands` as one pass, between the two timestamps of `queries` if there are any.
+/// Records one device's dispatches, between the two timestamps of `queries` if there are any.
 pub(super) fn encode<'a>(
+    gpu: &Gpu,
     encoder: &mut wgpu::CommandEncoder,
     commands: impl IntoIterator<Item = &'a Command>,
     queries: Option<&wgpu::QuerySet>,
 ) {
-    let mut commands = commands.into_iter().peekable();
-    if commands.peek().is_none() {
-        return;
-    }
-    let timestamp_writes = queries.map(|query_set| wgpu::ComputePassTimestampWrites {
-        query_set,
-        beginning_of_pass_write_index: Some(0),
-        end_of_pass_write_index: Some(1),
-    });
-    let mut pass =
-        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-    for command in commands {
-        pass.set_pipeline(&command.pipeline);
-        pass.set_bind_group(0, &command.bindings, command.slide.as_slice());
-        pass.dispatch_workgroups(command.groups[0], command.groups[1], 1);
+    let own: Vec<_> = commands.into_iter().filter(|command| command.runs_on(gpu)).collect();
+    let passes: Vec<_> = own.chunk_by(|_, next| !next.starts_pass(gpu)).collect();
+    for (index, commands) in passes.iter().enumerate() {
+        let (is_first, is_last) = (index == 0, index + 1 == passes.len());
+        let timestamp_writes = queries.filter(|_| is_first || is_last).map(|query_set| {
+            wgpu::ComputePassTimestampWrites {
+                query_set,
+                beginning_of_pass_write_index: is_first.then_some(0),
+                end_of_pass_write_index: is_last.then_some(1),
+            }
+        });
+        let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+        let mut pass = encoder.begin_compute_pass(&descriptor);
+        for command in *commands {
+            for dispatch in command.dispatches_on(gpu) {
+                let slide = dispatch.has_sliding_uniform.then_some(command.slide);
+                pass.set_pipeline(&dispatch.pipeline);
+                pass.set_bind_group(0, &dispatch.bindings, slide.as_slice());
+                pass.dispatch_workgroups(dispatch.groups[0], dispatch.groups[1], 1);
+            }
+        }
     }
 }
 
 impl Gpu {
-    /// Submits `commands` without waiting for them.
+    /// Submits this device's dispatches among `commands`, and no transfer. It does not wait.
     pub fn submit<'a>(
         &self,
         commands: impl IntoIterator<Item = &'a Command>,
     ) -> Result<wgpu::SubmissionIndex> {
-        self.submit_with(|encoder| encode(encoder, commands, None))
+        self.submit_with(|encoder| encode(self, encoder, commands, None))
     }
 
     pub(super) fn submit_with(
@@ -88,12 +151,12 @@ impl Gpu {
     }
 
     /// Copies `source` to the end of `destination`. Both sizes are multiples of 16 bytes.
-    pub fn copy(&self, source: &Buffer, destination: &Buffer) -> Result<Command> {
+    pub fn copy(&self, source: &Buffer, destination: &Buffer) -> Result<Dispatch> {
         assert!(source.bytes() <= destination.bytes(), "the kernel does not check");
         self.moving("copy", source, destination)
     }
 
-    pub fn clear(&self, buffer: &Buffer) -> Result<Command> {
+    pub fn clear(&self, buffer: &Buffer) -> Result<Dispatch> {
         self.moving("clear", buffer, buffer)
     }
 
@@ -102,11 +165,11 @@ impl Gpu {
         entry: &'static str,
         source: &Buffer,
         destination: &Buffer,
-    ) -> Result<Command> {
+    ) -> Result<Dispatch> {
         let pipeline = self.pipeline(&COPY.shader(Precision::Single).entry(entry))?;
         let groups = self.folded(source.bytes().div_ceil(COPY_GROUP_BYTES) as u32);
         let buffers = [("source", source), ("destination", destination)];
-        self.dispatch(&pipeline, &buffers, groups, source.bytes() / 32)
+        self.dispatch(&pipeline, &buffers, groups)
     }
 
     /// Compiles the kernels of [`Gpu::copy`] and [`Gpu::clear`] ahead of their first use.

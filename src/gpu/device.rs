@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use super::adapter::{self, Adapter, Found};
+use super::adapter::{Adapter, Found};
 use super::batch::Batch;
-use super::{Pipeline, Precision, Shader};
+use super::{Pipeline, Ranks, Shader, Usage};
 use crate::{Error, Result};
 
 /// No wait lasts longer. Submissions take tens of milliseconds, so only a hung device gets here.
@@ -15,67 +16,25 @@ pub(super) const WAIT_LIMIT: Duration = Duration::from_secs(120);
 /// A wait polls this long before it sleeps, since waking takes about 50 µs.
 const SPIN: Duration = Duration::from_micros(500);
 
-/// The devices that a computation runs on. Clones share them, and their compiled pipelines.
-#[derive(Debug, Clone)]
-pub struct Gpus {
-    gpu: Arc<Gpu>,
+/// One open device.
+#[derive(Debug)]
+pub(crate) struct Gpu {
+    /// No other device of this process has the same.
+    pub(super) id: u64,
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) limits: wgpu::Limits,
+    pub adapter: Adapter,
+    pub borrowed: bool,
+    pub(super) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
+    pub(super) usage: Arc<Mutex<Usage>>,
+    pub(super) batch: Mutex<Batch>,
+    /// Those who would wait for this device in vain if it failed.
+    dependants: Mutex<Vec<Weak<dyn Ranks>>>,
 }
 
-/// What this crate has asked of its devices so far.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The device memory held now.
-    pub bytes: u64,
-    /// The most device memory held at once.
-    pub peak_bytes: u64,
-    /// How many buffers have been created.
-    pub buffers_created: u64,
-    /// The time spent compiling pipelines.
-    pub compile_time: Duration,
-}
-
-impl Gpus {
-    /// Opens the adapter that is likely to be fastest, or the one that `WGPU_ADAPTER_NAME` names.
-    ///
-    /// # Errors
-    /// [`Error::NoAdapter`] says what to install.
-    pub fn best() -> Result<Self> {
-        match std::env::var("WGPU_ADAPTER_NAME") {
-            Ok(name) if !name.is_empty() => Self::named(&name),
-            _ => Self::open(adapter::best()?),
-        }
-    }
-
-    /// Opens the first adapter whose name contains `part`, in any letter case.
-    ///
-    /// # Errors
-    /// [`Error::NoSuchAdapter`] lists the adapters that there are.
-    pub fn named(part: &str) -> Result<Self> {
-        let lower = part.to_lowercase();
-        Self::open(adapter::select(part, |_, adapter| {
-            adapter.name.to_lowercase().contains(&lower)
-        })?)
-    }
-
-    /// Opens the adapter at `index` in [`adapters`](crate::adapters).
-    ///
-    /// # Errors
-    /// [`Error::NoSuchAdapter`] lists the adapters that there are.
-    pub fn at(index: usize) -> Result<Self> {
-        Self::open(adapter::select(&index.to_string(), |at, _| at == index)?)
-    }
-
-    /// Works on the caller's device, within the features and limits that it was granted.
-    ///
-    /// WebGPU's default limits are enough. Double precision needs
-    /// [`wgpu::Features::SHADER_F64`]. No handler is installed on the device, and no tuning starts
-    /// on it unless a [`Tuner`](crate::Tuner) is passed.
-    pub fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self::wrap(device.clone(), queue.clone(), None, true)
-    }
-
-    fn open(found: Found) -> Result<Self> {
+impl Gpu {
+    pub(super) fn open(found: Found) -> Result<Self> {
         let wanted = wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("halocline"),
@@ -90,78 +49,48 @@ impl Gpus {
         Ok(Self::wrap(device, queue, found.adapter.memory_bytes, false))
     }
 
+    pub(super) fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        Self::wrap(device.clone(), queue.clone(), None, true)
+    }
+
     fn wrap(device: wgpu::Device, queue: wgpu::Queue, memory: Option<u64>, borrowed: bool) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let id = OPENED.fetch_add(1, Ordering::Relaxed);
         let limits = device.limits();
         let adapter = Adapter::describe(&device.adapter_info(), device.features(), &limits, memory);
-        let (pipelines, usage, batch) = Default::default();
-        Self {
-            gpu: Arc::new(Gpu {
-                device,
-                queue,
-                limits,
-                adapter,
-                borrowed,
-                pipelines,
-                usage,
-                batch,
-            }),
-        }
+        let (pipelines, usage, batch, dependants) = Default::default();
+        Self { id, device, queue, limits, adapter, borrowed, pipelines, usage, batch, dependants }
     }
 
-    /// One entry for each device.
-    pub fn adapters(&self) -> Vec<Adapter> {
-        vec![self.gpu.adapter.clone()]
+    pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
+        (&self.device, &self.queue)
     }
 
-    /// Memory and compile time, over all the devices.
-    pub fn usage(&self) -> Usage {
-        *lock(&self.gpu.usage)
+    pub(super) fn usage(&self) -> Usage {
+        *lock(&self.usage)
     }
 
-    /// Blocks until the devices are idle.
-    ///
-    /// # Errors
-    /// If a device fails or does not answer.
-    pub fn wait(&self) -> Result<()> {
-        self.gpu.wait(None)
+    /// From here on, a failure of this device aborts `ranks`.
+    #[cfg(feature = "mpi")]
+    pub(super) fn report_to(&self, ranks: &Arc<dyn Ranks>) {
+        let mut dependants = lock(&self.dependants);
+        dependants.retain(|earlier| earlier.strong_count() > 0);
+        dependants.push(Arc::downgrade(ranks));
     }
 
-    pub(crate) fn first(&self) -> &Arc<Gpu> {
-        &self.gpu
-    }
-}
-
-/// One open device.
-#[derive(Debug)]
-pub(crate) struct Gpu {
-    pub(super) device: wgpu::Device,
-    pub(super) queue: wgpu::Queue,
-    pub(super) limits: wgpu::Limits,
-    pub adapter: Adapter,
-    pub borrowed: bool,
-    pub(super) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
-    pub(super) usage: Arc<Mutex<Usage>>,
-    pub(super) batch: Mutex<Batch>,
-}
-
-impl Gpu {
-    pub fn require(&self, precision: Precision) -> Result<()> {
-        // naga's GLSL ignores `@size`, so a host's GL device would read our scalars from the wrong places.
-        if self.adapter.backend == wgpu::Backend::Gl.to_str() {
-            return Err(Error::Device("it runs on GL; use Vulkan, Metal or DX12".to_owned()));
-        }
-        if precision == Precision::Double && !self.adapter.f64 {
-            return Err(Error::NoDoubles { adapter: self.adapter.to_string() });
-        }
-        Ok(())
+    /// Runs `trial`, whose failures are nobody else's concern.
+    pub fn privately<T>(&self, trial: impl FnOnce() -> T) -> T {
+        let dependants = std::mem::take(&mut *lock(&self.dependants));
+        let value = trial();
+        lock(&self.dependants).extend(dependants);
+        value
     }
 
-    pub fn uniform_alignment(&self) -> usize {
-        self.limits.min_uniform_buffer_offset_alignment as usize
-    }
-
-    pub fn fits_workgroup(&self, threads: u32, bytes: u32) -> bool {
-        threads <= self.adapter.workgroup_threads && bytes <= self.adapter.workgroup_bytes
+    /// Every failure of the device passes through here.
+    pub fn failed(&self, error: Error) -> Error {
+        let dependants: Vec<_> = lock(&self.dependants).iter().filter_map(Weak::upgrade).collect();
+        dependants.iter().for_each(|ranks| ranks.abort(&error.to_string()));
+        error
     }
 
     /// Runs wgpu calls, turning what would be a panic outside an error scope into an error.
@@ -174,9 +103,9 @@ impl Gpu {
         match errors.fold(None, Option::or) {
             None => Ok(value),
             Some(wgpu::Error::OutOfMemory { .. }) => {
-                Err(Error::OutOfMemory { held: lock(&self.usage).bytes })
+                Err(self.failed(Error::OutOfMemory { held: self.usage().bytes }))
             }
-            Some(error) => Err(Error::Device(error.to_string())),
+            Some(error) => Err(self.failed(Error::Device(error.to_string()))),
         }
     }
 
@@ -192,7 +121,7 @@ impl Gpu {
             }
         }
         let finished = self.finishes_within(WAIT_LIMIT, submission)?;
-        finished.then_some(()).ok_or(Error::Timeout(WAIT_LIMIT))
+        finished.then_some(()).ok_or_else(|| self.failed(Error::Timeout(WAIT_LIMIT)))
     }
 
     fn finishes_within(
@@ -205,8 +134,8 @@ impl Gpu {
         match catch_unwind(AssertUnwindSafe(|| self.device.poll(wait))) {
             Ok(Ok(_)) => Ok(true),
             Ok(Err(wgpu::PollError::Timeout)) => Ok(false),
-            Ok(Err(error)) => Err(Error::Device(error.to_string())),
-            Err(_) => Err(Error::Device("it was lost".to_owned())),
+            Ok(Err(error)) => Err(self.failed(Error::Device(error.to_string()))),
+            Err(_) => Err(self.failed(Error::Device("it was lost".to_owned()))),
         }
     }
 }

@@ -1,29 +1,44 @@
-//! Adapters, devices, buffers, pipelines, recording and read-back. No other module calls wgpu.
+//! Adapters, devices, buffers, pipelines, recording, read-back and messages between devices. No other
+//! module calls wgpu or MPI.
 
 mod adapter;
 mod batch;
 mod buffer;
 mod command;
 mod device;
+mod gpus;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod pipeline;
 mod precision;
+mod ranks;
 mod shader;
+mod shared;
+mod speed;
+mod staging;
 mod stream;
+mod submit;
 #[cfg(test)]
 mod testing;
 mod timer;
+mod transfer;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
-pub use device::{Gpus, Usage};
+pub use gpus::{Gpus, Usage};
 pub use precision::{Precision, Real};
 
-pub(crate) use buffer::{Buffer, Readback, TRANSFER_BYTES, Uploader};
-pub(crate) use command::{Command, Program};
+pub(crate) use buffer::Buffer;
+pub(crate) use command::{Command, Dispatch, Program};
 pub(crate) use device::Gpu;
+
 pub(crate) use pipeline::Pipeline;
 pub(crate) use precision::Number;
+pub(crate) use ranks::Ranks;
 pub(crate) use shader::{Kernel, Shader, wgsl};
+pub(crate) use shared::Shared;
+pub(crate) use staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
 pub(crate) use stream::Stream;
 #[cfg(test)]
 pub(crate) use testing::{assert_translates, test_gpus};
 pub(crate) use timer::Timer;
+pub(crate) use transfer::{Mailboxes, Route, Transfer};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::lock;
-use super::{Buffer, Command, Gpu, Shader};
+use super::{Buffer, Dispatch, Gpu, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -132,8 +132,7 @@ impl Gpu {
         pipeline: &Pipeline,
         buffers: &[(&str, &Buffer)],
         groups: [u32; 2],
-        cost: u64,
-    ) -> Result<Command> {
+    ) -> Result<Dispatch> {
         let entry = |slot: &Slot| {
             let missing = || Error::Device(format!("{} lacks `{}`", pipeline.name, slot.name));
             let (_, buffer) =
@@ -148,12 +147,12 @@ impl Gpu {
             layout: &pipeline.layout,
             entries: &entries,
         };
-        Ok(Command {
+        Ok(Dispatch {
+            device: self.id,
             pipeline: pipeline.raw.clone(),
             bindings: self.guarded(|| self.device.create_bind_group(&descriptor))?,
             groups,
-            slide: pipeline.slots.iter().any(|slot| slot.window.is_some()).then_some(0),
-            cost,
+            has_sliding_uniform: pipeline.slots.iter().any(|slot| slot.window.is_some()),
         })
     }
 

@@ -1,7 +1,7 @@
 //! The number types that kernels work in.
 
 use bytemuck::{Pod, Zeroable};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -49,7 +49,7 @@ mod sealed {
 }
 
 /// A scalar shared with shaders: eight bytes in every precision, so that structs keep one layout.
-#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(transparent)]
 pub(crate) struct Number(u64);
 

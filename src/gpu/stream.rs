@@ -1,10 +1,9 @@
-//! Keeps a device busy with short submissions while the host watches a few scalars.
+//! Keeps the devices busy with short submissions while the host watches a few scalars.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Buffer, Command, Gpu, Readback};
+use super::{Command, Gpus, Readback, Shared};
 use crate::Result;
 
 /// How long a submission should take. Desktops reset a GPU that stays busy.
@@ -15,6 +14,7 @@ const WATCH_BYTES: u64 = 256;
 /// Up to two submissions in flight, so that the device works on one while the host reads the other.
 #[derive(Debug)]
 pub(crate) struct Stream {
+    gpus: Gpus,
     slots: [Readback; 2],
     oldest: usize,
     /// The cost of each submission in flight.
@@ -25,14 +25,22 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+    pub fn new(gpus: &Gpus) -> Result<Self> {
+        let gpu = gpus.first();
+        let has_software = gpus.sites().iter().any(|site| site.adapter.is_software());
         Ok(Self {
+            gpus: gpus.clone(),
             slots: [Readback::new(gpu, WATCH_BYTES)?, Readback::new(gpu, WATCH_BYTES)?],
             oldest: 0,
             in_flight: VecDeque::with_capacity(2),
             busy_since: Instant::now(),
             // A slow device of its kind, until this one has been seen at work.
-            cost_per_second: if gpu.adapter.is_software() { 2e7 } else { 5e8 },
+            cost_per_second: match (has_software, gpus.ranks()) {
+                (true, _) => 2e7,
+                (false, None) => 5e8,
+                // It will not be timed, and every transfer ends a submission anyway.
+                (false, Some(_)) => 2e10,
+            },
         })
     }
 
@@ -53,7 +61,7 @@ impl Stream {
     pub fn push<'a>(
         &mut self,
         commands: impl IntoIterator<Item = &'a Command>,
-        watched: &Buffer,
+        watched: &Shared,
     ) -> Result<()> {
         if self.is_full() {
             self.pop(|_| ((), false))?;
@@ -64,7 +72,7 @@ impl Stream {
         let mut cost = 0;
         let commands = commands.into_iter().inspect(|command| cost += command.cost);
         let slot = (self.oldest + self.in_flight.len()) % self.slots.len();
-        self.slots[slot].request(commands, watched, 0..watched.bytes())?;
+        self.gpus.submit_watching(commands, Some((watched.on(0), &mut self.slots[slot])))?;
         self.in_flight.push_back(cost);
         Ok(())
     }
@@ -76,7 +84,8 @@ impl Stream {
         let slot = self.oldest;
         self.oldest = (slot + 1) % self.slots.len();
         let (value, worked) = self.slots[slot].receive(read)?;
-        if worked {
+        // Ranks must cut their work at the same places, so none may go by its own clock.
+        if worked && self.gpus.ranks().is_none() {
             let seconds = self.busy_since.elapsed().as_secs_f64();
             let seen = cost as f64 / seconds;
             // A short submission is mostly latency, so it can only show that more would fit.
@@ -100,7 +109,7 @@ impl Stream {
     pub fn run<'a, T>(
         &mut self,
         commands: impl IntoIterator<Item = &'a Command>,
-        watched: &Buffer,
+        watched: &Shared,
         read: impl FnOnce(&[u8]) -> T,
     ) -> Result<T> {
         self.push(commands, watched)?;

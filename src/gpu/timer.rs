@@ -34,7 +34,7 @@ impl Timer {
         Ok(Self { gpu: gpu.clone(), clock: gpu.adapter.timestamps.then(clock).transpose()? })
     }
 
-    /// The seconds that `commands` take, once the work before them is done.
+    /// The seconds that this device's share of `commands` takes, once the work before them is done.
     pub fn seconds(&mut self, commands: &[Command]) -> Result<f64> {
         self.gpu.wait(None)?;
         let started = Instant::now();
@@ -43,10 +43,10 @@ impl Timer {
             return Ok(started.elapsed().as_secs_f64());
         };
         self.gpu.submit_with(|encoder| {
-            super::command::encode(encoder, commands, Some(&clock.queries));
+            super::command::encode(&self.gpu, encoder, commands, Some(&clock.queries));
             encoder.resolve_query_set(&clock.queries, 0..2, clock.resolved.raw(), 0);
         })?;
-        clock.readback.request([], &clock.resolved, 0..16)?;
+        clock.readback.request(&clock.resolved, 0..16)?;
         let [begin, end] = clock.readback.receive(bytemuck::pod_read_unaligned::<[u64; 2]>)?;
         let wall = started.elapsed().as_secs_f64();
         let period = f64::from(self.gpu.queue.get_timestamp_period());

@@ -1,8 +1,9 @@
 //! Fields: one value for each cell, on the device.
 
-use super::{Grid, Sweep, Tiling};
-use crate::gpu::{Buffer, Kernel, Program, wgsl};
-use crate::{Error, Result};
+use super::transfer::Host;
+use super::{Grid, Store, Sweep, Tiling};
+use crate::Result;
+use crate::gpu::{Kernel, Program, wgsl};
 
 const NOISE: Kernel = Kernel { name: "noise", source: wgsl!("grid/noise") };
 
@@ -11,16 +12,15 @@ const NOISE: Kernel = Kernel { name: "noise", source: wgsl!("grid/noise") };
 /// Calls that return values block. The others only queue their work, and the device keeps its order.
 #[derive(Debug)]
 pub struct Field {
-    grid: Grid,
-    /// One for each subdomain.
-    pub(super) buffers: Vec<Buffer>,
+    pub(crate) store: Store,
 }
 
 impl Grid {
     /// A field of zeros.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
+    /// [`Error::TooLarge`](crate::Error::TooLarge), [`Error::NoDoubles`](crate::Error::NoDoubles) or
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory).
     pub fn zeros(&self) -> Result<Field> {
         self.planes(1)
     }
@@ -28,9 +28,9 @@ impl Grid {
     /// A field with these values, x fastest.
     ///
     /// # Errors
-    /// As [`Grid::zeros`], or [`Error::Invalid`] if there is not one value for each cell.
+    /// As [`Grid::zeros`] and [`Field::write`].
     pub fn upload(&self, values: &[f64]) -> Result<Field> {
-        self.check_len(values)?;
+        self.check_len(values.len())?;
         let mut field = self.zeros()?;
         field.write(values)?;
         Ok(field)
@@ -39,82 +39,130 @@ impl Grid {
     /// `count` fields of zeros, one after the other in one buffer, so that they take one binding.
     pub(crate) fn planes(&self, count: usize) -> Result<Field> {
         self.check_room(count, count)?;
-        let buffer = |part| self.part_bytes(part) as u64 * count as u64;
-        let buffers = self.parts.iter().map(|part| part.gpu.buffer(buffer(part)));
-        Ok(Field { grid: self.clone(), buffers: buffers.collect::<Result<_>>()? })
+        Ok(Field { store: Store::new(self, self.precision.bytes(), count)? })
     }
 
     /// A field of scattered values in [0, 1).
     pub(crate) fn noise(&self) -> Result<Field> {
         let field = self.zeros()?;
         let sweep = Sweep::new(self, NOISE.shader(self.precision), Tiling::default_for(self))?;
-        self.gpu().submit(&sweep.bind(&[("output", (&field).into())])?)?;
+        self.gpus.submit(&sweep.bind(&[("output", (&field).into())])?)?;
         Ok(field)
-    }
-
-    fn check_len(&self, values: &[f64]) -> Result<()> {
-        if values.len() == self.cells() {
-            return Ok(());
-        }
-        let (cells, given) = (self.cells(), values.len());
-        Err(Error::Invalid(format!("a grid of {self} needs {cells} values, not {given}")))
     }
 }
 
 impl Field {
     /// The grid that it lies on.
     pub fn grid(&self) -> &Grid {
-        &self.grid
+        &self.store.grid
     }
 
-    /// Replaces the values, x fastest.
+    /// Replaces the values, x fastest. Each MPI rank takes its own cells from its own array.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if there is not one value for each cell, or if the device fails.
+    /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, or if the
+    /// device fails.
     pub fn write(&mut self, values: &[f64]) -> Result<()> {
-        self.grid.check_len(values)?;
-        let [nx, ny, _] = self.grid.extent();
-        self.write_rows(|[x, y, z], row| {
-            row.copy_from_slice(&values[x + nx * (y + ny * z)..][..row.len()]);
-        })
+        self.write_plane(0, Host::Owner, values)
     }
 
-    /// The values, x fastest.
+    /// Replaces the values by those of rank 0. The other ranks' `values` are not read, and may be empty.
+    ///
+    /// # Errors
+    /// As [`Field::write`].
+    pub fn scatter(&mut self, values: &[f64]) -> Result<()> {
+        self.write_plane(0, Host::Lead, values)
+    }
+
+    /// Replaces the values a piece of a row at a time, so that the host need not hold them all.
+    ///
+    /// `fill` gets the (x, y, z) of a piece's first cell, and must set the whole piece. Each MPI rank is
+    /// asked for its own cells only.
+    ///
+    /// # Errors
+    /// If the device fails.
+    pub fn write_rows(&mut self, fill: impl FnMut([usize; 3], &mut [f64])) -> Result<()> {
+        self.write_plane_rows(0, fill)
+    }
+
+    /// The values, x fastest, on every rank.
     ///
     /// # Errors
     /// If the device fails.
     pub fn download(&self) -> Result<Vec<f64>> {
-        let [nx, ny, _] = self.grid.extent();
-        let mut values = vec![0.0; self.grid.cells()];
-        let precision = self.grid.precision;
-        self.read_rows(|[x, y, z], bytes| {
-            let row = &mut values[x + nx * (y + ny * z)..][..bytes.len() / precision.bytes()];
-            precision.decode(bytes, row);
-        })?;
-        Ok(values)
+        self.read_plane(0, Host::Every).map(Option::unwrap_or_default)
+    }
+
+    /// The values, x fastest, on rank 0. The other ranks get `None`.
+    ///
+    /// # Errors
+    /// If the device fails.
+    pub fn gather(&self) -> Result<Option<Vec<f64>>> {
+        self.read_plane(0, Host::Lead)
     }
 
     /// Takes another field's values, without leaving the device.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if `source` lies on another grid, or if the device fails.
+    /// [`Error::Invalid`](crate::Error::Invalid) if `source` lies on another grid, or if the device fails.
     pub fn copy_from(&mut self, source: &Field) -> Result<()> {
-        self.grid.check_owns(source, "the source")?;
-        self.grid.gpu().submit(&source.copy_to(self)?).map(drop)
+        self.grid().check_owns(source, "the source")?;
+        self.grid().gpus.submit(&source.copy_to(self)?)
+    }
+
+    pub(crate) fn write_plane(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {
+        let precision = self.grid().precision;
+        self.store.write(plane, (host, values), |values, bytes| precision.encode(values, bytes))
+    }
+
+    pub(crate) fn write_plane_rows(
+        &self,
+        plane: usize,
+        mut fill: impl FnMut([usize; 3], &mut [f64]),
+    ) -> Result<()> {
+        let (precision, mut values) = (self.grid().precision, Vec::new());
+        self.store.write_rows(plane, Host::Owner, |cell, bytes| {
+            values.resize(bytes.len() / precision.bytes(), 0.0);
+            fill(cell, &mut values);
+            precision.encode(&values, bytes);
+        })
+    }
+
+    pub(crate) fn read_plane(&self, plane: usize, host: Host) -> Result<Option<Vec<f64>>> {
+        let precision = self.grid().precision;
+        self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
+    }
+
+    /// The first cell in the host's order whose value is wanted, and that value. No rank holds more
+    /// than a few rows meanwhile.
+    pub(crate) fn find(
+        &self,
+        plane: usize,
+        is_wanted: impl Fn(f64) -> bool,
+    ) -> Result<Option<([usize; 3], f64)>> {
+        let (grid, mut values, mut first) = (self.grid(), Vec::<f64>::new(), None);
+        self.store.read_rows(plane, Host::Owner, |[x, y, z], bytes| {
+            values.resize(bytes.len() / grid.precision.bytes(), 0.0);
+            grid.precision.decode(bytes, &mut values);
+            let found = values.iter().position(|&value| is_wanted(value));
+            let found = found.map(|at| ([z, y, x + at], values[at].to_bits()));
+            first = first.into_iter().chain(found).min();
+        })?;
+        let first = grid.gpus.every_rank_s(first)?.into_iter().flatten().min();
+        Ok(first.map(|([z, y, x], bits)| ([x, y, z], f64::from_bits(bits))))
     }
 
     /// Another handle to the same values. Outside the crate a field has one owner.
     pub(crate) fn alias(&self) -> Self {
-        Self { grid: self.grid.clone(), buffers: self.buffers.clone() }
+        Self { store: self.store.clone() }
     }
 
     pub(crate) fn clear(&self) -> Result<Program> {
-        self.grid.parts.iter().zip(&self.buffers).map(|(part, own)| part.gpu.clear(own)).collect()
+        Ok(vec![self.store.clear()?])
     }
 
     /// Copies this field to `to`, or to its last plane if it has several.
     pub(crate) fn copy_to(&self, to: &Field) -> Result<Program> {
-        let pairs = self.buffers.iter().zip(&to.buffers);
-        self.grid.parts.iter().zip(pairs).map(|(part, (own, to))| part.gpu.copy(own, to)).collect()
+        Ok(vec![self.store.copy_to(&to.store)?])
     }
 }

@@ -1,15 +1,15 @@
 //! Where a subdomain's cells lie in its buffer.
 
-use glam::U64Vec3;
+use glam::USizeVec3;
 
-/// Cell (x, y, z) is element `origin + x + y * pitch + z * slice`, and a layer of ghost cells
-/// surrounds the rest. A row's low ghost is in the padding of the row before, which keeps every
-/// row's first cell aligned. Ghosts and padding are zero, and element 0 is always padding.
+/// Cell (x, y, z) is element `origin + x + y * pitch + z * slice`, and `halo` layers of ghost cells
+/// surround the rest. A row's low ghosts are in the padding of the row before, which keeps every
+/// row's first cell aligned. Element 0 is always padding, and padding is zero.
 ///
 /// Sizes saturate, so that a grid far too large can still be described and refused.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Layout {
-    pub extent: U64Vec3,
+pub(crate) struct Layout {
+    pub extent: USizeVec3,
     pub origin: u128,
     pub pitch: u128,
     pub slice: u128,
@@ -17,26 +17,32 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(extent: U64Vec3, axes: usize) -> Self {
-        let [nx, ny, nz] = extent.to_array().map(u128::from);
+    pub fn new(extent: USizeVec3, halo: USizeVec3) -> Self {
+        let [nx, ny, nz] = extent.to_array().map(|cells| cells as u128);
+        let [hx, hy, hz] = halo.to_array().map(|cells| cells as u128);
         // Wide rows start on a cache line; narrow ones would be mostly padding.
         let alignment = if nx >= 128 { 16 } else { 4 };
-        let pitch = (nx + 2).next_multiple_of(alignment);
-        let slice = pitch.saturating_mul(ny + 2);
-        let ghost_slices = u128::from(axes == 3);
-        let origin = slice.saturating_mul(ghost_slices).saturating_add(alignment + pitch);
-        // One row more, so that a ghost cell's own neighbours can be read.
-        let len = slice.saturating_mul(nz + 2 * ghost_slices).saturating_add(alignment + pitch);
-        Self { extent, origin, pitch, slice, len }
+        let lead = (hx + 1).next_multiple_of(alignment);
+        let pitch = (nx + 2 * hx).next_multiple_of(alignment);
+        let slice = pitch.saturating_mul(ny + 2 * hy);
+        let origin = slice.saturating_mul(hz).saturating_add(pitch.saturating_mul(hy));
+        // One row more, so that a ghost row's own neighbours can be read.
+        let spare = if hy > 0 { pitch } else { 0 };
+        let len = slice.saturating_mul(nz + 2 * hz).saturating_add(lead + spare);
+        Self { extent, origin: origin.saturating_add(lead), pitch, slice, len }
+    }
+
+    /// The element that holds `cell`, which may be a ghost. The buffer must have been allocated.
+    pub fn index(&self, [x, y, z]: [isize; 3]) -> usize {
+        (self.origin as isize + x + y * self.pitch as isize + z * self.slice as isize) as usize
     }
 
     /// The element where row `row` starts, counting rows through y and then z.
-    pub fn row_start(&self, row: u64) -> usize {
-        let (y, z) = (u128::from(row % self.extent.y), u128::from(row / self.extent.y));
-        (self.origin + y * self.pitch + z * self.slice) as usize
+    pub fn row_start(&self, row: usize) -> usize {
+        self.index([0, row % self.extent.y, row / self.extent.y].map(|at| at as isize))
     }
 
-    pub fn rows(&self) -> u64 {
+    pub fn rows(&self) -> usize {
         self.extent.y * self.extent.z
     }
 }

@@ -1,43 +1,65 @@
 //! Grids, their subdomains, the fields on them and the kernels that sweep those.
 
+mod boundary;
 mod field;
 mod layout;
+mod partition;
+mod room;
+mod split;
+mod store;
 mod sums;
 mod sweep;
+mod tiles;
 mod transfer;
 
 use std::sync::Arc;
 
-use glam::U64Vec3;
+use glam::USizeVec3;
 
+pub use boundary::{Axis, Boundary, Sides};
 pub use field::Field;
-pub(crate) use sums::Totals;
-pub(crate) use sweep::{Bind, Reduction, Sweep, TileGrid, Tiling};
-
-use crate::gpu::{Gpu, Gpus, Precision};
-use crate::{Error, Result};
 use layout::Layout;
+pub(crate) use partition::{Part, Partition};
+pub(crate) use store::Store;
+pub(crate) use sums::Totals;
+pub(crate) use sweep::{Bind, Reduction, Sweep};
+pub(crate) use tiles::{TileGrid, Tiling, Window};
+pub(crate) use transfer::Host;
+
+use crate::gpu::{Gpus, Precision};
+use crate::{Error, Result};
+use split::Wishes;
 
 /// A box of equal cells in one, two or three dimensions, and the devices that hold it.
 ///
 /// Arrays on the host have x fastest and no halo: cell (x, y, z) is at `x + nx * (y + ny * z)`.
+///
+/// The grid is cut into subdomains by itself, if it has several devices or is too large for one buffer.
 #[derive(Debug, Clone)]
 pub struct Grid {
     gpus: Gpus,
-    extent: U64Vec3,
-    axes: usize,
-    parts: Arc<[Part]>,
+    wishes: Wishes,
+    partition: Arc<Partition>,
     spacing: Vec<f64>,
     precision: Precision,
 }
 
-/// A subdomain: the cells that one buffer of a field holds.
-#[derive(Debug)]
-struct Part {
-    gpu: Arc<Gpu>,
-    /// The grid's index of its first cell.
-    offset: U64Vec3,
-    layout: Layout,
+/// One box of a grid's cells, and where it is held.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Subdomain {
+    /// Its place in [`Grid::parts`].
+    pub index: usize,
+    /// The grid's index of its first cell, along x, y and z.
+    pub offset: [usize; 3],
+    /// Its cells along x, y and z.
+    pub cells: [usize; 3],
+    /// Its low and high coordinates along x, y and z: the indices of its outer faces times the spacing.
+    pub bounds: [[f64; 2]; 3],
+    /// Its device, in the order of [`Gpus::adapters`].
+    pub device: usize,
+    /// The MPI rank that has that device.
+    pub rank: usize,
 }
 
 impl Grid {
@@ -52,13 +74,12 @@ impl Grid {
         if cells.contains(&0) {
             return Err(Error::Invalid(format!("a grid of {cells:?} has no cells")));
         }
-        let extent = std::array::from_fn(|axis| cells.get(axis).map_or(1, |&n| n as u64)).into();
-        let layout = Layout::new(extent, AXES);
+        let extent = std::array::from_fn(|axis| cells.get(axis).copied().unwrap_or(1));
+        let wishes = Wishes::new(extent.into(), AXES);
         Ok(Self {
             gpus: gpus.clone(),
-            extent,
-            axes: AXES,
-            parts: Arc::new([Part { gpu: gpus.first().clone(), offset: U64Vec3::ZERO, layout }]),
+            partition: Arc::new(wishes.partition(gpus)?),
+            wishes,
             spacing: vec![1.0; AXES],
             precision: Precision::Double,
         })
@@ -78,9 +99,82 @@ impl Grid {
         self
     }
 
+    /// Cuts the grid into this many subdomains along each axis, x first. The last ones get the cells
+    /// that are left over. A count of 0 is chosen for you, so `[1, 0, 0]` gives pencils along x.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is a count for each axis, each subdomain gets a cell, and there
+    /// are at most 4,096.
+    pub fn subdomains(self, counts: impl AsRef<[usize]>) -> Result<Self> {
+        let counts = self.for_each_axis(counts.as_ref(), 1, "the subdomains")?;
+        self.wished(Wishes { counts, ..self.wishes })
+    }
+
+    /// Lets cuts fall only on multiples of these, x first.
+    /// [`Preconditioner::Block`](crate::Preconditioner::Block) needs `[1, 4]` once the subdomains along
+    /// y are stated.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is a positive number for each axis and the stated subdomains
+    /// remain possible.
+    pub fn cuts_on(self, multiples: impl AsRef<[usize]>) -> Result<Self> {
+        let cuts_on = self.for_each_axis(multiples.as_ref(), 1, "the cuts")?;
+        if cuts_on.contains(&0) {
+            return Err(Error::Invalid("cuts cannot fall on multiples of 0".to_owned()));
+        }
+        self.wished(Wishes { cuts_on, ..self.wishes })
+    }
+
+    /// Sets how many steps Chebyshev and PPCG make between exchanges, at most. Fields get that many
+    /// layers of ghost cells, or as many as the thinnest subdomain has cells. It changes no answer.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a depth of 0.
+    pub fn halo_depth(self, depth: usize) -> Result<Self> {
+        if depth == 0 {
+            return Err(Error::Invalid("the halo depth must be at least 1".to_owned()));
+        }
+        self.wished(Wishes { halo_depth: Some(depth), ..self.wishes })
+    }
+
+    fn wished(&self, wishes: Wishes) -> Result<Self> {
+        Ok(Self { partition: Arc::new(wishes.partition(&self.gpus)?), wishes, ..self.clone() })
+    }
+
+    /// `values` for x, y and z, with `absent` for the axes that the grid lacks.
+    pub(crate) fn for_each_axis(
+        &self,
+        values: &[usize],
+        absent: usize,
+        role: &str,
+    ) -> Result<[usize; 3]> {
+        if values.len() != self.axes() {
+            return Err(Error::Invalid(format!(
+                "a grid of {self} needs one number for each axis for {role}, not {values:?}"
+            )));
+        }
+        Ok(std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent)))
+    }
+
+    /// The same subdomains, for arrays with another halo.
+    pub(crate) fn with_halo(&self, halo: [usize; 3]) -> Self {
+        let partition = Partition::with_halo(&self.gpus, self.partition.cuts.clone(), halo.into());
+        Self { partition: Arc::new(partition), ..self.clone() }
+    }
+
+    /// The same cells, cut anew for buffers of `cell_bytes` a cell with this halo.
+    pub(crate) fn cut_for(&self, cell_bytes: usize, halo: [usize; 3]) -> Result<Self> {
+        self.wished(Wishes { cell_bytes, exact_halo: Some(halo), ..self.wishes })
+    }
+
+    pub(crate) fn is_laid_out_as(&self, other: &Self) -> bool {
+        let (own, theirs) = (self.partition(), other.partition());
+        self.gpus.are(&other.gpus) && (&own.cuts, own.halo) == (&theirs.cuts, theirs.halo)
+    }
+
     /// The cells along x, y and z. An axis that the grid lacks has one.
     pub fn extent(&self) -> [usize; 3] {
-        self.extent.to_array().map(|cells| cells as usize)
+        self.wishes.extent.into()
     }
 
     /// The number of cells.
@@ -88,44 +182,44 @@ impl Grid {
         self.extent().into_iter().fold(1, usize::saturating_mul)
     }
 
-    /// The device memory that one field takes, with its halo and padding.
-    pub fn field_bytes(&self) -> u64 {
-        let bytes = self.parts.iter().map(|part| self.part_bytes(part));
-        bytes.fold(0, u128::saturating_add).try_into().unwrap_or(u64::MAX)
+    /// The subdomains along x, y and z.
+    pub fn split(&self) -> [usize; 3] {
+        self.partition.counts()
     }
 
-    fn part_bytes(&self, part: &Part) -> u128 {
-        part.layout.len.saturating_mul(self.precision.bytes() as u128)
+    /// Every rank's subdomains, x fastest.
+    pub fn parts(&self) -> Vec<Subdomain> {
+        (0..self.partition.parts.len()).map(|index| self.subdomain(index)).collect()
     }
 
-    /// Refuses a job of `fields` fields, `joined` of which share a buffer, that the device cannot hold.
-    pub(crate) fn check_room(&self, fields: usize, joined: usize) -> Result<()> {
-        self.parts.iter().try_for_each(|part| {
-            part.gpu.require(self.precision)?;
-            let adapter = &part.gpu.adapter;
-            // Kernels index a buffer with an i32.
-            let indexable = i32::MAX as u64 * self.precision.bytes() as u64;
-            let buffer = ("its largest buffer", joined, Some(adapter.binding_bytes.min(indexable)));
-            let memory = ("its memory", fields, adapter.memory_bytes);
-            [buffer, memory].into_iter().try_for_each(|(limit_name, count, limit)| {
-                let needed = self.part_bytes(part).saturating_mul(count as u128);
-                match limit {
-                    Some(limit) if needed > limit.into() => Err(Error::TooLarge {
-                        what: format!("a grid of {self} in {} precision", self.precision),
-                        needed,
-                        limit,
-                        limit_name: format!("{}: {limit_name}", adapter.name),
-                    }),
-                    _ => Ok(()),
-                }
-            })
+    /// The low and high coordinates of the whole grid, as in [`Subdomain::bounds`].
+    pub fn bounds(&self) -> [[f64; 2]; 3] {
+        self.bounds_of(USizeVec3::ZERO, self.wishes.extent)
+    }
+
+    pub(crate) fn subdomain(&self, index: usize) -> Subdomain {
+        let Part { site, offset, layout, .. } = self.partition.parts[index];
+        Subdomain {
+            index,
+            offset: offset.into(),
+            cells: layout.extent.into(),
+            bounds: self.bounds_of(offset, layout.extent),
+            device: site,
+            rank: self.gpus.sites()[site].rank,
+        }
+    }
+
+    fn bounds_of(&self, offset: USizeVec3, cells: USizeVec3) -> [[f64; 2]; 3] {
+        std::array::from_fn(|axis| {
+            let spacing = self.spacing.get(axis).copied().unwrap_or(1.0);
+            [offset[axis], offset[axis] + cells[axis]].map(|face| face as f64 * spacing)
         })
     }
 
     /// Refuses a field that was made on another grid or in another precision.
     pub(crate) fn check_owns(&self, field: &Field, role: &str) -> Result<()> {
         let other = field.grid();
-        if Arc::ptr_eq(&self.parts, &other.parts) && self.precision == other.precision {
+        if Arc::ptr_eq(&self.partition, &other.partition) && self.precision == other.precision {
             return Ok(());
         }
         Err(Error::Invalid(format!(
@@ -134,10 +228,25 @@ impl Grid {
         )))
     }
 
+    pub(crate) fn check_len(&self, given: usize) -> Result<()> {
+        match self.cells() {
+            cells if cells == given => Ok(()),
+            cells => {
+                Err(Error::Invalid(format!("a grid of {self} needs {cells} values, not {given}")))
+            }
+        }
+    }
+
+    /// Where `cell` is in the host's arrays.
+    pub(crate) fn index_of(&self, [x, y, z]: [usize; 3]) -> usize {
+        let [nx, ny, _] = self.extent();
+        x + nx * (y + ny * z)
+    }
+
     /// The spacing along x, y and z.
     pub(crate) fn checked_spacing(&self) -> Result<[f64; 3]> {
-        let Self { spacing, axes, .. } = self;
-        if spacing.len() != *axes || !spacing.iter().all(|h| h.is_finite() && *h > 0.0) {
+        let (spacing, axes) = (&self.spacing, self.axes());
+        if spacing.len() != axes || !spacing.iter().all(|h| h.is_finite() && *h > 0.0) {
             return Err(Error::Invalid(format!(
                 "the spacing must be {axes} positive numbers, one for each axis, not {spacing:?}"
             )));
@@ -145,17 +254,25 @@ impl Grid {
         Ok(std::array::from_fn(|axis| spacing.get(axis).copied().unwrap_or(1.0)))
     }
 
-    pub(crate) fn axes(&self) -> usize {
-        self.axes
+    /// How many axes it has.
+    pub fn axes(&self) -> usize {
+        self.wishes.axes
     }
 
-    pub(crate) fn gpus(&self) -> &Gpus {
+    /// The devices that hold it.
+    pub fn gpus(&self) -> &Gpus {
         &self.gpus
     }
 
-    /// The device that holds the scalars.
-    pub(crate) fn gpu(&self) -> &Arc<Gpu> {
-        self.gpus.first()
+    pub(crate) fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    /// This process's subdomains, each with its device's index among this process's.
+    pub(crate) fn local_parts(&self) -> impl Iterator<Item = (usize, &Part)> {
+        let first_site = self.gpus.local_sites().start;
+        let parts = self.partition.parts[self.partition.local.clone()].iter();
+        parts.map(move |part| (part.site - first_site, part))
     }
 
     pub(crate) fn number_type(&self) -> Precision {
@@ -166,7 +283,7 @@ impl Grid {
 /// Shows the extent, such as `640 x 480 cells`.
 impl std::fmt::Display for Grid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let cells: Vec<_> = self.extent()[..self.axes].iter().map(usize::to_string).collect();
+        let cells: Vec<_> = self.extent()[..self.axes()].iter().map(usize::to_string).collect();
         write!(f, "{} cells", cells.join(" x "))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Bind, Field, Grid, Reduction, Sweep, Tiling};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Kernel, Number, Precision, Program, Shader, Stream, wgsl};
+use crate::gpu::{Command, Kernel, Number, Precision, Program, Shader, Shared, Stream, wgsl};
 
 const TOTALS: Kernel = Kernel { name: "totals", source: wgsl!("grid/totals") };
 const SUM_AND_DOT: Kernel = Kernel { name: "sum_and_dot", source: wgsl!("grid/sum_and_dot") };
@@ -11,8 +11,8 @@ const SUM_AND_DOT: Kernel = Kernel { name: "sum_and_dot", source: wgsl!("grid/su
 #[derive(Debug)]
 pub(crate) struct Totals<const N: usize> {
     sweep: Sweep,
-    finish: Command,
-    totals: Buffer,
+    finish: Program,
+    totals: Shared,
     precision: Precision,
 }
 
@@ -25,7 +25,7 @@ impl<const N: usize> Totals<N> {
         reduction: fn(u32) -> Reduction,
     ) -> Result<Self> {
         let sweep = Sweep::reducing(grid, shader, tiling, reduction(N as u32))?;
-        let totals = grid.gpu().buffer(size_of::<[Number; N]>() as u64)?;
+        let totals = grid.gpus.shared(size_of::<[Number; N]>() as u64)?;
         let finish = sweep.finish(TOTALS.shader(grid.precision), &[("totals", &totals)])?;
         Ok(Self { sweep, finish, totals, precision: grid.precision })
     }
@@ -38,7 +38,7 @@ impl<const N: usize> Totals<N> {
         stream: &mut Stream,
     ) -> Result<[f64; N]> {
         let sweep: Program = self.sweep.bind(bindings)?;
-        stream.run(before.iter().chain(&sweep).chain([&self.finish]), &self.totals, |bytes| {
+        stream.run(before.iter().chain(&sweep).chain(&self.finish), &self.totals, |bytes| {
             let numbers: [Number; N] = bytemuck::pod_read_unaligned(bytes);
             numbers.map(|number| self.precision.value(number))
         })
@@ -52,7 +52,7 @@ impl<const N: usize> Totals<N> {
         bindings: &[(&str, Bind<'_>)],
     ) -> Result<[f64; N]> {
         let totals = Self::new(grid, shader, Tiling::default_for(grid), reduction)?;
-        totals.after(&[], bindings, &mut Stream::new(grid.gpu())?)
+        totals.after(&[], bindings, &mut Stream::new(&grid.gpus)?)
     }
 }
 

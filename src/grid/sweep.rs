@@ -2,103 +2,14 @@
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
-
-use super::{Field, Grid, Part};
+use super::tiles::Tiles;
+use super::{Field, Grid, TileGrid, Tiling, Window};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Pipeline, Program, Shader, wgsl};
+use crate::gpu::{Buffer, Command, Kernel, Pipeline, Program, Shader, Shared, wgsl};
 
-/// A workgroup of `width` x `height` threads, each of which walks up `rows` cells.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Tiling {
-    pub width: u32,
-    pub height: u32,
-    pub rows: u32,
-}
-
-impl Tiling {
-    /// The untimed choice. It fits WebGPU's default limits, whatever is reduced.
-    pub fn default_for(grid: &Grid) -> Self {
-        let software = grid.gpu().adapter.is_software();
-        // A CPU pays for every barrier of every thread; a GPU needs many threads to hide its memory.
-        let (threads, busy_threads, most_rows) =
-            if software { (32, 1 << 9, 64) } else { (256, 1 << 18, 2) };
-        let [nx, ny, _] = grid.extent();
-        let width = nx.min(threads).min(128).next_power_of_two();
-        let rows = (grid.cells() / busy_threads).clamp(1, most_rows).min(ny).next_power_of_two();
-        Self { width: width as u32, height: (threads / width) as u32, rows: rows as u32 }
-    }
-
-    /// Makes every walk a whole number of runs.
-    pub fn in_runs_of(self, run: u32) -> Self {
-        Self { rows: self.rows.next_multiple_of(run), ..self }
-    }
-
-    pub fn threads(self) -> u32 {
-        self.width * self.height
-    }
-
-    fn tile_grid(self) -> TileGrid {
-        TileGrid { columns: self.width, rows: self.height * self.rows, walk: self.rows, work: 1 }
-    }
-}
-
-impl std::fmt::Display for Tiling {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}x{} threads, {} rows", self.width, self.height, self.rows)
-    }
-}
-
-/// How a grid is cut into workgroups' tiles.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct TileGrid {
-    pub columns: u32,
-    pub rows: u32,
-    /// The rows that one thread walks.
-    pub walk: u32,
-    /// The cost of a cell, against an ordinary sweep's.
-    pub work: u32,
-}
-
-/// Mirrors `Tiles` in shaders/common/sweep.wgsl, which explains the fields.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Tiles {
-    extent: [u32; 2],
-    origin: u32,
-    pitch: u32,
-    slice: u32,
-    plane: u32,
-    rows: u32,
-    across: u32,
-    down: u32,
-    count: u32,
-    fold: u32,
-    first_partial: u32,
-}
-
-impl Tiles {
-    fn of(part: &Part, tile: TileGrid, first_partial: u32) -> Self {
-        let layout = &part.layout;
-        let [nx, ny, nz] = layout.extent.to_array().map(|cells| cells as u32);
-        let (across, down) = (nx.div_ceil(tile.columns), ny.div_ceil(tile.rows));
-        let count = across * down * nz;
-        Self {
-            extent: [nx, ny],
-            origin: layout.origin as u32,
-            pitch: layout.pitch as u32,
-            slice: layout.slice as u32,
-            plane: layout.len as u32,
-            rows: tile.walk,
-            across,
-            down,
-            count,
-            fold: part.gpu.folded(count)[0],
-            first_partial,
-        }
-    }
-}
+const SUBTOTALS: Kernel = Kernel { name: "subtotals", source: wgsl!("grid/subtotals") };
+/// From this cost on, a pass of their own repays the subdomains of one device.
+const WORTH_A_PASS: u64 = 1_000_000;
 
 /// What a kernel reduces over the grid, and how many of them.
 #[derive(Debug, Clone, Copy)]
@@ -127,7 +38,8 @@ impl Reduction {
 pub(crate) enum Bind<'a> {
     /// Each subdomain sees its own part.
     Field(&'a Field),
-    Shared(&'a Buffer),
+    /// Each subdomain sees its device's copy.
+    Shared(&'a Shared),
 }
 
 impl<'a> From<&'a Field> for Bind<'a> {
@@ -136,9 +48,9 @@ impl<'a> From<&'a Field> for Bind<'a> {
     }
 }
 
-impl<'a> From<&'a Buffer> for Bind<'a> {
-    fn from(buffer: &'a Buffer) -> Self {
-        Self::Shared(buffer)
+impl<'a> From<&'a Shared> for Bind<'a> {
+    fn from(shared: &'a Shared) -> Self {
+        Self::Shared(shared)
     }
 }
 
@@ -146,94 +58,182 @@ impl<'a> From<&'a Buffer> for Bind<'a> {
 #[derive(Debug)]
 pub(crate) struct Sweep {
     grid: Grid,
-    pipeline: Arc<Pipeline>,
-    launches: Vec<Launch>,
-    partials: Option<(Buffer, Reduction)>,
+    /// One for each of this process's devices.
+    pipelines: Vec<Arc<Pipeline>>,
+    stages: Vec<Vec<Launch>>,
+    cost: u64,
+    /// Each device's tiles' results.
+    partials: Option<(Vec<Buffer>, Reduction)>,
 }
 
-/// One subdomain's dispatch.
+/// One box's dispatch.
 #[derive(Debug)]
 struct Launch {
+    /// Both are counted among this process's.
+    device: usize,
+    part: usize,
     tiles: Buffer,
     groups: [u32; 2],
-    cost: u64,
 }
 
 impl Sweep {
     pub fn new(grid: &Grid, shader: Shader, tiling: Tiling) -> Result<Self> {
-        Self::build(grid, shader, [tiling.width, tiling.threads()], tiling.tile_grid(), None)
+        Self::over(grid, shader, tiling, Window::WHOLE, None)
     }
 
     /// A sweep whose kernel calls `publish`.
     pub fn reducing(grid: &Grid, shader: Shader, tiling: Tiling, what: Reduction) -> Result<Self> {
-        let shader = what.added_to(shader).include(wgsl!("common/publish"));
-        Self::build(grid, shader, [tiling.width, tiling.threads()], tiling.tile_grid(), Some(what))
+        Self::over(grid, shader, tiling, Window::WHOLE, Some(what))
     }
 
-    /// A sweep whose kernel lays a line of `threads` over its tile in a way of its own.
-    pub fn in_lines(grid: &Grid, shader: Shader, threads: u32, tile: TileGrid) -> Result<Self> {
-        Self::build(grid, shader, [threads; 2], tile, None)
-    }
-
-    fn build(
+    pub fn over(
         grid: &Grid,
         shader: Shader,
-        [width, threads]: [u32; 2],
-        tile: TileGrid,
+        tiling: Tiling,
+        window: Window,
         reduction: Option<Reduction>,
     ) -> Result<Self> {
-        let gpu = grid.gpu();
-        let shader = shader
-            .include(wgsl!("common/sweep"))
-            .constant("WIDTH", width)
-            .constant("THREADS", threads);
-        let mut tile_count = 0;
-        let launch = |part: &Part| {
-            let tiles = Tiles::of(part, tile, tile_count);
-            tile_count += tiles.count;
-            Ok(Launch {
-                tiles: part.gpu.buffer_of(&tiles)?,
-                groups: part.gpu.folded(tiles.count),
-                cost: part.layout.extent.element_product() * u64::from(tile.work),
+        let shape = [tiling.width, tiling.threads()];
+        Self::shaped(grid, shader, (shape, tiling.tile_grid()), window, reduction)
+    }
+
+    /// A sweep whose kernel lays `threads`, in lines of `width`, over its tile in a way of its own.
+    pub fn shaped(
+        grid: &Grid,
+        shader: Shader,
+        (shape, tile): ([u32; 2], TileGrid),
+        window: Window,
+        reduction: Option<Reduction>,
+    ) -> Result<Self> {
+        let (gpus, partition) = (grid.gpus.local(), grid.partition());
+        let shader = Self::completed(shader, shape, reduction);
+        let mut tile_counts = vec![0; gpus.len()];
+        let mut stages: Vec<_> = (0..window.stages()).map(|_| Vec::new()).collect();
+        for (stage, launches) in stages.iter_mut().enumerate() {
+            for (index, (device, part)) in grid.local_parts().enumerate() {
+                let gpu = &gpus[device];
+                for corners in window.boxes(partition, part, stage) {
+                    let tiles =
+                        Tiles::of((partition, part, gpu), corners, tile, tile_counts[device]);
+                    tile_counts[device] += tiles.count;
+                    let groups = gpu.folded(tiles.count);
+                    launches.push(Launch {
+                        device,
+                        part: index,
+                        tiles: gpu.buffer_of(&tiles)?,
+                        groups,
+                    });
+                }
+            }
+        }
+        let partials = reduction.map(|what| {
+            let tile_bytes = u64::from(what.count()) * grid.precision.bytes() as u64;
+            // A device without cells still takes part, with zeros.
+            let buffers = gpus.iter().zip(&tile_counts);
+            let buffers =
+                buffers.map(|(gpu, &tiles)| gpu.buffer(u64::from(tiles.max(1)) * tile_bytes));
+            Ok((buffers.collect::<Result<_>>()?, what))
+        });
+        Ok(Self {
+            grid: grid.clone(),
+            pipelines: gpus.iter().map(|gpu| gpu.pipeline(&shader)).collect::<Result<_>>()?,
+            stages,
+            cost: partition.most_cells_a_site() * u64::from(tile.work),
+            partials: partials.transpose()?,
+        })
+    }
+
+    /// The shader as it is compiled, for workgroups of this width and this many threads.
+    pub fn completed(
+        shader: Shader,
+        [width, threads]: [u32; 2],
+        reduction: Option<Reduction>,
+    ) -> Shader {
+        let shader = match reduction {
+            Some(what) => what.added_to(shader).include(wgsl!("common/publish")),
+            None => shader,
+        };
+        shader.include(wgsl!("common/sweep")).constant("WIDTH", width).constant("THREADS", threads)
+    }
+
+    /// Takes each device's subdomains from the last to the first.
+    pub fn backwards(mut self) -> Self {
+        self.stages.iter_mut().for_each(|launches| launches.reverse());
+        self
+    }
+
+    /// One command for each stage, which runs the kernel on these buffers, named as in its WGSL.
+    pub fn bind(&self, bindings: &[(&str, Bind<'_>)]) -> Result<Program> {
+        let dispatch = |&Launch { device, part, ref tiles, groups }: &Launch| {
+            let mut buffers = vec![("tiles", tiles)];
+            buffers
+                .extend(self.partials.iter().map(|(partials, _)| ("partials", &partials[device])));
+            buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
+                Bind::Field(field) => (name, &field.store.buffers[part]),
+                Bind::Shared(shared) => (name, shared.on(device)),
+            }));
+            self.grid.gpus.local()[device].dispatch(&self.pipelines[device], &buffers, groups)
+        };
+        let command = |(stage, launches): (usize, &Vec<Launch>)| {
+            let dispatches = launches.iter().map(dispatch).collect::<Result<_>>()?;
+            Ok(match if stage == 0 { self.cost } else { 0 } {
+                cost @ WORTH_A_PASS.. if self.partials.is_none() => {
+                    Command::side_by_side(dispatches, cost)
+                }
+                cost => Command::new(dispatches, cost),
             })
         };
-        let launches = grid.parts.iter().map(launch).collect::<Result<_>>()?;
-        let partials = reduction.map(|what| {
-            let values = u64::from(tile_count) * u64::from(what.count());
-            Ok((gpu.buffer(values * grid.precision.bytes() as u64)?, what))
-        });
-        let partials = partials.transpose()?;
-        Ok(Self { grid: grid.clone(), pipeline: gpu.pipeline(&shader)?, launches, partials })
+        self.stages.iter().enumerate().map(command).collect()
     }
 
-    /// The commands that run the kernel on these buffers, named as in its WGSL.
-    pub fn bind(&self, bindings: &[(&str, Bind<'_>)]) -> Result<Program> {
-        let dispatch = |(index, (part, launch)): (usize, (&Part, &Launch))| {
-            let mut buffers = vec![("tiles", &launch.tiles)];
-            buffers.extend(self.partials.iter().map(|(partials, _)| ("partials", partials)));
-            buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
-                Bind::Field(field) => (name, &field.buffers[index]),
-                Bind::Shared(buffer) => (name, buffer),
-            }));
-            part.gpu.dispatch(&self.pipeline, &buffers, launch.groups, launch.cost)
-        };
-        self.grid.parts.iter().zip(&self.launches).enumerate().map(dispatch).collect()
-    }
-
-    /// The one-workgroup dispatch that finishes this sweep's reduction. Its kernel calls `gather`.
-    pub fn finish(&self, shader: Shader, buffers: &[(&str, &Buffer)]) -> Result<Command> {
+    /// Finishes this sweep's reduction with one workgroup on every device, whose kernel calls `gather`
+    /// and leaves the outcome in the first of `buffers`. All devices end with the same bits there.
+    pub fn finish(&self, shader: Shader, buffers: &[(&str, &Shared)]) -> Result<Program> {
         let (partials, what) = self.partials.as_ref().expect("only reducing sweeps are finished");
-        let gpu = self.grid.gpu();
+        let gpus = &self.grid.gpus;
+        if gpus.sites().len() == 1 {
+            return Ok(vec![self.gathering(shader, *what, partials.iter(), buffers)?]);
+        }
+        let bytes = u64::from(what.count()) * self.grid.precision.bytes() as u64;
+        let (own, all) = (gpus.shared(bytes)?, gpus.shared(bytes * gpus.sites().len() as u64)?);
+        let subtotals = SUBTOTALS.shader(self.grid.precision);
+        let mut program =
+            vec![self.gathering(subtotals, *what, partials.iter(), &[("subtotals", &own)])?];
+        program.extend(own.gather_into(&all)?);
+        let gathered = (0..gpus.local().len()).map(|device| all.on(device));
+        program.push(self.gathering(shader, *what, gathered, buffers)?);
+        // Drivers round a division differently, and could disagree on when to stop.
+        if !gpus.are_alike() {
+            program.extend(buffers[0].1.broadcast()?);
+        }
+        Ok(program)
+    }
+
+    fn gathering<'a>(
+        &self,
+        shader: Shader,
+        what: Reduction,
+        partials: impl Iterator<Item = &'a Buffer>,
+        buffers: &[(&str, &Shared)],
+    ) -> Result<Command> {
+        let gpus = &self.grid.gpus;
         let bytes_a_thread = what.count() * self.grid.precision.bytes() as u32;
-        let tiles = partials.bytes() / u64::from(bytes_a_thread);
-        let threads = match tiles {
-            _ if gpu.adapter.is_software() => 32,
-            2048.. if gpu.fits_workgroup(1024, 1024 * bytes_a_thread) => 1024,
-            _ => 256,
-        };
-        let shader =
-            what.added_to(shader).include(wgsl!("common/gather")).constant("THREADS", threads);
-        let buffers = [buffers, &[("partials", partials)]].concat();
-        gpu.dispatch(&*gpu.pipeline(&shader)?, &buffers, [1, 1], tiles)
+        let shader = what.added_to(shader).include(wgsl!("common/gather"));
+        let dispatches = partials.enumerate().map(|(device, partials)| {
+            let gpu = &gpus.local()[device];
+            let threads = match partials.bytes() / u64::from(bytes_a_thread) {
+                _ if gpu.adapter.is_software() => 32,
+                2048.. if gpus.fits_workgroup(1024, 1024 * bytes_a_thread) => 1024,
+                _ => 256,
+            };
+            let own = buffers.iter().map(|&(name, shared)| (name, shared.on(device)));
+            let buffers: Vec<_> = own.chain([("partials", partials)]).collect();
+            gpu.dispatch(
+                &*gpu.pipeline(&shader.clone().constant("THREADS", threads))?,
+                &buffers,
+                [1, 1],
+            )
+        });
+        Ok(Command::new(dispatches.collect::<Result<_>>()?, self.cost / 256))
     }
 }

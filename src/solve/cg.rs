@@ -15,7 +15,8 @@ use super::residual::Correct;
 use super::system::System;
 use super::{Apply, Preconditioner, kernels};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Number, Program, Readback};
+use crate::exchange::{Exchange, Plan};
+use crate::gpu::{Number, Program, Readback, Shared};
 use crate::grid::{Bind, Field, Reduction, Sweep, Tiling};
 
 /// The iterations whose α and β are kept for the Lanczos estimate.
@@ -53,18 +54,17 @@ impl<'a> Vectors<'a> {
     }
 }
 
-/// A sweep, and the dispatch that turns its sums into scalars.
+/// A sweep, and the commands that turn its sums into scalars.
 #[derive(Debug)]
 struct Stage {
     sweep: Sweep,
-    finish: Command,
+    finish: Program,
 }
 
 impl Stage {
-    fn program(&self, bindings: &[(&str, Bind<'_>)]) -> Result<Program> {
-        let mut program = self.sweep.bind(bindings)?;
-        program.push(self.finish.clone());
-        Ok(program)
+    /// The halos travel with the sums.
+    fn program(&self, bindings: &[(&str, Bind<'_>)], halos: Exchange) -> Result<Program> {
+        Ok([self.sweep.bind(bindings)?, halos.around(self.finish.clone())].concat())
     }
 }
 
@@ -75,7 +75,9 @@ pub(super) struct Cg {
     residual: Stage,
     begin: Stage,
     preconditioning: Preconditioning,
-    history: Buffer,
+    history: Shared,
+    /// For z and p, from which the first sweep forms its neighbours' new p.
+    halos: Plan,
 }
 
 #[derive(Debug)]
@@ -91,7 +93,7 @@ impl Cg {
     /// CG with the system's preconditioner or, if `flexible`, with one that [`Cg::cycle`] is given.
     pub fn new(system: &System, tiling: Tiling, flexible: bool) -> Result<Self> {
         let (grid, precision) = (system.grid(), system.precision());
-        let history = grid.gpu().buffer(HISTORY * size_of::<[Number; 2]>() as u64)?;
+        let history = grid.gpus().shared(HISTORY * size_of::<[Number; 2]>() as u64)?;
         let stage = |shader, sums, entry| {
             let sweep = Sweep::reducing(grid, shader, tiling, Reduction::Sums(sums))?;
             let scalars = kernels::CG_SCALARS.shader(precision).entry(entry);
@@ -117,10 +119,12 @@ impl Cg {
             } else {
                 (1, Preconditioning::None)
             };
-            let residual = stage(system.shader(kernels::CG_RESIDUAL), sums, "conclude")?;
+            let mut residual = stage(system.shader(kernels::CG_RESIDUAL), sums, "conclude")?;
+            residual.sweep = residual.sweep.backwards();
             ([direction(0)?, direction(2)?], residual, first)
         };
-        Ok(Self { direction, residual, begin, preconditioning, history })
+        let halos = Plan::between_parts(grid, 1, [2, 1])?;
+        Ok(Self { direction, residual, begin, preconditioning, history, halos })
     }
 
     /// The iterations that correct `solution` for the residual in `vectors`.
@@ -146,24 +150,31 @@ impl Cg {
             bindings
         };
 
+        let halos =
+            |parity: usize| self.halos.of([vectors.preconditioned, vectors.directions[parity]]);
+
         // The first β is zero, which would not cancel a NaN left by an earlier solve.
         let mut prologue = vectors.directions[1].clear()?;
         let first = flexible.or(fused.as_ref().map(|fused| fused as &dyn Apply));
         prologue.extend(precondition(first, vectors.directions[0])?);
-        prologue.extend(self.begin.program(&bindings(0))?);
+        prologue.extend(self.begin.program(&bindings(0), halos(1)?)?);
 
         let mut pair = Program::new();
         for parity in 0..2 {
             let mut bindings = bindings(parity);
-            pair.extend(self.direction[parity].program(&bindings)?);
+            pair.extend(self.direction[parity].program(&bindings, Exchange::default())?);
             if fused.is_none() {
                 // The first of a name counts.
                 bindings.insert(0, ("preconditioned", (&system.unwritten).into()));
             }
-            pair.extend(self.residual.program(&bindings)?);
             if let Preconditioning::Flexible(dots) = &self.preconditioning {
+                pair.extend(self.residual.program(&bindings, Exchange::default())?);
                 pair.extend(precondition(flexible, vectors.directions[1 - parity])?);
-                pair.extend(dots.program(&system.bindings(&vectors.named(parity)))?);
+                pair.extend(
+                    dots.program(&system.bindings(&vectors.named(parity)), halos(parity)?)?,
+                );
+            } else {
+                pair.extend(self.residual.program(&bindings, halos(parity)?)?);
             }
         }
         Ok(Cycle { prologue, pair })
@@ -191,7 +202,7 @@ impl Cg {
 
     /// Somewhere to read the history into.
     pub fn history_readback(system: &System) -> Result<Readback> {
-        Readback::new(system.grid().gpu(), HISTORY * size_of::<[Number; 2]>() as u64)
+        Readback::new(system.gpus().first(), HISTORY * size_of::<[Number; 2]>() as u64)
     }
 
     /// The (α, β) of the first `iterations`, or of as many as are kept.
@@ -202,17 +213,14 @@ impl Cg {
         readback: &mut Readback,
     ) -> Result<Vec<(f64, f64)>> {
         let (precision, pair_bytes) = (system.precision(), size_of::<[Number; 2]>());
-        readback.request(
-            [],
-            &self.history,
-            0..HISTORY.min(iterations.into()) * pair_bytes as u64,
-        )?;
-        readback.receive(|bytes| {
-            let pairs = bytes.chunks_exact(pair_bytes).map(bytemuck::pod_read_unaligned);
-            pairs
-                .map(|[alpha, beta]: [Number; 2]| (precision.value(alpha), precision.value(beta)))
-                .collect()
-        })
+        let bytes = HISTORY.min(iterations.into()) * pair_bytes as u64;
+        let pairs = system.gpus().lead_decides(|| {
+            readback.request(self.history.on(0), 0..bytes)?;
+            readback.receive(bytemuck::pod_collect_to_vec::<u8, [Number; 2]>)
+        })?;
+        let values =
+            pairs.into_iter().map(|pair| pair.map(|number| precision.value(number)).into());
+        Ok(values.collect())
     }
 }
 

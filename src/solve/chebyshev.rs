@@ -3,12 +3,12 @@
 //! The steps need no sums, so the residual is measured only after each leg of them. A leg's length
 //! follows from the bounds and the last measurement, never from the kernel's variant or from timing.
 
-use super::polynomial::{State, Steps};
+use super::polynomial::{Passes, State, Steps};
 use super::residual::{CorrectionCheck, Gauge, Measures, Problem};
 use super::spectrum::{Bounds, Recurrence};
 use super::system::System;
 use crate::Result;
-use crate::gpu::{Program, Stream};
+use crate::gpu::Stream;
 use crate::grid::Field;
 
 /// The steps in one submission, at most.
@@ -46,7 +46,7 @@ pub(super) struct Brief {
 pub(super) struct Run {
     brief: Brief,
     recurrence: Recurrence,
-    passes: [Program; 2],
+    passes: Passes,
     /// The residual with the x of each state.
     problems: [Problem; 2],
     state: usize,
@@ -92,8 +92,8 @@ impl Run {
         (steps, check): (&Steps, &CorrectionCheck),
         stream: &mut Stream,
     ) -> Result<Option<Ending>> {
-        let pass_cost: u64 = self.passes[0].iter().map(|command| command.cost).sum();
-        let passes = (stream.budget() / pass_cost).clamp(1, (MOST_STEPS / steps.depth()).into());
+        let passes =
+            (stream.budget() / self.passes.cost()).clamp(1, (MOST_STEPS / steps.depth()).into());
         let count = (passes as u32 * steps.depth()).min(self.leg_end - self.steps_done);
         let program;
         (program, self.state) =

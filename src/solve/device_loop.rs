@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
 const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
 
+/// The same with several devices, whose transfers wait for the host even past the end.
+const SHARED_BATCH: usize = 32;
+
 /// An iteration's commands. Two are spelt out, as their buffers alternate.
 #[derive(Debug)]
 pub(super) struct Cycle {
@@ -59,9 +62,13 @@ impl DeviceLoop {
             let wanted = (expected_end - self.submitted as f64) as usize;
             let first = self.submitted;
             // The device idles while the first are recorded, so those are short.
-            let last = first + wanted.min(first).clamp(*BATCH.start(), *BATCH.end());
+            let most = if system.gpus().sites().len() > 1 { SHARED_BATCH } else { *BATCH.end() };
+            let last = first + wanted.min(first).clamp(*BATCH.start(), most);
             let mut cost = 0;
-            while self.submitted < last && cost <= stream.budget() {
+            // The scalars are read only once they have been handed round.
+            while self.submitted < last && cost <= stream.budget()
+                || self.cycle.command(self.submitted).is_transfer()
+            {
                 cost += self.cycle.command(self.submitted).cost;
                 self.submitted += 1;
             }

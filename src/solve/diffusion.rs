@@ -3,7 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Apply, kernels};
-use crate::gpu::{Buffer, Kernel, Number, Program, Shader, wgsl};
+use crate::exchange::Plan;
+use crate::gpu::{Kernel, Number, Program, Shader, Shared, wgsl};
 use crate::grid::{Bind, Field, Grid, Reduction, Sweep, Tiling, Totals};
 use crate::{Error, Result};
 
@@ -75,7 +76,8 @@ pub enum FaceMean {
 pub struct Diffusion {
     /// The planes that shaders/solve/diffusion.wgsl describes.
     weights: Field,
-    uniforms: Buffer,
+    uniforms: Shared,
+
     uniform_shift: Option<f64>,
     /// Gershgorin's bound on the eigenvalues.
     upper_bound: f64,
@@ -138,9 +140,10 @@ impl<'a> DiffusionBuilder<'a> {
             _ => None,
         };
         let number = |value| grid.number_type().number(value);
+        let planes = Diffusion::PLANES + usize::from(uniform_shift.is_none());
         let mut operator = Diffusion {
-            weights: grid.planes(Diffusion::PLANES + usize::from(uniform_shift.is_none()))?,
-            uniforms: grid.gpu().buffer_of(&Uniforms {
+            weights: grid.planes(planes)?,
+            uniforms: grid.gpus().shared_of(&Uniforms {
                 shift: number(uniform_shift.unwrap_or_default()),
                 per_x: number(1.0 / (hx * hx)),
                 per_y: number(1.0 / (hy * hy)),
@@ -149,13 +152,18 @@ impl<'a> DiffusionBuilder<'a> {
             upper_bound: 0.0,
         };
         self.form_faces(&operator)?;
-        operator.upper_bound = self.place_shift_and_survey(&operator)?;
+        if operator.uniform_shift.is_none() {
+            grid.gpus().submit(&self.shift.on(grid, "the shift")?.copy_to(&operator.weights)?)?;
+        }
+        fill_whole_halo(&operator.weights, planes)?;
+        operator.upper_bound = self.survey(&operator)?;
         Ok(operator)
     }
 
     fn form_faces(&self, operator: &Diffusion) -> Result<()> {
         let role = if self.is_resistivity { "the resistivity" } else { "the conductivity" };
         let material = self.material.on(self.grid, role)?;
+        self.grid.gpus().submit(&one_layer_of(&material)?)?;
         let shader = kernels::FACES
             .shader(self.grid.number_type())
             .constant("RESISTIVITY", self.is_resistivity)
@@ -165,17 +173,12 @@ impl<'a> DiffusionBuilder<'a> {
         if faults == 0.0 {
             return Ok(());
         }
-        check_cells(&material, role, self.is_resistivity)?;
+        check_cells((&material, 0), role, self.is_resistivity)?;
         Err(self.out_of_range())
     }
 
     /// Returns Gershgorin's bound.
-    fn place_shift_and_survey(&self, operator: &Diffusion) -> Result<f64> {
-        let mut field = None;
-        if operator.uniform_shift.is_none() {
-            let shift = field.insert(self.shift.on(self.grid, "the shift")?);
-            self.grid.gpu().submit(&shift.copy_to(&operator.weights)?)?;
-        }
+    fn survey(&self, operator: &Diffusion) -> Result<f64> {
         let shader = operator.shader(kernels::SURVEY);
         let [bound, largest_shift, faults] =
             Totals::once(self.grid, shader, Reduction::Maxima, &operator.bindings())?;
@@ -183,8 +186,8 @@ impl<'a> DiffusionBuilder<'a> {
             // The bound was itself rounded.
             return Ok(bound * (1.0 + 8.0 * self.grid.number_type().epsilon()));
         }
-        if let Some(shift) = &field {
-            check_cells(shift, "the shift", false)?;
+        if operator.uniform_shift.is_none() {
+            check_cells((&operator.weights, Diffusion::PLANES), "the shift", false)?;
         }
         Err(match operator.uniform_shift {
             Some(shift) if shift < 0.0 || !shift.is_finite() => {
@@ -205,14 +208,26 @@ impl<'a> DiffusionBuilder<'a> {
     }
 }
 
+/// An exchange with mail of its own, since several threads may share an operator.
+fn one_layer_of(field: &Field) -> Result<Program> {
+    Ok(Plan::between_parts(field.grid(), 1, [1, 1])?.of([field])?.whole())
+}
+
+/// For what never changes, and is read by steps that are repeated in the halo.
+pub(super) fn fill_whole_halo(field: &Field, planes: usize) -> Result<()> {
+    let grid = field.grid();
+    let Some(depth) = grid.partition().cut_halo() else { return Ok(()) };
+    grid.gpus().submit(&Plan::between_parts(grid, depth, [1, planes])?.of([field])?.whole())
+}
+
 /// Names the first cell whose value cannot be used.
-fn check_cells(field: &Field, role: &str, must_be_positive: bool) -> Result<()> {
-    let values = field.download()?;
+fn check_cells((field, plane): (&Field, usize), role: &str, must_be_positive: bool) -> Result<()> {
     let usable =
         |value: f64| value.is_finite() && (value > 0.0 || value == 0.0 && !must_be_positive);
-    let Some(index) = values.iter().position(|&value| !usable(value)) else { return Ok(()) };
-    let ([nx, ..], precision) = (field.grid().extent(), field.grid().number_type());
-    let (x, y, value) = (index % nx, index / nx, values[index]);
+    let Some(([x, y, _], value)) = field.find(plane, |value| !usable(value))? else {
+        return Ok(());
+    };
+    let precision = field.grid().number_type();
     let rule = if must_be_positive { "positive" } else { "not negative" };
     Err(Error::Invalid(format!(
         "{role} in cell ({x}, {y}) is {value} in {precision} precision; it must be finite and {rule}"
@@ -247,7 +262,7 @@ impl Diffusion {
     pub fn apply(&self, input: &Field, output: &mut Field) -> Result<()> {
         self.grid().check_owns(input, "the input")?;
         self.grid().check_owns(output, "the output")?;
-        self.grid().gpu().submit(&self.program(input, output, output)?).map(drop)
+        self.grid().gpus().submit(&self.program(input, output, output)?)
     }
 
     pub(super) fn alias(&self) -> Self {
@@ -281,7 +296,7 @@ impl Apply for Diffusion {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
         let grid = self.grid();
         let sweep = Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?;
-        sweep
-            .bind(&[self.bindings(), [("input", input.into()), ("output", output.into())]].concat())
+        let bindings = [self.bindings(), [("input", input.into()), ("output", output.into())]];
+        Ok([one_layer_of(input)?, sweep.bind(&bindings.concat())?].concat())
     }
 }

@@ -5,13 +5,13 @@ use super::kernels;
 use super::residual::Problem;
 use super::system::System;
 use crate::Result;
-use crate::gpu::{Command, Program};
+use crate::gpu::Program;
 use crate::grid::{Field, Reduction, Sweep, Tiling};
 
 #[derive(Debug)]
 pub(super) struct Jacobi {
     sweep: Sweep,
-    finish: Command,
+    finish: Program,
 }
 
 impl Jacobi {
@@ -34,9 +34,9 @@ impl Jacobi {
             pair.extend(
                 system.bind(&self.sweep, &[("rhs", rhs), ("input", input), ("output", output)])?,
             );
-            pair.push(self.finish.clone());
+            pair.extend(system.halos_of(output)?.around(self.finish.clone()));
         }
-        Ok(Cycle { prologue: Program::new(), pair })
+        Ok(Cycle { prologue: system.halos_of(solution)?.whole(), pair })
     }
 
     /// Leaves the last iterate in the solution.

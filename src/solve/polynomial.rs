@@ -5,6 +5,9 @@
 //! ```
 //!
 //! A pass over memory moves 7 words a cell, and makes as many steps as the kernel is deep.
+//!
+//! Subdomains exchange a deep halo, and then make several passes without another. They repeat their
+//! neighbours' steps in that halo, where each pass spoils a few more layers from the outside in.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -12,9 +15,10 @@ use super::spectrum::{Bounds, Recurrence};
 use super::system::System;
 use super::variant::Variant;
 use super::{Apply, kernels};
-use crate::Result;
-use crate::gpu::{Buffer, Number, Program};
-use crate::grid::{Field, Sweep};
+use crate::exchange::Plan;
+use crate::gpu::{Number, Program, Shared};
+use crate::grid::{Field, Sweep, Window};
+use crate::{Error, Result};
 
 /// Mirrors `Step` in shaders/solve/chebyshev_common.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -37,8 +41,25 @@ pub(super) struct Steps {
     sweep: Sweep,
     depth: u32,
     /// One `Block` for each pass.
-    table: Buffer,
+    table: Shared,
     block_bytes: usize,
+    passes_an_exchange: usize,
+    rhs_halo: Plan,
+    state_halos: Plan,
+}
+
+/// [`Steps`] on some fields. The arrays have an entry for each state that a pass can start from.
+#[derive(Debug)]
+pub(super) struct Passes {
+    sweeps: [Program; 2],
+    state_exchanges: [Program; 2],
+    rhs_exchange: Program,
+}
+
+impl Passes {
+    pub fn cost(&self) -> u64 {
+        self.sweeps[0].iter().map(|command| command.cost).sum()
+    }
 }
 
 impl Steps {
@@ -46,18 +67,36 @@ impl Steps {
     pub fn new(system: &System, variant: Variant, most_steps: u32) -> Result<Self> {
         let (grid, depth) = (system.grid(), variant.depth());
         let shader = |kernel| system.shader(kernel).constant("DEPTH", depth);
+        let halo = grid.partition().cut_halo().unwrap_or(depth as usize);
+        let too_deep = || Error::Invalid(format!("{depth} steps at once pass a halo of {halo}"));
+        let spare_layers = halo.checked_sub(depth as usize).ok_or_else(too_deep)?;
+        // A run with one spoilt cell is spoilt whole.
+        let spoilt_a_pass = depth.max(system.preconditioner.run()) as usize;
+        let reach = spare_layers / spoilt_a_pass * spoilt_a_pass;
+        let window = Window::Grown(reach);
         let sweep = match variant {
-            Variant::Tiled(tiling) => Sweep::new(grid, shader(kernels::CHEBYSHEV_STEP), tiling)?,
+            Variant::Tiled(tiling) => {
+                Sweep::over(grid, shader(kernels::CHEBYSHEV_STEP), tiling, window, None)?
+            }
             Variant::Blocked(blocking) => {
-                let tiles = blocking.tile_grid(grid.extent());
-                Sweep::in_lines(grid, shader(kernels::CHEBYSHEV_BLOCKED), blocking.width, tiles)?
+                let shape = ([blocking.width; 2], blocking.tile_grid(grid, reach));
+                Sweep::shaped(grid, shader(kernels::CHEBYSHEV_BLOCKED), shape, window, None)?
             }
         };
         let block_bytes = (BLOCK_HEADER_BYTES + depth as usize * size_of::<StepRecord>())
-            .next_multiple_of(grid.gpu().uniform_alignment());
+            .next_multiple_of(grid.gpus().uniform_alignment());
         let table =
-            grid.gpu().buffer(u64::from(most_steps.div_ceil(depth)) * block_bytes as u64)?;
-        Ok(Self { sweep, depth, table, block_bytes })
+            grid.gpus().shared(u64::from(most_steps.div_ceil(depth)) * block_bytes as u64)?;
+        let plan = |fields| Plan::between_parts(grid, reach + depth as usize, [fields, 1]);
+        Ok(Self {
+            sweep,
+            depth,
+            table,
+            block_bytes,
+            passes_an_exchange: 1 + reach / spoilt_a_pass,
+            rhs_halo: plan(1)?,
+            state_halos: plan(2)?,
+        })
     }
 
     pub fn depth(&self) -> u32 {
@@ -65,12 +104,7 @@ impl Steps {
     }
 
     /// The pass from each of the two states to the other.
-    pub fn bind(
-        &self,
-        system: &System,
-        rhs: &Field,
-        states: [State<'_>; 2],
-    ) -> Result<[Program; 2]> {
+    pub fn bind(&self, system: &System, rhs: &Field, states: [State<'_>; 2]) -> Result<Passes> {
         let pass = |[x_in, d_in]: State<'_>, [x_out, d_out]: State<'_>| {
             let mut bindings = system.bindings(&[
                 ("rhs", rhs),
@@ -82,7 +116,12 @@ impl Steps {
             bindings.push(("block", (&self.table).into()));
             self.sweep.bind(&bindings)
         };
-        Ok([pass(states[0], states[1])?, pass(states[1], states[0])?])
+        let exchange = |state| Ok(self.state_halos.of(state)?.whole());
+        Ok(Passes {
+            sweeps: [pass(states[0], states[1])?, pass(states[1], states[0])?],
+            state_exchanges: [exchange(states[0])?, exchange(states[1])?],
+            rhs_exchange: self.rhs_halo.of([rhs])?.whole(),
+        })
     }
 
     /// The next `steps` of `recurrence`, starting from state `from`, and the state that they end in.
@@ -91,7 +130,7 @@ impl Steps {
     pub fn program(
         &self,
         system: &System,
-        (passes, from): (&[Program; 2], usize),
+        (passes, from): (&Passes, usize),
         recurrence: &mut Recurrence,
         steps: u32,
     ) -> Result<(Program, usize)> {
@@ -101,6 +140,12 @@ impl Steps {
         let mut program = Program::new();
         let mut left = steps;
         for (pass, block) in table.chunks_exact_mut(self.block_bytes).enumerate() {
+            let state = (from + pass) % 2;
+            if recurrence.is_fresh() {
+                program.extend_from_slice(&passes.rhs_exchange);
+            } else if pass % self.passes_an_exchange == 0 {
+                program.extend_from_slice(&passes.state_exchanges[state]);
+            }
             block[0] = recurrence.is_fresh().into();
             let records = block[BLOCK_HEADER_BYTES..].chunks_exact_mut(size_of::<StepRecord>());
             for record in records.take(self.depth as usize) {
@@ -116,9 +161,9 @@ impl Steps {
                 }));
             }
             let offset = (pass * self.block_bytes) as u32;
-            program.extend(passes[(from + pass) % 2].iter().map(|command| command.slid_to(offset)));
+            program.extend(passes.sweeps[state].iter().map(|command| command.slid_to(offset)));
         }
-        system.grid().gpu().write(&self.table, 0, &table)?;
+        self.table.write(&table)?;
         Ok((program, (from + count) % 2))
     }
 }

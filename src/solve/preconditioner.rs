@@ -1,9 +1,10 @@
 //! The preconditioners that are cheap enough to be fused into other kernels.
 
+use super::diffusion::fill_whole_halo;
 use super::{Diffusion, kernels};
-use crate::Result;
 use crate::gpu::{Shader, wgsl};
 use crate::grid::{Field, Sweep, Tiling};
+use crate::{Error, Result};
 
 /// The matrix M that stands in for A at each step.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -43,11 +44,20 @@ impl Preconditioner {
             return Ok(None);
         }
         let grid = operator.grid();
+        let run = self.run() as usize;
+        if let Some(part) = grid.parts().iter().find(|part| part.offset[1] % run != 0) {
+            return Err(Error::Invalid(format!(
+                "the block preconditioner needs cuts along y on multiples of {run}, but one is at {}; \
+                 make the grid with `cuts_on([1, {run}])`",
+                part.offset[1]
+            )));
+        }
         let pivots = padding.map_or_else(|| grid.zeros(), Ok)?;
         let shader = operator.shader(kernels::PIVOTS).constant("RUN", self.run());
         let sweep = Sweep::new(grid, shader, Tiling::default_for(grid).in_runs_of(self.run()))?;
         let bindings = [&operator.bindings()[..], &[("pivots", (&pivots).into())]].concat();
-        grid.gpu().submit(&sweep.bind(&bindings)?)?;
+        grid.gpus().submit(&sweep.bind(&bindings)?)?;
+        fill_whole_halo(&pivots, 1)?;
         Ok(Some(pivots))
     }
 }

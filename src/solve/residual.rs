@@ -82,6 +82,11 @@ impl Problem {
         Self { rhs: self.rhs.alias(), solution: self.solution.alias() }
     }
 
+    /// `before`, and then what the operator needs of the solution's neighbours.
+    fn readied(&self, system: &System, before: &[Command]) -> Result<Program> {
+        Ok([before, &system.halos_of(&self.solution)?.whole()].concat())
+    }
+
     fn fields(&self) -> [(&'static str, &Field); 2] {
         [("rhs", &self.rhs), ("solution", &self.solution)]
     }
@@ -105,8 +110,11 @@ impl TrueResidual {
     /// The power of four that brings the residual near 1, so that its squares stay in range and its
     /// bits stay as they are.
     pub fn scale(&self, system: &System, problem: &Problem, stream: &mut Stream) -> Result<f64> {
-        let [residual, terms] =
-            self.peaks.after(&[], &system.bindings(&problem.fields()), stream)?;
+        let [residual, terms] = self.peaks.after(
+            &problem.readied(system, &[])?,
+            &system.bindings(&problem.fields()),
+            stream,
+        )?;
         let precision = system.precision();
         // The right-hand side is summed at the same scale, and may not overflow either.
         let peak = residual.max(precision.epsilon() * terms);
@@ -126,7 +134,10 @@ impl TrueResidual {
     ) -> Result<Measures> {
         let [rhs, solution] = problem.fields();
         let bindings = system.bindings(&[rhs, solution, ("residual", residual)]);
-        Ok(Measures { sums: self.renew.after(before, &bindings, stream)?, scale })
+        Ok(Measures {
+            sums: self.renew.after(&problem.readied(system, before)?, &bindings, stream)?,
+            scale,
+        })
     }
 }
 
@@ -149,7 +160,10 @@ impl CorrectionCheck {
     ) -> Result<Measures> {
         let mut bindings = system.bindings(&problem.fields());
         bindings.push(("residual", (&system.unwritten).into()));
-        Ok(Measures { sums: self.0.after(before, &bindings, stream)?, scale })
+        Ok(Measures {
+            sums: self.0.after(&problem.readied(system, before)?, &bindings, stream)?,
+            scale,
+        })
     }
 }
 

@@ -119,7 +119,7 @@ impl Solver {
             _ => Family::Chebyshev,
         };
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
-        let variant = tuning::choose(&tuner, &system, family, options.expected_solves);
+        let variant = tuning::choose(&tuner, &system, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
         grid.gpus().wait()?;
         Self::assemble(system, options, method, variant)
@@ -155,14 +155,14 @@ impl Solver {
                 accelerated(degree, Outer::Cg { flexible, inner_steps })?
             }
         };
-        grid.gpu().prepare_copies()?;
+        grid.gpus().local().iter().try_for_each(|gpu| gpu.prepare_copies())?;
         let fields = (0..options.work_fields(method)).map(|_| grid.zeros());
         let equipment = Equipment {
             kernels,
             true_residual: TrueResidual::new(&system)?,
             correct: Correct::new(&system)?,
             fields: fields.collect::<Result<_>>()?,
-            stream: Stream::new(grid.gpu())?,
+            stream: Stream::new(grid.gpus())?,
             opening: None,
             scale: 1.0,
             last_loop_iterations: 0,

@@ -4,7 +4,8 @@ use super::control::Control;
 use super::spectrum::Bounds;
 use super::{Diffusion, Preconditioner};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Kernel, Precision, Program, Shader};
+use crate::exchange::{Exchange, Plan};
+use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
 use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
 
 #[derive(Debug)]
@@ -13,9 +14,11 @@ pub(super) struct System {
     pub preconditioner: Preconditioner,
     pivots: Option<Field>,
     /// Holds a [`Control`].
-    pub control: Buffer,
+    pub control: Shared,
     /// Bound to outputs that a variant declares and never writes.
-    pub unwritten: Buffer,
+    pub unwritten: Shared,
+    /// For one layer of one field.
+    halo: Plan,
 }
 
 impl System {
@@ -24,18 +27,28 @@ impl System {
         preconditioner: Preconditioner,
         padding: Option<Field>,
     ) -> Result<Self> {
-        let gpu = operator.grid().gpu();
+        let gpus = operator.grid().gpus();
         Ok(Self {
             operator: operator.alias(),
             preconditioner,
             pivots: preconditioner.factor(operator, padding)?,
-            control: gpu.buffer_of(&Control::default())?,
-            unwritten: gpu.buffer(16)?,
+            control: gpus.shared_of(&Control::default())?,
+            unwritten: gpus.shared(16)?,
+            halo: Plan::between_parts(operator.grid(), 1, [1, 1])?,
         })
     }
 
     pub fn grid(&self) -> &Grid {
         self.operator.grid()
+    }
+
+    pub fn gpus(&self) -> &Gpus {
+        self.grid().gpus()
+    }
+
+    /// Readies `field` for one application of the operator.
+    pub fn halos_of(&self, field: &Field) -> Result<Exchange> {
+        self.halo.of([field])
     }
 
     pub fn precision(&self) -> Precision {
@@ -80,18 +93,18 @@ impl System {
         sweep.bind(&self.bindings(fields))
     }
 
-    /// The dispatch that finishes `sweep`'s reduction and updates the scalars.
+    /// The commands that finish `sweep`'s reduction and update the scalars.
     pub fn finish(
         &self,
         sweep: &Sweep,
         shader: Shader,
-        more: &[(&str, &Buffer)],
-    ) -> Result<Command> {
-        sweep.finish(shader, &[more, &[("stored_control", &self.control)]].concat())
+        more: &[(&str, &Shared)],
+    ) -> Result<Program> {
+        sweep.finish(shader, &[&[("stored_control", &self.control)], more].concat())
     }
 
     /// Takes effect with the next submission.
     pub fn set_control(&self, control: &Control) -> Result<()> {
-        self.grid().gpu().write(&self.control, 0, bytemuck::bytes_of(control))
+        self.control.write(bytemuck::bytes_of(control))
     }
 }

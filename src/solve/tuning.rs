@@ -19,6 +19,8 @@ use crate::tune::{Subject, Trial, Tuner, Workload, assumed_bandwidth};
 const VERIFIED_EXTENT: [usize; 2] = [277, 139];
 /// The model's time for one sample is kept under this, by timing on fewer rows if need be.
 const SAMPLE_SECONDS: f64 = 0.02;
+/// Enough subdomains to show what their launches and halos cost.
+const MOST_TIMED_PARTS: usize = 4;
 /// Small, so that the iterations are far from converged when they end.
 const SHIFT: f64 = 1.0 / 64.0;
 
@@ -38,7 +40,12 @@ impl Family {
 }
 
 /// The variant of `family` for `solves` solves of `system`.
-pub(super) fn choose(tuner: &Tuner, system: &System, family: Family, solves: u64) -> Variant {
+pub(super) fn choose(
+    tuner: &Tuner,
+    system: &System,
+    family: Family,
+    solves: u64,
+) -> Result<Variant> {
     let grid = system.grid();
     let [nx, ny, _] = grid.extent();
     // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
@@ -46,8 +53,9 @@ pub(super) fn choose(tuner: &Tuner, system: &System, family: Family, solves: u64
         system.operator.uniform_shift().map(|shift| system.operator.upper_bound() / shift);
     let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(4.0 * (nx + ny) as f64);
     let trial = SolverTrial::new(system, family);
-    let job_bytes = solves as f64 * iterations * grid.cells() as f64 * trial.bytes_a_cell();
-    tuner.choose(grid.gpu(), trial, job_bytes)
+    let cells = grid.partition().most_cells_a_site() as f64;
+    let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
+    tuner.choose(grid.gpus(), trial, job_bytes)
 }
 
 /// It allocates nothing until a variant is verified or timed.
@@ -73,7 +81,8 @@ impl<'a> SolverTrial<'a> {
     }
 
     fn verification(&self) -> Result<(Rig, Vec<f64>)> {
-        let rig = Rig::new(self.system, self.family, VERIFIED_EXTENT)?;
+        let split = self.system.grid().split().map(|parts| parts.min(2));
+        let rig = Rig::new(self.system, self.family, VERIFIED_EXTENT, [split[0], split[1]])?;
         // The rig's coefficients and right-hand side are all the same noise.
         let noise = rig.noise.download()?;
         let uniform = self.system.operator.uniform_shift().is_some();
@@ -98,11 +107,17 @@ impl Trial for SolverTrial<'_> {
             Family::Cg => &[kernels::CG_DIRECTION, kernels::CG_RESIDUAL],
             Family::Chebyshev => &[kernels::CHEBYSHEV_BLOCKED, kernels::CHEBYSHEV_STEP],
         };
+        let partition = self.system.grid().partition();
+        let mut kernel =
+            format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
+        if let Some(halo) = partition.cut_halo() {
+            kernel += &format!("/{} parts/halo {halo}", partition.most_parts_a_site());
+        }
         Subject {
-            kernel: format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase(),
+            kernel,
             source: kernels.iter().map(|&k| self.system.shader(k).source()).collect(),
             precision: self.system.precision(),
-            extent: self.system.grid().extent(),
+            extent: partition.largest(),
         }
     }
 
@@ -126,11 +141,16 @@ impl Trial for SolverTrial<'_> {
         let rig = match &self.timed {
             Some(rig) => rig,
             None => {
-                let grid = self.system.grid();
-                let [nx, ny, _] = grid.extent();
-                let row_bytes = nx as f64 * f64::from(iterations) * self.bytes_a_cell();
-                let rows = (SAMPLE_SECONDS * assumed_bandwidth(grid.gpu()) / row_bytes) as usize;
-                self.timed.insert(Rig::new(self.system, self.family, [nx, ny.min(rows.max(64))])?)
+                let partition = self.system.grid().partition();
+                let [nx, ny, _] = partition.largest();
+                let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
+                let row_bytes = (parts * nx) as f64 * f64::from(iterations) * self.bytes_a_cell();
+                let rows =
+                    SAMPLE_SECONDS * assumed_bandwidth(self.system.gpus().first()) / row_bytes;
+                // A stack of parts must each hold a run and a halo.
+                let least = partition.cut_halo().map_or(1, |halo| halo + 8);
+                let extent = [nx, parts * ny.min((rows as usize).max(64)).max(least)];
+                self.timed.insert(Rig::new(self.system, self.family, extent, [1, parts])?)
             }
         };
         Ok(rig.workload(self.family, variant, iterations)?.0)
@@ -146,8 +166,12 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(like: &System, family: Family, extent: [usize; 2]) -> Result<Self> {
-        let grid = Grid::new(like.grid().gpus(), extent)?.precision(like.precision());
+    fn new(like: &System, family: Family, extent: [usize; 2], split: [usize; 2]) -> Result<Self> {
+        let grid = Grid::new(&like.gpus().first_alone(), extent)?
+            .precision(like.precision())
+            .cuts_on([1, like.preconditioner.run() as usize])?
+            .subdomains(split)?
+            .halo_depth(like.grid().partition().cut_halo().unwrap_or(1))?;
         let noise = grid.noise()?;
         let shift =
             like.operator.uniform_shift().map_or((&noise).into(), |_| Coefficient::from(SHIFT));
@@ -172,14 +196,14 @@ impl Rig {
     }
 
     fn answer(&self, family: Family, variant: Variant, iterations: u32) -> Result<Vec<f64>> {
-        let gpu = self.system.grid().gpu();
+        let gpus = self.system.gpus();
         let (workload, cg) = self.workload(family, variant, iterations)?;
-        let mut stream = Stream::new(gpu)?;
+        let mut stream = Stream::new(gpus)?;
         let commands = workload.reset.iter().chain(&workload.timed);
         let control = stream.run(commands, &self.system.control, Control::read)?;
         if let Some(cg) = cg {
             let fields = (Vectors::among(&self.fields, false), self.solution());
-            gpu.submit(&cg.settle(
+            gpus.submit(&cg.settle(
                 &self.system,
                 &Correct::new(&self.system)?,
                 fields,
@@ -198,8 +222,8 @@ impl Rig {
     ) -> Result<(Workload, Option<Cg>)> {
         let Self { system, noise, fields } = self;
         let solution = self.solution();
-        let start = system.grid().gpu().buffer_of(&Control::endless(system.precision(), 1.0))?;
-        let mut reset = vec![system.grid().gpu().copy(&start, &system.control)?];
+        let start = system.gpus().shared_of(&Control::endless(system.precision(), 1.0))?;
+        let mut reset = vec![start.copy_to(&system.control)?];
         // An earlier variant's answer must not pass for this one's.
         reset.extend(solution.clear()?);
         let tiling = variant.tiling().unwrap_or_else(|| system.default_tiling());
@@ -207,12 +231,9 @@ impl Rig {
         let (timed, cg) = match family {
             Family::Jacobi => {
                 let problem = Problem { rhs: noise.alias(), solution: solution.alias() };
-                (
-                    repeated(
-                        Jacobi::new(system, tiling)?.cycle(system, &problem, &fields[0])?.pair,
-                    ),
-                    None,
-                )
+                let cycle = Jacobi::new(system, tiling)?.cycle(system, &problem, &fields[0])?;
+                reset.extend(cycle.prologue);
+                (repeated(cycle.pair), None)
             }
             Family::Cg => {
                 let cg = Cg::new(system, tiling, false)?;

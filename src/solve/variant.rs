@@ -7,7 +7,7 @@ use super::jacobi::Jacobi;
 use super::system::System;
 use super::tuning::Family;
 use crate::gpu::AdapterKind;
-use crate::grid::{TileGrid, Tiling};
+use crate::grid::{Grid, TileGrid, Tiling};
 use crate::tune::distance;
 
 /// The shape of the kernel that is blocked in time.
@@ -29,9 +29,13 @@ impl Blocking {
         2 * self.depth * self.width
     }
 
-    pub fn tile_grid(self, [nx, ny, _]: [usize; 3]) -> TileGrid {
-        let columns = self.width - 2 * self.depth;
-        let down = (self.groups / (nx as u32).div_ceil(columns)).max(1);
+    /// For subdomains that have grown by `reach`. Those of one device share its workgroups.
+    pub fn tile_grid(self, grid: &Grid, reach: usize) -> TileGrid {
+        let (partition, columns) = (grid.partition(), self.width - 2 * self.depth);
+        let [nx, ny] =
+            [0, 1].map(|axis| partition.largest()[axis] + reach * (grid.split()[axis] - 1).min(2));
+        let groups = self.groups / partition.most_parts_a_site() as u32;
+        let down = (groups / (nx as u32).div_ceil(columns)).max(1);
         let rows = (ny as u32).div_ceil(down).clamp(2, Self::MOST_ROWS);
         TileGrid { columns, rows, walk: rows, work: self.depth }
     }
@@ -82,7 +86,7 @@ pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
     let blocked = blockings(system).into_iter().map(Variant::Blocked);
     let grid = system.grid();
     // A CPU gains less from blocking than its barriers cost, and a line needs a grid to lie across.
-    if grid.gpu().adapter.is_software() || grid.extent()[0] < 16 {
+    if grid.gpus().lead().is_software() || grid.partition().largest()[0] < 16 {
         tiled.take(6).chain(blocked).collect()
     } else {
         blocked.chain(tiled.take(1)).collect()
@@ -91,8 +95,8 @@ pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
 
 fn tilings(system: &System) -> Vec<Tiling> {
     let default = system.default_tiling();
-    let (gpu, run) = (system.grid().gpu(), system.preconditioner.run());
-    let widest = system.grid().extent()[0].next_power_of_two();
+    let (gpus, run) = (system.gpus(), system.preconditioner.run());
+    let widest = system.grid().partition().largest()[0].next_power_of_two();
     let mut tilings = Vec::new();
     for threads in [32, 64, 128, 256, 512] {
         let bytes = threads * Jacobi::SUMS * system.precision().bytes() as u32;
@@ -100,7 +104,7 @@ fn tilings(system: &System) -> Vec<Tiling> {
         for width in widths.filter(|&width| width <= threads && width as usize <= widest) {
             for rows in [1, 2, 4, 8, 16, 32, 64].into_iter().filter(|rows| rows % run == 0) {
                 let tiling = Tiling { width, height: threads / width, rows };
-                if gpu.fits_workgroup(threads, bytes) && !tilings.contains(&tiling) {
+                if gpus.fits_workgroup(threads, bytes) && !tilings.contains(&tiling) {
                     tilings.push(tiling);
                 }
             }
@@ -115,8 +119,8 @@ fn tilings(system: &System) -> Vec<Tiling> {
 }
 
 fn blockings(system: &System) -> Vec<Blocking> {
-    let gpu = system.grid().gpu();
-    let (width, depth, groups) = match (gpu.adapter.kind, system.grid().cells()) {
+    let (gpus, partition) = (system.gpus(), system.grid().partition());
+    let (width, depth, groups) = match (gpus.lead().kind, partition.most_cells_a_site()) {
         (AdapterKind::Software, _) => (64, 4, 32),
         (_, ..250_000) => (64, 8, 256),
         // Depth 12 takes over 200 registers a thread in f64.
@@ -126,7 +130,7 @@ fn blockings(system: &System) -> Vec<Blocking> {
     };
     let default = Blocking { width, depth, groups };
     let groups: &[u32] =
-        if gpu.adapter.is_software() { &[32] } else { &[64, 128, 256, 384, 512, 768, 1024, 2048] };
+        if gpus.lead().is_software() { &[32] } else { &[64, 128, 256, 384, 512, 768, 1024, 2048] };
     let mut blockings = Vec::new();
     for width in [64, 128, 192, 256] {
         for depth in [2, 4, 6, 8, 12, 16] {
@@ -134,7 +138,8 @@ fn blockings(system: &System) -> Vec<Blocking> {
         }
     }
     let value_bytes = system.precision().bytes() as u32;
-    blockings.retain(|b| gpu.fits_workgroup(b.width, b.workgroup_values() * value_bytes));
+    blockings.retain(|b| gpus.fits_workgroup(b.width, b.workgroup_values() * value_bytes));
+    blockings.retain(|b| partition.cut_halo().is_none_or(|halo| b.depth as usize <= halo));
     blockings.sort_by_key(|b| {
         2 * distance([b.width, b.depth], [default.width, default.depth])
             + distance([b.groups], [default.groups])

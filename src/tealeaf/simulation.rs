@@ -25,6 +25,8 @@ pub struct RunOptions {
     pub precision: Precision,
     /// As in [`SolverOptions::tuner`](crate::SolverOptions::tuner).
     pub tuner: Option<Tuner>,
+    /// As in [`Grid::subdomains`]. By default they are chosen.
+    pub subdomains: Option<[usize; 2]>,
 }
 
 /// Sums over the mesh, with V the volume of a cell.
@@ -112,7 +114,9 @@ impl Simulation {
         }
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing = deck.spacing().map(|h| h / settings.timestep.sqrt());
-        let grid = Grid::new(gpus, deck.cells())?.spacing(spacing).precision(options.precision);
+        let grid = split(gpus, settings, requested, options.subdomains)?
+            .spacing(spacing)
+            .precision(options.precision);
         grid.check_room(
             OWN_FIELDS + Diffusion::PLANES + solver_options.fields(),
             Diffusion::PLANES,
@@ -286,6 +290,22 @@ impl Simulation {
             )
         });
         loose.into_iter().chain(self.published(0.0).and_then(Result::err)).collect()
+    }
+}
+
+fn split(
+    gpus: &Gpus,
+    settings: &Settings,
+    method: Method,
+    subdomains: Option<[usize; 2]>,
+) -> Result<Grid> {
+    let has_runs = settings.preconditioner == Preconditioner::Block && method != Method::Jacobi;
+    let grid = Grid::new(gpus, settings.mesh.cells)?
+        .cuts_on([1, if has_runs { 4 } else { 1 }])?
+        .subdomains(subdomains.unwrap_or_default())?;
+    match settings.halo_depth {
+        Some(depth) => grid.halo_depth(depth),
+        None => Ok(grid),
     }
 }
 

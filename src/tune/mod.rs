@@ -91,16 +91,29 @@ impl Tuner {
 
     /// What a caller gets who names no tuner: a host's device is not ours to keep busy.
     pub(crate) fn default_for(gpus: &Gpus) -> Self {
-        Self::new(if gpus.first().borrowed { Effort::Off } else { Effort::Quick })
+        Self::new(if gpus.local().iter().any(|gpu| gpu.borrowed) {
+            Effort::Off
+        } else {
+            Effort::Quick
+        })
     }
 
-    /// The variant to use for a job that will move about `job_bytes` with this kernel.
+    /// The variant to use for a job that will move about `job_bytes` on each device with this kernel.
+    ///
+    /// Only rank 0's first device runs the trial, so its workloads may hold no transfer.
     pub(crate) fn choose<T: Trial>(
         &self,
-        gpu: &Arc<Gpu>,
-        mut trial: T,
+        gpus: &Gpus,
+        trial: T,
         job_bytes: f64,
-    ) -> T::Variant {
+    ) -> Result<T::Variant> {
+        // One device's trial would vouch for no other kind.
+        let effort = if gpus.are_alike() { self.effort } else { Effort::Off };
+        let (tuner, gpu) = (Self { effort, ..self.clone() }, gpus.first());
+        gpus.lead_decides(|| Ok(gpu.privately(|| tuner.choose_on(gpu, trial, job_bytes))))
+    }
+
+    fn choose_on<T: Trial>(&self, gpu: &Arc<Gpu>, mut trial: T, job_bytes: f64) -> T::Variant {
         let candidates = trial.candidates();
         if self.effort == Effort::Off {
             return candidates[0];

@@ -3,7 +3,7 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::gpu::test_gpus;
+use crate::gpu::{Command, test_gpus};
 
 const LARGE_JOB: f64 = 1e18;
 
@@ -32,7 +32,7 @@ impl Trial for Copies<'_> {
 
     fn workload(&mut self, variant: u32) -> Result<Workload> {
         let gpu = test_gpus().first();
-        let copy = gpu.copy(&gpu.buffer(4096)?, &gpu.buffer(4096)?)?;
+        let copy = Command::new(vec![gpu.copy(&gpu.buffer(4096)?, &gpu.buffer(4096)?)?], 0);
         Ok(Workload { reset: Program::new(), timed: vec![copy; variant as usize] })
     }
 }
@@ -47,7 +47,7 @@ fn choose(effort: Effort, cache: &Path, candidates: &[u32], wrong: &[u32], job: 
     let verified = Cell::new(0);
     let tuner = Tuner::new(effort).cache_dir(Some(cache.to_owned()));
     (
-        tuner.choose(test_gpus().first(), Copies { candidates, wrong, verified: &verified }, job),
+        tuner.choose(test_gpus(), Copies { candidates, wrong, verified: &verified }, job).unwrap(),
         verified.get(),
     )
 }

@@ -3,7 +3,7 @@
 
 use super::{Array, Centring, Constants, Mesh};
 use crate::column::Columns;
-use crate::gpu::Buffer;
+use crate::gpu::Shared;
 use crate::{Error, Result};
 
 /// The most rows that a kernel has.
@@ -12,7 +12,7 @@ const ROWS: usize = 15;
 /// A table of rows on the device. It is written only when it changes.
 #[derive(Debug)]
 pub(super) struct Profile {
-    pub buffer: Buffer,
+    pub buffer: Shared,
     columns: Columns,
     written: Vec<f64>,
 }
@@ -20,7 +20,7 @@ pub(super) struct Profile {
 impl Profile {
     pub fn new(columns: &Columns) -> Result<Self> {
         let buffer =
-            columns.gpu().buffer((ROWS * columns.levels * columns.precision.bytes()) as u64)?;
+            columns.gpus.shared((ROWS * columns.levels * columns.precision.bytes()) as u64)?;
         Ok(Self { buffer, columns: columns.clone(), written: Vec::new() })
     }
 
@@ -28,7 +28,7 @@ impl Profile {
         if table != self.written {
             let mut bytes = vec![0; table.len() * self.columns.precision.bytes()];
             self.columns.precision.encode(&table, &mut bytes);
-            self.columns.gpu().write(&self.buffer, 0, &bytes)?;
+            self.buffer.write(&bytes)?;
             self.written = table;
         }
         Ok(())

@@ -79,7 +79,7 @@ const KEYWORDS: &[(&str, Known, Action)] = &[
     ("errswitch", CppSolver, Flag(|s| s.errswitch = true)),
 
     // These say how upstream divides its work, and have no effect on the answer.
-    ("halo_depth", Everywhere, Whole(1, ANY, |_, _| {})),
+    ("halo_depth", Everywhere, Whole(1, COUNT, |s, n| s.halo_depth = Some(n as usize))),
     ("tiles_per_task", Everywhere, UNUSED_COUNT),
     ("tiles_per_problem", Everywhere, UNUSED_COUNT),
     ("sub_tiles_per_tile", Everywhere, UNUSED_COUNT),

@@ -97,10 +97,7 @@ fn ways_of_writing_change_nothing() {
         ("0.25", "2.5-1"),
         ("1.0e-15", "1e-15"),
         ("1.0e-15", "+1.Q-15"),
-        (
-            "tl_use_cg",
-            "tl_use_ppcg tl_use_cg halo_depth=4 use_cuda_kernels cuda_device 0 tiles_per_task=2",
-        ),
+        ("tl_use_cg", "tl_use_ppcg tl_use_cg use_cuda_kernels cuda_device 0 tiles_per_task=2"),
     ] {
         assert_means_clean(CLEAN.replace(old, new).as_bytes());
     }

@@ -1,0 +1,136 @@
+//! Arrays with halos, for kernels of the caller's own.
+
+use std::marker::PhantomData;
+
+use super::Element;
+use crate::gpu::{Readback, TRANSFER_BYTES};
+use crate::grid::{Grid, Host, Store, Subdomain};
+use crate::{Error, Result};
+
+/// One element for each cell of a [`Grid`], with ghost cells round each subdomain for a
+/// [`HaloExchange`](crate::HaloExchange) to fill.
+#[derive(Debug)]
+pub struct HaloArray<T> {
+    pub(super) store: Store,
+    element: PhantomData<T>,
+}
+
+/// One subdomain of a [`HaloArray`], to bind in your own shaders.
+///
+/// Cell (x, y, z), counted from the subdomain's first, is element `origin + x + y * pitch + z * slice`.
+/// Ghost cells have indices below 0, or past the last cell's. All other elements must stay as they are.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct HaloBuffer<'a> {
+    /// Which cells it holds.
+    pub subdomain: Subdomain,
+    /// The device that it is on.
+    pub device: &'a wgpu::Device,
+    /// The queue that exchanges go to. Your own submissions keep their order with them.
+    pub queue: &'a wgpu::Queue,
+    /// It can be bound as storage, and copied from and to.
+    pub buffer: &'a wgpu::Buffer,
+    /// The element of the first cell.
+    pub origin: usize,
+    /// The elements from one row to the next.
+    pub pitch: usize,
+    /// The elements from one slice to the next.
+    pub slice: usize,
+}
+
+impl<T: Element> HaloArray<T> {
+    /// Zeros on the subdomains of `grid`, with `depth` layers of ghost cells along each axis, x first.
+    /// A depth may be 0. The grid's precision plays no part.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is a depth for each axis; [`Error::TooLarge`] or
+    /// [`Error::OutOfMemory`].
+    pub fn new(grid: &Grid, depth: impl AsRef<[usize]>) -> Result<Self> {
+        let grid = grid.with_halo(grid.for_each_axis(depth.as_ref(), 0, "the halo")?);
+        let what = || format!("an array of {grid} with its halo");
+        grid.check_bytes(size_of::<T>(), (1, 1), what)?;
+        Ok(Self { store: Store::new(&grid, size_of::<T>(), 1)?, element: PhantomData })
+    }
+
+    /// The layers of ghost cells along x, y and z.
+    pub fn depth(&self) -> [usize; 3] {
+        self.store.grid.partition().halo.into()
+    }
+
+    /// Deals out rank 0's whole array, x fastest and without ghosts.
+    /// It spoils the ghost cells. The other ranks' `values` are not read, and may be empty.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is not one value for each cell, or a failure of a device.
+    pub fn scatter(&mut self, values: &[T]) -> Result<()> {
+        let encode =
+            |values: &[T], bytes: &mut [u8]| bytes.copy_from_slice(bytemuck::cast_slice(values));
+        self.store.write(0, (Host::Lead, values), encode)
+    }
+
+    /// Replaces the values a piece of a row at a time, as [`Field::write_rows`](crate::Field::write_rows)
+    /// does. It spoils the ghost cells.
+    ///
+    /// # Errors
+    /// If a device fails.
+    pub fn write_rows(&mut self, mut fill: impl FnMut([usize; 3], &mut [T])) -> Result<()> {
+        let mut values = Vec::new();
+        self.store.write_rows(0, Host::Owner, |cell, bytes| {
+            values.resize(bytes.len() / size_of::<T>(), T::zeroed());
+            fill(cell, &mut values);
+            bytes.copy_from_slice(bytemuck::cast_slice(&values));
+        })
+    }
+
+    /// The whole array on rank 0, x fastest and without ghosts. The other ranks get `None`.
+    ///
+    /// # Errors
+    /// If a device fails.
+    pub fn gather(&self) -> Result<Option<Vec<T>>> {
+        let decode = |bytes: &[u8], values: &mut [T]| {
+            bytemuck::cast_slice_mut(values).copy_from_slice(bytes)
+        };
+        self.store.read(0, Host::Lead, decode)
+    }
+
+    /// This process's subdomains.
+    pub fn buffers(&self) -> Vec<HaloBuffer<'_>> {
+        let grid = &self.store.grid;
+        let parts = grid.partition().local.clone().zip(grid.local_parts()).zip(&self.store.buffers);
+        let described = parts.map(|((index, (device, part)), buffer)| {
+            let (device, queue) = grid.gpus().local()[device].handles();
+            let [origin, pitch, slice] = [part.layout.origin, part.layout.pitch, part.layout.slice]
+                .map(|size| size as usize);
+            let subdomain = grid.subdomain(index);
+            HaloBuffer { subdomain, device, queue, buffer: buffer.raw(), origin, pitch, slice }
+        });
+        described.collect()
+    }
+
+    /// One of this process's subdomains with its ghost cells, x fastest. `subdomain` is a
+    /// [`Subdomain::index`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it is not this process's, or a failure of the device.
+    pub fn padded(&self, subdomain: usize) -> Result<Vec<T>> {
+        let (grid, local) = (&self.store.grid, self.store.grid.partition().local.clone());
+        let own = local.clone().position(|index| index == subdomain).ok_or_else(|| {
+            Error::Invalid(format!("this process has subdomains {local:?}, and not {subdomain}"))
+        })?;
+        let ((device, part), buffer) =
+            (grid.local_parts().nth(own).expect("it is local"), &self.store.buffers[own]);
+        let most = buffer.bytes().min(TRANSFER_BYTES as u64);
+        let mut readback = Readback::new(&grid.gpus().local()[device], most)?;
+        let mut stored = Vec::new();
+        for start in (0..buffer.bytes()).step_by(TRANSFER_BYTES) {
+            readback.request(buffer, start..buffer.bytes().min(start + most))?;
+            stored.extend(readback.receive(bytemuck::pod_collect_to_vec::<u8, T>)?);
+        }
+        let [hx, hy, hz] = self.depth().map(|depth| depth as isize);
+        let [nx, ny, nz] = part.layout.extent.to_array().map(|cells| cells as isize);
+        let rows = (-hz..nz + hz).flat_map(|z| (-hy..ny + hy).map(move |y| (y, z)));
+        let row =
+            |(y, z)| &stored[part.layout.index([-hx, y, z])..part.layout.index([nx + hx, y, z])];
+        Ok(rows.flat_map(row).copied().collect())
+    }
+}

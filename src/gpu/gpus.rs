@@ -1,0 +1,279 @@
+//! The set of devices that a computation runs on, in this process and in others.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::adapter::{self, Adapter, Found};
+use super::{Gpu, Precision, Ranks};
+use crate::{Error, Result};
+
+/// The devices that a computation runs on. Clones share them, and their compiled pipelines.
+#[derive(Debug, Clone)]
+pub struct Gpus {
+    local: Arc<[Arc<Gpu>]>,
+    /// Every rank's devices, in the order of the ranks.
+    sites: Arc<[Site]>,
+    /// Where this process's devices start among them.
+    first_site: usize,
+    ranks: Option<Arc<dyn Ranks>>,
+}
+
+/// What every rank knows of one device.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Site {
+    pub rank: usize,
+    pub adapter: Adapter,
+    /// Its share of the cells, against the others'.
+    pub weight: f64,
+}
+
+/// What this crate has asked of its devices so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The device memory held now.
+    pub bytes: u64,
+    /// The most device memory held at once.
+    pub peak_bytes: u64,
+    /// How many buffers have been created.
+    pub buffers_created: u64,
+    /// The time spent compiling pipelines.
+    pub compile_time: Duration,
+}
+
+impl Gpus {
+    /// Opens the adapter that is likely to be fastest, or the one that `WGPU_ADAPTER_NAME` names.
+    ///
+    /// # Errors
+    /// [`Error::NoAdapter`] says what to install.
+    pub fn best() -> Result<Self> {
+        Self::open(adapter::usable()?.into_iter().take(1))
+    }
+
+    /// Opens every hardware adapter of one backend, or the software ones if there is no other.
+    ///
+    /// If only some of them have f64, those are taken. `WGPU_ADAPTER_NAME` narrows the choice.
+    ///
+    /// # Errors
+    /// [`Error::NoAdapter`] says what to install.
+    pub fn all() -> Result<Self> {
+        Self::open(adapter::usable()?)
+    }
+
+    /// Opens the first adapter whose name contains `part`, in any letter case.
+    ///
+    /// # Errors
+    /// [`Error::NoSuchAdapter`] lists the adapters that there are.
+    pub fn named(part: &str) -> Result<Self> {
+        Self::open(adapter::named(part)?.into_iter().take(1))
+    }
+
+    /// Opens the adapter at `index` in [`adapters`](crate::adapters).
+    ///
+    /// # Errors
+    /// [`Error::NoSuchAdapter`] lists the adapters that there are.
+    pub fn at(index: usize) -> Result<Self> {
+        Self::open(adapter::select(&index.to_string(), |at, _| at == index)?)
+    }
+
+    /// Works on the caller's device, within the features and limits that it was granted.
+    ///
+    /// WebGPU's default limits are enough. Double precision needs
+    /// [`wgpu::Features::SHADER_F64`]. No handler is installed on the device, and no tuning starts
+    /// on it unless a [`Tuner`](crate::Tuner) is passed.
+    pub fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        Self::of(vec![Arc::new(Gpu::borrow(device, queue))])
+    }
+
+    /// These devices and those of `other`, with their weights. One that both have counts once.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if either spans MPI ranks already.
+    pub fn and(&self, other: &Self) -> Result<Self> {
+        if self.ranks.is_some() || other.ranks.is_some() {
+            return Err(Error::Invalid("join a rank's devices before spanning ranks".to_owned()));
+        }
+        let is_new = |gpu: &Arc<Gpu>| !self.local.iter().any(|own| Arc::ptr_eq(own, gpu));
+        let more = other.local.iter().zip(other.sites.iter()).filter(|(gpu, _)| is_new(gpu));
+        let all = self.local.iter().zip(self.sites.iter()).chain(more);
+        let (local, sites): (Vec<_>, Vec<_>) =
+            all.map(|(gpu, site)| (gpu.clone(), site.clone())).unzip();
+        Ok(Self { local: local.into(), sites: sites.into(), first_site: 0, ranks: None })
+    }
+
+    /// Gives each device a share of the cells in proportion to its weight, in the order of
+    /// [`Gpus::adapters`]. [`Gpus::weighted_by_speed`] measures the weights.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is one positive weight for each device.
+    pub fn weighted(&self, weights: &[f64]) -> Result<Self> {
+        let total: f64 = weights.iter().sum();
+        if weights.len() != self.sites.len()
+            || !weights.iter().all(|&weight| weight > 0.0 && total.is_finite())
+        {
+            let count = self.sites.len();
+            return Err(Error::Invalid(format!(
+                "the weights must be {count} positive numbers, one for each device, not {weights:?}"
+            )));
+        }
+        let sites = self.sites.iter().zip(weights);
+        let sites = sites.map(|(site, &weight)| Site { weight, ..site.clone() }).collect();
+        Ok(Self { sites, ..self.clone() })
+    }
+
+    pub(super) fn open(found: impl IntoIterator<Item = Found>) -> Result<Self> {
+        let opened = found.into_iter().map(|found| Gpu::open(found).map(Arc::new));
+        opened.collect::<Result<_>>().map(Self::of)
+    }
+
+    fn of(local: Vec<Arc<Gpu>>) -> Self {
+        let site = |gpu: &Arc<Gpu>| Site { rank: 0, adapter: gpu.adapter.clone(), weight: 1.0 };
+        let sites = local.iter().map(site).collect();
+        Self { local: local.into(), sites, first_site: 0, ranks: None }
+    }
+
+    /// The same devices, as one rank's among those of `ranks`.
+    #[cfg(feature = "mpi")]
+    pub(super) fn among(&self, ranks: Arc<dyn Ranks>) -> Result<Self> {
+        let rank = ranks.rank();
+        self.local.iter().for_each(|gpu| gpu.report_to(&ranks));
+        let spanning = Self { ranks: Some(ranks), ..self.clone() };
+        let own: Vec<_> = self.sites.iter().map(|site| Site { rank, ..site.clone() }).collect();
+        let sites = spanning.every_rank_s(own)?.concat();
+        let first_site = sites.partition_point(|site| site.rank < rank);
+        Ok(Self { sites: sites.into(), first_site, ..spanning })
+    }
+
+    /// One entry for each device, over all ranks.
+    pub fn adapters(&self) -> Vec<Adapter> {
+        self.sites.iter().map(|site| site.adapter.clone()).collect()
+    }
+
+    /// This process's MPI rank, or 0 without MPI.
+    pub fn rank(&self) -> usize {
+        self.sites[self.first_site].rank
+    }
+
+    /// Makes every other rank's next wait on this one fail with `message`. Without MPI it does nothing.
+    ///
+    /// Call it on an error of your own. The library does so when a device fails.
+    pub fn abort(&self, message: &str) {
+        self.ranks.iter().for_each(|ranks| ranks.abort(message));
+    }
+
+    /// Memory and compile time, over this process's devices.
+    pub fn usage(&self) -> Usage {
+        self.local.iter().map(|gpu| gpu.usage()).fold(Usage::default(), |all, one| Usage {
+            bytes: all.bytes + one.bytes,
+            peak_bytes: all.peak_bytes + one.peak_bytes,
+            buffers_created: all.buffers_created + one.buffers_created,
+            compile_time: all.compile_time + one.compile_time,
+        })
+    }
+
+    /// Blocks until this process's devices are idle.
+    ///
+    /// # Errors
+    /// If a device fails or does not answer.
+    pub fn wait(&self) -> Result<()> {
+        self.local.iter().try_for_each(|gpu| gpu.flush())?;
+        self.local.iter().try_for_each(|gpu| gpu.wait(None))
+    }
+
+    /// This process's devices.
+    pub(crate) fn local(&self) -> &[Arc<Gpu>] {
+        &self.local
+    }
+
+    pub(crate) fn first(&self) -> &Arc<Gpu> {
+        &self.local[0]
+    }
+
+    /// This process's devices, with no other rank's.
+    pub(crate) fn without_ranks(&self) -> Self {
+        let own = self.sites[self.local_sites()].iter();
+        let sites = own.map(|site| Site { rank: 0, ..site.clone() }).collect();
+        Self { local: self.local.clone(), sites, first_site: 0, ranks: None }
+    }
+
+    /// This process's first device, with no other.
+    pub(crate) fn first_alone(&self) -> Self {
+        Self::of(vec![self.first().clone()])
+    }
+
+    pub(crate) fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    pub(crate) fn local_sites(&self) -> Range<usize> {
+        self.first_site..self.first_site + self.local.len()
+    }
+
+    /// The site's index among this process's devices, if it is one of them.
+    pub(crate) fn local_index(&self, site: usize) -> Option<usize> {
+        self.local_sites().contains(&site).then(|| site - self.first_site)
+    }
+
+    /// The adapter that shapes are chosen for, so that all ranks choose alike.
+    pub(crate) fn lead(&self) -> &Adapter {
+        &self.sites[0].adapter
+    }
+
+    pub(crate) fn are(&self, other: &Self) -> bool {
+        let same = self.local.iter().map(Arc::as_ptr).eq(other.local.iter().map(Arc::as_ptr));
+        same && self.local_sites() == other.local_sites() && self.sites.len() == other.sites.len()
+    }
+
+    /// Whether all devices give the same bits for the same work.
+    pub(crate) fn are_alike(&self) -> bool {
+        let Adapter { name, backend, driver, .. } = self.lead();
+        let mut adapters = self.sites.iter().map(|site| &site.adapter);
+        adapters.all(|own| (&own.name, &own.backend, &own.driver) == (name, backend, driver))
+    }
+
+    pub(crate) fn require(&self, precision: Precision) -> Result<()> {
+        self.sites.iter().try_for_each(|site| site.adapter.require(precision))
+    }
+
+    pub(crate) fn fits_workgroup(&self, threads: u32, bytes: u32) -> bool {
+        let mut adapters = self.sites.iter().map(|site| &site.adapter);
+        adapters.all(|own| threads <= own.workgroup_threads && bytes <= own.workgroup_bytes)
+    }
+
+    /// The most that every device can bind.
+    pub(crate) fn binding_bytes(&self) -> u64 {
+        self.sites.iter().map(|site| site.adapter.binding_bytes).min().unwrap_or_default()
+    }
+
+    pub(crate) fn ranks(&self) -> Option<&dyn Ranks> {
+        self.ranks.as_deref()
+    }
+
+    /// The way to a device that is not this process's.
+    pub(crate) fn others(&self) -> &dyn Ranks {
+        self.ranks().expect("a device that is not ours is another rank's")
+    }
+
+    /// Each rank's `own`, in the order of the ranks. JSON carries them, so NaN cannot travel.
+    pub(crate) fn every_rank_s<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
+        let Some(ranks) = self.ranks() else { return Ok(vec![own]) };
+        let garbled = |error| ranks.out_of_step(&error);
+        let messages = ranks.all_gather(&serde_json::to_vec(&own).map_err(garbled)?)?;
+        messages.iter().map(|message| serde_json::from_slice(message).map_err(garbled)).collect()
+    }
+
+    /// What `decide` gives on rank 0. The others do not call it.
+    pub(crate) fn lead_decides<T: Serialize + DeserializeOwned>(
+        &self,
+        decide: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let own = (self.rank() == 0).then(decide).transpose();
+        let own = own.inspect_err(|error| self.abort(&error.to_string()))?;
+        let lead = self.every_rank_s(Vec::from_iter(own))?.into_iter().flatten().next();
+        Ok(lead.expect("rank 0 has sent its decision"))
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs a program on all of this process's devices at once.
+
+use super::command::{Action, encode};
+use super::device::lock;
+use super::{Buffer, Command, Gpus, Readback, Transfer};
+use crate::Result;
+
+/// Work of this cost is worth a submission of its own, to run while the host waits for messages.
+const WORTH_OVERLAPPING: u64 = 1 << 14;
+
+/// What goes into each device's next submission.
+#[derive(Default)]
+struct Leg<'a> {
+    /// Transfers whose messages wait in staging memory.
+    landed: Vec<&'a Transfer>,
+    commands: Vec<&'a Command>,
+}
+
+impl Leg<'_> {
+    /// Submits one device's share, followed by a read of `watched` if there is one.
+    fn submit(
+        &self,
+        gpus: &Gpus,
+        device: usize,
+        watched: Option<(&Buffer, &mut Readback)>,
+    ) -> Result<()> {
+        let gpu = &gpus.local()[device];
+        let record = |encoder: &mut wgpu::CommandEncoder| {
+            for transfer in &self.landed {
+                if let Some((inbox, staging)) = &mut lock(&transfer.ports)[device].incoming {
+                    staging.record(encoder, inbox);
+                }
+            }
+            encode(gpu, encoder, self.commands.iter().copied(), None);
+        };
+        let has_work = || self.commands.iter().any(|command| command.runs_on(gpu));
+        match watched {
+            Some((source, readback)) => readback.request_after(record, source, 0..source.bytes()),
+            None if self.landed.is_empty() && !has_work() => Ok(()),
+            None => gpu.submit_with(record).map(drop),
+        }
+    }
+
+    /// Submits every share, with a read of the first device's `watched`, and starts afresh.
+    fn send(&mut self, gpus: &Gpus, mut watched: Option<(&Buffer, &mut Readback)>) -> Result<()> {
+        let leg = std::mem::take(self);
+        (0..gpus.local().len()).try_for_each(|device| leg.submit(gpus, device, watched.take()))
+    }
+
+    fn post(&mut self, gpus: &Gpus, transfer: &Transfer) -> Result<()> {
+        let leg = std::mem::take(self);
+        for device in 0..gpus.local().len() {
+            // Taken out, since the leg may hold this same transfer's last messages.
+            let mut outgoing = lock(&transfer.ports)[device].outgoing.take();
+            let watched = outgoing.as_mut().map(|(outbox, staging)| (&*outbox, staging));
+            let outcome = leg.submit(gpus, device, watched);
+            lock(&transfer.ports)[device].outgoing = outgoing;
+            outcome?;
+        }
+        Ok(())
+    }
+}
+
+impl Gpus {
+    /// Submits `commands`. It waits only where one of them lands a transfer.
+    pub(crate) fn submit<'a>(&self, commands: impl IntoIterator<Item = &'a Command>) -> Result<()> {
+        self.submit_watching(commands, None)
+    }
+
+    /// The same, followed by a read of a buffer on this process's first device.
+    pub(super) fn submit_watching<'a>(
+        &self,
+        commands: impl IntoIterator<Item = &'a Command>,
+        watched: Option<(&Buffer, &mut Readback)>,
+    ) -> Result<()> {
+        let mut leg = Leg::default();
+        for command in commands {
+            match &command.action {
+                Action::Compute { .. } => leg.commands.push(command),
+                Action::Post(transfer) => leg.post(self, transfer)?,
+                Action::Land(transfer) => {
+                    if leg.commands.iter().any(|held| held.cost >= WORTH_OVERLAPPING) {
+                        leg.send(self, None)?;
+                    }
+                    transfer.carry(self)?;
+                    leg.landed.push(transfer);
+                }
+            }
+        }
+        leg.send(self, watched)
+    }
+}

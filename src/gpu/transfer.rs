@@ -1,0 +1,98 @@
+//! Bytes that travel between devices: through staging buffers, and between processes by message.
+
+use std::sync::{Arc, Mutex};
+
+use super::command::Action;
+use super::device::lock;
+use super::{Buffer, Command, Gpus, Readback, Writeback};
+use crate::Result;
+
+/// One message, from a device's outbox to a device's inbox. Offsets and sizes are in bytes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Route {
+    pub from: usize,
+    pub from_offset: u64,
+    pub to: usize,
+    pub to_offset: u64,
+    pub bytes: u64,
+}
+
+/// One device's ends of a transfer.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Mailboxes {
+    pub outbox: Option<Buffer>,
+    /// It is overwritten whole.
+    pub inbox: Option<Buffer>,
+}
+
+#[derive(Debug)]
+pub(super) struct Port {
+    pub outgoing: Option<(Buffer, Readback)>,
+    pub incoming: Option<(Buffer, Writeback)>,
+}
+
+/// A set of messages that is sent again and again, with staging memory of its own.
+#[derive(Debug)]
+pub(crate) struct Transfer {
+    /// Those with an end in this process, in the order of their senders.
+    routes: Vec<Route>,
+    /// One for each of this process's devices.
+    pub(super) ports: Mutex<Vec<Port>>,
+}
+
+impl Transfer {
+    pub fn new(
+        gpus: &Gpus,
+        routes: impl IntoIterator<Item = Route>,
+        mailboxes: impl IntoIterator<Item = Mailboxes>,
+    ) -> Result<Arc<Self>> {
+        let is_ours = |site| gpus.local_index(site).is_some();
+        let routes = routes.into_iter().filter(|route| is_ours(route.from) || is_ours(route.to));
+        let ports = gpus.local().iter().zip(mailboxes).map(|(gpu, Mailboxes { outbox, inbox })| {
+            let outgoing = outbox.map(|own| Readback::new(gpu, own.bytes()).map(|at| (own, at)));
+            let incoming = inbox.map(|own| Writeback::new(gpu, own.bytes()).map(|at| (own, at)));
+            Ok(Port { outgoing: outgoing.transpose()?, incoming: incoming.transpose()? })
+        });
+        let ports = Mutex::new(ports.collect::<Result<_>>()?);
+        Ok(Arc::new(Self { routes: routes.collect(), ports }))
+    }
+
+    /// Sends the outboxes on their way. It does not wait.
+    pub fn post(self: &Arc<Self>) -> Command {
+        Command::with(Action::Post(self.clone()), 0)
+    }
+
+    /// Waits for the messages, and fills the inboxes. What comes between the two must not use those.
+    pub fn land(self: &Arc<Self>) -> Command {
+        Command::with(Action::Land(self.clone()), 0)
+    }
+
+    /// Moves what was posted into the staging memory of the inboxes.
+    pub(super) fn carry(&self, gpus: &Gpus) -> Result<()> {
+        let mut ports = lock(&self.ports);
+        let (mut outgoing, mut incoming): (Vec<_>, Vec<_>) =
+            ports.iter_mut().map(|port| (&mut port.outgoing, &mut port.incoming)).unzip();
+        // These waits also hand the inboxes' staging memory back.
+        outgoing.iter().flat_map(|port| port.iter()).try_for_each(|(_, staging)| staging.wait())?;
+        let mut deliver = |route: &Route, bytes: &[u8]| match gpus.local_index(route.to) {
+            Some(device) => {
+                let (_, staging) = incoming[device].as_mut().expect("a route ends in an inbox");
+                staging.write(route.to_offset, bytes)
+            }
+            None => gpus.others().send(gpus.sites()[route.to].rank, bytes),
+        };
+        for (site, port) in gpus.local_sites().zip(&mut outgoing) {
+            let Some((_, staging)) = port else { continue };
+            staging.receive(|outbox| {
+                self.routes.iter().filter(|route| route.from == site).try_for_each(|route| {
+                    deliver(route, &outbox[route.from_offset as usize..][..route.bytes as usize])
+                })
+            })??;
+        }
+        for route in self.routes.iter().filter(|route| gpus.local_index(route.from).is_none()) {
+            let (from, bytes) = (gpus.sites()[route.from].rank, route.bytes as usize);
+            gpus.others().receive_exactly(from, bytes, &mut |message| deliver(route, message))?;
+        }
+        gpus.ranks().map_or(Ok(()), |ranks| ranks.flush())
+    }
+}

@@ -1,0 +1,129 @@
+//! A grid's subdomains, and the devices that hold them.
+
+use std::ops::Range;
+
+use glam::USizeVec3;
+
+use super::Layout;
+use super::split::{Wishes, site_of};
+use crate::gpu::Gpus;
+
+/// Solvers' halos within one device, where an exchange costs a dispatch, and between devices, where it
+/// costs a round trip to the host.
+const HALO_DEPTHS: (usize, usize) = (16, 48);
+
+/// Every rank knows all of it.
+#[derive(Debug)]
+pub(crate) struct Partition {
+    /// Where each part starts along each axis, and where the last one ends.
+    pub cuts: [Vec<usize>; 3],
+    pub halo: USizeVec3,
+    /// x fastest.
+    pub parts: Vec<Part>,
+    /// The parts on this process's devices.
+    pub local: Range<usize>,
+}
+
+/// A subdomain: the cells that one buffer of a field holds.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub site: usize,
+    /// Its place among the parts.
+    pub place: [usize; 3],
+    /// The grid's index of its first cell.
+    pub offset: USizeVec3,
+    pub layout: Layout,
+}
+
+impl Partition {
+    /// Unless a halo is stated, it has the one that solvers want.
+    pub(super) fn new(gpus: &Gpus, wishes: &Wishes, cuts: [Vec<usize>; 3]) -> Self {
+        let is_cut = |axis: &usize| cuts[*axis].len() > 2;
+        let thinnest = (0..3).filter(is_cut).map(|axis| thinnest(&cuts[axis])).min().unwrap_or(1);
+        let usual = if gpus.sites().len() > 1 { HALO_DEPTHS.1 } else { HALO_DEPTHS.0 };
+        let depth = match wishes.halo_depth {
+            Some(depth) => depth.min(thinnest),
+            None if wishes.axes == 3 => 1,
+            // Steps are repeated in the halo, so it must stay a small share of the part.
+            None => usual.min(thinnest / 4),
+        };
+        let halo = std::array::from_fn(|axis| match axis {
+            _ if is_cut(&axis) => depth.max(1),
+            // One dimension is solved as a single row of two.
+            _ => usize::from(axis < wishes.axes.max(2)),
+        });
+        Self::with_halo(gpus, cuts, wishes.exact_halo.unwrap_or(halo).into())
+    }
+
+    pub(super) fn with_halo(gpus: &Gpus, cuts: [Vec<usize>; 3], halo: USizeVec3) -> Self {
+        let [p, q, r] = cuts.each_ref().map(|cuts| cuts.len() - 1);
+        let part = |index: usize| {
+            let place = [index % p, index / p % q, index / p / q];
+            let corner =
+                |past| USizeVec3::from([0, 1, 2].map(|axis| cuts[axis][place[axis] + past]));
+            Part {
+                site: site_of(index, p * q * r, gpus.sites().len()),
+                place,
+                offset: corner(0),
+                layout: Layout::new(corner(1) - corner(0), halo),
+            }
+        };
+        let parts: Vec<_> = (0..p * q * r).map(part).collect();
+        let first_of = |site| parts.partition_point(|part| part.site < site);
+        let local = first_of(gpus.local_sites().start)..first_of(gpus.local_sites().end);
+        Self { cuts, halo, parts, local }
+    }
+
+    pub fn counts(&self) -> [usize; 3] {
+        self.cuts.each_ref().map(|cuts| cuts.len() - 1)
+    }
+
+    pub fn index_of(&self, [i, j, k]: [usize; 3]) -> usize {
+        let [p, q, _] = self.counts();
+        i + p * (j + q * k)
+    }
+
+    /// Whether `part` has a neighbour below it along `axis`, and above it.
+    pub fn has_neighbours(&self, part: &Part, axis: usize) -> [bool; 2] {
+        [part.place[axis] > 0, part.place[axis] + 1 < self.counts()[axis]]
+    }
+
+    /// The fewest cells that a part has along `axis`.
+    pub fn thinnest(&self, axis: usize) -> usize {
+        thinnest(&self.cuts[axis])
+    }
+
+    /// The most cells that a part has along each axis.
+    pub fn largest(&self) -> [usize; 3] {
+        self.parts.iter().fold(USizeVec3::ZERO, |most, part| most.max(part.layout.extent)).into()
+    }
+
+    /// The halo along the axes that are cut, if any is.
+    pub fn cut_halo(&self) -> Option<usize> {
+        (0..3).filter(|&axis| self.counts()[axis] > 1).map(|axis| self.halo[axis]).min()
+    }
+
+    /// The parts of each device that has any.
+    pub fn by_site(&self) -> impl Iterator<Item = &[Part]> {
+        self.parts.chunk_by(|a, b| a.site == b.site)
+    }
+
+    pub fn most_parts_a_site(&self) -> usize {
+        self.by_site().map(<[Part]>::len).max().unwrap_or(1)
+    }
+
+    /// The cells of the busiest device.
+    pub fn most_cells_a_site(&self) -> u64 {
+        let cells = |part: &Part| part.layout.extent.as_dvec3().element_product();
+        self.by_site().map(|parts| parts.iter().map(cells).sum::<f64>() as u64).max().unwrap_or(1)
+    }
+
+    /// In elements.
+    pub(super) fn longest_buffer(&self) -> u128 {
+        self.parts.iter().map(|part| part.layout.len).max().unwrap_or_default()
+    }
+}
+
+fn thinnest(cuts: &[usize]) -> usize {
+    cuts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or_default()
+}

@@ -1,0 +1,50 @@
+//! What a grid's fields take, and whether its devices can hold them.
+
+use super::{Grid, Part};
+use crate::{Error, Result};
+
+impl Grid {
+    /// The device memory that one field takes over all devices, with its halos and padding.
+    pub fn field_bytes(&self) -> u64 {
+        let bytes = elements(&self.partition.parts).saturating_mul(self.precision.bytes() as u128);
+        bytes.try_into().unwrap_or(u64::MAX)
+    }
+
+    /// Refuses a job of `fields` fields, `joined` of which share a buffer, that the devices cannot hold.
+    pub(crate) fn check_room(&self, fields: usize, joined: usize) -> Result<()> {
+        self.gpus.require(self.precision)?;
+        let what = || format!("a grid of {self} in {} precision", self.precision);
+        self.check_bytes(self.precision.bytes(), (fields, joined), what)
+    }
+
+    /// The same for elements of any size. Every rank comes to the same verdict.
+    pub(crate) fn check_bytes(
+        &self,
+        element_bytes: usize,
+        (arrays, joined): (usize, usize),
+        what: impl Fn() -> String,
+    ) -> Result<()> {
+        self.partition.by_site().try_for_each(|parts| {
+            let adapter = &self.gpus.sites()[parts[0].site].adapter;
+            let check = |elements: u128, count: usize, limit: u64, limit_name: &str| {
+                let needed = elements.saturating_mul(element_bytes as u128 * count as u128);
+                if needed <= limit.into() {
+                    return Ok(());
+                }
+                let limit_name = format!("{}: {limit_name}", adapter.name);
+                Err(Error::TooLarge { what: what(), needed, limit, limit_name })
+            };
+            if let Some(memory) = adapter.memory_bytes {
+                check(elements(parts), arrays, memory, "its memory")?;
+            }
+            // Kernels index a buffer with an i32.
+            let buffer = adapter.binding_bytes.min(i32::MAX as u64 * element_bytes as u64);
+            let name = "its largest buffer, which one subdomain must fit";
+            parts.iter().try_for_each(|part| check(part.layout.len, joined, buffer, name))
+        })
+    }
+}
+
+fn elements(parts: &[Part]) -> u128 {
+    parts.iter().map(|part| part.layout.len).fold(0, u128::saturating_add)
+}

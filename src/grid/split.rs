@@ -1,0 +1,188 @@
+//! Chooses where a grid is cut, so that halos are small and each device gets its share.
+
+use glam::USizeVec3;
+
+use super::{Axis, Partition};
+use crate::gpu::Gpus;
+use crate::{Error, Result};
+
+/// The most subdomains that a grid may have.
+pub(super) const MOST_PARTS: usize = 4096;
+/// The block preconditioner solves runs of this many cells along y.
+const RUN: usize = 4;
+
+/// Everything that decides a grid's split.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Wishes {
+    pub extent: USizeVec3,
+    pub axes: usize,
+    /// The parts along each axis, or 0 where that is ours to choose.
+    pub counts: [usize; 3],
+    pub cuts_on: [usize; 3],
+    /// The halo of a stencil, which no part may be thinner than.
+    pub exact_halo: Option<[usize; 3]>,
+    /// The halo of solvers' fields, at most.
+    pub halo_depth: Option<usize>,
+    /// What one buffer must be able to hold for each cell.
+    pub cell_bytes: usize,
+}
+
+impl Wishes {
+    pub fn new(extent: USizeVec3, axes: usize) -> Self {
+        Self {
+            extent,
+            axes,
+            counts: std::array::from_fn(|axis| usize::from(axis >= axes)),
+            cuts_on: [1; 3],
+            exact_halo: None,
+            halo_depth: None,
+            // An operator's three planes in f64.
+            cell_bytes: 24,
+        }
+    }
+
+    /// The split with the fewest parts that give every device work and each fit a buffer. If there is
+    /// none, allocating on the one returned says why.
+    pub fn partition(&self, gpus: &Gpus) -> Result<Partition> {
+        let stated = self.stated_parts()?;
+        let sites = gpus.sites().len();
+        let step = (1..=sites).map(|n| n * stated).find(|n| n % sites == 0).unwrap_or(stated);
+        let best_of = |parts| {
+            let counts = self.best_counts(parts, is_weighted(gpus))?;
+            Some(Partition::new(gpus, self, self.cuts(gpus, counts)))
+        };
+        // A small grid may have too few cells to go round.
+        let mut smaller = (stated..=step.min(MOST_PARTS)).rev().filter(|n| n % stated == 0);
+        let fewest = smaller.find_map(best_of).expect("the stated axes have been checked");
+        let fits = |partition: &Partition| {
+            partition.longest_buffer().saturating_mul(self.cell_bytes as u128)
+                <= gpus.binding_bytes().into()
+        };
+        if fits(&fewest) {
+            return Ok(fewest);
+        }
+        let bytes = self.extent.as_dvec3().element_product() * self.cell_bytes as f64;
+        let needed = (bytes / gpus.binding_bytes() as f64) as usize;
+        let more = (step..=MOST_PARTS).step_by(step).filter(|&parts| parts >= needed);
+        Ok(more.filter_map(best_of).find(fits).unwrap_or(fewest))
+    }
+
+    /// The product of the counts that are stated, once those are known to be possible.
+    fn stated_parts(&self) -> Result<usize> {
+        for (axis, &count) in self.counts.iter().enumerate() {
+            let (most, cells) = (self.most_along(axis), self.extent[axis]);
+            if count <= most {
+                continue;
+            }
+            let (name, unit, least) = (Axis::ALL[axis], self.unit(axis), self.least(axis));
+            let reason = match (unit, least) {
+                (_, 2..) => format!(", as each needs {least} cells for its neighbours' halos"),
+                (2.., _) => format!(", as cuts must fall on multiples of {unit}"),
+                _ => String::new(),
+            };
+            return Err(Error::Invalid(format!(
+                "{cells} cells along {name} cannot be cut into {count} subdomains: the most is \
+                 {most}{reason}"
+            )));
+        }
+        let parts = self.counts.iter().fold(1, |parts: usize, &n| parts.saturating_mul(n.max(1)));
+        if parts > MOST_PARTS {
+            let message = format!("{parts} subdomains pass the limit of {MOST_PARTS}");
+            return Err(Error::Invalid(message));
+        }
+        Ok(parts)
+    }
+
+    fn least(&self, axis: usize) -> usize {
+        self.exact_halo.map_or(1, |halo| halo[axis].max(1))
+    }
+
+    /// What cuts along `axis` are multiples of. Our own choice suits every preconditioner.
+    fn unit(&self, axis: usize) -> usize {
+        let stated = self.cuts_on[axis];
+        if (axis, self.axes, self.counts[axis]) != (1, 2, 0) {
+            return stated;
+        }
+        (1..=RUN).map(|n| stated.saturating_mul(n)).find(|unit| unit % RUN == 0).unwrap_or(stated)
+    }
+
+    /// The units that a part needs, and that the axis has. Its last one may be short.
+    fn units(&self, axis: usize) -> (usize, usize) {
+        let (unit, least, cells) = (self.unit(axis), self.least(axis), self.extent[axis]);
+        // A short unit counts only if it can stand alone.
+        let has_short_unit = cells % unit >= least;
+        (least.div_ceil(unit), cells / unit + usize::from(has_short_unit))
+    }
+
+    fn most_along(&self, axis: usize) -> usize {
+        let (needed, units) = self.units(axis);
+        (units / needed).max(1)
+    }
+
+    /// The way to make `parts` with the least area of cuts. Ties go to the slower axes, whose halos
+    /// are contiguous. Only slabs can follow weights exactly.
+    fn best_counts(&self, parts: usize, prefers_slabs: bool) -> Option<[usize; 3]> {
+        let divisors = |n: usize| (1..=n).filter(move |d| n.is_multiple_of(*d));
+        let all =
+            divisors(parts).flat_map(|p| divisors(parts / p).map(move |q| [p, q, parts / p / q]));
+        let is_allowed = |counts: &[usize; 3]| {
+            (0..3).all(|axis| {
+                [0, counts[axis]].contains(&self.counts[axis])
+                    && counts[axis] <= self.most_along(axis)
+            })
+        };
+        let cost = |counts: &[usize; 3]| {
+            let cut_axes = counts.iter().filter(|&&count| count > 1).count();
+            let area = (0..3).map(|axis| (counts[axis] - 1) as f64 / self.extent[axis] as f64);
+            // Single precision, so that the order of the terms breaks no tie.
+            (prefers_slabs && cut_axes > 1, (area.sum::<f64>() as f32).to_bits())
+        };
+        all.filter(is_allowed).min_by_key(cost)
+    }
+
+    /// Where each part starts along each axis, and where the last one ends.
+    fn cuts(&self, gpus: &Gpus, counts: [usize; 3]) -> [Vec<usize>; 3] {
+        std::array::from_fn(|axis| {
+            let ((needed, units), count) = (self.units(axis), counts[axis]);
+            let shares = is_weighted(gpus).then(|| shares_along(gpus, counts, axis));
+            let mut starts = vec![0];
+            for part in 1..count {
+                let wanted = match &shares {
+                    Some(shares) => {
+                        (shares[..part].iter().sum::<f64>() * units as f64).round() as usize
+                    }
+                    // The last parts get the units that are left over.
+                    None => part * (units / count) + (part + units % count).saturating_sub(count),
+                };
+                starts
+                    .push(wanted.clamp(starts[part - 1] + needed, units - (count - part) * needed));
+            }
+            let starts = starts.into_iter().map(|start| start * self.unit(axis));
+            starts.chain([self.extent[axis]]).collect()
+        })
+    }
+}
+
+/// Devices take the parts in runs, so that most neighbours share one.
+pub(super) fn site_of(part: usize, parts: usize, sites: usize) -> usize {
+    part * sites.min(parts) / parts
+}
+
+fn is_weighted(gpus: &Gpus) -> bool {
+    gpus.sites().iter().any(|site| site.weight != gpus.sites()[0].weight)
+}
+
+/// The share of the cells that each layer of parts along `axis` is due.
+fn shares_along(gpus: &Gpus, counts: [usize; 3], axis: usize) -> Vec<f64> {
+    let (parts, sites) = (counts.iter().product(), gpus.sites());
+    let owners: Vec<_> = (0..parts).map(|part| site_of(part, parts, sites.len())).collect();
+    let (stride, total): (usize, f64) =
+        (counts[..axis].iter().product(), sites.iter().take(parts).map(|site| site.weight).sum());
+    let mut shares = vec![0.0; counts[axis]];
+    let held =
+        owners.chunk_by(|a, b| a == b).flat_map(|run| run.iter().map(|&site| (site, run.len())));
+    for (part, (site, siblings)) in held.enumerate() {
+        shares[part / stride % counts[axis]] += sites[site].weight / total / siblings as f64;
+    }
+    shares
+}
