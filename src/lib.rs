@@ -22,7 +22,11 @@
 //! # Ok::<(), halocline::Error>(())
 //! ```
 //!
+//! With [`Gpus::all`] in place of [`Gpus::best`], the same program runs on every adapter.
+//!
 //! [`column`](mod@column) has MPAS's vertical implicit kernels and a batched tridiagonal solver.
+//! [`stencil`] steps explicit schemes of your own, and shallow water. [`HaloExchange`] fills the ghost
+//! cells of arrays for kernels that you dispatch yourself.
 //!
 //! The library never prints or exits. It reports through [`Error`], and through the `log` crate.
 
@@ -34,6 +38,7 @@ mod exchange;
 mod gpu;
 mod grid;
 mod solve;
+pub mod stencil;
 #[cfg(feature = "tealeaf")]
 pub mod tealeaf;
 mod tune;

@@ -7,6 +7,7 @@ mod buffer;
 mod command;
 mod device;
 mod gpus;
+mod hiding;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod pipeline;
@@ -31,6 +32,7 @@ pub(crate) use buffer::Buffer;
 pub(crate) use command::{Command, Dispatch, Program};
 pub(crate) use device::Gpu;
 
+pub(crate) use hiding::HIDDEN;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use precision::Number;
 pub(crate) use ranks::Ranks;

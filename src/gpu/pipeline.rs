@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::lock;
-use super::{Buffer, Dispatch, Gpu, Shader};
+use super::{Buffer, Dispatch, Gpu, HIDDEN, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -20,11 +20,11 @@ impl Shader {
         let info = Validator::new(ValidationFlags::all(), Capabilities::all())
             .validate(&module)
             .map_err(|error| error.emit_to_string(source))?;
-        let entry = module.entry_points.iter().position(|entry| entry.name == self.entry);
+        let entry = module.entry_points.iter().position(|entry| entry.name == self.entry_point());
         let uses = info.get_entry_point(entry.ok_or("no such entry point")?);
         let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
         let slots = used.filter_map(|(_, global)| {
-            let name = global.name.clone()?;
+            let name = global.name.as_ref()?.trim_start_matches(HIDDEN).to_owned();
             let size = module.types[global.ty].inner.size(module.to_ctx());
             Some(Slot {
                 binding: global.binding?.binding,
@@ -93,14 +93,15 @@ impl Gpu {
     fn compile(&self, shader: &Shader, source: String, slots: Vec<Slot>) -> Pipeline {
         let label = Some(shader.name);
         let source = wgpu::ShaderSource::Wgsl(source.into());
-        // SAFETY: every `Kernel` is this crate's own WGSL. Its loops are counted, its divisors are
-        // positive, and its indices stay within the layout that `Sweep` or `Launch` passes along with
-        // buffers of that layout. The checks would keep drivers from unrolling loops into registers.
-        let module = unsafe {
-            self.device.create_shader_module_trusted(
-                wgpu::ShaderModuleDescriptor { label, source },
-                wgpu::ShaderRuntimeChecks::unchecked(),
-            )
+        let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+        let module = if shader.has_user_s_text() {
+            self.device.create_shader_module(descriptor)
+        } else {
+            let checks = wgpu::ShaderRuntimeChecks::unchecked();
+            // SAFETY: all of it is this crate's own WGSL. Its loops are counted, its divisors are
+            // positive, and its indices stay within the layout that is passed along with buffers of that
+            // layout. The checks would keep drivers from unrolling loops into registers.
+            unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
         };
         let entries: Vec<_> = slots.iter().map(Slot::layout_entry).collect();
         let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
@@ -116,7 +117,7 @@ impl Gpu {
             label,
             layout: Some(&pipeline_layout),
             module: &module,
-            entry_point: Some(shader.entry),
+            entry_point: Some(&shader.entry_point()),
             compilation_options: wgpu::PipelineCompilationOptions {
                 constants: &[],
                 zero_initialize_workgroup_memory: false,

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::Precision;
+use super::hiding::{HIDDEN, hide};
 
 /// The text of files under `shaders/`, joined.
 macro_rules! wgsl {
@@ -23,8 +24,10 @@ pub(crate) struct Kernel {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
     pub name: &'static str,
-    pub(super) entry: &'static str,
+    entry: &'static str,
     joined: String,
+    /// A user's text, and the names of ours that it may see.
+    user_s: Option<(String, &'static [&'static str])>,
 }
 
 impl Kernel {
@@ -33,6 +36,7 @@ impl Kernel {
             name: self.name,
             entry: "main",
             joined: [precision.prelude(), self.source].concat(),
+            user_s: None,
         }
     }
 }
@@ -54,6 +58,19 @@ impl Shader {
         self
     }
 
+    /// Puts a user's text first, where its lines keep their numbers. Of our names it sees only `shown`.
+    pub fn after_user_s(self, text: String, shown: &'static [&'static str]) -> Self {
+        Self { user_s: Some((text, shown)), ..self }
+    }
+
+    pub(super) fn has_user_s_text(&self) -> bool {
+        self.user_s.is_some()
+    }
+
+    pub(super) fn entry_point(&self) -> String {
+        [if self.has_user_s_text() { HIDDEN } else { "" }, self.entry].concat()
+    }
+
     /// The WGSL to compile.
     ///
     /// A loop headed `for (var k = 0; k < BOUND; k++) { // unrolled` is written out, BOUND being a
@@ -62,7 +79,10 @@ impl Shader {
     pub fn source(&self) -> String {
         let mut source = String::new();
         self.write_unrolled(&self.joined.lines().collect::<Vec<_>>(), &mut source);
-        source
+        match &self.user_s {
+            Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
+            None => source,
+        }
     }
 
     fn write_unrolled(&self, mut lines: &[&str], source: &mut String) {
@@ -103,7 +123,8 @@ mod tests {
         let joined = "for (var a = 0; a < N; a++) { // unrolled\n  \
                       for (var b = 0; b < 1; b++) { // unrolled\n    f(a, b);\n  }\n}\n\
                       for (var c = 0; c < N; c++) {\n}\n";
-        let shader = Shader { name: "", entry: "", joined: joined.to_owned() }.constant("N", 2);
+        let shader = Shader { name: "", entry: "", joined: joined.to_owned(), user_s: None }
+            .constant("N", 2);
         let trip = |a| format!("{{ const a = {a}i;\n  {{ const b = 0i;\n    f(a, b);\n  }}\n}}\n");
         assert_eq!(
             shader.source(),

@@ -29,6 +29,19 @@ pub enum Boundary<T> {
     Untouched,
 }
 
+impl<T> Boundary<T> {
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Boundary<U> {
+        match self {
+            Self::Periodic => Boundary::Periodic,
+            Self::Reflective => Boundary::Reflective,
+            Self::NegatedReflective => Boundary::NegatedReflective,
+            Self::Dirichlet(value) => Boundary::Dirichlet(convert(value)),
+            Self::Neumann => Boundary::Neumann,
+            Self::Untouched => Boundary::Untouched,
+        }
+    }
+}
+
 /// A value for each side of a grid, such as a [`Boundary`]. Those of axes that it lacks are ignored.
 ///
 /// ```

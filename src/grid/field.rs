@@ -157,6 +157,12 @@ impl Field {
         Self { store: self.store.clone() }
     }
 
+    /// A handle to the first subdomain's values, which involves no other device. Only rank 0 has it.
+    pub(crate) fn first_part_alone(&self) -> Self {
+        let (grid, buffers) = (self.grid().first_part_alone(), self.store.buffers[..1].to_vec());
+        Self { store: Store { grid, buffers, ..self.store } }
+    }
+
     pub(crate) fn clear(&self) -> Result<Program> {
         Ok(vec![self.store.clear()?])
     }

@@ -167,6 +167,14 @@ impl Grid {
         self.wished(Wishes { cell_bytes, exact_halo: Some(halo), ..self.wishes })
     }
 
+    /// The first subdomain as a grid of its own, with the same layout. Only rank 0 has it.
+    fn first_part_alone(&self) -> Self {
+        let (gpus, extent) = (self.gpus.first_alone(), self.partition.parts[0].layout.extent);
+        let cuts = extent.to_array().map(|cells| vec![0, cells]);
+        let partition = Arc::new(Partition::with_halo(&gpus, cuts, self.partition.halo));
+        Self { gpus, partition, wishes: Wishes::new(extent, self.axes()), ..self.clone() }
+    }
+
     pub(crate) fn is_laid_out_as(&self, other: &Self) -> bool {
         let (own, theirs) = (self.partition(), other.partition());
         self.gpus.are(&other.gpus) && (&own.cuts, own.halo) == (&theirs.cuts, theirs.halo)

@@ -1,0 +1,12 @@
+// Examines the state as it is. It leaves each cell's limit in `next`, for the host to search.
+
+fn visit() {
+    let q = neighbour(vec3(0));
+    next[here] = examine(q);
+    let values = values_of(q);
+    for (var v = 0; v < VARIABLES; v++) { // unrolled
+        if (NON_NEGATIVE & (1u << u32(v))) != 0u && values[v] < 0.0 {
+            fault = max(fault, NEGATIVE);
+        }
+    }
+}

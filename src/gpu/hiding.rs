@@ -1,0 +1,31 @@
+//! Renames what our WGSL declares, so that a user's text can neither clash with it nor reach it.
+
+use std::collections::HashSet;
+
+/// What the hidden names start with.
+pub(crate) const HIDDEN: &str = "halocline_";
+
+const DECLARING: [&str; 5] = ["fn", "const", "struct", "alias", "var"];
+const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "read", "read_write"];
+
+/// `source` with every module-scope name hidden, but for those in `shown`. Declarations must start
+/// their lines.
+pub(super) fn hide(source: &str, shown: &[&str]) -> String {
+    let outermost = source.lines().filter(|line| !line.starts_with([' ', '/', '{']));
+    let declared = outermost.filter_map(|line| {
+        let words = line.split(is_separator).filter(|word| !word.is_empty());
+        words
+            .skip_while(|word| !DECLARING.contains(word))
+            .skip(1)
+            .find(|word| !QUALIFYING.contains(word))
+    });
+    let declared: HashSet<_> = declared.filter(|name| !shown.contains(name)).collect();
+    let renamed = source.split_inclusive(is_separator).flat_map(|piece| {
+        [if declared.contains(piece.trim_end_matches(is_separator)) { HIDDEN } else { "" }, piece]
+    });
+    renamed.collect()
+}
+
+fn is_separator(letter: char) -> bool {
+    !letter.is_alphanumeric() && letter != '_'
+}

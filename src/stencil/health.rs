@@ -1,0 +1,55 @@
+//! Turns a fault that the devices found into an error that names the cell.
+
+use super::clock::{NOT_FINITE, OVERREACH};
+use super::kernels::Kernels;
+use crate::{Corners, Error, Result};
+
+/// A state that has just been surveyed.
+pub(super) struct Patient<'a> {
+    pub kernels: &'a Kernels,
+    pub turn: usize,
+    pub steps: u64,
+}
+
+impl Patient<'_> {
+    pub fn diagnose(&self, fault: u32) -> Result<Error> {
+        let (stencil, state) = (&self.kernels.stencil, &self.kernels.states[self.turn]);
+        // A negative value is the likely cause of a bad limit, but a lesser matter than NaN.
+        for (plane, (name, _)) in stencil.variables.iter().enumerate() {
+            let minds_sign = fault != NOT_FINITE && stencil.non_negative.contains(name);
+            let is_bad = |value: f64| !value.is_finite() || minds_sign && value < 0.0;
+            if let Some(found) = state.find(plane, is_bad)? {
+                return Ok(self.unhealthy(name, found));
+            }
+        }
+        // Below this a limit's reciprocal may overflow.
+        self.blame_limit(2_f64.powi(-self.kernels.grid.number_type().safe_exponent()))
+    }
+
+    /// Names the first cell whose limit is NaN, or no more than `least`.
+    pub fn blame_limit(&self, least: f64) -> Result<Error> {
+        let found =
+            self.kernels.spare(self.turn).find(0, |limit| limit.is_nan() || limit <= least)?;
+        let vanished = || Error::Device("it reported a fault that is in no cell".to_owned());
+        Ok(found.map_or_else(vanished, |found| self.unhealthy("dt_limit", found)))
+    }
+
+    fn unhealthy(&self, name: &str, (cell, value): ([usize; 3], f64)) -> Error {
+        let cell = cell[..self.kernels.grid.axes()].to_vec();
+        Error::Unhealthy { variable: name.to_owned(), cell, value, steps: self.steps }
+    }
+}
+
+/// The error for a `fault` that spoils a simulation for good.
+pub(super) fn overreach(kernels: &Kernels, fault: u32) -> Option<Error> {
+    (fault == OVERREACH).then(|| {
+        let depth = &kernels.grid.partition().halo.to_array()[..kernels.grid.axes()];
+        let diagonal = match kernels.stencil.corners {
+            Corners::Filled => "",
+            Corners::Untouched => ", or a diagonal one without `Corners::Filled`",
+        };
+        let message =
+            format!("`update` read a cell beyond the stencil's depth of {depth:?}{diagonal}");
+        Error::Wgsl { line: None, message }
+    })
+}

@@ -1,0 +1,59 @@
+//! Explicit schemes of your own, stepped over any number of subdomains, devices and ranks.
+//!
+//! A [`Stencil`] is a WGSL function for one cell. It builds a [`Simulator`], which exchanges halos
+//! between substeps, chooses dt and watches for NaN, all on the devices.
+//!
+//! ```
+//! use halocline::stencil::Stencil;
+//! use halocline::{Boundary, Gpus, Grid, Sides};
+//!
+//! let upwind = "
+//!     fn update() -> State {
+//!         return at(0) - params.speed * dt / spacing.x * (at(0) - at(-1));
+//!     }";
+//! let grid = Grid::new(&Gpus::all()?, [4])?;
+//! let mut ring = Stencil::new(upwind)
+//!     .variable("dye", Sides::all(Boundary::Periodic))
+//!     .parameter("speed", 2.0)
+//!     .build(&grid)?;
+//! ring.write("dye", &[0.0, 0.0, 0.0, 8.0])?;
+//! ring.step(0.25)?;
+//! assert_eq!(ring.download("dye")?, [4.0, 0.0, 0.0, 4.0]);
+//! # Ok::<(), halocline::Error>(())
+//! ```
+//!
+//! # What the WGSL defines
+//! - `fn update() -> State`: the cell's value after this substep.
+//! - `fn dt_limit(q: State) -> Real`, unless dt is fixed: the longest step that a cell in state `q`
+//!   allows, or `NO_LIMIT`. It can read no other cell.
+//! - Any functions, structs and constants of its own, but no module-scope variable or entry point.
+//!
+//! # What it can use
+//! | Name | Meaning |
+//! |---|---|
+//! | `Real` | `f32` or `f64`, by the grid's precision |
+//! | `State` | The variables in their order: a `Real`, a vector of up to four, or an array of more |
+//! | `at(x)`, `at(x, y)`, `at(x, y, z)` | The state at this offset, with one number for each of the grid's axes |
+//! | `along(axis, distance)` | The state at an offset along axis 0, 1 or 2 |
+//! | `start()` | The cell's state before the step's first substep |
+//! | `SUBSTEP` | A constant, from 0 |
+//! | `dt`, `time` | The whole step's length, and the time at its start |
+//! | `spacing` | The cells' size, a `vec3<Real>` |
+//! | `cell`, `cells` | The cell's index in the whole grid and the grid's extent, each a `vec3<i32>` |
+//! | `params.name` | A [`Stencil::parameter`] |
+
+mod clock;
+mod description;
+mod health;
+mod kernels;
+mod shallow_water;
+mod simulator;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tuning;
+mod validation;
+
+pub use description::Stencil;
+pub use shallow_water::{Edge, Scheme, ShallowWater};
+pub use simulator::Simulator;

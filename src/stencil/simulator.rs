@@ -1,0 +1,376 @@
+//! A stencil on its grid, stepped in time.
+
+use super::clock::{Clock, NEGATIVE, NO_LIMIT};
+use super::description::position_of;
+use super::health::{self, Patient};
+use super::kernels::{Kernels, number};
+use super::{Stencil, tuning};
+use crate::gpu::{Program, Stream};
+use crate::grid::{Field, Host, Tiling};
+use crate::{Error, Grid, Result, Subdomain};
+
+/// The most steps that the devices take by themselves. It is fixed, so that the rounding of the time
+/// does not depend on their speed.
+const STRETCH: u64 = 64;
+/// A step may be longer by this share, rather than leave a sliver for another.
+const SLACK: f64 = 1e-9;
+
+/// The variables of a [`Stencil`] on the devices, and the time that they have reached.
+///
+/// Any split gives the same bits as one subdomain, on devices of one kind. Calls block until their
+/// steps are done. A step that leaves NaN or infinity ends them with [`Error::Unhealthy`], and the
+/// variables stay as that step left them.
+#[derive(Debug)]
+pub struct Simulator {
+    kernels: Kernels,
+    /// Both have a program for each turn.
+    step_programs: Vec<Program>,
+    survey_programs: Vec<Program>,
+    /// Which of the buffers holds the state.
+    turn: usize,
+    /// `None` until the first step.
+    tiling: Option<Tiling>,
+    stream: Stream,
+    time: f64,
+    steps: u64,
+    fixed_dt: Option<f64>,
+    /// The longest next step, which may be infinite. `None` unless the state is known to be sound.
+    limit: Option<f64>,
+    /// A fault of the user's code, after which no value can be trusted.
+    failure: Option<Error>,
+}
+
+/// How the steps of one stretch are sized.
+#[derive(Clone, Copy)]
+enum Pace {
+    Fixed(f64),
+    /// By the cells' limits, from this first one, for less than this long.
+    Adaptive {
+        first: f64,
+        span: f64,
+    },
+}
+
+impl Simulator {
+    pub(super) fn new(stencil: Stencil, grid: &Grid) -> Result<Self> {
+        check_positive(grid, "the safety factor", stencil.safety)?;
+        let kernels = Kernels::new(stencil, grid)?;
+        Ok(Self {
+            step_programs: kernels.steps(kernels.default_tiling())?,
+            survey_programs: kernels.surveys()?,
+            kernels,
+            turn: 0,
+            tiling: None,
+            stream: Stream::new(grid.gpus())?,
+            time: 0.0,
+            steps: 0,
+            fixed_dt: None,
+            limit: None,
+            failure: None,
+        })
+    }
+
+    /// Replaces a variable, as [`Field::write`] does.
+    ///
+    /// # Errors
+    /// As that, or [`Error::Invalid`] if there is no such variable.
+    pub fn write(&mut self, variable: &str, values: &[f64]) -> Result<()> {
+        self.change(variable, |state, plane| state.write_plane(plane, Host::Owner, values))
+    }
+
+    /// Replaces a variable by rank 0's values, as [`Field::scatter`] does.
+    ///
+    /// # Errors
+    /// As [`Simulator::write`].
+    pub fn scatter(&mut self, variable: &str, values: &[f64]) -> Result<()> {
+        self.change(variable, |state, plane| state.write_plane(plane, Host::Lead, values))
+    }
+
+    /// Replaces a variable a piece of a row at a time, as [`Field::write_rows`] does.
+    ///
+    /// # Errors
+    /// As [`Simulator::write`].
+    pub fn write_rows(
+        &mut self,
+        variable: &str,
+        fill: impl FnMut([usize; 3], &mut [f64]),
+    ) -> Result<()> {
+        self.change(variable, |state, plane| state.write_plane_rows(plane, fill))
+    }
+
+    fn change(
+        &mut self,
+        variable: &str,
+        write: impl FnOnce(&Field, usize) -> Result<()>,
+    ) -> Result<()> {
+        self.limit = None;
+        write(&self.kernels.states[self.turn], self.kernels.stencil.plane_of(variable)?)
+    }
+
+    /// A variable over the whole grid, x fastest and without ghosts, on every rank.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no such variable, or a failure of a device.
+    pub fn download(&self, variable: &str) -> Result<Vec<f64>> {
+        self.read(variable, Host::Every).map(Option::unwrap_or_default)
+    }
+
+    /// The same on rank 0. The other ranks get `None`.
+    ///
+    /// # Errors
+    /// As [`Simulator::download`].
+    pub fn gather(&self, variable: &str) -> Result<Option<Vec<f64>>> {
+        self.read(variable, Host::Lead)
+    }
+
+    fn read(&self, variable: &str, host: Host) -> Result<Option<Vec<f64>>> {
+        self.kernels.states[self.turn].read_plane(self.kernels.stencil.plane_of(variable)?, host)
+    }
+
+    /// Changes `params.name` for the steps to come. Nothing is compiled anew.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no such parameter, or the value is not finite.
+    pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<()> {
+        number(self.kernels.grid.number_type(), &format!("the parameter `{name}`"), value)?;
+        let parameters = &mut self.kernels.stencil.parameters;
+        let index = position_of("parameter", name, parameters)?;
+        (parameters[index].1, self.limit) = (value, None);
+        self.kernels.write_parameters()
+    }
+
+    /// Fixes the dt of [`Simulator::run`] and [`Simulator::run_until`]. With `None`, the default, each
+    /// step takes [`Simulator::dt_limit`].
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless it is positive and finite.
+    pub fn set_dt(&mut self, dt: Option<f64>) -> Result<()> {
+        dt.map_or(Ok(()), |dt| check_positive(&self.kernels.grid, "dt", dt))?;
+        self.fixed_dt = dt;
+        Ok(())
+    }
+
+    /// The least `dt_limit` of all cells, times the safety factor. It is infinite if none sets one.
+    ///
+    /// # Errors
+    /// [`Error::Unhealthy`] for a value that is not finite, or a limit that is NaN or not positive.
+    pub fn dt_limit(&mut self) -> Result<f64> {
+        match self.limit {
+            Some(limit) => Ok(limit),
+            None => self.survey(NEGATIVE),
+        }
+    }
+
+    /// Examines every cell of every subdomain.
+    ///
+    /// # Errors
+    /// As [`Simulator::dt_limit`], and also for a [`Stencil::non_negative`] variable below zero.
+    pub fn check(&mut self) -> Result<()> {
+        self.survey(0).map(drop)
+    }
+
+    /// Takes one step of this length, whatever the limit is.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless `dt` is positive and finite. [`Error::Wgsl`] if `update` read beyond
+    /// the stencil's depth. Otherwise as [`Simulator::dt_limit`], before the step and after it.
+    pub fn step(&mut self, dt: f64) -> Result<()> {
+        check_positive(&self.kernels.grid, "dt", dt)?;
+        self.dt_limit()?;
+        self.stretch(1, Pace::Fixed(dt))
+    }
+
+    /// Takes this many steps.
+    ///
+    /// # Errors
+    /// As [`Simulator::step`], or [`Error::Invalid`] if dt is neither fixed nor limited by any cell.
+    pub fn run(&mut self, steps: u64) -> Result<()> {
+        let end = self.steps.saturating_add(steps);
+        while self.steps < end {
+            let (dt, pace) = self.pace(NO_LIMIT)?;
+            if dt.is_infinite() {
+                return Err(Error::Invalid(
+                    "no cell limits dt, so fix one with `set_dt`".to_owned(),
+                ));
+            }
+            self.stretch(end - self.steps, pace)?;
+        }
+        Ok(())
+    }
+
+    /// Steps until the time is `end`, and shortens the last step to land there.
+    ///
+    /// # Errors
+    /// As [`Simulator::step`], also if the steps are too short to change the time. [`Error::Invalid`] if
+    /// `end` is past, or if dt is not fixed and the WGSL has no `dt_limit`.
+    pub fn run_until(&mut self, end: f64) -> Result<()> {
+        if !(end >= self.time && end < NO_LIMIT) {
+            let time = self.time;
+            let message =
+                format!("the end must lie between the time, {time}, and 1e30, not at {end}");
+            return Err(Error::Invalid(message));
+        }
+        while self.time < end {
+            let left = end - self.time;
+            let (dt, pace) = self.pace(left)?;
+            if left <= dt * (1.0 + SLACK) {
+                self.stretch(1, Pace::Fixed(left))?;
+                break;
+            }
+            if end + dt == end {
+                return Err(self.stall(dt, end)?);
+            }
+            self.stretch(((left / dt - SLACK) as u64).max(1), pace)?;
+        }
+        self.time = end;
+        Ok(())
+    }
+
+    /// The time reached, from 0.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The steps taken.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Every rank's subdomains, with their extents. Unless the grid states them, they are cut for this
+    /// stencil, and may differ from [`Grid::parts`].
+    pub fn parts(&self) -> Vec<Subdomain> {
+        self.kernels.grid.parts()
+    }
+
+    /// The extent of the whole, as [`Grid::bounds`] gives it.
+    pub fn bounds(&self) -> [[f64; 2]; 3] {
+        self.kernels.grid.bounds()
+    }
+
+    /// The workgroups in use, in words. They are tuned before the first step.
+    pub fn variant(&self) -> String {
+        self.tiling.unwrap_or_else(|| self.kernels.default_tiling()).to_string()
+    }
+
+    /// The next step's dt, and the pace of a stretch that starts with it.
+    fn pace(&mut self, span: f64) -> Result<(f64, Pace)> {
+        let first = self.dt_limit()?;
+        match self.fixed_dt {
+            Some(dt) => Ok((dt, Pace::Fixed(dt))),
+            None if self.kernels.has_limit => Ok((first, Pace::Adaptive { first, span })),
+            None => Err(Error::Invalid(
+                "the WGSL has no `fn dt_limit(q: State) -> Real`, so fix a dt with `set_dt`"
+                    .to_owned(),
+            )),
+        }
+    }
+
+    fn stall(&mut self, dt: f64, end: f64) -> Result<Error> {
+        if self.fixed_dt.is_some() {
+            return Ok(Error::Invalid(format!(
+                "steps of {dt:e} are too short ever to reach {end}"
+            )));
+        }
+        self.survey(NEGATIVE)?;
+        self.patient().blame_limit(1.001 * dt / self.kernels.stencil.safety)
+    }
+
+    fn patient(&self) -> Patient<'_> {
+        Patient { kernels: &self.kernels, turn: self.turn, steps: self.steps }
+    }
+
+    fn set_clock(&self, pace: Pace) -> Result<()> {
+        let (dt, span) = match pace {
+            Pace::Fixed(dt) => (dt, None),
+            Pace::Adaptive { first, span } => (first, Some(span)),
+        };
+        let number = |value| self.kernels.grid.number_type().number(value);
+        self.kernels.clock.write(bytemuck::bytes_of(&Clock {
+            is_adaptive: span.is_some().into(),
+            dt: number(dt),
+            opening_time: number(self.time),
+            span: number(span.unwrap_or_default()),
+            safety: number(self.kernels.stencil.safety),
+            ..Clock::default()
+        }))
+    }
+
+    fn limit_in(&self, clock: &Clock) -> f64 {
+        let limit = self.kernels.grid.number_type().value(clock.limit);
+        if limit < 0.9 * NO_LIMIT { limit } else { f64::INFINITY }
+    }
+
+    /// Fails on any fault worse than `tolerated`, and otherwise returns the limit.
+    fn survey(&mut self, tolerated: u32) -> Result<f64> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        self.set_clock(Pace::Fixed(0.0))?;
+        let clock =
+            self.stream.run(&self.survey_programs[self.turn], &self.kernels.clock, Clock::read)?;
+        if clock.fault > tolerated {
+            return Err(self.patient().diagnose(clock.fault)?);
+        }
+        // A limit that a step has left stays, so that checking changes no later bit.
+        Ok(*self.limit.get_or_insert(self.limit_in(&clock)))
+    }
+
+    /// Takes at least one step and at most `most`, from a sound state.
+    fn stretch(&mut self, most: u64, pace: Pace) -> Result<()> {
+        self.set_clock(pace)?;
+        if self.tiling.is_none() {
+            let tiling = tuning::choose(&self.kernels, self.turn)?;
+            if tiling != self.kernels.default_tiling() {
+                self.step_programs = self.kernels.steps(tiling)?;
+            }
+            self.tiling = Some(tiling);
+        }
+        self.limit = None;
+        let clock = self.submit_steps(most.min(STRETCH) as usize)?;
+        self.turn = (self.turn + clock.steps as usize) % self.kernels.turns();
+        self.steps += u64::from(clock.steps);
+        self.time += match pace {
+            Pace::Fixed(dt) => f64::from(clock.steps) * dt,
+            Pace::Adaptive { .. } => self.kernels.grid.number_type().value(clock.elapsed),
+        };
+        if clock.steps == 0 {
+            return Err(Error::Device("it dropped the work that it was given".to_owned()));
+        }
+        if clock.fault > NEGATIVE {
+            self.failure = health::overreach(&self.kernels, clock.fault);
+            return self.survey(NEGATIVE).map(drop);
+        }
+        self.limit = Some(self.limit_in(&clock));
+        Ok(())
+    }
+
+    /// Returns the clock after the last of them.
+    fn submit_steps(&mut self, count: usize) -> Result<Clock> {
+        let Self { kernels, step_programs, stream, turn, .. } = self;
+        let cost: u64 = step_programs[0].iter().map(|command| command.cost).sum();
+        let (mut queued, mut clock) = (0, Clock::default());
+        stream.drain()?;
+        loop {
+            while queued < count && clock.is_stopped == 0 && !stream.is_full() {
+                let end = count.min(queued + (stream.budget() / cost.max(1)).max(1) as usize);
+                let steps =
+                    (queued..end).map(|step| &step_programs[(*turn + step) % kernels.turns()]);
+                stream.push(steps.flatten(), &kernels.clock)?;
+                queued = end;
+            }
+            if stream.is_idle() {
+                return Ok(clock);
+            }
+            clock = stream.pop(|bytes| {
+                let clock = Clock::read(bytes);
+                (clock, clock.is_stopped == 0)
+            })?;
+        }
+    }
+}
+
+fn check_positive(grid: &Grid, what: &str, value: f64) -> Result<()> {
+    let precision = grid.number_type();
+    if precision.value(number(precision, what, value)?) > 0.0 {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("{what} must be positive in {precision} precision, not {value:e}")))
+}

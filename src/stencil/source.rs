@@ -1,0 +1,106 @@
+//! Joins a user's WGSL with the kernels that call it.
+
+use super::Stencil;
+use crate::gpu::{HIDDEN, Kernel, Shader, wgsl};
+use crate::{Corners, Grid};
+
+const INTERFACE: Kernel =
+    Kernel { name: "stencil", source: wgsl!("stencil/clock", "stencil/interface") };
+/// The names of ours that a user's text can see.
+const SHOWN: &[&str] = &[
+    "Real", "State", "at", "along", "start", "SUBSTEP", "dt", "time", "spacing", "cell", "cells",
+    "NO_LIMIT",
+];
+
+/// What a kernel does in each cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    Substep(u32),
+    Survey,
+}
+
+/// A stencil's shaders on one grid.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub stencil: &'a Stencil,
+    pub grid: &'a Grid,
+}
+
+impl Source<'_> {
+    /// Whether the pass reduces the dt limits and the faults.
+    pub fn examines(self, pass: Pass) -> bool {
+        pass == Pass::Survey || pass == Pass::Substep(self.stencil.substeps - 1)
+    }
+
+    pub fn shader(self, pass: Pass, has_limit: bool) -> Shader {
+        let shader = match pass {
+            Pass::Survey => self.interface(0).include(wgsl!("stencil/survey")),
+            Pass::Substep(substep) => self.interface(substep).include(match self.examines(pass) {
+                true => wgsl!("stencil/last_substep"),
+                false => wgsl!("stencil/early_substep"),
+            }),
+        };
+        let shader = shader.include(wgsl!("stencil/walk"));
+        if !self.examines(pass) {
+            return shader;
+        }
+        let Stencil { variables, non_negative, .. } = self.stencil;
+        let bits = variables.iter().rev().map(|(name, _)| u32::from(non_negative.contains(name)));
+        let limit = if has_limit { "dt_limit(q)" } else { "NO_LIMIT" };
+        shader
+            .include(wgsl!("stencil/findings"))
+            .include(&format!("fn limit_of(q: State) -> Real {{ return {limit}; }}\n"))
+            .constant("NON_NEGATIVE", bits.fold(0, |mask, bit| 2 * mask + bit))
+    }
+
+    /// The user's text and all that it can use, without a kernel.
+    pub fn interface(self, substep: u32) -> Shader {
+        let Self { stencil, grid } = self;
+        // The last of several substeps writes over the step's start.
+        let start = if substep > 0 && substep + 1 == stencil.substeps { "next" } else { "origin" };
+        let [x, y, z] = grid.partition().halo.to_array();
+        INTERFACE
+            .shader(grid.number_type())
+            .include(&wgsl!("stencil/start").replace("START", start))
+            .include(&state(stencil.variables.len()))
+            .include(&at(grid.axes()))
+            .constant("VARIABLES", stencil.variables.len())
+            .constant("DEPTH", format!("vec3({x}i, {y}i, {z}i)"))
+            .constant("HAS_CORNERS", stencil.corners == Corners::Filled)
+            .constant("SUBSTEP", substep)
+            .after_user_s(format!("{}\n{}", stencil.wgsl, self.parameters()), SHOWN)
+    }
+
+    /// The names have been checked.
+    fn parameters(self) -> String {
+        let members =
+            self.stencil.parameters.iter().map(|(name, _)| format!("@size(8) {name}: Real,"));
+        match members.collect::<String>() {
+            members if members.is_empty() => members,
+            members => format!(
+                "struct {HIDDEN}Params {{ {members} }}\n\
+                 @group(0) @binding(14) var<uniform> params: {HIDDEN}Params;\n"
+            ),
+        }
+    }
+}
+
+fn state(variables: usize) -> String {
+    let each = |name: &str| (0..variables).map(|v| format!("{name}[{v}], ")).collect::<String>();
+    let (ty, from_values, from_state) = match variables {
+        1 => ("Real".to_owned(), "values[0]".to_owned(), "q".to_owned()),
+        2..=4 => (format!("vec{variables}<Real>"), each("values"), each("q")),
+        _ => ("Values".to_owned(), each("values"), each("q")),
+    };
+    format!(
+        "alias State = {ty};\n\
+         fn state_of(values: Values) -> State {{ return State({from_values}); }}\n\
+         fn values_of(q: State) -> Values {{ return Values({from_state}); }}\n"
+    )
+}
+
+fn at(axes: usize) -> String {
+    let arguments = ["x: i32", "y: i32", "z: i32"][..axes].join(", ");
+    let offset = ["x, 0, 0", "x, y, 0", "x, y, z"][axes - 1];
+    format!("fn at({arguments}) -> State {{ return neighbour(vec3({offset})); }}\n")
+}
