@@ -4,7 +4,7 @@
 mod problem;
 
 use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
-use halocline::{Effort, Gpus, Method, Precision, Tuner};
+use halocline::{Effort, Gpus, Grid, Method, Precision, Tuner};
 
 use problem::Problem;
 
@@ -21,7 +21,8 @@ fn solvers(criterion: &mut Criterion) {
             let mut problem = None;
             group.bench_function(BenchmarkId::new(method.to_string(), side), |bencher| {
                 let problem = problem.get_or_insert_with(|| {
-                    Problem::new(&gpus, [side; 2], precision, method, Tuner::new(Effort::Quick))
+                    let grid = Grid::new(&gpus, [side; 2]).expect("it has cells");
+                    Problem::new(&grid, precision, method, Tuner::new(Effort::Quick))
                         .expect("the problem fits")
                 });
                 bencher.iter(|| problem.solve().expect("the solve converges"));

@@ -26,7 +26,7 @@ pub struct RunOptions {
     /// As in [`SolverOptions::tuner`](crate::SolverOptions::tuner).
     pub tuner: Option<Tuner>,
     /// As in [`Grid::subdomains`]. By default they are chosen.
-    pub subdomains: Option<[usize; 2]>,
+    pub subdomains: Option<Vec<usize>>,
 }
 
 /// Sums over the mesh, with V the volume of a cell.
@@ -114,7 +114,7 @@ impl Simulation {
         }
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing = deck.spacing().map(|h| h / settings.timestep.sqrt());
-        let grid = split(gpus, settings, requested, options.subdomains)?
+        let grid = split(gpus, settings, requested, options.subdomains.as_deref())?
             .spacing(spacing)
             .precision(options.precision);
         grid.check_room(
@@ -297,12 +297,12 @@ fn split(
     gpus: &Gpus,
     settings: &Settings,
     method: Method,
-    subdomains: Option<[usize; 2]>,
+    subdomains: Option<&[usize]>,
 ) -> Result<Grid> {
     let has_runs = settings.preconditioner == Preconditioner::Block && method != Method::Jacobi;
     let grid = Grid::new(gpus, settings.mesh.cells)?
         .cuts_on([1, if has_runs { 4 } else { 1 }])?
-        .subdomains(subdomains.unwrap_or_default())?;
+        .subdomains(subdomains.unwrap_or(&[0; 2]))?;
     match settings.halo_depth {
         Some(depth) => grid.halo_depth(depth),
         None => Ok(grid),

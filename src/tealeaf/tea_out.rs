@@ -39,6 +39,11 @@ impl<W: Write> TeaOut<W> {
         for adapter in grid.gpus().adapters() {
             writeln!(writer, " Adapter: {adapter}")?;
         }
+        if let [across, up, _] = grid.split()
+            && across * up > 1
+        {
+            writeln!(writer, " Subdomains: {across} by {up}")?;
+        }
         let solver = simulation.solver();
         let (method, variant, precision) = (solver.method(), solver.variant(), grid.number_type());
         writeln!(writer, " Solver: {method} ({variant}), {precision} precision")?;

@@ -1,13 +1,13 @@
 //! The command line.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use halocline::{Effort, Gpus, Method, Precision, Tuner};
+use halocline::{Effort, Method, Precision, Tuner};
 
-use crate::console::Console;
-use crate::failure::Failure;
+use crate::devices::Choice;
 use crate::formats::Destination;
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 a device or I/O failure; 2 bad input or usage; \
@@ -50,6 +50,9 @@ pub struct Run {
     /// Use this solver in place of the deck's
     #[arg(long, ignore_case = true)]
     pub solver: Option<SolverName>,
+    /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
+    #[arg(long, value_name = "PxQ", value_parser = counts)]
+    pub subdomains: Option<Counts>,
     #[command(flatten)]
     pub device: Device,
 }
@@ -82,17 +85,26 @@ pub struct Bench {
     #[arg(value_name = "KERNEL", ignore_case = true)]
     pub kernels: Vec<KernelName>,
     /// The fastest axis first: x by y, or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
-    #[arg(long, value_name = "NxM", value_parser = size)]
-    pub size: Option<[usize; 2]>,
+    #[arg(long, value_name = "NxM[xK]", value_parser = counts)]
+    pub size: Option<Counts>,
+    /// Cut grids into this many parts, x first [default: as few as will do; for `halo` on one device, 2 along each axis]
+    #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
+    pub subdomains: Option<Counts>,
+    /// The layers of ghost cells [default: the solvers' own choice; for `halo`, 2]
+    #[arg(long, value_name = "LAYERS")]
+    pub halo_depth: Option<NonZeroUsize>,
     #[command(flatten)]
     pub device: Device,
 }
 
 #[derive(Args)]
 pub struct Device {
-    /// An index from `halocline adapters`, or part of a name [default: the fastest kind]
-    #[arg(long, value_name = "INDEX|NAME")]
-    adapter: Option<String>,
+    /// An index from `halocline adapters`, part of a name, or `all`; repeat it for several devices [default: the fastest kind]
+    #[arg(long = "adapter", value_name = "INDEX|NAME|all")]
+    pub adapters: Vec<Choice>,
+    /// Give each device a share of the cells by its measured speed, and not an equal one
+    #[arg(long)]
+    pub balance: bool,
     /// The number type on the device [default: double; for `columns`, the input's]
     #[arg(long, ignore_case = true)]
     precision: Option<PrecisionName>,
@@ -118,6 +130,8 @@ pub enum KernelName {
     Coefficients,
     Acoustic,
     Tridiagonal,
+    Halo,
+    ShallowWater,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -146,26 +160,6 @@ impl From<SolverName> for Method {
 }
 
 impl Device {
-    /// Opens the adapter, and says so if it is a software one.
-    pub fn open(&self, console: &Console) -> Result<Gpus, Failure> {
-        let gpus = match self.adapter.as_deref().map(|wanted| (wanted, wanted.parse())) {
-            None => Gpus::best()?,
-            // A number that is no index, such as 4090, is part of a name.
-            Some((name, Ok(index))) => match Gpus::at(index) {
-                Err(halocline::Error::NoSuchAdapter { .. }) if index >= 100 => Gpus::named(name)?,
-                opened => opened?,
-            },
-            Some((name, Err(_))) => Gpus::named(name)?,
-        };
-        for adapter in gpus.adapters().iter().filter(|adapter| adapter.is_software()) {
-            let name = &adapter.name;
-            console.remark(&format!(
-                "note: {name} is a software adapter. It runs on the CPU, far slower than a GPU.\n"
-            ));
-        }
-        Ok(gpus)
-    }
-
     pub fn precision(&self) -> Precision {
         self.stated_precision().unwrap_or_default()
     }
@@ -191,8 +185,24 @@ fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
     is_npz.then_some(path).ok_or("the name must end in .npz")
 }
 
-fn size(text: &str) -> Result<[usize; 2], &'static str> {
-    let cells = |text: &str| text.trim().parse().ok().filter(|&cells| cells > 0);
-    let both = text.split_once(['x', 'X']).and_then(|(nx, ny)| Some([cells(nx)?, cells(ny)?]));
-    both.ok_or("expected two positive whole numbers, such as 1000x1000")
+/// A positive number for each of two or three axes.
+#[derive(Clone)]
+pub struct Counts(pub Vec<usize>);
+
+impl Counts {
+    /// As subdomains of a grid with this many axes, where `PxQx1` is the same as `PxQ`.
+    pub fn for_axes(&self, axes: usize) -> Vec<usize> {
+        match (&self.0[..], axes) {
+            (&[p, q], 3) => vec![p, q, 1],
+            (&[p, q, 1], 2) => vec![p, q],
+            (counts, _) => counts.to_vec(),
+        }
+    }
+}
+
+fn counts(text: &str) -> Result<Counts, &'static str> {
+    let count = |text: &str| text.trim().parse().ok().filter(|&count| count > 0);
+    let counts: Option<Vec<_>> = text.split(['x', 'X', '×']).map(count).collect();
+    let counts = counts.filter(|counts| (2..=3).contains(&counts.len()));
+    counts.map(Counts).ok_or("expected two or three positive whole numbers, such as 4x2")
 }

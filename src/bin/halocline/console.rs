@@ -13,6 +13,8 @@ const BAR_TICKS: u64 = 10_000;
 /// Collects a command's results, and prints them at its end as text or as one JSON object.
 pub struct Console {
     wants_json: bool,
+    /// Ranks other than the lead say nothing.
+    speaks: bool,
     text: String,
     object: Map<String, Value>,
     warnings: Vec<String>,
@@ -21,9 +23,9 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(wants_json: bool) -> Self {
+    pub fn new(wants_json: bool, speaks: bool) -> Self {
         let (text, object, warnings) = Default::default();
-        Self { wants_json, text, object, warnings, bar: ProgressBar::hidden() }
+        Self { wants_json, speaks, text, object, warnings, bar: ProgressBar::hidden() }
     }
 
     /// Adds a line to the text for stdout.
@@ -40,7 +42,9 @@ impl Console {
 
     /// Writes to stderr at once. A closed stderr is no reason to lose a run.
     pub fn remark(&self, text: &str) {
-        self.bar.suspend(|| io::stderr().write_all(text.as_bytes()).ok());
+        if self.speaks {
+            self.bar.suspend(|| io::stderr().write_all(text.as_bytes()).ok());
+        }
     }
 
     pub fn warn(&mut self, warning: &str) {
@@ -49,6 +53,9 @@ impl Console {
     }
 
     pub fn start_progress(&mut self) {
+        if !self.speaks {
+            return;
+        }
         let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left");
         self.bar = ProgressBar::with_draw_target(Some(BAR_TICKS), ProgressDrawTarget::stderr())
             .with_style(style.expect("the template is valid"));
@@ -65,7 +72,9 @@ impl Console {
     pub fn finish(mut self, outcome: Result<(), Failure>) -> ExitCode {
         self.bar.finish_and_clear();
         let mut stdout = io::stdout().lock();
-        let printed = if self.wants_json {
+        let printed = if !self.speaks {
+            Ok(())
+        } else if self.wants_json {
             self.object.insert("warnings".to_owned(), self.warnings.clone().into());
             if let Err(failure) = &outcome {
                 self.object.insert("error".to_owned(), failure.message.clone().into());

@@ -9,28 +9,35 @@ use halocline::Error;
 pub struct Failure {
     pub status: u8,
     pub message: String,
+    /// Whether it only reports that another rank has failed.
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+    pub is_echo: bool,
 }
 
 impl Failure {
+    pub fn new(status: u8, message: impl Display) -> Self {
+        Self { status, message: message.to_string(), is_echo: false }
+    }
+
     pub fn device(message: impl Display) -> Self {
-        Self { status: 1, message: message.to_string() }
+        Self::new(1, message)
     }
 
     pub fn writing(path: &Path, error: impl Display) -> Self {
-        Self { status: 1, message: format!("cannot write {}: {error}", path.display()) }
+        Self::new(1, format!("cannot write {}: {error}", path.display()))
     }
 
     pub fn input(message: impl Display) -> Self {
-        Self { status: 2, message: message.to_string() }
+        Self::new(2, message)
     }
 
     pub fn unsolved(message: impl Display) -> Self {
-        Self { status: 3, message: message.to_string() }
+        Self::new(3, message)
     }
 
     /// 130 is what a shell reports for a command that Ctrl-C ended.
     pub fn interrupted() -> Self {
-        Self { status: 130, message: "interrupted".to_owned() }
+        Self::new(130, "interrupted")
     }
 
     /// Says where it happened.
@@ -42,7 +49,10 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::NotConverged { .. } | Error::NotFinite { .. } => Self::unsolved(error),
+            Error::NotConverged { .. } | Error::NotFinite { .. } | Error::Unhealthy { .. } => {
+                Self::unsolved(error)
+            }
+            Error::Rank { .. } => Self { is_echo: true, ..Self::device(error) },
             Error::NoDoubles { .. } => {
                 Self::device(format!("{error} (--precision single, --adapter)"))
             }

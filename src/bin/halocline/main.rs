@@ -5,11 +5,13 @@ mod arguments;
 mod bench;
 mod columns;
 mod console;
+mod devices;
 mod failure;
 mod formats;
 mod host;
 mod interrupt;
 mod output;
+mod ranks;
 mod run;
 
 use std::process::ExitCode;
@@ -19,27 +21,36 @@ use clap::Parser;
 use arguments::{Arguments, Command};
 use console::Console;
 use failure::Failure;
+use ranks::Ranks;
 
 fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("halocline=warn"))
         .init();
+    let wants_json = std::env::args_os().any(|argument| argument == "--json");
+    let ranks = match Ranks::join() {
+        Ok(ranks) => ranks,
+        Err(failure) => return Console::new(wants_json, true).finish(Err(failure)),
+    };
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        Err(error)
-            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
-        {
+        Err(error) if error.use_stderr() && wants_json => {
             let message = error.to_string();
             let message = message.trim_start_matches("error: ").trim_end();
-            return Console::new(true).finish(Err(Failure::input(message)));
+            return Console::new(true, ranks.is_lead()).finish(Err(Failure::input(message)));
         }
-        Err(error) => error.exit(),
+        Err(error) => {
+            // A closed stream leaves nobody to tell.
+            ranks.is_lead().then(|| error.print().ok());
+            return (error.exit_code() as u8).into();
+        }
     };
-    let mut console = Console::new(arguments.json);
+    let mut console = Console::new(arguments.json, ranks.is_lead());
     let outcome = match &arguments.command {
-        Command::Run(run) => run::run(run, &mut console),
+        Command::Run(run) => run::run(run, &ranks, &mut console),
+        Command::Bench(bench) => bench::run(bench, &ranks, &mut console),
+        _ if !ranks.is_lead() => Ok(()),
         Command::Columns(columns) => columns::run(columns, &mut console),
         Command::Adapters => adapters::list(&mut console),
-        Command::Bench(bench) => bench::run(bench, &mut console),
     };
-    console.finish(outcome)
+    console.finish(ranks.agree(outcome))
 }

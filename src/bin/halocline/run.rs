@@ -12,18 +12,26 @@ use crate::arguments;
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::{Dumps, Plane};
-use crate::interrupt;
 use crate::output::Output;
+use crate::ranks::Ranks;
+use crate::{devices, interrupt};
 
-pub fn run(arguments: &arguments::Run, console: &mut Console) -> Result<(), Failure> {
+pub fn run(
+    arguments: &arguments::Run,
+    ranks: &Ranks,
+    console: &mut Console,
+) -> Result<(), Failure> {
     let started = Instant::now();
-    let deck =
-        read_deck(&arguments.deck).map_err(|failure| failure.at(arguments.deck.display()))?;
+    let deck = ranks
+        .lead_reads(|| read_deck(&arguments.deck))
+        .and_then(|bytes| Ok(Deck::parse(&bytes)?))
+        .map_err(|failure| failure.at(arguments.deck.display()))?;
     deck.warnings().iter().for_each(|warning| console.warn(warning));
 
-    let gpus = arguments.device.open(console)?;
+    let gpus = devices::open(&arguments.device, ranks, console)?;
     let mut options = RunOptions::default();
     options.method = arguments.solver.map(Into::into);
+    options.subdomains = arguments.subdomains.as_ref().map(|counts| counts.for_axes(2));
     options.precision = arguments.device.precision();
     options.tuner = Some(arguments.device.tuner());
     let simulation = Simulation::new(&gpus, &deck, &options)?;
@@ -32,12 +40,13 @@ pub fn run(arguments: &arguments::Run, console: &mut Console) -> Result<(), Fail
         "solver": simulation.solver().method(),
         "variant": simulation.solver().variant(),
         "precision": options.precision,
+        "subdomains": simulation.temperature().grid().split(),
     }));
     let setup = started.elapsed().saturating_sub(simulation.solve_time());
 
     // Until here there was no file to remove, and Ctrl-C simply ended the process.
     interrupt::watch()?;
-    let mut run = Run::new(arguments, &deck, simulation)?;
+    let mut run = Run::new(arguments, &deck, simulation, ranks)?;
     let outcome =
         run.take_steps(console).and_then(|summary| run.conclude(summary, console, started));
     let (simulation, recorded) = run.close(outcome.as_ref().err(), console);
@@ -52,21 +61,22 @@ pub fn run(arguments: &arguments::Run, console: &mut Console) -> Result<(), Fail
     outcome.and(recorded)
 }
 
-fn read_deck(path: &Path) -> Result<Deck, Failure> {
+fn read_deck(path: &Path) -> Result<Vec<u8>, Failure> {
     let unreadable = |error| Failure::input(format!("cannot read the deck: {error}"));
     let file = File::open(path).map_err(unreadable)?;
     Deck::check_size(file.metadata().map_err(unreadable)?.len())?;
     let mut bytes = Vec::new();
     // A pipe does not tell its size.
     file.take(Deck::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    Ok(Deck::parse(&bytes)?)
+    Ok(bytes)
 }
 
 struct Run<'a> {
     arguments: &'a arguments::Run,
     deck: &'a Deck,
     simulation: Simulation,
-    log: TeaOut<Output>,
+    /// The lead's alone.
+    log: Option<TeaOut<Output>>,
     log_path: PathBuf,
     /// A log that has lost a line must not be committed.
     log_is_whole: bool,
@@ -82,14 +92,18 @@ impl<'a> Run<'a> {
         arguments: &'a arguments::Run,
         deck: &'a Deck,
         simulation: Simulation,
+        ranks: &Ranks,
     ) -> Result<Self, Failure> {
         let log_path = arguments.out.join("tea.out");
-        let log = TeaOut::begin(Output::create(&log_path)?, deck, &simulation)
-            .map_err(|error| Failure::writing(&log_path, error))?;
-        // A path that cannot be written should cost a moment, and not the run.
-        for destination in &arguments.save {
-            Output::create(&destination.path)?;
-        }
+        let begin = || {
+            // A path that cannot be written should cost a moment, and not the run.
+            for destination in &arguments.save {
+                Output::create(&destination.path)?;
+            }
+            TeaOut::begin(Output::create(&log_path)?, deck, &simulation)
+                .map_err(|error| Failure::writing(&log_path, error))
+        };
+        let log = ranks.is_lead().then(begin).transpose()?;
         Ok(Self {
             arguments,
             deck,
@@ -105,11 +119,12 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn record<T>(
+    fn record<T: Default>(
         &mut self,
         write: impl FnOnce(&mut TeaOut<Output>, &Simulation) -> io::Result<T>,
     ) -> Result<T, Failure> {
-        write(&mut self.log, &self.simulation).map_err(|error| {
+        let Some(log) = &mut self.log else { return Ok(T::default()) };
+        write(log, &self.simulation).map_err(|error| {
             self.log_is_whole = false;
             Failure::writing(&self.log_path, error)
         })
@@ -207,7 +222,7 @@ impl<'a> Run<'a> {
         if self.arguments.save.is_empty() {
             return Ok(());
         }
-        let values = self.simulation.temperature().download()?;
+        let Some(values) = self.simulation.temperature().gather()? else { return Ok(()) };
         let plane = Plane::of(self.deck, "temperature", &values);
         // One file's failure is no reason to lose the others.
         self.arguments
@@ -234,7 +249,8 @@ impl<'a> Run<'a> {
         let noted = failure
             .map_or(Ok(()), |failure| self.record(|log, _| log.note("Error", &failure.message)));
         let keeps_log = self.log_is_whole && (failure.is_none() || interrupt::check().is_ok());
-        let committed = if keeps_log { self.log.into_inner().commit() } else { noted };
+        let committed =
+            self.log.filter(|_| keeps_log).map_or(noted, |log| log.into_inner().commit());
         (self.simulation, committed.and(self.dumps.write_list()))
     }
 }

@@ -3,7 +3,7 @@
 //! `benches/solvers.rs` includes this file, and `benches/peers/cupy_cg.py` builds the same matrix.
 
 use halocline::{
-    Diffusion, FaceMean, Field, Gpus, Grid, Method, Norm, Precision, Report, Result, Solver,
+    Diffusion, FaceMean, Field, Grid, Method, Norm, Precision, Report, Result, Solver,
     SolverOptions, Stop, Tuner,
 };
 
@@ -24,15 +24,10 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(
-        gpus: &Gpus,
-        size: [usize; 2],
-        precision: Precision,
-        method: Method,
-        tuner: Tuner,
-    ) -> Result<Self> {
+    pub fn new(grid: &Grid, precision: Precision, method: Method, tuner: Tuner) -> Result<Self> {
+        let size = [grid.extent()[0], grid.extent()[1]];
         let spacing = size.map(|cells| SIDE / cells as f64 / TIMESTEP.sqrt());
-        let grid = Grid::new(gpus, size)?.spacing(spacing).precision(precision);
+        let grid = grid.clone().spacing(spacing).precision(precision);
         // First, so that a size too large for the device is refused before the host allocates for it.
         let solution = grid.zeros()?;
         let (conductivity, rhs): (Vec<_>, Vec<_>) = (0..grid.cells())

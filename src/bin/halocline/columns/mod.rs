@@ -12,7 +12,7 @@ use crate::arguments::{self, ColumnKernel};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::npz::{Inputs, NpzOutput};
-use crate::interrupt;
+use crate::{devices, interrupt};
 use job::{Job, OffCentring, convention_name};
 
 pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), Failure> {
@@ -28,7 +28,7 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
         }
     }
 
-    let gpus = arguments.device.open(console)?;
+    let gpus = devices::open_own(&arguments.device, console)?;
     let columns = Columns::new(&gpus, job.levels, job.cells)?
         .solve_range(job.range.clone())?
         .precision(job.precision)

@@ -18,10 +18,11 @@ impl Dumps {
         Self { folder: folder.to_owned(), names: Vec::new() }
     }
 
+    /// Every rank must call it, and the lead writes.
     pub fn write(&mut self, deck: &Deck, simulation: &Simulation) -> Result<(), Failure> {
         let name = format!("tea.00001.{:05}.vtk", simulation.steps());
-        let density = simulation.density().download()?;
-        let temperature = simulation.temperature().download()?;
+        let gathered = (simulation.density().gather()?, simulation.temperature().gather()?);
+        let (Some(density), Some(temperature)) = gathered else { return Ok(()) };
         Output::write(&self.folder.join(&name), |file| {
             write_dump(file, deck, &density, &temperature)
         })?;

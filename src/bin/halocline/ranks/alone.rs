@@ -1,0 +1,43 @@
+//! The only rank there can be, in a build without MPI.
+
+use halocline::Gpus;
+
+use crate::devices::Choice;
+use crate::failure::Failure;
+
+pub struct Ranks;
+
+impl Ranks {
+    pub fn join() -> Result<Self, Failure> {
+        if super::is_launched() {
+            return Err(Failure::input(
+                "this halocline was built without MPI, so each process would do the whole job; \
+                 build it with `--features mpi`",
+            ));
+        }
+        Ok(Self)
+    }
+
+    pub fn is_lead(&self) -> bool {
+        true
+    }
+
+    pub fn are_several(&self) -> bool {
+        false
+    }
+
+    pub fn lead_reads(
+        &self,
+        read: impl FnOnce() -> Result<Vec<u8>, Failure>,
+    ) -> Result<Vec<u8>, Failure> {
+        read()
+    }
+
+    pub fn agree<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        outcome
+    }
+
+    pub fn open(&self, choices: &[Choice]) -> Result<Gpus, Failure> {
+        Choice::open_all(choices)
+    }
+}

@@ -1,0 +1,96 @@
+//! The ranks of `MPI_COMM_WORLD`. Every rank must make the same calls, whatever has failed.
+
+use halocline::Gpus;
+use halocline::mpi::environment::Universe;
+use halocline::mpi::traits::{Communicator, CommunicatorCollectives, Root};
+
+use crate::devices::Choice;
+use crate::failure::Failure;
+
+/// `None` unless a launcher started several. Dropping it ends MPI.
+pub struct Ranks(Option<Universe>);
+
+impl Ranks {
+    pub fn join() -> Result<Self, Failure> {
+        Ok(Self(super::is_launched().then(halocline::mpi::initialize).flatten()))
+    }
+
+    /// The lead alone prints, and writes files.
+    pub fn is_lead(&self) -> bool {
+        self.0.as_ref().is_none_or(|universe| universe.world().rank() == 0)
+    }
+
+    pub fn are_several(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// What the lead reads. The others may not see its files, and do not see its stdin.
+    pub fn lead_reads(
+        &self,
+        read: impl FnOnce() -> Result<Vec<u8>, Failure>,
+    ) -> Result<Vec<u8>, Failure> {
+        let own = self.agree(if self.is_lead() { read() } else { Ok(Vec::new()) })?;
+        Ok(self.broadcast(0, own))
+    }
+
+    /// If any rank has failed, the first failure that is no mere echo of another's.
+    pub fn agree<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        let weight = outcome.as_ref().err().map_or(0, |failure| 2 - u8::from(failure.is_echo));
+        let weights = self.gather(weight);
+        let (culprit, &most) = weights
+            .iter()
+            .enumerate()
+            .rev()
+            .max_by_key(|(_, weight)| **weight)
+            .expect("this rank is one");
+        if most == 0 {
+            return outcome;
+        }
+        let own =
+            outcome.err().map(|failure| [&[failure.status], failure.message.as_bytes()].concat());
+        let told = self.broadcast(culprit, own.unwrap_or_default());
+        let failure = Failure::new(told[0], String::from_utf8_lossy(&told[1..]));
+        Err(if culprit == 0 { failure } else { failure.at(format!("rank {culprit}")) })
+    }
+
+    /// Deals the chosen adapters out to each node's ranks, in turn.
+    pub fn open(&self, choices: &[Choice]) -> Result<Gpus, Failure> {
+        let Some(universe) = &self.0 else { return Choice::open_all(choices) };
+        let world = universe.world();
+        let node = world.split_shared(world.rank());
+        let (turn, neighbours) = (node.rank() as usize, node.size() as usize);
+        let share_nodes = self.gather((neighbours > 1).into()).contains(&1);
+        if choices.is_empty() || share_nodes && choices == [Choice::All] {
+            return self.agree(Gpus::for_ranks(&world).map_err(Failure::from));
+        }
+        let own: Vec<_> =
+            choices.iter().skip(turn % choices.len()).step_by(neighbours).cloned().collect();
+        Ok(self.agree(Choice::open_all(&own))?.across(&world)?)
+    }
+
+    fn gather(&self, own: u8) -> Vec<u8> {
+        let Some(universe) = &self.0 else { return vec![own] };
+        let mut all = vec![0; universe.world().size() as usize];
+        universe.world().all_gather_into(&own, &mut all[..]);
+        all
+    }
+
+    fn broadcast(&self, from: usize, mut bytes: Vec<u8>) -> Vec<u8> {
+        let Some(universe) = &self.0 else { return bytes };
+        let (world, mut length) = (universe.world(), bytes.len());
+        let root = world.process_at_rank(from as i32);
+        root.broadcast_into(&mut length);
+        bytes.resize(length, 0);
+        root.broadcast_into(&mut bytes[..]);
+        bytes
+    }
+}
+
+impl Drop for Ranks {
+    fn drop(&mut self) {
+        // Ending MPI in good order would wait for ranks that are waiting for this one.
+        if let Some(universe) = self.0.as_ref().filter(|_| std::thread::panicking()) {
+            universe.world().abort(101);
+        }
+    }
+}
