@@ -1,4 +1,4 @@
-//! Compares the command's results with TeaLeaf's and MPAS's own, which lie under `HALOCLINE_REFERENCE_DIR`.
+//! Compares our results with those of TeaLeaf, MPAS and SWASHES, which lie under `HALOCLINE_REFERENCE_DIR`.
 
 #[path = "suite/command.rs"]
 mod command;
@@ -6,6 +6,10 @@ mod command;
 mod mpas;
 #[path = "suite/npz.rs"]
 mod npz;
+#[path = "reference/splits.rs"]
+mod splits;
+#[path = "reference/swashes.rs"]
+mod swashes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -35,6 +39,7 @@ fn main() {
             trials(&folder.join("tealeaf"))
                 .into_iter()
                 .chain(mpas::trials(&folder.join("mpas/cases")))
+                .chain(swashes::trials(&folder.join("shallow-water/swashes")))
                 .collect()
         }
         None => vec![
@@ -57,9 +62,10 @@ fn trials(tealeaf: &Path) -> Vec<Trial> {
     let cases: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
     assert!(!cases.is_empty());
     let has_gpu = halocline::adapters().iter().any(|adapter| !adapter.is_software());
-    let cases = cases.into_iter().map(|(name, expected)| {
+    let cases = cases.into_iter().flat_map(|(name, expected)| {
         let deck = tealeaf.join(format!("cases/{name}.in"));
-        trial(name, move || case(&deck, &expected))
+        let parted = splits::trials(&name, &deck);
+        [trial(name, move || case(&deck, &expected))].into_iter().chain(parted)
     });
     let benchmarks = BENCHMARKS.map(|(name, needs_gpu)| {
         let deck = tealeaf.join(format!("upstream/{name}.in"));

@@ -16,7 +16,10 @@ const PRECONDITIONERS: [Preconditioner; 3] =
     [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
 
 fn operator(gpus: &Gpus, size: [usize; 2], precision: Precision, shift_field: bool) -> Diffusion {
-    let grid = Grid::new(gpus, size).unwrap().precision(precision);
+    operator_on(Grid::new(gpus, size).unwrap().precision(precision), shift_field)
+}
+
+fn operator_on(grid: Grid, shift_field: bool) -> Diffusion {
     let noise = grid.noise().unwrap();
     let shift = if shift_field { Coefficient::from(&noise) } else { 0.05.into() };
     Diffusion::new(&grid).conductivity(&noise).shift(shift).build().unwrap()
@@ -28,7 +31,9 @@ fn candidates_agree_with_the_twins() {
     let tried = if test_gpus().first().adapter.is_software() { 1 } else { 12 };
     let mut turn = 0;
     for (precision, shift_field) in [(Precision::Double, false), (Precision::Single, true)] {
-        let operator = operator(test_gpus(), [300, 200], precision, shift_field);
+        let split = if shift_field { [2, 2] } else { [1, 1] };
+        let grid = Grid::new(test_gpus(), [300, 200]).unwrap().subdomains(split).unwrap();
+        let operator = operator_on(grid.precision(precision), shift_field);
         let krylov =
             PRECONDITIONERS.into_iter().flat_map(|p| [(Family::Cg, p), (Family::Chebyshev, p)]);
         for (family, preconditioner) in krylov.chain([(Family::Jacobi, Preconditioner::Diagonal)]) {
@@ -49,29 +54,38 @@ fn candidates_agree_with_the_twins() {
 
 /// On a software adapter no default is blocked in time, so this asks for that outright.
 #[test]
-fn blocking_changes_no_iteration_count_or_answer() {
-    for (size, preconditioner) in
-        [([131, 47], Preconditioner::None), ([3, 70], Preconditioner::Diagonal)]
+fn blocking_and_splitting_change_no_iteration_count_or_answer() {
+    let two = test_gpus().and(&Gpus::best().unwrap()).unwrap();
+    for (size, split, preconditioner) in
+        [([131, 47], [3, 2], Preconditioner::None), ([3, 70], [1, 4], Preconditioner::Diagonal)]
     {
-        let operator = operator(test_gpus(), size, Precision::Double, false);
-        let rhs = operator.grid().noise().unwrap();
+        let values: Vec<_> = (0..size[0] * size[1]).map(|i| (i as f64).cos().abs()).collect();
         for method in [Method::Chebyshev, Method::Ppcg] {
-            let solve = |variant| {
+            let solve = |grid: &Grid, variant| {
+                let operator =
+                    Diffusion::new(grid).conductivity(&values).shift(0.05).build().unwrap();
                 let system = System::new(&operator, preconditioner, None).unwrap();
                 let mut solver =
                     Solver::assemble(system, &SolverOptions::new(method), method, variant).unwrap();
-                let mut u = operator.grid().zeros().unwrap();
+                let (rhs, mut u) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());
                 let report = solver.solve(&rhs, &mut u, Stop::relative_to_rhs(1e-11)).unwrap();
                 ((report.iterations, report.inner_iterations), u.download().unwrap())
             };
+            let whole = Grid::new(test_gpus(), size).unwrap();
             let (counts, expected) =
-                solve(Variant::Tiled(Tiling { width: 32, height: 1, rows: 8 }));
-            let (blocked_counts, u) =
-                solve(Variant::Blocked(Blocking { width: 64, depth: 6, groups: 9 }));
-            assert_eq!(blocked_counts, counts);
-            assert!(
-                u.iter().zip(&expected).all(|(u, expected)| (u / expected - 1.0).abs() < 1e-12)
-            );
+                solve(&whole, Variant::Tiled(Tiling { width: 32, height: 1, rows: 8 }));
+            // Halos of one pass, and of two and a bit.
+            let parted = [(test_gpus(), 6), (&two, 13)].map(|(gpus, depth)| {
+                Grid::new(gpus, size).unwrap().subdomains(split).unwrap().halo_depth(depth).unwrap()
+            });
+            for grid in [whole].iter().chain(&parted) {
+                let (blocked_counts, u) =
+                    solve(grid, Variant::Blocked(Blocking { width: 64, depth: 6, groups: 9 }));
+                assert_eq!(blocked_counts, counts);
+                assert!(
+                    u.iter().zip(&expected).all(|(u, expected)| (u / expected - 1.0).abs() < 1e-12)
+                );
+            }
         }
     }
 }
@@ -91,9 +105,9 @@ fn a_tuned_solver_finds_its_choice_again() {
     );
 }
 
-/// Every kernel as the solvers specialise it, on a device of its own.
+/// Every kernel as the solvers specialise it, on devices of its own.
 fn all_shaders(precision: Precision) -> Vec<Shader> {
-    let gpus = Gpus::best().unwrap();
+    let gpus = Gpus::best().unwrap().and(&Gpus::best().unwrap()).unwrap();
     for (preconditioner, shift_field) in PRECONDITIONERS.into_iter().zip([false, true, false]) {
         let operator = operator(&gpus, [300, 200], precision, shift_field);
         let (input, mut output) =

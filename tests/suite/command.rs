@@ -5,6 +5,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_halocline");
+
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
@@ -17,18 +19,32 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_halocline"));
+        let mut command = Command::new(PROGRAM);
+        self.enter(command.args(arguments));
         command
-            .args(arguments)
-            .current_dir(self.path(""))
-            .env("HALOCLINE_CACHE_DIR", self.path("cache"));
-        command
+    }
+
+    fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(self.path("")).env("HALOCLINE_CACHE_DIR", self.path("cache"))
     }
 
     /// Runs with `--json`, and checks the exit status and that stdout is one object.
     #[track_caller]
     pub fn json(&self, arguments: &[&str], status: i32) -> Value {
-        let output = self.command(arguments).arg("--json").output().unwrap();
+        Self::json_of(&mut self.command(arguments), status)
+    }
+
+    #[track_caller]
+    #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
+    pub fn json_on_ranks(&self, ranks: usize, arguments: &[&str], status: i32) -> Value {
+        let mut command = mpirun(ranks);
+        command.arg(PROGRAM).args(arguments);
+        Self::json_of(self.enter(&mut command), status)
+    }
+
+    #[track_caller]
+    pub fn json_of(command: &mut Command, status: i32) -> Value {
+        let output = command.arg("--json").output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(status), "{stderr}");
         let json: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -38,6 +54,21 @@ impl Sandbox {
         }
         json
     }
+}
+
+/// A run that hangs fails.
+pub fn mpirun(ranks: usize) -> Command {
+    let mut command = Command::new("mpirun");
+    command.args([
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--bind-to",
+        "none",
+        "--timeout",
+        "400",
+    ]);
+    command.args(["-n", &ranks.to_string()]);
+    command
 }
 
 pub fn numbers(array: &Value) -> Vec<f64> {

@@ -7,7 +7,7 @@ use crate::command::assert_close;
 use crate::direct::Matrix;
 use crate::{GPUS, noise, seeded};
 
-fn assert_round_trip(grid: Grid) {
+pub fn assert_round_trip(grid: Grid) {
     for precision in [Precision::Double, Precision::Single] {
         let grid = grid.clone().precision(precision);
         let values = noise(1, grid.cells());

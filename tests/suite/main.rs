@@ -6,11 +6,17 @@ mod columns_cli;
 mod command;
 mod decks;
 mod direct;
+mod exchange;
 mod fields;
 mod npz;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod runtime;
 mod solvers;
+mod splits;
+mod stencils;
 mod tridiagonal;
+mod water;
 
 use std::sync::LazyLock;
 
@@ -19,6 +25,20 @@ use proptest::test_runner::{Config, RngSeed};
 
 /// Shared, so that each pipeline is compiled once.
 static GPUS: LazyLock<Gpus> = LazyLock::new(|| Gpus::best().unwrap());
+
+/// That device, and another on the same adapter.
+static TWO_GPUS: LazyLock<Gpus> = LazyLock::new(|| GPUS.and(&Gpus::best().unwrap()).unwrap());
+
+/// The tests on several ranks need `--features mpi`.
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
+    let sandbox = command::Sandbox::new();
+    let mut rank = sandbox.command(&["run"]);
+    rank.envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_RANK", "1")]);
+    let error = command::Sandbox::json_of(&mut rank, 2)["error"].to_string();
+    assert!(error.contains("--features mpi"), "{error}");
+}
 
 fn seeded(cases: u32) -> Config {
     Config {

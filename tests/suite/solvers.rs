@@ -40,7 +40,7 @@ impl Case {
         Self::of(grid, &k, None)
     }
 
-    fn of(grid: Grid, k: &[f64], shift: Option<Vec<f64>>) -> Self {
+    pub fn of(grid: Grid, k: &[f64], shift: Option<Vec<f64>>) -> Self {
         let builder = Diffusion::new(&grid).conductivity(k);
         let operator = shift
             .as_ref()

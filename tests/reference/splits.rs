@@ -1,0 +1,93 @@
+//! The reference decks on several subdomains, devices, drivers and ranks, against one subdomain.
+
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Trial;
+
+use crate::command::{Sandbox, assert_close, read_npy};
+use crate::trial;
+
+/// Names the manifest of a Vulkan driver to use beside the usual one, which must be SwiftShader.
+const SECOND_DRIVER: &str = "HALOCLINE_SWIFTSHADER";
+
+pub fn trials(name: &str, deck: &Path) -> Vec<Trial> {
+    let lacks_driver = std::env::var_os(SECOND_DRIVER).is_none();
+    let tests: [(String, fn(Run), bool); 3] = [
+        ("in parts".to_owned(), in_parts, false),
+        (format!("on two drivers (needs {SECOND_DRIVER})"), on_two_drivers, lacks_driver),
+        ("on ranks (needs --features mpi)".to_owned(), on_ranks, !cfg!(feature = "mpi")),
+    ];
+    let trials = tests.into_iter().map(|(label, test, is_skipped)| {
+        let deck = deck.to_owned();
+        let test = move || test(Run { deck, sandbox: Sandbox::new() });
+        trial(format!("{name} {label}"), test).with_ignored_flag(is_skipped)
+    });
+    trials.collect()
+}
+
+struct Run {
+    deck: PathBuf,
+    sandbox: Sandbox,
+}
+
+impl Run {
+    fn arguments<'a>(&'a self, options: &'a str) -> Vec<&'a str> {
+        let usual = ["run", self.deck.to_str().unwrap(), "--tune", "off", "--save", "u.npy"];
+        usual.into_iter().chain(options.split_whitespace()).collect()
+    }
+
+    /// The shape and values of the last run's field.
+    fn take_field(&self) -> (Vec<u64>, Vec<f64>) {
+        let field = read_npy(&self.sandbox.path("u.npy"));
+        std::fs::remove_file(self.sandbox.path("u.npy")).unwrap();
+        field
+    }
+
+    fn field(&self, options: &str) -> (Vec<u64>, Vec<f64>) {
+        println!("{} {options}", self.deck.file_name().unwrap().display());
+        self.sandbox.json(&self.arguments(options), 0);
+        self.take_field()
+    }
+}
+
+fn in_parts(run: Run) {
+    let (shape, whole) = run.field("");
+    for [across, up] in [[2, 1], [1, 3], [3, 2]] {
+        let options = format!("--subdomains {across}x{up}");
+        if across <= shape[1] {
+            assert_close(&run.field(&options).1, &whole, 1e-10);
+        } else {
+            let refusal = run.sandbox.json(&run.arguments(&options), 2);
+            assert!(refusal["error"].to_string().contains("along x cannot be cut"));
+        }
+    }
+    assert_close(&run.field("--adapter 0 --adapter 0").1, &whole, 1e-10);
+}
+
+fn on_ranks(run: Run) {
+    let (_, whole) = run.field("");
+    for ranks in [2, 3] {
+        let json = run.sandbox.json_on_ranks(ranks, &run.arguments(""), 0);
+        assert_eq!(json["adapters"].as_array().unwrap().len(), ranks);
+        assert_close(&run.take_field().1, &whole, 1e-10);
+    }
+}
+
+/// Two drivers may be no further from the true field than f32 takes one, give or take its rounding.
+fn on_two_drivers(run: Run) {
+    let (_, exact) = read_npy(&run.deck.with_extension("u.npy"));
+    let largest = exact.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+    let alone = run.field("--precision single").1;
+    let error = alone.iter().zip(&exact).map(|(a, b)| (a - b).abs() / largest).fold(0.0, f64::max);
+
+    let usual = halocline::adapters().remove(0).name;
+    let mut command =
+        run.sandbox.command(&run.arguments("--precision single --adapter swiftshader"));
+    command
+        .args(["--adapter", &usual])
+        .env("VK_ADD_DRIVER_FILES", std::env::var_os(SECOND_DRIVER).unwrap());
+    let adapters = &Sandbox::json_of(&mut command, 0)["adapters"];
+    assert_ne!(adapters[0]["name"], adapters[1]["name"]);
+    println!("f32 alone is off by {error:e}");
+    assert_close(&run.take_field().1, &exact, (4.0 * error).clamp(1e-6, 1e-3));
+}

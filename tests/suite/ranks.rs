@@ -1,0 +1,143 @@
+//! The library and the command on several MPI ranks. A library test starts this binary under `mpirun`.
+
+use std::fs;
+use std::mem::ManuallyDrop;
+
+use halocline::mpi::topology::{Color, SimpleCommunicator};
+use halocline::mpi::traits::Communicator;
+use halocline::mpi::{self, Threading};
+use halocline::{Error, Gpus, Grid, HaloArray, Method, Precision, Preconditioner, Stop};
+use serde_json::json;
+
+use crate::command::{Sandbox, assert_close, mpirun, read_npy};
+use crate::solvers::Case;
+use crate::{exchange, noise, splits, stencils, water};
+
+/// Runs the calling test again on `count` ranks, which then call `test`.
+fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
+    if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
+        // A rank that panics must end without waiting for the others.
+        let universe =
+            ManuallyDrop::new(mpi::initialize_with_threading(Threading::Serialized).unwrap().0);
+        test(&universe.world());
+        return drop(ManuallyDrop::into_inner(universe));
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let mut command = mpirun(count);
+    let output =
+        command.arg(std::env::current_exe().unwrap()).args([&name, "--exact", "--nocapture"]);
+    let output = output.output().unwrap();
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(
+        output.status.success() && stdout.matches(" 1 passed").count() == count,
+        "{stdout}{stderr}"
+    );
+}
+
+#[test]
+fn exchanges_between_ranks_give_the_padded_array() {
+    on_ranks(3, |world| {
+        exchange::assert_random_exchanges(&Gpus::for_ranks(world).unwrap(), 50);
+        // All three transports in one plan.
+        let own = (0..world.rank() % 2)
+            .fold(Gpus::best().unwrap(), |gpus, _| gpus.and(&Gpus::best().unwrap()).unwrap());
+        let gpus = own.across(world).unwrap();
+        assert_eq!(gpus.adapters().len(), 4);
+        exchange::assert_random_exchanges(&gpus, 30);
+    });
+}
+
+#[test]
+fn solvers_and_stencils_are_right_on_two_ranks() {
+    on_ranks(2, |world| {
+        let gpus = Gpus::for_ranks(world).unwrap();
+        splits::assert_every_solver_is_right(&gpus, [2, 2]);
+        stencils::assert_a_split_stencil_has_the_same_bits(&gpus, 3);
+        water::assert_split_water_has_the_same_bits(&gpus, [2, 1]);
+    });
+}
+
+#[test]
+fn the_caller_s_communicator_is_used_and_ranks_hold_only_their_parts() {
+    on_ranks(3, |world| {
+        // Two ranks work together, and the third by itself.
+        let own = world.split_by_color(Color::with_value(world.rank() / 2)).unwrap();
+        let gpus = Gpus::for_ranks(&own).unwrap();
+        let grid = Grid::new(&gpus, [400, 400]).unwrap();
+        assert_eq!((gpus.rank(), grid.parts().len()), (own.rank() as usize, own.size() as usize));
+        let (values, mut field) = (noise(own.size() as u64, grid.cells()), grid.zeros().unwrap());
+        assert!(gpus.usage().bytes < grid.field_bytes() / own.size() as u64 * 11 / 10);
+        field.scatter(if gpus.rank() == 0 { &values } else { &[] }).unwrap();
+        assert_close(&[field.sum().unwrap()], &[values.iter().sum()], 1e-13);
+        assert!(field.gather().unwrap() == (gpus.rank() == 0).then_some(values));
+    });
+}
+
+#[test]
+fn a_failure_on_one_rank_reaches_all() {
+    on_ranks(3, |world| {
+        for (way, words) in [("abort", "out of coffee"), ("leave", "it left"), ("device", "device")]
+        {
+            let gpus = Gpus::for_ranks(world).unwrap();
+            let case = Case::new(&gpus, [45, 38], Precision::Double, 10.0, 100.0);
+            let (mut solver, (b, mut u)) =
+                (case.solver(Method::Cg, Preconditioner::None), case.fields());
+            match (world.rank(), way) {
+                (1, "abort") => gpus.abort("out of coffee"),
+                (1, "leave") => continue,
+                (1, _) => {
+                    HaloArray::<f32>::new(&case.grid, [0, 0]).unwrap().buffers()[0].device.destroy()
+                }
+                _ => {}
+            }
+            let error = solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12)).unwrap_err();
+            assert!(error.to_string().contains(words), "{error}");
+            assert!(world.rank() == 1 || matches!(error, Error::Rank { rank: 1, .. }), "{error}");
+        }
+    });
+}
+
+#[test]
+fn the_lead_alone_writes_and_prints() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("tea.in"), splits::DECK).unwrap();
+    sandbox.json(&["run", "--out", "one", "--save", "one/u.npy"], 0);
+    let json = sandbox.json_on_ranks(4, &["run", "--out", "four", "--save", "four/u.npy"], 0);
+    assert_eq!(
+        (json["adapters"].as_array().unwrap().len(), &json["subdomains"]),
+        (4, &json!([2, 2, 1]))
+    );
+    let [one, four] = ["one", "four"].map(|folder| {
+        let files =
+            fs::read_dir(sandbox.path(folder)).unwrap().map(|file| file.unwrap().file_name());
+        let files: std::collections::BTreeSet<_> = files.collect();
+        (files, read_npy(&sandbox.path(folder).join("u.npy")).1)
+    });
+    assert_eq!(four.0, one.0);
+    assert_close(&four.1, &one.1, 1e-12);
+
+    let dealt = ["run", "--adapter", "0", "--adapter", "0", "--adapter", "0"];
+    assert_eq!(sandbox.json_on_ranks(2, &dealt, 0)["adapters"].as_array().unwrap().len(), 3);
+    let bench = sandbox.json_on_ranks(2, &["bench", "halo", "--size", "30x20"], 0);
+    assert_eq!(bench["rows"][0]["verified"], true);
+}
+
+#[test]
+fn every_rank_ends_with_the_first_real_failure() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("tea.in"), splits::DECK).unwrap();
+    fs::write(sandbox.path("short.in"), splits::DECK.replace("tl_eps", "tl_max_iters=2 tl_eps"))
+        .unwrap();
+    for (arguments, status, words) in [
+        ("run missing.in", 2, "missing.in: cannot read the deck"),
+        ("run --subdomains 1x30", 2, "29 cells along y"),
+        ("run --frobnicate", 2, "unexpected argument"),
+        ("run --adapter 0 --adapter nothing", 2, "rank 1: no adapter matches"),
+        ("run --out tea.in/folder", 1, "cannot write"),
+        ("run short.in", 3, "step 1: no convergence"),
+    ] {
+        let json = sandbox.json_on_ranks(2, &arguments.split(' ').collect::<Vec<_>>(), status);
+        assert!(json["error"].as_str().unwrap().starts_with(words), "{json}");
+    }
+}
