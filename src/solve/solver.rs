@@ -56,7 +56,7 @@ pub(super) struct Equipment {
 
 #[derive(Debug)]
 pub(super) enum Kernels {
-    Jacobi(Jacobi),
+    Jacobi(Box<Jacobi>),
     Cg(Box<Cg>),
     Accelerated(Box<Accelerated>),
 }
@@ -142,7 +142,7 @@ impl Solver {
             })))
         };
         let kernels = match method {
-            Method::Jacobi => Kernels::Jacobi(Jacobi::new(&system, tiling)?),
+            Method::Jacobi => Kernels::Jacobi(Box::new(Jacobi::new(&system, tiling)?)),
             Method::Cg => Kernels::Cg(Box::new(Cg::new(&system, tiling, false)?)),
             Method::Chebyshev => {
                 let check = Box::new(CorrectionCheck::new(&system)?);

@@ -12,8 +12,8 @@ const SECOND_DRIVER: &str = "HALOCLINE_SWIFTSHADER";
 
 pub fn trials(name: &str, deck: &Path) -> Vec<Trial> {
     let lacks_driver = std::env::var_os(SECOND_DRIVER).is_none();
-    let tests: [(String, fn(Run), bool); 3] = [
-        ("in parts".to_owned(), in_parts, false),
+    let tests = [
+        ("in parts".to_owned(), in_parts as fn(Run), false),
         (format!("on two drivers (needs {SECOND_DRIVER})"), on_two_drivers, lacks_driver),
         ("on ranks (needs --features mpi)".to_owned(), on_ranks, !cfg!(feature = "mpi")),
     ];

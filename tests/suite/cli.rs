@@ -214,7 +214,7 @@ fn bad_input_exits_2_and_writes_nothing() {
         "but this machine has",
     );
     sandbox.assert_fails(&["bench", "--size", "0x4"], 2, "positive");
-    sandbox.assert_fails(&["bench", "cg", "--size", "900000x900000"], 2, "but the limit is");
+    sandbox.assert_fails(&["bench", "cg", "--size", "900000x900000"], 2, "but this machine has");
     assert_eq!(sandbox.files(), ["tea.in"]);
 
     Sandbox::with_keywords("tl_eps=1,5e-10").assert_fails(
@@ -267,7 +267,16 @@ fn bench_verifies_its_rows() {
     let rows = json["rows"].as_array().unwrap();
     assert_eq!(
         rows.iter().map(|row| row["kernel"].as_str().unwrap()).collect::<Vec<_>>(),
-        ["cg", "chebyshev", "ppcg", "coefficients", "acoustic", "tridiagonal"]
+        [
+            "cg",
+            "chebyshev",
+            "ppcg",
+            "coefficients",
+            "acoustic",
+            "tridiagonal",
+            "halo",
+            "shallow-water"
+        ]
     );
     assert!(rows.iter().all(|row| row["verified"] == true
         && row["size"] == "48x40"
