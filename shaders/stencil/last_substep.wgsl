@@ -3,5 +3,6 @@
 fn visit() {
     let q = update();
     store(q);
+    time = clock.opening_time + (clock.elapsed + clock.dt);
     examine(q);
 }

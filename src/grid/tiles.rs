@@ -18,11 +18,15 @@ pub(crate) struct Tiling {
 impl Tiling {
     /// The untimed choice. It fits WebGPU's default limits, whatever is reduced.
     pub fn default_for(grid: &Grid) -> Self {
+        Self::default_over(grid, grid.partition().largest())
+    }
+
+    /// The same for a box of this extent.
+    pub fn default_over(grid: &Grid, [nx, ny, nz]: [usize; 3]) -> Self {
         let software = grid.gpus().lead().is_software();
         // A CPU pays for every barrier of every thread; a GPU needs many threads to hide its memory.
         let (threads, busy_threads, most_rows) =
             if software { (32, 1 << 9, 64) } else { (256, 1 << 18, 2) };
-        let [nx, ny, nz] = grid.partition().largest();
         let cells = nx.saturating_mul(ny).saturating_mul(nz);
         let width = nx.min(threads).min(128).next_power_of_two();
         let rows = (cells / busy_threads).clamp(1, most_rows).min(ny).next_power_of_two();

@@ -82,8 +82,8 @@ impl Stencil {
         Self { safety, ..self }
     }
 
-    /// How workgroups are chosen, before the first step. It changes no bit of the answer. The default
-    /// is quick tuning, or none on a borrowed device.
+    /// How workgroups are chosen, before the first step. One can win only if its first substep gives
+    /// the default's bits. The default is quick tuning, or none on a borrowed device.
     pub fn tuner(self, tuner: Tuner) -> Self {
         Self { tuner: Some(tuner), ..self }
     }

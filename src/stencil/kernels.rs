@@ -93,8 +93,9 @@ impl Kernels {
         if self.stencil.substeps == 1 { 2 } else { 1 }
     }
 
+    /// By the whole grid, so that untuned runs have one variant whatever their split.
     pub fn default_tiling(&self) -> Tiling {
-        let usual = Tiling::default_for(&self.grid);
+        let usual = Tiling::default_over(&self.grid, self.grid.extent());
         // Some software drivers end all of a thread's loops after 65,535 trips in all.
         Tiling { rows: usual.rows.min(8), ..usual }
     }

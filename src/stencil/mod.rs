@@ -25,7 +25,7 @@
 //! # What the WGSL defines
 //! - `fn update() -> State`: the cell's value after this substep.
 //! - `fn dt_limit(q: State) -> Real`, unless dt is fixed: the longest step that a cell in state `q`
-//!   allows, or `NO_LIMIT`. It can read no other cell.
+//!   allows, or `NO_LIMIT`. It can read no other cell, nor `dt`.
 //! - Any functions, structs and constants of its own, but no module-scope variable or entry point.
 //!
 //! # What it can use

@@ -17,9 +17,9 @@ const SLACK: f64 = 1e-9;
 
 /// The variables of a [`Stencil`] on the devices, and the time that they have reached.
 ///
-/// Any split gives the same bits as one subdomain, on devices of one kind. Calls block until their
-/// steps are done. A step that leaves NaN or infinity ends them with [`Error::Unhealthy`], and the
-/// variables stay as that step left them.
+/// Any split gives the same bits as one subdomain, on devices of one kind with the same
+/// [`Simulator::variant`]. Calls block until their steps are done. A step that leaves NaN or infinity
+/// ends them with [`Error::Unhealthy`], and the variables stay as that step left them.
 #[derive(Debug)]
 pub struct Simulator {
     kernels: Kernels,
@@ -183,7 +183,8 @@ impl Simulator {
     /// Takes this many steps.
     ///
     /// # Errors
-    /// As [`Simulator::step`], or [`Error::Invalid`] if dt is neither fixed nor limited by any cell.
+    /// As [`Simulator::step`], also if the limit is too short to change the time. [`Error::Invalid`] if
+    /// dt is neither fixed nor limited by any cell.
     pub fn run(&mut self, steps: u64) -> Result<()> {
         let end = self.steps.saturating_add(steps);
         while self.steps < end {
@@ -193,6 +194,9 @@ impl Simulator {
                     "no cell limits dt, so fix one with `set_dt`".to_owned(),
                 ));
             }
+            if self.fixed_dt.is_none() && self.time + dt == self.time {
+                return Err(self.blame_limit(dt)?);
+            }
             self.stretch(end - self.steps, pace)?;
         }
         Ok(())
@@ -201,7 +205,7 @@ impl Simulator {
     /// Steps until the time is `end`, and shortens the last step to land there.
     ///
     /// # Errors
-    /// As [`Simulator::step`], also if the steps are too short to change the time. [`Error::Invalid`] if
+    /// As [`Simulator::step`], also if the steps are too short ever to get there. [`Error::Invalid`] if
     /// `end` is past, or if dt is not fixed and the WGSL has no `dt_limit`.
     pub fn run_until(&mut self, end: f64) -> Result<()> {
         if !(end >= self.time && end < NO_LIMIT) {
@@ -210,6 +214,7 @@ impl Simulator {
                 format!("the end must lie between the time, {time}, and 1e30, not at {end}");
             return Err(Error::Invalid(message));
         }
+        let mut earlier_dt = 0.0;
         while self.time < end {
             let left = end - self.time;
             let (dt, pace) = self.pace(left)?;
@@ -217,9 +222,17 @@ impl Simulator {
                 self.stretch(1, Pace::Fixed(left))?;
                 break;
             }
+            // Steps that would be lost in the rounding of `end` can get there only by growing.
             if end + dt == end {
-                return Err(self.stall(dt, end)?);
+                if self.fixed_dt.is_some() {
+                    let message = format!("steps of {dt:e} are too short ever to reach {end}");
+                    return Err(Error::Invalid(message));
+                }
+                if dt <= earlier_dt || self.time + dt == self.time {
+                    return Err(self.blame_limit(dt)?);
+                }
             }
+            earlier_dt = dt;
             self.stretch(((left / dt - SLACK) as u64).max(1), pace)?;
         }
         self.time = end;
@@ -265,12 +278,8 @@ impl Simulator {
         }
     }
 
-    fn stall(&mut self, dt: f64, end: f64) -> Result<Error> {
-        if self.fixed_dt.is_some() {
-            return Ok(Error::Invalid(format!(
-                "steps of {dt:e} are too short ever to reach {end}"
-            )));
-        }
+    /// Names the cell that holds the steps to `dt`.
+    fn blame_limit(&mut self, dt: f64) -> Result<Error> {
         self.survey(NEGATIVE)?;
         self.patient().blame_limit(1.001 * dt / self.kernels.stencil.safety)
     }

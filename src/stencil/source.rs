@@ -7,7 +7,7 @@ use crate::{Corners, Grid};
 const INTERFACE: Kernel =
     Kernel { name: "stencil", source: wgsl!("stencil/clock", "stencil/interface") };
 /// The names of ours that a user's text can see.
-const SHOWN: &[&str] = &[
+pub(super) const SHOWN: &[&str] = &[
     "Real", "State", "at", "along", "start", "SUBSTEP", "dt", "time", "spacing", "cell", "cells",
     "NO_LIMIT",
 ];

@@ -3,6 +3,7 @@
 use super::clock::Clock;
 use super::kernels::{Geometry, Kernels};
 use super::tuning::StencilTrial;
+use super::validation::BUILT_INS;
 use super::*;
 use crate::gpu::{assert_translates, test_gpus};
 use crate::tune::Trial;
@@ -53,4 +54,35 @@ fn every_tiling_gives_the_default_s_bits() {
 
     kernels.states[0].write_plane_rows(0, |_, row| row.fill(1.0)).unwrap();
     assert!(!trial.verify(candidates[1]).unwrap(), "other values must not pass");
+}
+
+#[test]
+fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
+    let gpus = Gpus::best().unwrap();
+    for precision in [Precision::Single, Precision::Double] {
+        let stencil = Stencil::new("fn update() -> State { return start(); }").substeps(2);
+        let grid = Grid::new(&gpus, [8, 8]).unwrap().precision(precision);
+        stencil.variable("u", Sides::all(Boundary::Neumann)).build(&grid).unwrap();
+    }
+    let known = format!("{BUILT_INS} {} update var", super::source::SHOWN.join(" "));
+    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_@".contains(letter);
+    let shaders = gpus.first().compiled_shaders();
+    let sources: Vec<_> = shaders
+        .iter()
+        .filter(|shader| shader.name == "stencil")
+        .map(|shader| shader.source())
+        .collect();
+    assert_eq!(sources.len(), 6);
+    let code =
+        sources.iter().flat_map(|source| source.lines()).filter_map(|line| line.split("//").next());
+    let called = code
+        .flat_map(|line| line.split_inclusive(is_separator))
+        .filter_map(|piece| piece.strip_suffix(['(', '<']));
+    let unknown: std::collections::BTreeSet<_> = called
+        .filter(|name| {
+            name.starts_with(char::is_alphabetic) && !name.starts_with(crate::gpu::HIDDEN)
+        })
+        .filter(|name| !known.split(' ').any(|known| known == *name))
+        .collect();
+    assert!(unknown.is_empty(), "{unknown:?}");
 }

@@ -59,17 +59,18 @@ impl<'a> StencilTrial<'a> {
         Ok((kernels.bind(&sweep, [&state, &state, &spare])?, spare))
     }
 
-    /// Of the first variable: all are stored by one thread.
     fn checksum_of(&self, tiling: Tiling) -> Result<u64> {
         let (substep, output) = self.substep(tiling)?;
         output.grid().gpus().submit(output.clear()?.iter().chain(&substep))?;
         let mut checksum = 0_u64;
-        output.store.read_rows(0, Host::Owner, |_, bytes| {
-            for word in bytes.as_chunks().0 {
-                let mixed = checksum.rotate_left(5) ^ u64::from(u32::from_ne_bytes(*word));
-                checksum = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            }
-        })?;
+        for plane in 0..self.kernels.stencil.variables.len() {
+            output.store.read_rows(plane, Host::Owner, |_, bytes| {
+                for word in bytes.as_chunks().0 {
+                    let mixed = checksum.rotate_left(5) ^ u64::from(u32::from_ne_bytes(*word));
+                    checksum = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                }
+            })?;
+        }
         Ok(checksum)
     }
 }

@@ -1,6 +1,7 @@
 //! Checks a user's WGSL before any device sees it, and says which of their lines is at fault.
 
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::front::wgsl::{Frontend, Options};
+use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
 use naga::{Function, Handle, MathFunction, Module, Span};
 
 use super::source::Source;
@@ -8,8 +9,11 @@ use crate::gpu::HIDDEN;
 use crate::grid::Sweep;
 use crate::{Error, Precision, Result};
 
-/// The kernels call these, and would get the user's function of the same name.
-const BUILT_INS: [&str; 7] = ["abs", "any", "dot", "fma", "max", "min", "select"];
+/// The kernels use these, and would get whatever the user declared under the same name.
+pub(super) const BUILT_INS: &str = "abs any array bitcast bool dot f32 f64 fma i32 max min select u32 \
+                                    vec2 vec3 vec4 workgroupBarrier";
+/// naga's messages can quote all the rest of the shader.
+const MOST_MESSAGE_CHARS: usize = 400;
 
 /// Returns whether the text defines `dt_limit`.
 pub(super) fn validate(source: Source<'_>) -> Result<bool> {
@@ -19,6 +23,7 @@ pub(super) fn validate(source: Source<'_>) -> Result<bool> {
         let message = format!("names that start with `{HIDDEN}` are taken");
         return Err(text.error([Span::from(at..at + 1)], &message));
     }
+    text.check_built_ins()?;
     let has_doubles = source.grid.gpus().require(Precision::Double).is_ok();
     let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
     let mut has_limit = false;
@@ -60,24 +65,50 @@ impl Text<'_> {
             spans.into_iter().find(|&span| self.holds(span)).and_then(|span| span.to_range());
         let line = start.map(|range| self.0[..range.start].matches('\n').count());
         let quoted = line.and_then(|line| self.0.lines().nth(line)).map(str::trim);
-        let message = match quoted.filter(|quoted| quoted.len() <= 200) {
+        let mut message = match quoted.filter(|quoted| quoted.len() <= 200) {
             Some(quoted) => format!("{message}\n    {quoted}"),
             None => message.to_owned(),
         };
+        let names = |words: [&str; 2]| words.iter().any(|word| message.contains(word));
+        if names(["Float, width: 4", "`f32`"]) && names(["Float, width: 8", "`f64`"]) {
+            message.push_str(
+                "\nA number that is bound by `let` or `var` is an f32; write `Real(0.1)`.",
+            );
+        }
         Error::Wgsl { line: line.map(|line| line + 1), message: message.replace(HIDDEN, "") }
     }
 
+    /// Declares them all again, for naga to find the clash. Other faults are left to `compile`.
+    fn check_built_ins(self) -> Result<()> {
+        let again: String =
+            BUILT_INS.split(' ').map(|name| format!("\nconst {name} = 0;")).collect();
+        let Err(error) = naga::front::wgsl::parse_str(&format!("{}{again}", self.0)) else {
+            return Ok(());
+        };
+        let name = error
+            .message()
+            .strip_prefix("redefinition of `")
+            .and_then(|rest| rest.strip_suffix('`'));
+        match name.filter(|&name| BUILT_INS.split(' ').any(|built_in| built_in == name)) {
+            Some(name) => {
+                let message = format!("`{name}` is built in; choose another name");
+                Err(self.error(error.labels().map(|(span, _)| span), &message))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn compile(self, joined: &str, capabilities: Capabilities) -> Result<(Module, ModuleInfo)> {
-        let module = naga::front::wgsl::parse_str(joined).map_err(|error| {
+        let mut frontend = Frontend::new_with_options(Options { capabilities, ..Options::new() });
+        let module = frontend.parse(joined).map_err(|error| {
             let spans: Vec<_> = error.labels().map(|(span, _)| span).collect();
+            let cause = error.message().lines().next().unwrap_or_default();
+            let cause: String = cause.chars().take(MOST_MESSAGE_CHARS).collect();
             if spans.iter().any(|&span| self.holds(span)) {
-                return self.error(spans, error.message());
+                return self.error(spans, &cause);
             }
             let end = self.0.trim_end().char_indices().last().map_or(0, |(last, _)| last);
-            let message = format!(
-                "the text ends with something left open, or redefines a built-in name ({})",
-                error.message()
-            );
+            let message = format!("the text ends with something left open ({cause})");
             self.error([Span::from(end..end + 1)], &message)
         })?;
         let mut validator = Validator::new(ValidationFlags::all(), capabilities);
@@ -125,8 +156,8 @@ impl Checked<'_> {
     fn body(&self, handle: Handle<Function>) -> Result<()> {
         let Self { text, module, info } = self;
         let (function, span) = (&module.functions[handle], module.functions.get_span(handle));
-        if let Some(name) = function.name.as_deref().filter(|name| BUILT_INS.contains(name)) {
-            return Err(text.error([span], &format!("`{name}` is built in; choose another name")));
+        if !info[handle].available_stages.contains(ShaderStages::COMPUTE) {
+            return Err(text.error([span], "this function uses what only fragment shaders have"));
         }
         if !info[handle].uniformity.requirements.is_empty() {
             return Err(text.error([span], "a stencil works on one cell, and can have no barrier"));
@@ -137,7 +168,9 @@ impl Checked<'_> {
             // naga lets these pass, and drivers return garbage.
             if is_transcendental(fun) && scalar == Some(naga::Scalar::F64) {
                 let name = format!("{fun:?}").to_lowercase();
-                let message = format!("GPUs have no `{name}` in f64; write `Real({name}(f32(x)))`");
+                let message = format!(
+                    "GPUs have no `{name}` in f64; give it `f32(x)`, and take `Real()` of its result"
+                );
                 return Err(text.error([function.expressions.get_span(expression)], &message));
             }
         }
@@ -175,6 +208,12 @@ impl Checked<'_> {
             let message =
                 "`dt_limit` sees only its argument, and cannot call `at`, `along` or `start`";
             return Err(text.error(at(handle), message));
+        }
+        let mut globals = module.global_variables.iter();
+        if globals.any(|(global, variable)| {
+            variable.name.as_deref() == Some("dt") && !info[handle][global].is_empty()
+        }) {
+            return Err(text.error(at(handle), "`dt_limit` decides dt, and cannot read it"));
         }
         Ok(true)
     }

@@ -153,6 +153,43 @@ fn dt_is_the_least_limit_at_every_step_and_the_last_step_lands() {
     assert_invalid(simulator.run(1), "no cell limits dt");
 }
 
+fn limited_by(limit: &str) -> Stencil {
+    let update = "fn update() -> State { return at(0, 0) + dt; }";
+    periodic(&format!("{update} fn dt_limit(u: State) -> Real {{ return {limit}; }}")).safety(1.0)
+}
+
+#[test]
+fn a_limit_sees_the_time_at_which_its_step_starts() {
+    let expected = (0..70).fold(0.0, |time, _| time + 1.0 / (1.0 + 10.0 * time));
+    for stretches in [1, 70] {
+        let mut simulator = holding(&limited_by("1.0 / (1.0 + 10.0 * time)"), 0.0, &[]);
+        (0..stretches).for_each(|_| simulator.run(70 / stretches).unwrap());
+        assert_close(&simulator.download("u").unwrap(), &[expected; 54], 1e-14);
+    }
+}
+
+#[test]
+fn tiny_steps_are_an_error_only_if_they_lead_nowhere() {
+    let mut doubling = holding(&limited_by("u"), 1e-12, &[]);
+    doubling.run_until(1e5).unwrap();
+    assert_eq!(doubling.steps(), 57);
+
+    let mut constant = holding(&limited_by("select(NO_LIMIT, 1e-25, cell.x == 5)"), 0.0, &[]);
+    assert_unhealthy(constant.run_until(1.0), ("dt_limit", [5, 0], 64));
+    constant.step(1.0).unwrap();
+    assert_unhealthy(constant.run(200), ("dt_limit", [5, 0], 65));
+    assert_unhealthy(constant.run_until(2.0), ("dt_limit", [5, 0], 65));
+}
+
+#[test]
+fn the_untuned_variant_does_not_depend_on_the_split() {
+    let [whole, parted] = [[1, 1], [4, 2]].map(|split| {
+        let grid = Grid::new(&GPUS, [64, 64]).unwrap().subdomains(split).unwrap();
+        returning("at(1, 0)").build(&grid).unwrap().variant()
+    });
+    assert_eq!(whole, parted);
+}
+
 #[test]
 fn a_fixed_dt_leaves_no_sliver_of_a_step() {
     let mut simulator = holding(&returning("at(0, 0) + dt"), 0.0, &[]);
@@ -209,7 +246,7 @@ fn a_run_stops_at_the_step_that_overflows() {
 fn a_limit_that_is_nan_or_vanishes_is_an_error() {
     let wgsl = "fn update() -> State { return at(0, 0) - 1.0; }
                 fn dt_limit(u: State) -> Real { return sqrt(u); }";
-    for (value, steps) in [(-1.0, 0), (0.0, 0), (2.5, 3), (1e-60, 0)] {
+    for (value, steps) in [(-1.0, 0), (0.0, 0), (2.5, 3), (1e-60, 1)] {
         let mut simulator = holding(&periodic(wgsl), 100.0, &[([8, 5], value)]);
         assert_unhealthy(simulator.run_until(50.0), ("dt_limit", [8, 5], steps));
     }
@@ -293,6 +330,23 @@ fn errors_point_to_the_user_s_line() {
             "module-scope variable",
         ),
         (format!("{good}\noverride size = 3;"), Some(2), "override"),
+        (format!("const min = 2.0;\n{good}"), Some(1), "`min` is built in"),
+        (format!("\nfn workgroupBarrier() {{}}\n{good}"), Some(2), "built in"),
+        (format!("\nalias f64 = f32;\n{good}"), Some(2), "built in"),
+        (format!("{good}\nfn f() {{ discard; }}"), Some(2), "fragment"),
+        (format!("{good}\nfn f() -> f32 {{ return dpdx(1.0); }}"), Some(2), "fragment"),
+        (format!("enable f16;\n{good}"), Some(1), "f16"),
+        (format!("{good}\nfn dt_limit(q: State) -> Real {{ return dt; }}"), Some(2), "decides dt"),
+        (
+            "fn update() -> State { let k = 0.1;\n return at(0, 0) * k; }".to_owned(),
+            Some(2),
+            "write `Real(0.1)`",
+        ),
+        (
+            "fn update() -> State { var k = 0.1;\n k = at(0, 0); return at(0, 0); }".to_owned(),
+            Some(2),
+            "write `Real(0.1)`",
+        ),
         (format!("{good}\n@compute @workgroup_size(1) fn mine() {{}}"), Some(2), "no entry point"),
         (format!("{good}\nfn wait() {{ workgroupBarrier(); }}"), Some(2), "no barrier"),
         (format!("{good}\nfn max(a: Real, b: Real) -> Real {{ return a; }}"), Some(2), "built in"),
@@ -302,7 +356,7 @@ fn errors_point_to_the_user_s_line() {
         match periodic(&wgsl).parameter("given", 1.0).build(&small_grid()) {
             Err(Error::Wgsl { line, message, .. }) => {
                 assert!(
-                    line == expected_line && message.contains(words),
+                    line == expected_line && message.contains(words) && message.len() < 700,
                     "{wgsl}\n{line:?}: {message}"
                 );
                 println!("{message}");
