@@ -31,6 +31,9 @@ impl Gpus {
     /// # Errors
     /// [`Error::NoAdapter`], or [`Error::Rank`] if another rank failed.
     pub fn for_ranks(communicator: &impl Communicator) -> Result<Self> {
+        if communicator.size() == 1 {
+            return Self::best();
+        }
         let turn = communicator.split_shared(communicator.rank()).rank() as usize;
         let ranks = Arc::new(Mpi::new(communicator));
         let own = adapter::usable().and_then(|mut all| Self::open([all.remove(turn % all.len())]));

@@ -115,7 +115,9 @@ impl Wishes {
     }
 
     fn most_along(&self, axis: usize) -> usize {
-        let (needed, units) = self.units(axis);
+        let ((needed, units), unit) = (self.units(axis), self.unit(axis));
+        // A unit of our own choosing must not leave a sliver as a part.
+        let units = if unit == self.cuts_on[axis] { units } else { self.extent[axis] / unit };
         (units / needed).max(1)
     }
 

@@ -1,10 +1,12 @@
 //! The operator s·u − ∇·(k∇u).
 
+use std::sync::Mutex;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{Apply, kernels};
 use crate::exchange::Plan;
-use crate::gpu::{Kernel, Number, Program, Shader, Shared, wgsl};
+use crate::gpu::{Kernel, Number, Program, Shader, Shared, lock, wgsl};
 use crate::grid::{Bind, Field, Grid, Reduction, Sweep, Tiling, Totals};
 use crate::{Error, Result};
 
@@ -77,7 +79,8 @@ pub struct Diffusion {
     /// The planes that shaders/solve/diffusion.wgsl describes.
     weights: Field,
     uniforms: Shared,
-
+    /// What [`Diffusion::apply`] keeps between calls.
+    applying: Mutex<Option<(Sweep, Plan)>>,
     uniform_shift: Option<f64>,
     /// Gershgorin's bound on the eigenvalues.
     upper_bound: f64,
@@ -148,6 +151,7 @@ impl<'a> DiffusionBuilder<'a> {
                 per_x: number(1.0 / (hx * hx)),
                 per_y: number(1.0 / (hy * hy)),
             })?,
+            applying: Mutex::default(),
             uniform_shift,
             upper_bound: 0.0,
         };
@@ -163,7 +167,7 @@ impl<'a> DiffusionBuilder<'a> {
     fn form_faces(&self, operator: &Diffusion) -> Result<()> {
         let role = if self.is_resistivity { "the resistivity" } else { "the conductivity" };
         let material = self.material.on(self.grid, role)?;
-        self.grid.gpus().submit(&one_layer_of(&material)?)?;
+        self.grid.gpus().submit(&one_layer(self.grid)?.of([&material])?.whole())?;
         let shader = kernels::FACES
             .shader(self.grid.number_type())
             .constant("RESISTIVITY", self.is_resistivity)
@@ -208,9 +212,8 @@ impl<'a> DiffusionBuilder<'a> {
     }
 }
 
-/// An exchange with mail of its own, since several threads may share an operator.
-fn one_layer_of(field: &Field) -> Result<Program> {
-    Ok(Plan::between_parts(field.grid(), 1, [1, 1])?.of([field])?.whole())
+fn one_layer(grid: &Grid) -> Result<Plan> {
+    Plan::between_parts(grid, 1, [1, 1])
 }
 
 /// For what never changes, and is read by steps that are repeated in the halo.
@@ -255,18 +258,43 @@ impl Diffusion {
         self.weights.grid()
     }
 
-    /// Queues `output` = A·`input`.
+    /// Queues `output` = A·`input`. Only the first call allocates.
     ///
     /// # Errors
     /// [`Error::Invalid`] if a field lies on another grid, or if the device fails.
     pub fn apply(&self, input: &Field, output: &mut Field) -> Result<()> {
         self.grid().check_owns(input, "the input")?;
         self.grid().check_owns(output, "the output")?;
-        self.grid().gpus().submit(&self.program(input, output, output)?)
+        // Threads take turns, as they share the plan's staging buffers.
+        let mut kept = lock(&self.applying);
+        self.grid().gpus().submit(&self.product(&mut kept, input, output)?)
+    }
+
+    fn product(
+        &self,
+        kept: &mut Option<(Sweep, Plan)>,
+        input: &Field,
+        output: &Field,
+    ) -> Result<Program> {
+        let grid = self.grid();
+        let (sweep, halo) = match kept {
+            Some(kept) => kept,
+            None => kept.insert((
+                Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
+                one_layer(grid)?,
+            )),
+        };
+        let bindings = [self.bindings(), [("input", input.into()), ("output", output.into())]];
+        Ok([halo.of([input])?.whole(), sweep.bind(&bindings.concat())?].concat())
     }
 
     pub(super) fn alias(&self) -> Self {
-        Self { weights: self.weights.alias(), uniforms: self.uniforms.clone(), ..*self }
+        Self {
+            weights: self.weights.alias(),
+            uniforms: self.uniforms.clone(),
+            applying: Mutex::default(),
+            ..*self
+        }
     }
 
     /// With insulated sides a uniform shift is exactly the smallest eigenvalue.
@@ -294,9 +322,6 @@ impl Diffusion {
 
 impl Apply for Diffusion {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let grid = self.grid();
-        let sweep = Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?;
-        let bindings = [self.bindings(), [("input", input.into()), ("output", output.into())]];
-        Ok([one_layer_of(input)?, sweep.bind(&bindings.concat())?].concat())
+        self.product(&mut None, input, output)
     }
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_halocline");
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_halocline");
 
 pub struct Sandbox(tempfile::TempDir);
 
@@ -24,7 +24,7 @@ impl Sandbox {
         command
     }
 
-    fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+    pub fn enter<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.current_dir(self.path("")).env("HALOCLINE_CACHE_DIR", self.path("cache"))
     }
 

@@ -9,7 +9,7 @@ use halocline::mpi::{self, Threading};
 use halocline::{Error, Gpus, Grid, HaloArray, Method, Precision, Preconditioner, Stop};
 use serde_json::json;
 
-use crate::command::{Sandbox, assert_close, mpirun, read_npy};
+use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
 use crate::solvers::Case;
 use crate::{exchange, noise, splits, stencils, water};
 
@@ -140,4 +140,22 @@ fn every_rank_ends_with_the_first_real_failure() {
         let json = sandbox.json_on_ranks(2, &arguments.split(' ').collect::<Vec<_>>(), status);
         assert!(json["error"].as_str().unwrap().starts_with(words), "{json}");
     }
+}
+
+#[test]
+fn ranks_may_differ_in_their_adapter_alone() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("tea.in"), splits::DECK).unwrap();
+    let json_of = |[first, second]: [&str; 2], status| {
+        let mut command = mpirun(1);
+        command.arg(PROGRAM).args(first.split(' ')).args(["--json", ":", "-n", "1"]);
+        command.arg(PROGRAM).args(second.split(' '));
+        Sandbox::json_of(sandbox.enter(&mut command), status)
+    };
+    for second in ["run --frobnicate", "run --solver cg", "bench", "run --adapter 0"] {
+        let json = json_of(["run", second], 2);
+        assert!(json["error"].to_string().contains("rank 1: its arguments differ"), "{json}");
+    }
+    let json = json_of(["run --adapter 0", "run --adapter 00"], 0);
+    assert_eq!(json["adapters"].as_array().unwrap().len(), 2);
 }

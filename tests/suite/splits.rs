@@ -40,6 +40,7 @@ fn chosen_splits_keep_halos_small() {
     assert_eq!(Grid::new(&four, [900, 900]).unwrap().split(), [2, 2, 1]);
     assert_eq!(Grid::new(&four, [4000, 100]).unwrap().split(), [4, 1, 1]);
     assert_eq!(Grid::new(&four, [2, 1]).unwrap().split(), [2, 1, 1]);
+    assert_eq!(Grid::new(&TWO_GPUS, [4, 5]).unwrap().split(), [2, 1, 1], "not 4 rows and 1");
     let pencils = Grid::new(&four, [900, 60, 60]).unwrap().subdomains([1, 0, 0]).unwrap();
     assert_eq!(pencils.split(), [1, 2, 2]);
     assert_eq!(pencils.parts().iter().map(|part| part.device).collect::<Vec<_>>(), [0, 1, 2, 3]);
@@ -176,6 +177,43 @@ fn a_field_too_large_for_a_binding_is_split() {
     }
     let refused = case.grid.subdomains([1, 1]).unwrap().zeros();
     assert!(matches!(refused, Err(Error::TooLarge { .. })));
+}
+
+#[test]
+fn an_operator_on_4200_squared_doubles_fits_default_limits() {
+    const N: usize = 4200;
+    let gpus = borrowed(wgpu::Features::SHADER_F64, wgpu::Limits::default());
+    let grid = Grid::new(&gpus, [N, N]).unwrap();
+    assert_eq!(grid.split(), [2, 2, 1]);
+    let operator = Diffusion::new(&grid).shift(1.0).build().unwrap();
+    let (u, mut product) = (noise(1, N * N), grid.zeros().unwrap());
+    operator.apply(&grid.upload(&u).unwrap(), &mut product).unwrap();
+    let expected = (0..N * N).map(|i| {
+        let (x, y) = (i % N, i / N);
+        let [low_x, low_y, high_x, high_y] = [x > 0, y > 0, x + 1 < N, y + 1 < N].map(usize::from);
+        5.0 * u[i] - u[i - low_x] - u[i + high_x] - u[i - N * low_y] - u[i + N * high_y]
+    });
+    assert_close(&product.download().unwrap(), &expected.collect::<Vec<_>>(), 1e-14);
+}
+
+#[test]
+fn threads_share_an_operator_that_allocates_once() {
+    let gpus = Gpus::best().unwrap().and(&Gpus::best().unwrap()).unwrap();
+    let grid = Grid::new(&gpus, [20, 16]).unwrap().subdomains([2, 2]).unwrap();
+    let operator = &Diffusion::new(&grid).shift(2.0).build().unwrap();
+    let mut pairs =
+        [1.0, 5.0].map(|value| (value, grid.upload(&[value; 320]).unwrap(), grid.zeros().unwrap()));
+    operator.apply(&pairs[0].1, &mut pairs[0].2).unwrap();
+    let before = gpus.usage().buffers_created;
+    std::thread::scope(|scope| {
+        for (_, input, output) in &mut pairs {
+            scope.spawn(|| (0..20).for_each(|_| operator.apply(input, output).unwrap()));
+        }
+    });
+    assert_eq!(gpus.usage().buffers_created, before);
+    for (value, _, output) in pairs {
+        assert_close(&output.download().unwrap(), &[2.0 * value; 320], 1e-14);
+    }
 }
 
 #[test]

@@ -31,6 +31,9 @@ fn main() -> ExitCode {
         Ok(ranks) => ranks,
         Err(failure) => return Console::new(wants_json, true).finish(Err(failure)),
     };
+    if let Err(failure) = ranks.compare_arguments() {
+        return Console::new(wants_json, ranks.is_lead()).finish(Err(failure));
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && wants_json => {

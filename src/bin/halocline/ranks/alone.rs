@@ -26,6 +26,10 @@ impl Ranks {
         false
     }
 
+    pub fn compare_arguments(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     pub fn lead_reads(
         &self,
         read: impl FnOnce() -> Result<Vec<u8>, Failure>,

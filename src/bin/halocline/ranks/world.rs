@@ -24,6 +24,15 @@ impl Ranks {
         self.0.is_some()
     }
 
+    /// Ranks with other arguments would make other calls, and wait for each other.
+    pub fn compare_arguments(&self) -> Result<(), Failure> {
+        let own = shared_arguments();
+        let is_same = self.broadcast(0, own.clone()) == own;
+        let message =
+            "its arguments differ from rank 0's; only the adapter that `--adapter` names may";
+        self.agree(if is_same { Ok(()) } else { Err(Failure::input(message)) })
+    }
+
     /// What the lead reads. The others may not see its files, and do not see its stdin.
     pub fn lead_reads(
         &self,
@@ -84,6 +93,19 @@ impl Ranks {
         root.broadcast_into(&mut bytes[..]);
         bytes
     }
+}
+
+/// The arguments without the names of adapters, which a wrapper script may choose by rank.
+fn shared_arguments() -> Vec<u8> {
+    let words: Vec<_> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let names_one = |name: &str| !name.starts_with('-') && Choice::from(name) != Choice::All;
+    let shared = words.windows(2).map(|pair| match pair[1].strip_prefix("--adapter=") {
+        Some(name) if names_one(name) => "--adapter=",
+        None if pair[0] == "--adapter" && names_one(&pair[1]) => "",
+        _ => &pair[1],
+    });
+    shared.collect::<Vec<_>>().join("\0").into_bytes()
 }
 
 impl Drop for Ranks {
