@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::columns::Chunk;
 use super::{Columns, Order};
-use crate::gpu::{Buffer, Readback, Real, TRANSFER_BYTES, Uploader};
+use crate::gpu::{Buffer, Real, TRANSFER_BYTES, Uploader};
 use crate::{Error, Result};
 
 /// How one array lies in the host's memory.
@@ -111,8 +111,7 @@ impl Bundle {
         form.check(&self.columns, values.len())?;
         let precision = self.columns.precision;
         let most = TRANSFER_BYTES.min(values.len().max(1) * precision.bytes());
-        let readbacks = self.columns.gpus.local().iter().map(|gpu| Readback::new(gpu, most as u64));
-        let mut readbacks: Vec<_> = readbacks.collect::<Result<_>>()?;
+        let mut readbacks = self.columns.gpus.readbacks(most as u64)?;
         self.transfer(plane, form, |device, buffer, place, stretch| {
             let readback = &mut readbacks[device];
             readback.request(buffer, place)?;

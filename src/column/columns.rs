@@ -115,18 +115,9 @@ impl Columns {
     pub fn check_room(&self, arrays: usize) -> Result<()> {
         self.gpus.require(self.precision)?;
         self.gpus.local().iter().zip(self.shares()).try_for_each(|(gpu, share)| {
-            let adapter = &gpu.adapter;
             let needed =
                 (share.len() * (self.levels + 1) * self.precision.bytes()) as u128 * arrays as u128;
-            match adapter.memory_bytes {
-                Some(limit) if needed > limit.into() => Err(Error::TooLarge {
-                    what: format!("a job of {arrays} arrays of {self}"),
-                    needed,
-                    limit,
-                    limit_name: format!("{}: its memory", adapter.name),
-                }),
-                _ => Ok(()),
-            }
+            gpu.adapter.check_memory(needed, || format!("a job of {arrays} arrays of {self}"))
         })
     }
 
@@ -153,9 +144,9 @@ impl Columns {
     pub(super) fn chunks(&self) -> impl Iterator<Item = Chunk> {
         let per_column = self.levels + 1;
         self.shares().enumerate().flat_map(move |(device, share)| {
-            let binding_bytes = self.gpus.local()[device].adapter.binding_bytes;
-            // Kernels index a buffer with an i32.
-            let values = (binding_bytes / self.precision.bytes() as u64).min(i32::MAX as u64);
+            let value_bytes = self.precision.bytes();
+            let values =
+                self.gpus.local()[device].adapter.buffer_bytes(value_bytes) / value_bytes as u64;
             let plane = values as usize / MOST_PLANES / PLANE_ALIGNMENT * PLANE_ALIGNMENT;
             let most = (plane / per_column).clamp(1, MOST_CHUNK_CELLS);
             share.clone().step_by(most).map(move |first| {

@@ -82,7 +82,7 @@ impl Launch {
         });
         Ok(Self {
             columns: columns.clone(),
-            pipelines: gpus.iter().map(|gpu| gpu.pipeline(&shader)).collect::<Result<_>>()?,
+            pipelines: columns.gpus.pipelines(&shader)?,
             chunks: chunks.collect::<Result<_>>()?,
         })
     }

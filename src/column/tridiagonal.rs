@@ -90,11 +90,7 @@ impl Tridiagonal {
             has_matrix: false,
             is_factored: false,
             faults: gpus.shared(fault_bytes)?,
-            readbacks: gpus
-                .local()
-                .iter()
-                .map(|gpu| Readback::new(gpu, fault_bytes))
-                .collect::<Result<_>>()?,
+            readbacks: gpus.readbacks(fault_bytes)?,
             unused: [gpus.shared(16)?, gpus.shared(16)?],
             launches: Default::default(),
         })

@@ -6,6 +6,7 @@ use crate::{Error, Gpus, Result};
 
 /// Whether an exchange fills the ghost cells that lie beyond a subdomain along several axes at once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Corners {
     /// As if the array were padded along x, then y, then z, so the later axis wins between fixed values.
     #[default]
@@ -36,7 +37,6 @@ pub enum Corners {
 /// ```
 #[derive(Debug)]
 pub struct HaloExchange {
-    gpus: Gpus,
     exchange: Exchange,
     is_started: bool,
     plan: Plan,
@@ -79,7 +79,7 @@ impl HaloExchange {
         let plan = Plan::new(grid, size_of::<T>(), reach, &variables)?;
         let arrays: Vec<_> = arrays.iter().map(|(array, _)| array.store.clone()).collect();
         let exchange = plan.bind(&arrays.iter().collect::<Vec<_>>())?;
-        Ok(Self { gpus: grid.gpus().clone(), exchange, is_started: false, plan, arrays })
+        Ok(Self { exchange, is_started: false, plan, arrays })
     }
 
     /// Queues the packing on every device, and does not wait. Work queued from now until
@@ -93,7 +93,7 @@ impl HaloExchange {
                 "the exchange is under way; call `finish` first".to_owned(),
             ));
         }
-        self.gpus.submit(&self.exchange.start)
+        self.gpus().submit(&self.exchange.start)
     }
 
     /// Waits for the messages, hands them over and queues their unpacking. Work queued afterwards sees
@@ -105,7 +105,7 @@ impl HaloExchange {
         if !std::mem::take(&mut self.is_started) {
             return Err(Error::Invalid("no exchange is under way; call `start` first".to_owned()));
         }
-        self.gpus.submit(&self.exchange.finish)
+        self.gpus().submit(&self.exchange.finish)
     }
 
     /// Starts and finishes.
@@ -120,5 +120,9 @@ impl HaloExchange {
     /// The bytes of the ghost cells that it fills, over all ranks.
     pub fn bytes(&self) -> u64 {
         (self.plan.elements() * self.arrays[0].element_bytes) as u64
+    }
+
+    fn gpus(&self) -> &Gpus {
+        self.arrays[0].grid.gpus()
     }
 }

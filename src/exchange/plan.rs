@@ -141,6 +141,11 @@ impl Plan {
         Self::new(grid, grid.number_type().bytes(), reach, &variables.collect::<Vec<_>>())
     }
 
+    /// What one application of an operator needs of one field.
+    pub fn one_layer(grid: &Grid) -> Result<Self> {
+        Self::between_parts(grid, 1, [1, 1])
+    }
+
     /// It allocates no device memory. Exchanges of one plan share their mail, so each must finish before
     /// the next starts.
     pub fn bind(&self, arrays: &[&Store]) -> Result<Exchange> {
@@ -206,7 +211,8 @@ fn check_mail<'a>(
     boxes: impl Iterator<Item = &'a usize>,
 ) -> Result<()> {
     let needed = boxes.max().map_or(0, |&elements| elements as u128 * element_bytes as u128);
-    let limit = grid.gpus().binding_bytes().min(i32::MAX as u64 * element_bytes as u64);
+    let limits = grid.gpus().sites().iter().map(|site| site.adapter.buffer_bytes(element_bytes));
+    let limit = limits.min().unwrap_or_default();
     if needed <= limit.into() {
         return Ok(());
     }

@@ -83,6 +83,30 @@ impl Adapter {
         self.kind == AdapterKind::Software
     }
 
+    /// The largest buffer of such elements. Kernels index one with an i32.
+    pub(crate) fn buffer_bytes(&self, element_bytes: usize) -> u64 {
+        self.binding_bytes.min(i32::MAX as u64 * element_bytes as u64)
+    }
+
+    /// Refuses `what` if it needs more than the memory, where that is known.
+    pub(crate) fn check_memory(&self, needed: u128, what: impl FnOnce() -> String) -> Result<()> {
+        self.memory_bytes
+            .map_or(Ok(()), |limit| self.check_limit(needed, (limit, "its memory"), what))
+    }
+
+    pub(crate) fn check_limit(
+        &self,
+        needed: u128,
+        (limit, limit_name): (u64, &str),
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if needed <= limit.into() {
+            return Ok(());
+        }
+        let limit_name = format!("{}: {limit_name}", self.name);
+        Err(Error::TooLarge { what: what(), needed, limit, limit_name })
+    }
+
     pub(super) fn require(&self, precision: Precision) -> Result<()> {
         // naga's GLSL ignores `@size`, so a host's GL device would read our scalars from the wrong places.
         if self.backend == wgpu::Backend::Gl.to_str() {

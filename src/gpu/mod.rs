@@ -31,7 +31,6 @@ pub use precision::{Precision, Real};
 pub(crate) use buffer::Buffer;
 pub(crate) use command::{Command, Dispatch, Program};
 pub(crate) use device::{Gpu, lock};
-
 pub(crate) use hiding::HIDDEN;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use precision::Number;

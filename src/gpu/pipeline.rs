@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::lock;
-use super::{Buffer, Dispatch, Gpu, HIDDEN, Shader};
+use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -71,6 +71,13 @@ pub(crate) struct Pipeline {
     raw: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
     slots: Vec<Slot>,
+}
+
+impl Gpus {
+    /// One for each of this process's devices.
+    pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
+        self.local().iter().map(|gpu| gpu.pipeline(shader)).collect()
+    }
 }
 
 impl Gpu {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
 use super::device::WAIT_LIMIT;
-use super::{Buffer, Gpu};
+use super::{Buffer, Gpu, Gpus};
 use crate::{Error, Result};
 
 /// The most that a transfer moves at once: it stays in the host's cache, and hides a submission.
@@ -77,6 +77,13 @@ pub(crate) struct Readback {
     staging: Staging,
     /// The submission that fills it, and with how many bytes.
     pending: Option<(wgpu::SubmissionIndex, u64)>,
+}
+
+impl Gpus {
+    /// One for each of this process's devices.
+    pub(crate) fn readbacks(&self, bytes: u64) -> Result<Vec<Readback>> {
+        self.local().iter().map(|gpu| Readback::new(gpu, bytes)).collect()
+    }
 }
 
 impl Readback {

@@ -20,6 +20,7 @@ pub use boundary::{Axis, Boundary, Sides};
 pub use field::Field;
 use layout::Layout;
 pub(crate) use partition::{Part, Partition};
+pub(crate) use split::RUN;
 pub(crate) use store::Store;
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
@@ -268,7 +269,7 @@ impl Grid {
     }
 
     /// The devices that hold it.
-    pub fn gpus(&self) -> &Gpus {
+    pub(crate) fn gpus(&self) -> &Gpus {
         &self.gpus
     }
 

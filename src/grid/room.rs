@@ -1,7 +1,7 @@
 //! What a grid's fields take, and whether its devices can hold them.
 
 use super::{Grid, Part};
-use crate::{Error, Result};
+use crate::Result;
 
 impl Grid {
     /// The device memory that one field takes over all devices, with its halos and padding.
@@ -26,21 +26,17 @@ impl Grid {
     ) -> Result<()> {
         self.partition.by_site().try_for_each(|parts| {
             let adapter = &self.gpus.sites()[parts[0].site].adapter;
-            let check = |elements: u128, count: usize, limit: u64, limit_name: &str| {
-                let needed = elements.saturating_mul(element_bytes as u128 * count as u128);
-                if needed <= limit.into() {
-                    return Ok(());
-                }
-                let limit_name = format!("{}: {limit_name}", adapter.name);
-                Err(Error::TooLarge { what: what(), needed, limit, limit_name })
+            let bytes = |elements: u128, count: usize| {
+                elements.saturating_mul(element_bytes as u128 * count as u128)
             };
-            if let Some(memory) = adapter.memory_bytes {
-                check(elements(parts), arrays, memory, "its memory")?;
-            }
-            // Kernels index a buffer with an i32.
-            let buffer = adapter.binding_bytes.min(i32::MAX as u64 * element_bytes as u64);
-            let name = "its largest buffer, which one subdomain must fit";
-            parts.iter().try_for_each(|part| check(part.layout.len, joined, buffer, name))
+            adapter.check_memory(bytes(elements(parts), arrays), &what)?;
+            let buffer = (
+                adapter.buffer_bytes(element_bytes),
+                "its largest buffer, which one subdomain must fit",
+            );
+            parts.iter().try_for_each(|part| {
+                adapter.check_limit(bytes(part.layout.len, joined), buffer, &what)
+            })
         })
     }
 }

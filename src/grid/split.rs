@@ -9,7 +9,7 @@ use crate::{Error, Result};
 /// The most subdomains that a grid may have.
 pub(super) const MOST_PARTS: usize = 4096;
 /// The block preconditioner solves runs of this many cells along y.
-const RUN: usize = 4;
+pub(crate) const RUN: usize = 4;
 
 /// Everything that decides a grid's split.
 #[derive(Debug, Clone, Copy)]

@@ -136,7 +136,7 @@ impl Sweep {
         });
         Ok(Self {
             grid: grid.clone(),
-            pipelines: gpus.iter().map(|gpu| gpu.pipeline(&shader)).collect::<Result<_>>()?,
+            pipelines: grid.gpus.pipelines(&shader)?,
             stages,
             cost: partition.most_cells_a_site() * u64::from(tile.work),
             partials: partials.transpose()?,

@@ -167,7 +167,7 @@ impl<'a> DiffusionBuilder<'a> {
     fn form_faces(&self, operator: &Diffusion) -> Result<()> {
         let role = if self.is_resistivity { "the resistivity" } else { "the conductivity" };
         let material = self.material.on(self.grid, role)?;
-        self.grid.gpus().submit(&one_layer(self.grid)?.of([&material])?.whole())?;
+        self.grid.gpus().submit(&Plan::one_layer(self.grid)?.of([&material])?.whole())?;
         let shader = kernels::FACES
             .shader(self.grid.number_type())
             .constant("RESISTIVITY", self.is_resistivity)
@@ -210,10 +210,6 @@ impl<'a> DiffusionBuilder<'a> {
             "conductivity over squared spacing is too large for {precision} precision; rescale the problem"
         ))
     }
-}
-
-fn one_layer(grid: &Grid) -> Result<Plan> {
-    Plan::between_parts(grid, 1, [1, 1])
 }
 
 /// For what never changes, and is read by steps that are repeated in the halo.
@@ -281,7 +277,7 @@ impl Diffusion {
             Some(kept) => kept,
             None => kept.insert((
                 Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
-                one_layer(grid)?,
+                Plan::one_layer(grid)?,
             )),
         };
         let bindings = [self.bindings(), [("input", input.into()), ("output", output.into())]];

@@ -3,7 +3,7 @@
 use super::diffusion::fill_whole_halo;
 use super::{Diffusion, kernels};
 use crate::gpu::{Shader, wgsl};
-use crate::grid::{Field, Sweep, Tiling};
+use crate::grid::{Field, RUN, Sweep, Tiling};
 use crate::{Error, Result};
 
 /// The matrix M that stands in for A at each step.
@@ -21,8 +21,8 @@ pub enum Preconditioner {
 
 impl Preconditioner {
     /// The cells along y that are solved together.
-    pub(super) fn run(self) -> u32 {
-        if self == Self::Block { 4 } else { 1 }
+    pub(crate) fn run(self) -> u32 {
+        if self == Self::Block { RUN as u32 } else { 1 }
     }
 
     /// Gives a kernel its `precondition` function.

@@ -34,7 +34,7 @@ impl System {
             pivots: preconditioner.factor(operator, padding)?,
             control: gpus.shared_of(&Control::default())?,
             unwritten: gpus.shared(16)?,
-            halo: Plan::between_parts(operator.grid(), 1, [1, 1])?,
+            halo: Plan::one_layer(operator.grid())?,
         })
     }
 

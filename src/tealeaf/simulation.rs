@@ -299,9 +299,9 @@ fn split(
     method: Method,
     subdomains: Option<&[usize]>,
 ) -> Result<Grid> {
-    let has_runs = settings.preconditioner == Preconditioner::Block && method != Method::Jacobi;
+    let run = if method == Method::Jacobi { 1 } else { settings.preconditioner.run() };
     let grid = Grid::new(gpus, settings.mesh.cells)?
-        .cuts_on([1, if has_runs { 4 } else { 1 }])?
+        .cuts_on([1, run as usize])?
         .subdomains(subdomains.unwrap_or(&[0; 2]))?;
     match settings.halo_depth {
         Some(depth) => grid.halo_depth(depth),

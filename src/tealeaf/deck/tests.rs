@@ -105,6 +105,13 @@ fn ways_of_writing_change_nothing() {
 }
 
 #[test]
+fn halo_depth_sets_the_halo_and_nothing_else() {
+    let deck = parse(&CLEAN.replace("tl_use_cg", "tl_use_cg halo_depth=4"));
+    assert_eq!(deck.settings, Settings { halo_depth: Some(4), ..parse(CLEAN).settings });
+    assert_eq!(deck.warnings, parse(CLEAN).warnings);
+}
+
+#[test]
 fn states_paint_in_order_of_their_numbers() {
     let deck = with(
         "state 9 density=3 geometry=circle radius=50\nstate 4 density=2 geometry=circle radius=50",

@@ -27,7 +27,6 @@ pub struct Row {
 }
 
 /// What was seen of one kernel.
-#[derive(Default)]
 pub struct Measured {
     pub variant: String,
     pub subdomains: Option<[usize; 3]>,
