@@ -1,7 +1,9 @@
 //! Work as a list of dispatches, built once and submitted often.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::device::Submission;
 use super::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
 use crate::Result;
 
@@ -121,14 +123,14 @@ impl Gpu {
     pub fn submit<'a>(
         &self,
         commands: impl IntoIterator<Item = &'a Command>,
-    ) -> Result<wgpu::SubmissionIndex> {
+    ) -> Result<Submission> {
         self.submit_with(|encoder| encode(self, encoder, commands, None))
     }
 
     pub(super) fn submit_with(
         &self,
         record: impl FnOnce(&mut wgpu::CommandEncoder),
-    ) -> Result<wgpu::SubmissionIndex> {
+    ) -> Result<Submission> {
         self.flush()?;
         self.submit_at_once(record)
     }
@@ -136,11 +138,14 @@ impl Gpu {
     pub(super) fn submit_at_once(
         &self,
         record: impl FnOnce(&mut wgpu::CommandEncoder),
-    ) -> Result<wgpu::SubmissionIndex> {
+    ) -> Result<Submission> {
         self.guarded(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             record(&mut encoder);
-            self.queue.submit([encoder.finish()])
+            let is_done = Arc::new(AtomicBool::new(false));
+            let flag = is_done.clone();
+            encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
+            Submission { index: self.queue.submit([encoder.finish()]), is_done }
         })
     }
 

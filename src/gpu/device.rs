@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,13 @@ use crate::{Error, Result};
 pub(super) const WAIT_LIMIT: Duration = Duration::from_secs(120);
 /// A wait polls this long before it sleeps, since waking takes about 50 µs.
 const SPIN: Duration = Duration::from_micros(500);
+
+/// Work that has been handed to a device.
+#[derive(Debug, Clone)]
+pub(crate) struct Submission {
+    pub(super) index: wgpu::SubmissionIndex,
+    pub(super) is_done: Arc<AtomicBool>,
+}
 
 /// One open device.
 #[derive(Debug)]
@@ -110,30 +117,28 @@ impl Gpu {
     }
 
     /// Waits for one submission, or for all.
-    pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
+    pub fn wait(&self, submission: Option<Submission>) -> Result<()> {
         self.flush()?;
         // A software adapter needs the core more than we do.
         let spin = if self.adapter.is_software() { Duration::ZERO } else { SPIN };
         let started = Instant::now();
+        let is_done = |own: &Submission| own.is_done.load(Ordering::Acquire);
+        // Not short waits: wgpu panics if one times out while another thread finds the work done.
         while started.elapsed() < spin {
-            if self.finishes_within(Duration::ZERO, submission.clone())? {
+            let is_idle = self.poll(wgpu::PollType::Poll)?.is_queue_empty();
+            if is_idle || submission.as_ref().is_some_and(is_done) {
                 return Ok(());
             }
         }
-        let finished = self.finishes_within(WAIT_LIMIT, submission)?;
-        finished.then_some(()).ok_or_else(|| self.failed(Error::Timeout(WAIT_LIMIT)))
+        let submission_index = submission.map(|submission| submission.index);
+        self.poll(wgpu::PollType::Wait { submission_index, timeout: Some(WAIT_LIMIT) }).map(drop)
     }
 
-    fn finishes_within(
-        &self,
-        limit: Duration,
-        submission_index: Option<wgpu::SubmissionIndex>,
-    ) -> Result<bool> {
-        let wait = wgpu::PollType::Wait { submission_index, timeout: Some(limit) };
+    fn poll(&self, how: wgpu::PollType) -> Result<wgpu::PollStatus> {
         // wgpu panics if it finds the device lost while polling.
-        match catch_unwind(AssertUnwindSafe(|| self.device.poll(wait))) {
-            Ok(Ok(_)) => Ok(true),
-            Ok(Err(wgpu::PollError::Timeout)) => Ok(false),
+        match catch_unwind(AssertUnwindSafe(|| self.device.poll(how))) {
+            Ok(Ok(status)) => Ok(status),
+            Ok(Err(wgpu::PollError::Timeout)) => Err(self.failed(Error::Timeout(WAIT_LIMIT))),
             Ok(Err(error)) => Err(self.failed(Error::Device(error.to_string()))),
             Err(_) => Err(self.failed(Error::Device("it was lost".to_owned()))),
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use super::device::WAIT_LIMIT;
+use super::device::{Submission, WAIT_LIMIT};
 use super::{Buffer, Gpu, Gpus};
 use crate::{Error, Result};
 
@@ -14,7 +14,7 @@ pub(crate) const TRANSFER_BYTES: usize = 4 << 20;
 /// Uploads piece after piece, while wgpu holds staging memory for no more than two.
 pub(crate) struct Uploader<'a> {
     gpu: &'a Gpu,
-    in_flight: Option<wgpu::SubmissionIndex>,
+    in_flight: Option<Submission>,
 }
 
 impl<'a> Uploader<'a> {
@@ -76,7 +76,7 @@ impl Staging {
 pub(crate) struct Readback {
     staging: Staging,
     /// The submission that fills it, and with how many bytes.
-    pending: Option<(wgpu::SubmissionIndex, u64)>,
+    pending: Option<(Submission, u64)>,
 }
 
 impl Gpus {

@@ -23,7 +23,7 @@ pub(super) struct Blocking {
 
 impl Blocking {
     /// Old Mesa silently ends a thread's loops after 65,535 trips in all.
-    const MOST_ROWS: u32 = 1024;
+    const MOST_ROWS: u32 = 16_384;
 
     pub fn workgroup_values(self) -> u32 {
         2 * self.depth * self.width
