@@ -4,6 +4,7 @@ use halocline::tealeaf::{Deck, RunOptions, Simulation};
 use halocline::{Error, Gpus, Grid, Method, Precision, Preconditioner, Stop, wgpu};
 
 use crate::solvers::{Case, METHODS, PRECONDITIONERS};
+use crate::{GPUS, noise};
 
 /// A device as a host application would open it: with only these features and limits.
 pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits) -> Gpus {
@@ -103,4 +104,20 @@ fn a_deck_too_large_is_refused_before_anything_is_allocated() {
     let refused = Simulation::new(&gpus, &square_deck(100_000), &RunOptions::default());
     assert!(matches!(refused, Err(Error::TooLarge { .. })));
     assert_eq!(gpus.usage().buffers_created, 0);
+}
+
+/// One thread's poll can retire the work that another is waiting for.
+#[test]
+fn threads_can_wait_on_one_device_at_once() {
+    let grid = Grid::new(&GPUS, [64, 64]).unwrap();
+    std::thread::scope(|scope| {
+        for seed in 0..4 {
+            let grid = &grid;
+            scope.spawn(move || {
+                let values = noise(seed, grid.cells());
+                let field = grid.upload(&values).unwrap();
+                (0..200).for_each(|_| assert_eq!(field.download().unwrap(), values));
+            });
+        }
+    });
 }
