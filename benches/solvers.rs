@@ -15,7 +15,7 @@ fn solvers(criterion: &mut Criterion) {
     let sides: &[usize] = if adapter.is_software() { &[64] } else { &[250, 1000, 4000] };
     let mut group = criterion.benchmark_group(format!("{adapter}, {precision}"));
     group.sample_size(10).sampling_mode(SamplingMode::Flat);
-    for method in [Method::Cg, Method::Chebyshev, Method::Ppcg] {
+    for method in [Method::Cg, Method::Chebyshev, Method::Ppcg, Method::Multigrid] {
         for &side in sides {
             // Built on first use, so that a filter also skips the tuning.
             let mut problem = None;

@@ -131,6 +131,24 @@ pub enum Error {
         stalled: bool,
     },
 
+    /// A singular problem has no solution, as more flows into a piece of the grid than leaves it.
+    #[error(
+        "the right-hand side does not balance on the {cells} cells that are joined to cell {cell:?}: \
+         with the fluxes through the sides its mean there is {mean:.3e}, or {share:.1e} of its mean \
+         magnitude. With no shift and no Dirichlet side that mean must be 0"
+    )]
+    #[non_exhaustive]
+    Unbalanced {
+        /// The piece's first cell, with an index for each axis.
+        cell: Vec<usize>,
+        /// The cells in the piece.
+        cells: usize,
+        /// What would have to be taken from f in each of them.
+        mean: f64,
+        /// |Σf|/Σ|f| over the piece.
+        share: f64,
+    },
+
     /// A tridiagonal system cannot be solved without pivoting.
     #[error(
         "column {column} has a zero or non-finite pivot at level {level} (both counted from 0)"

@@ -48,8 +48,9 @@ pub use exchange::{Corners, Element, HaloArray, HaloBuffer, HaloExchange};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
 pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain};
 pub use solve::{
-    Coefficient, Diffusion, DiffusionBuilder, FaceMean, Method, Norm, Opening, Preconditioner,
-    Progress, Report, Solver, SolverOptions, Status, Stop, Switch, Verdict,
+    Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Method, Norm,
+    Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, Status, Stop,
+    Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};
 pub use {naga, wgpu};

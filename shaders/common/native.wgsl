@@ -8,6 +8,7 @@ alias Stored = Real;
 fn widen(a: Stored) -> Real { return a; }
 fn narrow(a: Real) -> Stored { return a; }
 fn real(a: f32) -> Real { return Real(a); }
+fn single(a: Real) -> f32 { return f32(a); }
 
 fn add(a: Real, b: Real) -> Real { return a + b; }
 fn sub(a: Real, b: Real) -> Real { return a - b; }

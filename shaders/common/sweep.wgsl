@@ -19,6 +19,8 @@ struct Tiles {
     first_partial: u32,
     // The grid's index of cell (0, 0, 0).
     offset: vec3<i32>,
+    // The extent along z.
+    slices: i32,
     // The cells in the buffer that belong to the grid, halo included: first x and y, and the end of each.
     live: vec4<i32>,
     // The first and the last x and y that can be read. Those beyond the grid's sides are zero.
@@ -29,6 +31,7 @@ struct Tiles {
 
 struct Walk {
     x: i32,
+    z: i32,
     first: i32,
     end: i32,
     // The index of cell (x, first).
@@ -45,8 +48,18 @@ fn walk_of(tile: u32, thread: u32) -> Walk {
     let x = i32(tile % tiles.across) * WIDTH + i32(thread) % WIDTH;
     let y = (i32(band % tiles.down) * (THREADS / WIDTH) + i32(thread) / WIDTH) * tiles.rows;
     if tile >= tiles.count || x >= tiles.extent.x || y >= tiles.extent.y {
-        return Walk(0, 0, 0, tiles.origin);
+        return Walk(0, 0, 0, 0, tiles.origin);
     }
-    let index = tiles.origin + x + y * tiles.pitch + i32(band / tiles.down) * tiles.slice;
-    return Walk(x, y, min(y + tiles.rows, tiles.extent.y), index);
+    let z = i32(band / tiles.down);
+    let index = tiles.origin + x + y * tiles.pitch + z * tiles.slice;
+    return Walk(x, z, y, min(y + tiles.rows, tiles.extent.y), index);
+}
+
+// The grid's index of the cell in row y of a walk.
+fn cell_of(walk: Walk, y: i32) -> vec3<i32> {
+    return tiles.offset + vec3(walk.x, y, walk.z);
+}
+
+fn stride_along(axis: i32) -> i32 {
+    return vec3(1, tiles.pitch, tiles.slice)[axis];
 }

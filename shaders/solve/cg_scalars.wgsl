@@ -69,6 +69,10 @@ fn test_residual(@builtin(local_invocation_index) thread: u32) {
     let rr = gather_with_control(thread)[0];
     if is_on_duty(thread) {
         control.residual = narrow(rr);
+        // Only the change since the last iteration is sure to fit an f32.
+        let per_norm = widen(control.per_norm);
+        let change = clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
+        control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
         if residual_is_small() {
             control.status = FINISHED;
         }

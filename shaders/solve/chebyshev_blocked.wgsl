@@ -45,7 +45,7 @@ fn push_row(lane: i32, x: i32, y: i32, half: i32, incoming: Fetched) -> array<Re
     var d_above = incoming.d;
     for (var t = 0; t < DEPTH; t++) { // unrolled
         let line = (half * DEPTH + t) * THREADS;
-        let star = Star(x_here[t], lines[line + west], lines[line + east], x_below[t], x_above);
+        let star = flat_star(x_here[t], lines[line + west], lines[line + east], x_below[t], x_above);
         lines[((1 - half) * DEPTH + t) * THREADS + lane] = x_above;
 
         var z = sub(cells[t].rhs, apply(stacked(cells[t].row, cells[t + 1].row), star));

@@ -21,6 +21,7 @@ struct Control {
     @size(8) stride: Stored,
     @size(8) stride_before: Stored,
     @size(8) checkpoint: Stored,
+    @size(8) per_norm: Stored,
 }
 
 const RUNNING = 0u;

@@ -10,9 +10,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let row = load_row(i);
-        var pivot = add(diagonal(row), widen(pivots[i]));
+        var pivot = mul_add(real(DIAGONAL_WEIGHT), diagonal(row), widen(pivots[i]));
         if y % RUN != 0 {
-            pivot = sub(pivot, mul(row.south, mul(row.south, below)));
+            pivot = sub(pivot, mul(coupling_below(row), mul(coupling_below(row), below)));
         }
         // A cell that is coupled to nothing gets no correction.
         below = choose(Real(), div(real(1.0), pivot), is_positive(pivot));

@@ -15,7 +15,7 @@ fn precondition(r: Run, i: i32, count: i32) -> Run {
         // Past the grid this is a ghost cell, whose zero pivot ends the run.
         let j = i + min(k, count) * tiles.pitch;
         reciprocal[k] = widen(pivots[j]);
-        coupling[k] = load_row(j).south;
+        coupling[k] = coupling_below(load_row(j));
     }
     z[0] = mul(z[0], reciprocal[0]);
     for (var k = 1; k < RUN; k++) {

@@ -5,14 +5,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let tile = tile_of(group);
     let walk = walk_of(tile, thread);
     let end = select(walk.first, walk.end, clock.is_stopped == 0u);
-    let z = i32(tile / tiles.across / tiles.down);
     here = walk.index;
     for (var y = walk.first; y < end; y++) {
         // Set anew for each cell, as the user's code can write to them.
         dt = clock.dt;
         time = clock.opening_time + clock.elapsed;
         spacing = vec3(geometry.dx, geometry.dy, geometry.dz);
-        cell = tiles.offset + vec3(walk.x, y, z);
+        cell = cell_of(walk, y);
         cells = geometry.cells;
         visit();
         here += tiles.pitch;

@@ -15,7 +15,7 @@ const SLOTS: [&str; 7] = ["slot_0", "slot_1", "slot_2", "slot_3", "slot_4", "slo
 
 /// A buffer on the device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Holder {
+pub(crate) enum Holder {
     /// The part is counted among this process's.
     Array {
         array: usize,
@@ -27,7 +27,7 @@ pub(super) enum Holder {
 
 /// Where cell (0, 0, 0) of a box or a subdomain lies, and the distances along y and z.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub holder: Holder,
     pub origin: usize,
     pub strides: [usize; 2],
@@ -35,11 +35,18 @@ pub(super) struct Place {
 
 /// Along each axis, element k comes from `(first + step * k) % wrap`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub place: Place,
     pub first: [usize; 3],
     pub step: [i32; 3],
     pub wrap: [usize; 3],
+}
+
+impl Source {
+    /// A box as it lies, with its first element at `place`.
+    pub fn box_at(place: Place, extent: [usize; 3]) -> Self {
+        Self { place, first: [0; 3], step: [1; 3], wrap: extent }
+    }
 }
 
 /// Mirrors `Move` in shaders/exchange/move.wgsl.
@@ -118,9 +125,7 @@ impl Draft {
     pub fn upload(self, gpu: &Arc<Gpu>, element_bytes: usize) -> Result<Mover> {
         let is_idle = self.0.is_empty();
         let upload = |table: Table| {
-            let buffer = gpu.buffer(size_of_val(&table.records[..]) as u64)?;
-            gpu.write(&buffer, 0, bytemuck::cast_slice(&table.records))?;
-            Ok((buffer, table.holders, gpu.folded(table.groups)))
+            Ok((gpu.buffer_with(&table.records)?, table.holders, gpu.folded(table.groups)))
         };
         // A table has a destination at least.
         let spares = (1..SLOTS.len()).take_while(|_| !is_idle).map(|_| gpu.buffer(16));

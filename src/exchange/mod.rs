@@ -8,7 +8,8 @@ mod moves;
 mod plan;
 
 pub use array::{HaloArray, HaloBuffer};
+pub(crate) use dispatch::{Holder, Place, Source};
 pub use element::Element;
 pub use halo::{Corners, HaloExchange};
 pub(crate) use moves::{Rule, Variable};
-pub(crate) use plan::{Exchange, Plan};
+pub(crate) use plan::{Carry, Exchange, Plan, copy_to_plane};

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::dispatch::{Draft, Holder, Mover, Place, Source};
-use super::moves::Move;
+use super::moves::{Bits, Move};
 use super::{Rule, Variable};
-use crate::gpu::{Command, Mailboxes, Program, Route, Transfer};
-use crate::grid::{Field, Grid, Sides, Store};
+use crate::gpu::{Buffer, Command, Mailboxes, Program, Route, Transfer};
+use crate::grid::{Field, Grid, Part, Sides, Store};
 use crate::{Error, Result};
 
 /// The commands of one exchange. What runs between the two must leave the ghost cells alone.
@@ -46,12 +46,16 @@ struct Device {
     mailboxes: Mailboxes,
 }
 
-/// A move with both its ends.
-struct Routed<'a> {
-    variable: &'a Variable,
-    ghosts: Move,
-    from: usize,
-    to: usize,
+/// A box of elements to move, between buffers on any two sites.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Carry {
+    pub extent: [usize; 3],
+    pub from: usize,
+    /// `None` if the box is filled with `mask` alone.
+    pub source: Option<Source>,
+    pub to: usize,
+    pub destination: Place,
+    pub mask: Bits,
 }
 
 /// One device's moves and mail, while they are being worked out.
@@ -70,20 +74,27 @@ impl Plan {
         variables: &[Variable],
     ) -> Result<Self> {
         variables.iter().try_for_each(|variable| variable.check(grid, depth))?;
-        let (gpus, partition) = (grid.gpus(), grid.partition());
-        let site_of = |part: usize| partition.parts[part].site;
+        Self::carrying(grid, element_bytes, halo_carries(grid, (depth, with_corners), variables))
+    }
+
+    /// Any boxes on the devices of `grid`. Every rank lists all of them, in the same order.
+    pub fn carrying(
+        grid: &Grid,
+        element_bytes: usize,
+        carries: impl IntoIterator<Item = Carry>,
+    ) -> Result<Self> {
+        let gpus = grid.gpus();
         let mut sketches: Vec<Sketch> = gpus.local().iter().map(|_| Sketch::default()).collect();
         // One message for each pair of devices, in the order of the senders.
-        let mut messages = BTreeMap::<_, Vec<Routed<'_>>>::new();
+        let mut messages = BTreeMap::<_, Vec<Carry>>::new();
         let mut elements = 0;
-        for routed in routed_moves(grid, (depth, with_corners), variables) {
-            elements += routed.elements();
-            let (from, to) = (site_of(routed.from), site_of(routed.to));
+        for carry in carries {
+            elements += carry.elements();
+            let Carry { extent, from, source, to, destination, mask } = carry;
             if from != to {
-                messages.entry((from, to)).or_default().push(routed);
+                messages.entry((from, to)).or_default().push(carry);
             } else if let Some(device) = gpus.local_index(to) {
-                let Move { extent, mask, .. } = routed.ghosts;
-                sketches[device].before.push(extent, routed.source(grid), routed.halo(grid), mask);
+                sketches[device].before.push(extent, source, destination, mask);
             }
         }
 
@@ -91,22 +102,21 @@ impl Plan {
         let mut routes = Vec::new();
         for (&(from, to), message) in &messages {
             let bytes = |elements: usize| (elements * element_bytes) as u64;
-            let length = bytes(message.iter().map(Routed::elements).sum());
+            let length = bytes(message.iter().map(Carry::elements).sum());
             let (from_offset, to_offset) = (bytes(sent[from]), bytes(received[to]));
             routes.push(Route { from, from_offset, to, to_offset, bytes: length });
-            for routed in message {
-                let Move { extent, mask, .. } = routed.ghosts;
+            for carry in message {
+                let Carry { extent, source, destination, mask, .. } = *carry;
                 if let Some(device) = gpus.local_index(from) {
-                    let outbox = routed.packed(Holder::Outbox, sent[from]);
-                    sketches[device].before.push(extent, routed.source(grid), outbox, mask);
+                    let outbox = carry.packed(Holder::Outbox, sent[from]);
+                    sketches[device].before.push(extent, source, outbox, mask);
                 }
                 if let Some(device) = gpus.local_index(to) {
-                    let place = routed.packed(Holder::Inbox, received[to]);
-                    let inbox = Source { place, first: [0; 3], step: [1; 3], wrap: extent };
-                    sketches[device].after.push(extent, Some(inbox), routed.halo(grid), [0; 4]);
+                    let inbox = Source::box_at(carry.packed(Holder::Inbox, received[to]), extent);
+                    sketches[device].after.push(extent, Some(inbox), destination, [0; 4]);
                 }
-                sent[from] += routed.elements();
-                received[to] += routed.elements();
+                sent[from] += carry.elements();
+                received[to] += carry.elements();
             }
         }
         check_mail(grid, element_bytes, sent.iter().chain(&received))?;
@@ -131,24 +141,34 @@ impl Plan {
         Ok(Self { transfer: transfer.transpose()?, devices, elements })
     }
 
-    /// For solvers' fields, whose outer ghosts stay zero: `planes` planes of each of `fields` fields.
-    pub fn between_parts(grid: &Grid, depth: usize, [fields, planes]: [usize; 2]) -> Result<Self> {
-        let sides = Sides::all(Rule::Untouched);
+    /// For `planes` planes of each of `fields` fields, with the same sides.
+    pub fn of_fields(
+        grid: &Grid,
+        (depth, with_corners): ([usize; 3], bool),
+        sides: Sides<Rule>,
+        [fields, planes]: [usize; 2],
+    ) -> Result<Self> {
         let variables =
             (0..fields * planes).map(|n| Variable { array: n / planes, plane: n % planes, sides });
-        // One step of a five-point stencil reads no corner.
-        let reach = (grid.split().map(|parts| if parts > 1 { depth } else { 0 }), depth > 1);
-        Self::new(grid, grid.number_type().bytes(), reach, &variables.collect::<Vec<_>>())
+        let variables: Vec<_> = variables.collect();
+        Self::new(grid, grid.number_type().bytes(), (depth, with_corners), &variables)
     }
 
-    /// What one application of an operator needs of one field.
-    pub fn one_layer(grid: &Grid) -> Result<Self> {
-        Self::between_parts(grid, 1, [1, 1])
+    /// The same for a deep halo between subdomains, which leaves the outer ghosts alone.
+    pub fn between_parts(grid: &Grid, depth: usize, counts: [usize; 2]) -> Result<Self> {
+        // One step of a five-point stencil reads no corner.
+        let reach = (grid.split().map(|parts| if parts > 1 { depth } else { 0 }), depth > 1);
+        Self::of_fields(grid, reach, Sides::all(Rule::Untouched), counts)
     }
 
     /// It allocates no device memory. Exchanges of one plan share their mail, so each must finish before
     /// the next starts.
     pub fn bind(&self, arrays: &[&Store]) -> Result<Exchange> {
+        self.bind_buffers(&arrays.iter().map(|store| &store.buffers[..]).collect::<Vec<_>>())
+    }
+
+    /// The same, given this process's buffers of each array.
+    pub fn bind_buffers(&self, arrays: &[&[Buffer]]) -> Result<Exchange> {
         if self.elements == 0 {
             return Ok(Exchange::default());
         }
@@ -157,7 +177,7 @@ impl Plan {
             for device in &self.devices {
                 let Mailboxes { outbox, inbox } = &device.mailboxes;
                 dispatches.extend(mover(device).bind(|holder| match holder {
-                    Holder::Array { array, part } => &arrays[array].buffers[part],
+                    Holder::Array { array, part } => &arrays[array][part],
                     Holder::Outbox => outbox.as_ref().expect("something is packed into it"),
                     Holder::Inbox => inbox.as_ref().expect("something is unpacked from it"),
                 })?);
@@ -182,12 +202,28 @@ impl Plan {
     }
 }
 
+/// Copies a field's cells into one plane of another on the same grid.
+pub(crate) fn copy_to_plane(source: &Field, planes: &Field, plane: usize) -> Result<Program> {
+    let grid = source.grid();
+    let carries = grid.local_parts().enumerate().map(|(part, (_, &Part { site, layout, .. }))| {
+        let place = |array, plane| Place {
+            holder: Holder::Array { array, part },
+            origin: plane * layout.len as usize + layout.origin as usize,
+            strides: [layout.pitch as usize, layout.slice as usize],
+        };
+        let (extent, destination) = (layout.extent.into(), place(1, plane));
+        let source = Some(Source::box_at(place(0, 0), extent));
+        Carry { extent, from: site, source, to: site, destination, mask: [0; 4] }
+    });
+    Ok(Plan::carrying(grid, grid.number_type().bytes(), carries)?.of([source, planes])?.whole())
+}
+
 /// Every rank's moves, in an order that all agree on.
-fn routed_moves<'a>(
+fn halo_carries<'a>(
     grid: &'a Grid,
     (depth, with_corners): ([usize; 3], bool),
     variables: &'a [Variable],
-) -> impl Iterator<Item = Routed<'a>> {
+) -> impl Iterator<Item = Carry> + 'a {
     let partition = grid.partition();
     // Planes of one buffer follow one another, so that they share a dispatch.
     let arrays = variables.chunk_by(|a, b| a.array == b.array);
@@ -197,10 +233,27 @@ fn routed_moves<'a>(
     });
     targets.flat_map(move |(variable, to)| {
         let moves = variable.moves((partition, &partition.parts[to]), depth, with_corners);
-        moves.map(move |ghosts| {
-            let from =
-                ghosts.source.map_or(to, |walks| partition.index_of(walks.map(|walk| walk.place)));
-            Routed { variable, ghosts, from, to }
+        moves.map(move |Move { corner, extent, source, mask }| {
+            let from = source.map_or(to, |walks| partition.index_of(walks.map(|walk| walk.place)));
+            let place = |part: usize, cell| {
+                let layout = partition.parts[part].layout;
+                // Another rank's place is never used.
+                let part = part.wrapping_sub(partition.local.start);
+                Place {
+                    holder: Holder::Array { array: variable.array, part },
+                    origin: variable.plane * layout.len as usize + layout.index(cell),
+                    strides: [layout.pitch as usize, layout.slice as usize],
+                }
+            };
+            let source = source.map(|walks| Source {
+                place: place(from, [0; 3]),
+                first: walks.map(|walk| walk.first),
+                step: walks.map(|walk| walk.step),
+                wrap: partition.parts[from].layout.extent.into(),
+            });
+            let destination = place(to, corner);
+            let [from, to] = [from, to].map(|part| partition.parts[part].site);
+            Carry { extent, from, source, to, destination, mask }
         })
     })
 }
@@ -220,37 +273,13 @@ fn check_mail<'a>(
     Err(Error::TooLarge { what, needed, limit, limit_name: "the largest buffer".to_owned() })
 }
 
-impl Routed<'_> {
+impl Carry {
     fn elements(&self) -> usize {
-        self.ghosts.extent.iter().product()
-    }
-
-    /// `cell` of one of this process's parts.
-    fn in_array(&self, grid: &Grid, part: usize, cell: [isize; 3]) -> Place {
-        let (Variable { array, plane, .. }, layout) =
-            (*self.variable, grid.partition().parts[part].layout);
-        Place {
-            holder: Holder::Array { array, part: part - grid.partition().local.start },
-            origin: plane * layout.len as usize + layout.index(cell),
-            strides: [layout.pitch as usize, layout.slice as usize],
-        }
-    }
-
-    fn source(&self, grid: &Grid) -> Option<Source> {
-        self.ghosts.source.map(|walks| Source {
-            place: self.in_array(grid, self.from, [0; 3]),
-            first: walks.map(|walk| walk.first),
-            step: walks.map(|walk| walk.step),
-            wrap: grid.partition().parts[self.from].layout.extent.into(),
-        })
-    }
-
-    fn halo(&self, grid: &Grid) -> Place {
-        self.in_array(grid, self.to, self.ghosts.corner)
+        self.extent.iter().product()
     }
 
     fn packed(&self, holder: Holder, origin: usize) -> Place {
-        let [nx, ny, _] = self.ghosts.extent;
+        let [nx, ny, _] = self.extent;
         Place { holder, origin, strides: [nx, nx * ny] }
     }
 }

@@ -47,6 +47,13 @@ impl Gpu {
         Ok(buffer)
     }
 
+    /// A buffer that holds an array, which may not be empty.
+    pub fn buffer_with<T: bytemuck::Pod>(&self, values: &[T]) -> Result<Buffer> {
+        let buffer = self.buffer(size_of_val(values) as u64)?;
+        self.write(&buffer, 0, bytemuck::cast_slice(values))?;
+        Ok(buffer)
+    }
+
     pub(super) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
         let raw = self.raw_buffer(bytes, usage, false)?;
         let mut counts = lock(&self.usage);

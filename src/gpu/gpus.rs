@@ -266,6 +266,12 @@ impl Gpus {
         messages.iter().map(|message| serde_json::from_slice(message).map_err(garbled)).collect()
     }
 
+    /// Every rank's `own`, one after the other in the order of the ranks.
+    pub(crate) fn joined_over_ranks<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
+        let Some(ranks) = self.ranks() else { return Ok(own) };
+        Ok(bytemuck::pod_collect_to_vec(&ranks.all_gather(bytemuck::cast_slice(&own))?.concat()))
+    }
+
     /// What `decide` gives on rank 0. The others do not call it.
     pub(crate) fn lead_decides<T: Serialize + DeserializeOwned>(
         &self,

@@ -23,6 +23,7 @@ mod submit;
 mod testing;
 mod timer;
 mod transfer;
+pub(crate) mod user_text;
 
 pub use adapter::{Adapter, AdapterKind, adapters};
 pub use gpus::{Gpus, Usage};

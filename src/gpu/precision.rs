@@ -3,6 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -83,6 +85,15 @@ impl Precision {
             Self::Double => value.to_bits(),
             Self::Single => (value as f32).to_bits().into(),
         })
+    }
+
+    /// Refuses a value that is not finite once it is on the device.
+    pub(crate) fn finite(self, what: &str, value: f64) -> Result<Number> {
+        let number = self.number(value);
+        if self.value(number).is_finite() {
+            return Ok(number);
+        }
+        Err(Error::Invalid(format!("{what} must be finite in {self} precision, not {value:e}")))
     }
 
     pub(crate) fn value(self, number: Number) -> f64 {

@@ -133,18 +133,18 @@ impl Field {
         self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
     }
 
-    /// The first cell in the host's order whose value is wanted, and that value. No rank holds more
+    /// The first cell in the host's order that is wanted, and that value. No rank holds more
     /// than a few rows meanwhile.
     pub(crate) fn find(
         &self,
         plane: usize,
-        is_wanted: impl Fn(f64) -> bool,
+        is_wanted: impl Fn([usize; 3], f64) -> bool,
     ) -> Result<Option<([usize; 3], f64)>> {
         let (grid, mut values, mut first) = (self.grid(), Vec::<f64>::new(), None);
         self.store.read_rows(plane, Host::Owner, |[x, y, z], bytes| {
             values.resize(bytes.len() / grid.precision.bytes(), 0.0);
             grid.precision.decode(bytes, &mut values);
-            let found = values.iter().position(|&value| is_wanted(value));
+            let found = (x..).zip(&values).position(|(x, &value)| is_wanted([x, y, z], value));
             let found = found.map(|at| ([z, y, x + at], values[at].to_bits()));
             first = first.into_iter().chain(found).min();
         })?;

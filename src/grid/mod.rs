@@ -31,6 +31,9 @@ use crate::gpu::{Gpus, Precision};
 use crate::{Error, Result};
 use split::Wishes;
 
+/// An operator's rows are found by trying every cell within its reach.
+const MOST_REACH: usize = 4;
+
 /// A box of equal cells in one, two or three dimensions, and the devices that hold it.
 ///
 /// Arrays on the host have x fastest and no halo: cell (x, y, z) is at `x + nx * (y + ny * z)`.
@@ -72,24 +75,36 @@ impl Grid {
     /// [`Error::Invalid`] if an axis has no cells.
     pub fn new<const AXES: usize>(gpus: &Gpus, cells: [usize; AXES]) -> Result<Self> {
         const { assert!(AXES >= 1 && AXES <= 3, "a grid has one, two or three axes") };
+        Self::with_extent(gpus, &cells)
+    }
+
+    /// As [`Grid::new`], where the number of axes is not known beforehand.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there are one to three axes, and each has cells.
+    pub fn with_extent(gpus: &Gpus, cells: &[usize]) -> Result<Self> {
+        let axes = cells.len();
+        if !(1..=3).contains(&axes) {
+            return Err(Error::Invalid(format!("a grid has one, two or three axes, not {axes}")));
+        }
         if cells.contains(&0) {
             return Err(Error::Invalid(format!("a grid of {cells:?} has no cells")));
         }
         let extent = std::array::from_fn(|axis| cells.get(axis).copied().unwrap_or(1));
-        let wishes = Wishes::new(extent.into(), AXES);
+        let wishes = Wishes::new(extent.into(), axes);
         Ok(Self {
             gpus: gpus.clone(),
             partition: Arc::new(wishes.partition(gpus)?),
             wishes,
-            spacing: vec![1.0; AXES],
+            spacing: vec![1.0; axes],
             precision: Precision::Double,
         })
     }
 
     /// Sets the cells' size along each axis, x first. Operators check it when they are built.
     #[must_use]
-    pub fn spacing<const AXES: usize>(mut self, spacing: [f64; AXES]) -> Self {
-        self.spacing = spacing.to_vec();
+    pub fn spacing(mut self, spacing: impl AsRef<[f64]>) -> Self {
+        self.spacing = spacing.as_ref().to_vec();
         self
     }
 
@@ -136,6 +151,23 @@ impl Grid {
             return Err(Error::Invalid("the halo depth must be at least 1".to_owned()));
         }
         self.wished(Wishes { halo_depth: Some(depth), ..self.wishes })
+    }
+
+    /// Lets a [`CustomOperator`](crate::CustomOperator) read this many cells away along each axis. The
+    /// default is 1.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless it is 1 to 4 and the stated subdomains remain possible.
+    pub fn reach(self, reach: usize) -> Result<Self> {
+        if !(1..=MOST_REACH).contains(&reach) {
+            let message = format!("the reach must be 1 to {MOST_REACH} cells, not {reach}");
+            return Err(Error::Invalid(message));
+        }
+        self.wished(Wishes { reach, ..self.wishes })
+    }
+
+    pub(crate) fn operator_reach(&self) -> usize {
+        self.wishes.reach
     }
 
     fn wished(&self, wishes: Wishes) -> Result<Self> {
@@ -250,6 +282,18 @@ impl Grid {
     pub(crate) fn index_of(&self, [x, y, z]: [usize; 3]) -> usize {
         let [nx, ny, _] = self.extent();
         x + nx * (y + ny * z)
+    }
+
+    /// The cell at `index` of the host's arrays.
+    pub(crate) fn cell_at(&self, index: usize) -> [usize; 3] {
+        let [nx, ny, _] = self.extent();
+        [index % nx, index / nx % ny, index / nx / ny]
+    }
+
+    /// Such as `(3, 7)`.
+    pub(crate) fn name_of(&self, cell: [usize; 3]) -> String {
+        let indices: Vec<_> = cell[..self.axes()].iter().map(usize::to_string).collect();
+        format!("({})", indices.join(", "))
     }
 
     /// The spacing along x, y and z.

@@ -48,9 +48,10 @@ impl Partition {
             None => usual.min(thinnest / 4),
         };
         let halo = std::array::from_fn(|axis| match axis {
-            _ if is_cut(&axis) => depth.max(1),
+            _ if is_cut(&axis) => depth.max(wishes.reach),
+            _ if axis < wishes.axes => wishes.reach,
             // One dimension is solved as a single row of two.
-            _ => usize::from(axis < wishes.axes.max(2)),
+            _ => usize::from(axis == 1),
         });
         Self::with_halo(gpus, cuts, wishes.exact_halo.unwrap_or(halo).into())
     }
@@ -81,6 +82,12 @@ impl Partition {
     pub fn index_of(&self, [i, j, k]: [usize; 3]) -> usize {
         let [p, q, _] = self.counts();
         i + p * (j + q * k)
+    }
+
+    /// The index of the part that has `cell`.
+    pub fn part_at(&self, cell: [usize; 3]) -> usize {
+        let place = |axis: usize| self.cuts[axis].partition_point(|&cut| cut <= cell[axis]) - 1;
+        self.index_of([0, 1, 2].map(place))
     }
 
     /// Whether `part` has a neighbour below it along `axis`, and above it.

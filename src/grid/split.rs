@@ -23,6 +23,8 @@ pub(super) struct Wishes {
     pub exact_halo: Option<[usize; 3]>,
     /// The halo of solvers' fields, at most.
     pub halo_depth: Option<usize>,
+    /// How far an operator reads, which is the least halo of solvers' fields.
+    pub reach: usize,
     /// What one buffer must be able to hold for each cell.
     pub cell_bytes: usize,
 }
@@ -36,8 +38,9 @@ impl Wishes {
             cuts_on: [1; 3],
             exact_halo: None,
             halo_depth: None,
-            // An operator's three planes in f64.
-            cell_bytes: 24,
+            reach: 1,
+            // An operator's planes in f64.
+            cell_bytes: 8 * (axes.max(2) + 1),
         }
     }
 
@@ -94,13 +97,13 @@ impl Wishes {
     }
 
     fn least(&self, axis: usize) -> usize {
-        self.exact_halo.map_or(1, |halo| halo[axis].max(1))
+        self.exact_halo.map_or(self.reach, |halo| halo[axis].max(1))
     }
 
     /// What cuts along `axis` are multiples of. Our own choice suits every preconditioner.
     fn unit(&self, axis: usize) -> usize {
         let stated = self.cuts_on[axis];
-        if (axis, self.axes, self.counts[axis]) != (1, 2, 0) {
+        if (axis, self.counts[axis]) != (1, 0) {
             return stated;
         }
         (1..=RUN).map(|n| stated.saturating_mul(n)).find(|unit| unit % RUN == 0).unwrap_or(stated)

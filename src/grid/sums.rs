@@ -24,7 +24,11 @@ impl<const N: usize> Totals<N> {
         tiling: Tiling,
         reduction: fn(u32) -> Reduction,
     ) -> Result<Self> {
-        let sweep = Sweep::reducing(grid, shader, tiling, reduction(N as u32))?;
+        Self::of(grid, Sweep::reducing(grid, shader, tiling, reduction(N as u32))?)
+    }
+
+    /// `sweep` must reduce `N` numbers.
+    pub fn of(grid: &Grid, sweep: Sweep) -> Result<Self> {
         let totals = grid.gpus.shared(size_of::<[Number; N]>() as u64)?;
         let finish = sweep.finish(TOTALS.shader(grid.precision), &[("totals", &totals)])?;
         Ok(Self { sweep, finish, totals, precision: grid.precision })

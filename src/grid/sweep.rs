@@ -25,7 +25,7 @@ impl Reduction {
         count
     }
 
-    fn added_to(self, shader: Shader) -> Shader {
+    pub fn added_to(self, shader: Shader) -> Shader {
         shader
             .include(wgsl!("common/reduce"))
             .constant("SUMS", self.count())
@@ -40,6 +40,8 @@ pub(crate) enum Bind<'a> {
     Field(&'a Field),
     /// Each subdomain sees its device's copy.
     Shared(&'a Shared),
+    /// One buffer for each of this process's subdomains.
+    Parts(&'a [Buffer]),
 }
 
 impl<'a> From<&'a Field> for Bind<'a> {
@@ -171,6 +173,7 @@ impl Sweep {
             buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
                 Bind::Field(field) => (name, &field.store.buffers[part]),
                 Bind::Shared(shared) => (name, shared.on(device)),
+                Bind::Parts(buffers) => (name, &buffers[part]),
             }));
             self.grid.gpus.local()[device].dispatch(&self.pipelines[device], &buffers, groups)
         };

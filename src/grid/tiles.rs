@@ -128,6 +128,7 @@ pub(super) struct Tiles {
     pub count: u32,
     fold: u32,
     first_partial: u32,
+    /// With `slices`.
     offset: [i32; 4],
     live: [i32; 4],
     readable: [i32; 4],
@@ -164,7 +165,7 @@ impl Tiles {
             count,
             fold: gpu.folded(count)[0],
             first_partial,
-            offset: offset.extend(0).into(),
+            offset: offset.extend(nz as i32).into(),
             live: flat([first, end]),
             readable: flat(readable),
         }

@@ -1,4 +1,4 @@
-//! Conjugate gradients (Hestenes and Stiefel), and the flexible form that PPCG uses.
+//! Conjugate gradients (Hestenes and Stiefel), and the flexible form of PPCG and multigrid.
 //!
 //! ```text
 //! p = z + β p;  w = A p        first sweep, which also brings u up to date
@@ -123,7 +123,7 @@ impl Cg {
             residual.sweep = residual.sweep.backwards();
             ([direction(0)?, direction(2)?], residual, first)
         };
-        let halos = Plan::between_parts(grid, 1, [2, 1])?;
+        let halos = system.operator.halos(2)?;
         Ok(Self { direction, residual, begin, preconditioning, history, halos })
     }
 

@@ -46,6 +46,8 @@ pub(super) struct Control {
     pub stride_before: Number,
     /// An earlier `measure`, by which Jacobi notices a stall.
     pub checkpoint: Number,
+    /// About 1/‖r‖₂, which flexible CG keeps for a preconditioner in f32.
+    pub per_norm: Number,
 }
 
 impl Control {
@@ -67,6 +69,7 @@ impl Control {
             measure_goal: never,
             residual_goal: never,
             open_goal: never,
+            per_norm: precision.number(1.0),
             ..Self::default()
         }
     }

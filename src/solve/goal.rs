@@ -2,6 +2,7 @@
 
 use super::control::Control;
 use super::residual::{Gauge, Measures};
+use super::system::System;
 use super::{Norm, Stop, Verdict};
 use crate::gpu::{Number, Precision};
 
@@ -20,12 +21,14 @@ pub(super) struct Goal {
     pub initial: Measures,
     /// What the rule's measure must reach.
     tolerance: f64,
+    is_singular: bool,
 }
 
 impl Goal {
-    pub fn new(stop: Stop, precision: Precision, scale: f64, initial: Measures) -> Self {
+    pub fn new(stop: Stop, system: &System, scale: f64, initial: Measures) -> Self {
+        let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
         let tolerance = stop.bound(initial.value(Gauge::Residual), initial.rhs_norm());
-        Self { stop, precision, scale, initial, tolerance }
+        Self { stop, precision, scale, initial, tolerance, is_singular }
     }
 
     /// The gauge that the rule reads, while a method with this gauge of its own is at work.
@@ -52,13 +55,21 @@ impl Goal {
         self.tolerance.max(reach * self.initial.value(gauge))
     }
 
+    /// What a stage that starts from `latest` iterates to. Rounding leaves a little of the residual in a
+    /// singular matrix's null space, and a recurrence that gets down to that diverges.
+    fn for_stage(&self, gauge: Gauge, latest: &Measures) -> f64 {
+        let safe =
+            latest.floor(gauge).max(self.precision.epsilon().powf(0.75) * latest.value(gauge));
+        self.for_recurrence(gauge).max(if self.is_singular { safe } else { 0.0 })
+    }
+
     /// What Chebyshev iterates to, given the latest measures of u. It ends a little under the floor:
     /// the residual stalls there, but the smooth part of the error, which it hides, still shrinks.
     pub fn for_chebyshev(&self, latest: &Measures) -> f64 {
         let resolved =
             self.precision.epsilon().powf(2.0 / 3.0) * self.initial.value(Gauge::Residual);
         let stalled = (latest.floor(Gauge::Residual) / 64.0).min(resolved);
-        self.for_recurrence(Gauge::Residual).max(stalled)
+        self.for_stage(Gauge::Residual, latest).max(stalled)
     }
 
     /// The scalars that start a method whose own gauge is `own`, on a residual of `latest` measures,
@@ -66,9 +77,11 @@ impl Goal {
     pub fn control(&self, own: Gauge, latest: &Measures, limit: u32) -> Control {
         let mut control = Control { limit, ..Control::endless(self.precision, self.scale) };
         control.residual = self.device_sum(Gauge::Residual, latest.value(Gauge::Residual));
+        let norm = latest.value(Gauge::Residual) * self.scale;
+        control.per_norm = self.precision.number(norm.recip().min(1e37));
         control.measure = self.device_sum(own, latest.value(own));
         let gauge = self.gauge(own);
-        let goal = self.device_sum(gauge, self.for_recurrence(gauge));
+        let goal = self.device_sum(gauge, self.for_stage(gauge, latest));
         match self.stop.norm {
             Norm::Residual => control.residual_goal = goal,
             Norm::Method => control.measure_goal = goal,

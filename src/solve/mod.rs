@@ -1,13 +1,16 @@
-//! The diffusion operator, stopping rules and the iterative solvers.
+//! Operators, stopping rules and the iterative solvers.
 
 mod cg;
 mod chebyshev;
 mod control;
 mod device_loop;
-mod diffusion;
 mod goal;
 mod jacobi;
 mod kernels;
+mod load;
+mod means;
+mod multigrid;
+mod operator;
 mod options;
 mod polynomial;
 mod preconditioner;
@@ -24,7 +27,9 @@ mod tuning;
 mod twin;
 mod variant;
 
-pub use diffusion::{Coefficient, Diffusion, DiffusionBuilder, FaceMean};
+pub use operator::{
+    Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Operator,
+};
 pub use options::{Method, Opening, SolverOptions};
 pub use preconditioner::Preconditioner;
 pub use report::{Progress, Report, Status, Switch, Verdict};

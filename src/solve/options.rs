@@ -10,9 +10,12 @@ use crate::tune::Tuner;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
-    /// The fastest of the others for the problem and the device. Later releases may choose differently.
+    /// Multigrid, or CG for a custom operator. Later releases may choose differently.
     #[default]
     Auto,
+    /// Flexible CG, with a multigrid cycle in f32 as its preconditioner. Its iterations do not grow with
+    /// the grid. It needs a [`Diffusion`](crate::Diffusion) operator, and ignores other preconditioners.
+    Multigrid,
     /// Conjugate gradients.
     Cg,
     /// Chebyshev iteration, which needs no sums and does several steps in one pass over memory.
@@ -27,6 +30,7 @@ impl std::fmt::Display for Method {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Auto => "auto",
+            Self::Multigrid => "multigrid",
             Self::Cg => "cg",
             Self::Chebyshev => "chebyshev",
             Self::Ppcg => "ppcg",
@@ -68,8 +72,6 @@ pub struct SolverOptions {
     pub(super) inner_steps: Option<u32>,
     pub(super) tuner: Option<Tuner>,
     pub(super) expected_solves: u64,
-    /// The limit that solves will have, which `Auto` must keep within.
-    pub(crate) iteration_limit: u32,
 }
 
 impl SolverOptions {
@@ -84,7 +86,6 @@ impl SolverOptions {
             inner_steps: None,
             tuner: None,
             expected_solves: 10,
-            iteration_limit: u32::MAX,
         }
     }
 
@@ -110,23 +111,38 @@ impl SolverOptions {
         Self { expected_solves, ..self }
     }
 
-    /// How many fields the solver allocates, at most. [`Grid::field_bytes`](crate::Grid::field_bytes)
-    /// is the size of each.
+    /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size
+    /// of each. Multigrid's levels count as three, which is right for square cells in f64. A singular
+    /// operator, or one with values on its sides, takes one more.
     pub fn fields(&self) -> usize {
-        let pivots = usize::from(self.preconditioner_of(self.method) != Preconditioner::None);
-        self.work_fields(self.method) + pivots
+        let levels = if matches!(self.method, Method::Auto | Method::Multigrid) { 3 } else { 0 };
+        self.work_fields(self.method) + usize::from(self.has_pivots()) + levels
+    }
+
+    pub(crate) fn has_pivots(&self) -> bool {
+        self.preconditioner_of(self.method) != Preconditioner::None
+    }
+
+    /// The cells along y that are solved together.
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn run(&self) -> usize {
+        self.preconditioner_of(self.method).run() as usize
     }
 
     pub(super) fn preconditioner_of(&self, method: Method) -> Preconditioner {
-        if method == Method::Jacobi { Preconditioner::Diagonal } else { self.preconditioner }
+        match method {
+            Method::Jacobi => Preconditioner::Diagonal,
+            Method::Auto | Method::Multigrid => Preconditioner::None,
+            _ => self.preconditioner,
+        }
     }
 
     pub(super) fn work_fields(&self, method: Method) -> usize {
         match method {
             Method::Jacobi => 2,
             Method::Cg if self.preconditioner == Preconditioner::None => 4,
-            Method::Cg | Method::Chebyshev => 5,
-            Method::Ppcg | Method::Auto => 7,
+            Method::Auto | Method::Multigrid | Method::Cg | Method::Chebyshev => 5,
+            Method::Ppcg => 7,
         }
     }
 }

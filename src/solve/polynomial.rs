@@ -67,7 +67,8 @@ impl Steps {
     pub fn new(system: &System, variant: Variant, most_steps: u32) -> Result<Self> {
         let (grid, depth) = (system.grid(), variant.depth());
         let shader = |kernel| system.shader(kernel).constant("DEPTH", depth);
-        let halo = grid.partition().cut_halo().unwrap_or(depth as usize);
+        let is_deep = system.operator.has_deep_halo();
+        let halo = if is_deep { grid.partition().cut_halo().unwrap_or(depth as usize) } else { 1 };
         let too_deep = || Error::Invalid(format!("{depth} steps at once pass a halo of {halo}"));
         let spare_layers = halo.checked_sub(depth as usize).ok_or_else(too_deep)?;
         // A run with one spoilt cell is spoilt whole.
@@ -75,19 +76,26 @@ impl Steps {
         let reach = spare_layers / spoilt_a_pass * spoilt_a_pass;
         let window = Window::Grown(reach);
         let sweep = match variant {
-            Variant::Tiled(tiling) => {
-                Sweep::over(grid, shader(kernels::CHEBYSHEV_STEP), tiling, window, None)?
-            }
             Variant::Blocked(blocking) => {
                 let shape = ([blocking.width; 2], blocking.tile_grid(grid, reach));
                 Sweep::shaped(grid, shader(kernels::CHEBYSHEV_BLOCKED), shape, window, None)?
             }
+            _ => Sweep::over(
+                grid,
+                shader(kernels::CHEBYSHEV_STEP),
+                variant.tiling(system),
+                window,
+                None,
+            )?,
         };
         let block_bytes = (BLOCK_HEADER_BYTES + depth as usize * size_of::<StepRecord>())
             .next_multiple_of(grid.gpus().uniform_alignment());
         let table =
             grid.gpus().shared(u64::from(most_steps.div_ceil(depth)) * block_bytes as u64)?;
-        let plan = |fields| Plan::between_parts(grid, reach + depth as usize, [fields, 1]);
+        let plan = |fields| match is_deep {
+            true => Plan::between_parts(grid, reach + depth as usize, [fields, 1]),
+            false => system.operator.halos(fields),
+        };
         Ok(Self {
             sweep,
             depth,

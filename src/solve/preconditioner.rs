@@ -1,7 +1,7 @@
 //! The preconditioners that are cheap enough to be fused into other kernels.
 
-use super::diffusion::fill_whole_halo;
-use super::{Diffusion, kernels};
+use super::operator::fill_whole_halo;
+use super::{Operator, kernels};
 use crate::gpu::{Shader, wgsl};
 use crate::grid::{Field, RUN, Sweep, Tiling};
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ impl Preconditioner {
     /// The reciprocal pivots of M, if it has any. `padding` is added to the diagonal, and is used up.
     pub(super) fn factor(
         self,
-        operator: &Diffusion,
+        operator: &Operator,
         padding: Option<Field>,
     ) -> Result<Option<Field>> {
         if self == Self::None {
@@ -48,16 +48,22 @@ impl Preconditioner {
         if let Some(part) = grid.parts().iter().find(|part| part.offset[1] % run != 0) {
             return Err(Error::Invalid(format!(
                 "the block preconditioner needs cuts along y on multiples of {run}, but one is at {}; \
-                 make the grid with `cuts_on([1, {run}])`",
-                part.offset[1]
+                 make the grid with `cuts_on({:?})`",
+                part.offset[1],
+                &[1, run, 1][..grid.axes()]
             )));
         }
         let pivots = padding.map_or_else(|| grid.zeros(), Ok)?;
-        let shader = operator.shader(kernels::PIVOTS).constant("RUN", self.run());
+        // Otherwise Jacobi would never damp a chessboard, and a run could be singular by itself.
+        let weight = if operator.pieces().is_some() { "1.25" } else { "1.0" };
+        let shader = operator
+            .shader(kernels::PIVOTS)
+            .constant("RUN", self.run())
+            .constant("DIAGONAL_WEIGHT", weight);
         let sweep = Sweep::new(grid, shader, Tiling::default_for(grid).in_runs_of(self.run()))?;
-        let bindings = [&operator.bindings()[..], &[("pivots", (&pivots).into())]].concat();
+        let bindings = operator.bindings(&[("pivots", &pivots)]);
         grid.gpus().submit(&sweep.bind(&bindings)?)?;
-        fill_whole_halo(&pivots, 1)?;
+        fill_whole_halo(&pivots)?;
         Ok(Some(pivots))
     }
 }

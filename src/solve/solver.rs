@@ -2,6 +2,8 @@
 
 use super::cg::Cg;
 use super::jacobi::Jacobi;
+use super::load::Load;
+use super::multigrid::{Multigrid, Smoothing};
 use super::polynomial::Steps;
 use super::residual::{Correct, CorrectionCheck, Problem, TrueResidual};
 use super::solving::Solving;
@@ -10,7 +12,8 @@ use super::system::System;
 use super::tuning::{self, Family};
 use super::variant::Variant;
 use super::{
-    Diffusion, Method, Opening, Preconditioner, Report, SolverOptions, Status, Stop, chebyshev,
+    Diffusion, Method, Norm, Opening, Operator, Preconditioner, Report, SolverOptions, Status,
+    Stop, chebyshev,
 };
 use crate::gpu::{Readback, Stream};
 use crate::grid::Field;
@@ -19,10 +22,6 @@ use crate::{Error, Result};
 
 /// PPCG chooses no more inner steps than this by itself.
 pub(super) const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
-/// Below this condition number a solve is too short for blocking in time to pay.
-const EASY_CONDITION: f64 = 16.0;
-/// Longer solves come from a few extreme eigenvalues, which CG finds and Chebyshev cannot.
-const LONGEST_CHEBYSHEV: u32 = 20_000;
 
 /// Solves A·u = b for one operator, as often as it is asked.
 ///
@@ -43,6 +42,9 @@ pub(super) struct Equipment {
     pub kernels: Kernels,
     pub true_residual: TrueResidual,
     pub correct: Correct,
+    pub load: Option<Load>,
+    /// Whether multigrid's are those of the present operator.
+    pub has_levels: bool,
     /// The first holds the scaled residual. What the others hold depends on the method.
     pub fields: Vec<Field>,
     pub stream: Stream,
@@ -59,6 +61,7 @@ pub(super) enum Kernels {
     Jacobi(Box<Jacobi>),
     Cg(Box<Cg>),
     Accelerated(Box<Accelerated>),
+    Multigrid { flexible: Box<Cg>, cycle: Box<Multigrid> },
 }
 
 /// Chebyshev and PPCG, with the CG that opens them.
@@ -82,23 +85,23 @@ impl Solver {
     ///
     /// # Errors
     /// As [`Solver::new`].
-    pub fn auto(operator: &Diffusion) -> Result<Self> {
+    pub fn auto(operator: &Operator) -> Result<Self> {
         Self::new(operator, &SolverOptions::new(Method::Auto))
     }
 
     /// Tunes, compiles and allocates a solver. It blocks meanwhile.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for too many inner steps. Others come from allocating, as for
+    /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator. Others come from allocating, as for
     /// [`Grid::zeros`](crate::Grid::zeros).
-    pub fn new(operator: &Diffusion, options: &SolverOptions) -> Result<Self> {
+    pub fn new(operator: &Operator, options: &SolverOptions) -> Result<Self> {
         Self::with_padding(operator, options, None)
     }
 
     /// `padding` is added to the diagonal that Jacobi and the preconditioners use. It changes the path
     /// to the answer, and not the answer.
     pub(crate) fn with_padding(
-        operator: &Diffusion,
+        operator: &Operator,
         options: &SolverOptions,
         padding: Option<Field>,
     ) -> Result<Self> {
@@ -107,16 +110,15 @@ impl Solver {
             return Err(Error::Invalid(format!("{steps} inner steps pass the limit of {most}")));
         }
         let grid = operator.grid();
-        grid.check_room(options.fields() + Diffusion::PLANES, 1)?;
-        let method = match options.method {
-            Method::Auto => fastest_method(operator, options),
-            method => method,
-        };
+        let method = method_for(operator, options)?;
+        let options = &SolverOptions { method, ..options.clone() };
+        grid.check_room(options.fields() + Diffusion::planes_on(grid), 1)?;
         let system = System::new(operator, options.preconditioner_of(method), padding)?;
         let family = match method {
             Method::Jacobi => Family::Jacobi,
             Method::Cg => Family::Cg,
-            _ => Family::Chebyshev,
+            Method::Chebyshev | Method::Ppcg => Family::Chebyshev,
+            Method::Auto | Method::Multigrid => Family::Multigrid,
         };
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
         let variant = tuning::choose(&tuner, &system, family, options.expected_solves)?;
@@ -132,7 +134,7 @@ impl Solver {
         variant: Variant,
     ) -> Result<Self> {
         let grid = system.grid();
-        let tiling = variant.tiling().unwrap_or_else(|| system.default_tiling());
+        let tiling = variant.tiling(&system);
         let accelerated = |most_steps, outer| {
             Ok(Kernels::Accelerated(Box::new(Accelerated {
                 opener: Cg::new(&system, system.default_tiling(), false)?,
@@ -148,7 +150,15 @@ impl Solver {
                 let check = Box::new(CorrectionCheck::new(&system)?);
                 accelerated(chebyshev::MOST_STEPS, Outer::Legs(check))?
             }
-            Method::Ppcg | Method::Auto => {
+            Method::Auto | Method::Multigrid => Kernels::Multigrid {
+                flexible: Box::new(Cg::new(&system, tiling, true)?),
+                cycle: Box::new(Multigrid::new(
+                    &system,
+                    variant.marching(&system),
+                    Smoothing::of(&system.operator),
+                )?),
+            },
+            Method::Ppcg => {
                 let flexible = Box::new(Cg::new(&system, system.default_tiling(), true)?);
                 let inner_steps = options.inner_steps;
                 let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
@@ -161,8 +171,10 @@ impl Solver {
             kernels,
             true_residual: TrueResidual::new(&system)?,
             correct: Correct::new(&system)?,
+            load: Load::new(&system.operator, None)?,
             fields: fields.collect::<Result<_>>()?,
             stream: Stream::new(grid.gpus())?,
+            has_levels: false,
             opening: None,
             scale: 1.0,
             last_loop_iterations: 0,
@@ -170,6 +182,30 @@ impl Solver {
             system,
         };
         Ok(Self { method, variant, equipment, solving: None })
+    }
+
+    /// Solves for `operator` from here on, and gives up any solve that is under way. This is far cheaper
+    /// than a new solver: multigrid forms its levels again on the device, and keeps their sizes.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
+    /// with a uniform shift or the same WGSL if that had one. Or a failure of the device.
+    pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
+        let kit = &mut self.equipment;
+        operator.grid().check_owns(&kit.fields[0], "the solver")?;
+        if !operator.is_shaped_as(&kit.system.operator) {
+            return Err(Error::Invalid(
+                "the operator differs from the solver's in its periodic axes, in whether its shift \
+                 is uniform, or in its WGSL; make a new solver for it"
+                    .to_owned(),
+            ));
+        }
+        self.solving = None;
+        kit.load = Load::new(operator, kit.load.as_ref())?;
+        kit.system.set_operator(operator)?;
+        kit.bounds = kit.system.exact_bounds();
+        kit.has_levels = false;
+        Ok(())
     }
 
     /// The method in use, which is never [`Method::Auto`].
@@ -195,8 +231,8 @@ impl Solver {
     /// Improves `solution`, which holds the first guess, until `stop` is met. It blocks until then.
     ///
     /// # Errors
-    /// [`Error::NotConverged`] and [`Error::NotFinite`]; [`Error::Invalid`] for a field of another
-    /// grid or a bad tolerance; or a failure of the device.
+    /// [`Error::NotConverged`], [`Error::NotFinite`] and [`Error::Unbalanced`]; [`Error::Invalid`] for a
+    /// field of another grid, a bad tolerance or a source in a void cell; or a failure of the device.
     pub fn solve(&mut self, rhs: &Field, solution: &mut Field, stop: Stop) -> Result<Report> {
         self.start(rhs, solution, stop)?;
         loop {
@@ -217,6 +253,7 @@ impl Solver {
         grid.check_owns(rhs, "the right-hand side")?;
         grid.check_owns(solution, "the solution")?;
         stop.check()?;
+        let stop = if self.method == Method::Multigrid { stop.norm(Norm::Residual) } else { stop };
         self.solving = None;
         self.equipment.stream.drain()?;
         let problem = Problem { rhs: rhs.alias(), solution: solution.alias() };
@@ -239,17 +276,20 @@ impl Solver {
     }
 }
 
-/// A Chebyshev step costs a fraction of a CG iteration, and with exact bounds about as many are needed.
-fn fastest_method(operator: &Diffusion, options: &SolverOptions) -> Method {
-    let Some(shift) = operator.uniform_shift() else { return Method::Ppcg };
-    let bounds = Bounds::new(shift, operator.upper_bound());
-    let most_steps = bounds.steps_for(1.0 / operator.grid().number_type().epsilon());
-    let fits_limit = most_steps < f64::from(options.iteration_limit.min(LONGEST_CHEBYSHEV));
-    if bounds.condition() < EASY_CONDITION {
-        Method::Cg
-    } else if fits_limit && options.preconditioner == Preconditioner::None {
-        Method::Chebyshev
-    } else {
-        Method::Ppcg
-    }
+/// The method that `options` stand for, if it can serve `operator`.
+fn method_for(operator: &Operator, options: &SolverOptions) -> Result<Method> {
+    let refused = match (operator.diffusion(), options.method) {
+        (Some(_), Method::Auto) => return Ok(Method::Multigrid),
+        (Some(_), method) => return Ok(method),
+        (None, method @ (Method::Multigrid | Method::Jacobi)) => method.to_string(),
+        _ if options.preconditioner == Preconditioner::Block => {
+            "the block preconditioner".to_owned()
+        }
+        (None, Method::Auto) => return Ok(Method::Cg),
+        (None, method) => return Ok(method),
+    };
+    Err(Error::Invalid(format!(
+        "{refused} needs a diffusion operator; a custom one takes CG, Chebyshev or PPCG, with no \
+         preconditioner or the diagonal one"
+    )))
 }

@@ -103,31 +103,52 @@ impl Solving {
     }
 
     fn begin(&mut self, kit: &mut Equipment) -> Result<(Goal, Next)> {
-        let (precision, problem) = (kit.system.precision(), self.problem.alias());
-        // A power of two changes no bits, so the last solve's serves as long as it keeps sums in range.
-        let mut measure = |kit: &mut Equipment| {
-            kit.system.set_control(&Control::endless(precision, kit.scale))?;
-            self.renew(kit, &[], kit.scale).map(|()| self.latest)
-        };
-        match measure(kit) {
-            Ok(measures) if measures.are_well_scaled(precision) => {}
-            Ok(_) | Err(Error::NotFinite { .. }) => {
-                kit.scale = kit.true_residual.scale(&kit.system, &problem, &mut kit.stream)?;
-                measure(kit)?;
-            }
-            Err(error) => return Err(error),
+        if let (Kernels::Multigrid { cycle, .. }, false) = (&kit.kernels, kit.has_levels) {
+            cycle.form_levels(&kit.system.operator)?;
+            kit.has_levels = true;
         }
+        if let Some(load) = &mut kit.load {
+            self.problem.rhs = load.form(&kit.system.operator, &self.problem.rhs)?;
+        }
+        self.measure_first_guess(kit)?;
         self.report.initial_residual = self.report.residual;
+        // No iteration ends on zero, and no other answer is within a rounding of itself.
+        if self.latest.rhs_norm() == 0.0 && self.report.residual > 0.0 {
+            kit.system.gpus().submit(&self.problem.solution.clear()?)?;
+            self.measure_first_guess(kit)?;
+        }
         self.report.measure = self.report.residual;
         self.report.rhs_norm = self.latest.rhs_norm();
-        let goal = Goal::new(self.stop, precision, kit.scale, self.latest);
+        let goal = Goal::new(self.stop, &kit.system, kit.scale, self.latest);
         let next =
             if goal.is_met_by_first_guess() { Next::Converged } else { self.launch(kit, &goal)? };
         Ok((goal, next))
     }
 
+    /// Forms the true residual, at a scale that keeps its sums in range.
+    fn measure_first_guess(&mut self, kit: &mut Equipment) -> Result<()> {
+        let (precision, problem) = (kit.system.precision(), self.problem.alias());
+        // A power of two changes no bits, so the last solve's serves as long as it can.
+        let mut measure = |kit: &mut Equipment| {
+            kit.system.set_control(&Control::endless(precision, kit.scale))?;
+            self.renew(kit, &[], kit.scale).map(|()| self.latest)
+        };
+        match measure(kit) {
+            Ok(measures) if measures.are_well_scaled(precision) => Ok(()),
+            Ok(_) | Err(Error::NotFinite { .. }) => {
+                kit.scale = kit.true_residual.scale(&kit.system, &problem, &mut kit.stream)?;
+                measure(kit).map(drop)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Runs `settle`, which brings u up to date, and forms the true residual.
-    fn renew(&mut self, kit: &mut Equipment, settle: &[Command], scale: f64) -> Result<()> {
+    fn renew(&mut self, kit: &mut Equipment, mut settle: &[Command], scale: f64) -> Result<()> {
+        if let (Some(load), Some(_)) = (&mut kit.load, kit.system.operator.pieces()) {
+            kit.system.gpus().submit(std::mem::take(&mut settle))?;
+            load.centre(&kit.system.operator, &self.problem.solution)?;
+        }
         let fields = (&self.problem, &kit.fields[0]);
         self.latest =
             kit.true_residual.renew(&kit.system, settle, fields, scale, &mut kit.stream)?;
@@ -155,6 +176,10 @@ impl Solving {
                 (LoopKind::Jacobi, jacobi.cycle(system, &self.problem, &fields[1])?)
             }
             Kernels::Cg(cg) => (LoopKind::Cg, plain(cg)?),
+            Kernels::Multigrid { flexible, cycle } => {
+                let (vectors, solution) = (Vectors::among(fields, true), &self.problem.solution);
+                (LoopKind::Cg, flexible.cycle(system, vectors, solution, Some(&**cycle))?)
+            }
             Kernels::Accelerated(accelerated) => {
                 opening = self.opening(kit);
                 match kit.bounds {
@@ -297,7 +322,7 @@ impl Solving {
         };
         let settle = match &kit.kernels {
             Kernels::Jacobi(_) => Jacobi::settle(&self.problem, &fields[1], control.iteration)?,
-            Kernels::Cg(cg) => settle_cg(cg)?,
+            Kernels::Cg(cg) | Kernels::Multigrid { flexible: cg, .. } => settle_cg(cg)?,
             Kernels::Accelerated(accelerated) => match (&accelerated.outer, kind) {
                 (Outer::Cg { flexible, .. }, LoopKind::Ppcg { .. }) => settle_cg(flexible)?,
                 _ => settle_cg(&accelerated.opener)?,

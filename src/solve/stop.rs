@@ -10,7 +10,7 @@ pub enum Norm {
     #[default]
     Residual,
     /// TeaLeaf's measure for the method at work: √(r·z) for CG, √|(r′ − r)·z′| for PPCG, ‖r‖₂ for
-    /// Chebyshev and √Σ|u′ − u| for Jacobi.
+    /// Chebyshev and multigrid, and √Σ|u′ − u| for Jacobi.
     Method,
 }
 

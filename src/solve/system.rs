@@ -2,7 +2,7 @@
 
 use super::control::Control;
 use super::spectrum::Bounds;
-use super::{Diffusion, Preconditioner};
+use super::{Operator, Preconditioner};
 use crate::Result;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
@@ -10,20 +10,20 @@ use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
 
 #[derive(Debug)]
 pub(super) struct System {
-    pub operator: Diffusion,
+    pub operator: Operator,
     pub preconditioner: Preconditioner,
     pivots: Option<Field>,
     /// Holds a [`Control`].
     pub control: Shared,
     /// Bound to outputs that a variant declares and never writes.
     pub unwritten: Shared,
-    /// For one layer of one field.
     halo: Plan,
+    caller_s_halo: Plan,
 }
 
 impl System {
     pub fn new(
-        operator: &Diffusion,
+        operator: &Operator,
         preconditioner: Preconditioner,
         padding: Option<Field>,
     ) -> Result<Self> {
@@ -34,8 +34,19 @@ impl System {
             pivots: preconditioner.factor(operator, padding)?,
             control: gpus.shared_of(&Control::default())?,
             unwritten: gpus.shared(16)?,
-            halo: Plan::one_layer(operator.grid())?,
+            halo: operator.halos(1)?,
+            caller_s_halo: operator.caller_s_halo()?,
         })
+    }
+
+    /// Takes an operator of the same shape.
+    pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
+        if let Some(pivots) = &self.pivots {
+            self.gpus().submit(&pivots.clear()?)?;
+            self.preconditioner.factor(operator, Some(pivots.alias()))?;
+        }
+        self.operator = operator.alias();
+        Ok(())
     }
 
     pub fn grid(&self) -> &Grid {
@@ -51,6 +62,11 @@ impl System {
         self.halo.of([field])
     }
 
+    /// The same for a field whose ghosts may hold anything.
+    pub fn caller_s_halos_of(&self, field: &Field) -> Result<Exchange> {
+        self.caller_s_halo.of([field])
+    }
+
     pub fn precision(&self) -> Precision {
         self.grid().number_type()
     }
@@ -59,14 +75,18 @@ impl System {
         self.preconditioner != Preconditioner::None
     }
 
-    /// No eigenvalue of M⁻¹A is larger. With a preconditioner, 2M − A is diagonally dominant.
+    /// No eigenvalue of M⁻¹A is larger. For diffusion, 2M − A is diagonally dominant.
     pub fn upper_bound(&self) -> f64 {
-        if self.is_preconditioned() { 2.0 } else { self.operator.upper_bound() }
+        match (self.is_preconditioned(), self.operator.diffusion()) {
+            (false, _) => self.operator.survey.upper_bound,
+            (true, None) => self.operator.survey.scaled_bound,
+            (true, Some(_)) => 2.0,
+        }
     }
 
     /// The spectrum's bounds, if they need no estimate.
     pub fn exact_bounds(&self) -> Option<Bounds> {
-        let lower = self.operator.uniform_shift().filter(|_| !self.is_preconditioned())?;
+        let lower = self.operator.smallest_eigenvalue().filter(|_| !self.is_preconditioned())?;
         Some(Bounds::new(lower, self.upper_bound()))
     }
 
@@ -80,12 +100,11 @@ impl System {
         self.preconditioner.added_to(self.operator.shader(kernel))
     }
 
-    /// The shared buffers, followed by `fields`.
+    /// The shared buffers, and `fields`.
     pub fn bindings<'a>(&'a self, fields: &[(&'a str, &'a Field)]) -> Vec<(&'a str, Bind<'a>)> {
-        let mut bindings = self.operator.bindings().to_vec();
+        let mut bindings = self.operator.bindings(fields);
         bindings.push(("control", (&self.control).into()));
         bindings.extend(self.pivots.iter().map(|pivots| ("pivots", pivots.into())));
-        bindings.extend(fields.iter().map(|&(name, field)| (name, field.into())));
         bindings
     }
 

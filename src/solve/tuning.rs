@@ -3,6 +3,7 @@
 use super::cg::{Cg, Vectors};
 use super::control::Control;
 use super::jacobi::Jacobi;
+use super::multigrid::{self, Multigrid, Smoothing};
 use super::polynomial::{Polynomial, Steps};
 use super::residual::{Correct, Problem};
 use super::spectrum::Bounds;
@@ -11,12 +12,12 @@ use super::twin::Twin;
 use super::variant::{self, Variant};
 use super::{Apply, Coefficient, Diffusion, kernels};
 use crate::Result;
-use crate::gpu::{Program, Stream};
+use crate::gpu::{Precision, Program, Stream};
 use crate::grid::{Field, Grid};
 use crate::tune::{Subject, Trial, Tuner, Workload, assumed_bandwidth};
 
 /// Wider and taller than any tile, and a multiple of none.
-const VERIFIED_EXTENT: [usize; 2] = [277, 139];
+const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
 /// The model's time for one sample is kept under this, by timing on fewer rows if need be.
 const SAMPLE_SECONDS: f64 = 0.02;
 /// Enough subdomains to show what their launches and halos cost.
@@ -30,12 +31,17 @@ pub(super) enum Family {
     Jacobi,
     Cg,
     Chebyshev,
+    Multigrid,
 }
 
 impl Family {
     /// The iterations of a verification, and of a sample. Every depth divides the latter.
     fn iterations(self) -> (u32, u32) {
-        if self == Self::Chebyshev { (29, 48) } else { (4, 8) }
+        match self {
+            Self::Jacobi | Self::Cg => (4, 8),
+            Self::Chebyshev => (29, 48),
+            Self::Multigrid => (1, 2),
+        }
     }
 }
 
@@ -47,12 +53,21 @@ pub(super) fn choose(
     solves: u64,
 ) -> Result<Variant> {
     let grid = system.grid();
-    let [nx, ny, _] = grid.extent();
-    // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
-    let condition =
-        system.operator.uniform_shift().map(|shift| system.operator.upper_bound() / shift);
-    let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(4.0 * (nx + ny) as f64);
     let trial = SolverTrial::new(system, family);
+    // A user's kernel has no twin to be verified by.
+    if system.operator.diffusion().is_none() {
+        return Ok(trial.candidates()[0]);
+    }
+    // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
+    let condition = system
+        .operator
+        .smallest_eigenvalue()
+        .map(|least| system.operator.survey.upper_bound / least);
+    let most = match family {
+        Family::Multigrid => 12,
+        _ => 4 * grid.extent().iter().sum::<usize>(),
+    };
+    let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
     let cells = grid.partition().most_cells_a_site() as f64;
     let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
     tuner.choose(grid.gpus(), trial, job_bytes)
@@ -75,24 +90,33 @@ impl<'a> SolverTrial<'a> {
     fn bytes_a_cell(&self) -> f64 {
         let words = match self.family {
             Family::Cg => 11.0,
+            Family::Multigrid => 23.0,
             _ => 7.0 / f64::from(self.candidates()[0].depth().min(4)),
         };
         words * self.system.precision().bytes() as f64
     }
 
     fn verification(&self) -> Result<(Rig, Vec<f64>)> {
-        let split = self.system.grid().split().map(|parts| parts.min(2));
-        let rig = Rig::new(self.system, self.family, VERIFIED_EXTENT, [split[0], split[1]])?;
+        let grid = self.system.grid();
+        let extent = VERIFIED_EXTENTS[usize::from(grid.axes() == 3)];
+        let rig =
+            Rig::new(self.system, self.family, extent, grid.split().map(|parts| parts.min(2)))?;
         // The rig's coefficients and right-hand side are all the same noise.
         let noise = rig.noise.download()?;
         let uniform = self.system.operator.uniform_shift().is_some();
         let shift = if uniform { vec![SHIFT; noise.len()] } else { noise.clone() };
-        let twin = Twin::new(VERIFIED_EXTENT[0], &noise, shift, self.system.preconditioner);
+        let twin = Twin::new(rig.system.grid().extent(), &noise, shift, self.system.preconditioner);
         let (iterations, _) = self.family.iterations();
         let expected = match self.family {
             Family::Jacobi => twin.jacobi(&noise, iterations),
             Family::Cg => twin.cg(&noise, iterations),
             Family::Chebyshev => twin.chebyshev(&noise, rig.bounds(), iterations),
+            Family::Multigrid => {
+                // The cycle's output is the correction over this.
+                let root = multigrid::root_of_scale(&rig.system.operator);
+                let correction = multigrid::twin_cycle(&twin, &noise, rig.smoothing);
+                correction.into_iter().map(|x| x / root).collect()
+            }
         };
         Ok((rig, expected))
     }
@@ -106,12 +130,16 @@ impl Trial for SolverTrial<'_> {
             Family::Jacobi => &[kernels::JACOBI],
             Family::Cg => &[kernels::CG_DIRECTION, kernels::CG_RESIDUAL],
             Family::Chebyshev => &[kernels::CHEBYSHEV_BLOCKED, kernels::CHEBYSHEV_STEP],
+            Family::Multigrid => &[kernels::SMOOTH],
         };
         let partition = self.system.grid().partition();
         let mut kernel =
             format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
         if let Some(halo) = partition.cut_halo() {
             kernel += &format!("/{} parts/halo {halo}", partition.most_parts_a_site());
+        }
+        if !self.system.operator.has_deep_halo() {
+            kernel += "/periodic";
         }
         Subject {
             kernel,
@@ -132,7 +160,12 @@ impl Trial for SolverTrial<'_> {
         };
         let answer = rig.answer(self.family, variant, self.family.iterations().0)?;
         let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-        let tolerance = 1024.0 * self.system.precision().epsilon() * largest;
+        let precision = if self.family == Family::Multigrid {
+            Precision::Single
+        } else {
+            self.system.precision()
+        };
+        let tolerance = 1024.0 * precision.epsilon() * largest;
         Ok(answer.iter().zip(expected).all(|(got, expected)| (got - expected).abs() <= tolerance))
     }
 
@@ -142,15 +175,20 @@ impl Trial for SolverTrial<'_> {
             Some(rig) => rig,
             None => {
                 let partition = self.system.grid().partition();
-                let [nx, ny, _] = partition.largest();
+                // The parts are stacked along the last axis.
+                let last = Diffusion::planes_on(self.system.grid()) - 1;
+                let (mut extent, mut split) = (partition.largest(), [1; 3]);
+                let layer_cells: usize = extent[..last].iter().product();
                 let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
-                let row_bytes = (parts * nx) as f64 * f64::from(iterations) * self.bytes_a_cell();
+                let row_bytes =
+                    (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_a_cell();
                 let rows =
                     SAMPLE_SECONDS * assumed_bandwidth(self.system.gpus().first()) / row_bytes;
                 // A stack of parts must each hold a run and a halo.
                 let least = partition.cut_halo().map_or(1, |halo| halo + 8);
-                let extent = [nx, parts * ny.min((rows as usize).max(64)).max(least)];
-                self.timed.insert(Rig::new(self.system, self.family, extent, [1, parts])?)
+                extent[last] = parts * extent[last].min((rows as usize).max(64)).max(least);
+                split[last] = parts;
+                self.timed.insert(Rig::new(self.system, self.family, &extent[..=last], split)?)
             }
         };
         Ok(rig.workload(self.family, variant, iterations)?.0)
@@ -161,16 +199,17 @@ impl Trial for SolverTrial<'_> {
 struct Rig {
     system: System,
     noise: Field,
+    smoothing: Smoothing,
     /// The answer comes in the last.
     fields: Vec<Field>,
 }
 
 impl Rig {
-    fn new(like: &System, family: Family, extent: [usize; 2], split: [usize; 2]) -> Result<Self> {
-        let grid = Grid::new(&like.gpus().first_alone(), extent)?
+    fn new(like: &System, family: Family, extent: &[usize], split: [usize; 3]) -> Result<Self> {
+        let grid = Grid::with_extent(&like.gpus().first_alone(), extent)?
             .precision(like.precision())
-            .cuts_on([1, like.preconditioner.run() as usize])?
-            .subdomains(split)?
+            .cuts_on(&[1, like.preconditioner.run() as usize, 1][..extent.len()])?
+            .subdomains(&split[..extent.len()])?
             .halo_depth(like.grid().partition().cut_halo().unwrap_or(1))?;
         let noise = grid.noise()?;
         let shift =
@@ -181,9 +220,10 @@ impl Rig {
             Family::Jacobi => 2,
             Family::Cg => 5 + usize::from(system.is_preconditioned()),
             Family::Chebyshev => 4,
+            Family::Multigrid => 1,
         };
         let fields = (0..count).map(|_| grid.zeros()).collect::<Result<_>>()?;
-        Ok(Self { system, noise, fields })
+        Ok(Self { system, noise, smoothing: Smoothing::of(&like.operator), fields })
     }
 
     fn bounds(&self) -> Bounds {
@@ -220,13 +260,13 @@ impl Rig {
         variant: Variant,
         iterations: u32,
     ) -> Result<(Workload, Option<Cg>)> {
-        let Self { system, noise, fields } = self;
+        let Self { system, noise, fields, .. } = self;
         let solution = self.solution();
         let start = system.gpus().shared_of(&Control::endless(system.precision(), 1.0))?;
         let mut reset = vec![start.copy_to(&system.control)?];
         // An earlier variant's answer must not pass for this one's.
         reset.extend(solution.clear()?);
-        let tiling = variant.tiling().unwrap_or_else(|| system.default_tiling());
+        let tiling = variant.tiling(system);
         let repeated = |pair: Program| vec![pair; iterations as usize / 2].concat();
         let (timed, cg) = match family {
             Family::Jacobi => {
@@ -248,6 +288,14 @@ impl Rig {
                 let (bounds, scratch) = (self.bounds(), [&fields[0], &fields[1]]);
                 let polynomial = Polynomial { system, steps, bounds, degree: iterations, scratch };
                 (polynomial.program(noise, solution, &fields[2])?, None)
+            }
+            Family::Multigrid => {
+                let cycle = Multigrid::new(system, variant.marching(system), self.smoothing)?;
+                cycle.form_levels(&system.operator)?;
+                (
+                    vec![cycle.program(noise, solution, solution)?; iterations as usize].concat(),
+                    None,
+                )
             }
         };
         Ok((Workload { reset, timed }, cg))

@@ -5,13 +5,16 @@ use super::spectrum::Bounds;
 
 /// The diffusion operator with harmonic face means and spacing 1, and its preconditioner.
 pub(super) struct Twin {
-    nx: usize,
+    pub extent: [usize; 3],
     run: Option<usize>,
-    shift: Vec<f64>,
-    /// The weight of the face on each cell's low x side, and on its low y side.
-    west: Vec<f64>,
-    south: Vec<f64>,
-    diagonal: Vec<f64>,
+    pub shift: Vec<f64>,
+    /// The weight of the face on each cell's low side, along each axis.
+    pub faces: [Vec<f64>; 3],
+    pub diagonal: Vec<f64>,
+}
+
+fn strides([nx, ny, _]: [usize; 3]) -> [usize; 3] {
+    [1, nx, nx * ny]
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -19,29 +22,48 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// a·x + b·y
-fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {
+pub(super) fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {
     x.iter().zip(y).map(|(x, y)| a * x + b * y).collect()
 }
 
 impl Twin {
-    pub fn new(nx: usize, k: &[f64], shift: Vec<f64>, preconditioner: Preconditioner) -> Self {
+    pub fn new(
+        extent: [usize; 3],
+        k: &[f64],
+        shift: Vec<f64>,
+        preconditioner: Preconditioner,
+    ) -> Self {
         let mean = |a: f64, b: f64| if a + b > 0.0 { 2.0 * a * b / (a + b) } else { 0.0 };
-        let cells = 0..k.len();
-        let west: Vec<_> =
-            cells.clone().map(|i| if i % nx > 0 { mean(k[i - 1], k[i]) } else { 0.0 }).collect();
-        let south: Vec<_> =
-            cells.clone().map(|i| if i >= nx { mean(k[i - nx], k[i]) } else { 0.0 }).collect();
-        let beyond = |faces: &[f64], i: usize| faces.get(i).copied().unwrap_or_default();
-        let diagonal = cells
-            .map(|i| shift[i] + west[i] + beyond(&west, i + 1) + south[i] + beyond(&south, i + nx))
-            .collect();
+        let faces = [0, 1, 2].map(|axis| {
+            let stride = strides(extent)[axis];
+            let is_inner = |i: usize| !(i / stride).is_multiple_of(extent[axis]);
+            (0..k.len())
+                .map(|i| if is_inner(i) { mean(k[i - stride], k[i]) } else { 0.0 })
+                .collect()
+        });
         let run = (preconditioner != Preconditioner::None).then(|| preconditioner.run() as usize);
-        Self { nx, run, shift, west, south, diagonal }
+        Self { run, ..Self::of_faces(extent, faces, shift) }
     }
 
-    fn apply(&self, u: &[f64]) -> Vec<f64> {
+    pub fn of_faces(extent: [usize; 3], faces: [Vec<f64>; 3], shift: Vec<f64>) -> Self {
+        let mut diagonal = shift.clone();
+        for (faces, stride) in faces.iter().zip(strides(extent)) {
+            for i in stride..shift.len() {
+                diagonal[i] += faces[i];
+                diagonal[i - stride] += faces[i];
+            }
+        }
+        Self { extent, run: None, shift, faces, diagonal }
+    }
+
+    /// Cell `i`'s index along `axis`.
+    pub fn place(&self, i: usize, axis: usize) -> usize {
+        i / strides(self.extent)[axis] % self.extent[axis]
+    }
+
+    pub fn apply(&self, u: &[f64]) -> Vec<f64> {
         let mut product: Vec<_> = self.shift.iter().zip(u).map(|(s, u)| s * u).collect();
-        for (faces, stride) in [(&self.west, 1), (&self.south, self.nx)] {
+        for (faces, stride) in self.faces.iter().zip(strides(self.extent)) {
             for i in stride..u.len() {
                 let flux = faces[i] * (u[i] - u[i - stride]);
                 product[i] += flux;
@@ -52,17 +74,17 @@ impl Twin {
     }
 
     fn precondition(&self, r: &[f64]) -> Vec<f64> {
-        let (nx, mut z) = (self.nx, r.to_vec());
+        let (nx, south, mut z) = (self.extent[0], &self.faces[1], r.to_vec());
         let Some(run) = self.run else { return z };
-        let joins_row_below = |i: usize| i < r.len() && !(i / nx).is_multiple_of(run);
+        let joins_row_below = |i: usize| i < r.len() && !self.place(i, 1).is_multiple_of(run);
         let mut pivots = self.diagonal.clone();
         for i in (0..r.len()).filter(|&i| joins_row_below(i)) {
-            let factor = self.south[i] / pivots[i - nx];
-            pivots[i] -= factor * self.south[i];
+            let factor = south[i] / pivots[i - nx];
+            pivots[i] -= factor * south[i];
             z[i] += factor * z[i - nx];
         }
         for i in (0..r.len()).rev() {
-            let above = if joins_row_below(i + nx) { self.south[i + nx] * z[i + nx] } else { 0.0 };
+            let above = if joins_row_below(i + nx) { south[i + nx] * z[i + nx] } else { 0.0 };
             z[i] = (z[i] + above) / pivots[i];
         }
         z

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Preconditioner;
 use super::jacobi::Jacobi;
+use super::multigrid::Marching;
 use super::system::System;
 use super::tuning::Family;
 use crate::gpu::AdapterKind;
@@ -47,19 +48,21 @@ impl Blocking {
 pub(super) enum Variant {
     Tiled(Tiling),
     Blocked(Blocking),
+    Marching(Marching),
 }
 
 impl Variant {
-    pub fn tiling(self) -> Option<Tiling> {
-        match self {
-            Self::Tiled(tiling) => Some(tiling),
-            Self::Blocked(_) => None,
-        }
+    pub fn tiling(self, system: &System) -> Tiling {
+        if let Self::Tiled(tiling) = self { tiling } else { system.default_tiling() }
+    }
+
+    pub fn marching(self, system: &System) -> Marching {
+        if let Self::Marching(shape) = self { shape } else { marchings(system)[0] }
     }
 
     pub fn depth(self) -> u32 {
         match self {
-            Self::Tiled(_) => 1,
+            Self::Tiled(_) | Self::Marching(_) => 1,
             Self::Blocked(blocking) => blocking.depth,
         }
     }
@@ -72,6 +75,9 @@ impl std::fmt::Display for Variant {
             Self::Blocked(Blocking { width, depth, groups }) => {
                 write!(f, "{width} threads, depth {depth}, {groups} groups")
             }
+            Self::Marching(Marching { width, height, stages, groups }) => {
+                write!(f, "{width}x{height} threads, {stages} stages, {groups} groups")
+            }
         }
     }
 }
@@ -79,12 +85,17 @@ impl std::fmt::Display for Variant {
 /// The variants within the device's limits. The default is first, and the rest follow by how far they
 /// are from it, so that a search that is cut short has seen the likeliest.
 pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
-    let tiled = tilings(system).into_iter().map(Variant::Tiled);
-    if family != Family::Chebyshev || system.preconditioner == Preconditioner::Block {
+    if family == Family::Multigrid {
+        return marchings(system).into_iter().map(Variant::Marching).collect();
+    }
+    let (grid, tiled) = (system.grid(), tilings(system).into_iter().map(Variant::Tiled));
+    let can_block = system.operator.has_deep_halo()
+        && grid.axes() < 3
+        && system.preconditioner != Preconditioner::Block;
+    if family != Family::Chebyshev || !can_block {
         return tiled.collect();
     }
     let blocked = blockings(system).into_iter().map(Variant::Blocked);
-    let grid = system.grid();
     // A CPU gains less from blocking than its barriers cost, and a line needs a grid to lie across.
     if grid.gpus().lead().is_software() || grid.partition().largest()[0] < 16 {
         tiled.take(6).chain(blocked).collect()
@@ -145,4 +156,37 @@ fn blockings(system: &System) -> Vec<Blocking> {
             + distance([b.groups], [default.groups])
     });
     blockings
+}
+
+fn marchings(system: &System) -> Vec<Marching> {
+    let (gpus, is_flat) = (system.gpus(), system.grid().axes() < 3);
+    let (width, height, stages, groups) = match (gpus.lead().kind, is_flat) {
+        (AdapterKind::Software, true) => (64, 1, 4, 16),
+        (AdapterKind::Software, false) => (16, 16, 2, 16),
+        (AdapterKind::Discrete, true) => (128, 1, 4, 2048),
+        (AdapterKind::Discrete, false) => (32, 16, 2, 1024),
+        (_, true) => (128, 1, 4, 512),
+        (_, false) => (16, 16, 2, 256),
+    };
+    if let Ok(v) = std::env::var("MG_SHAPE") {
+        let v: Vec<u32> = v.split(',').map(|x| x.parse().unwrap()).collect();
+        return vec![Marching { width: v[0], height: v[1], stages: v[2], groups: v[3] }];
+    } // EXPERIMENT
+    let default = Marching { width, height, stages, groups };
+    let shapes: &[_] = match is_flat {
+        true => &[[64, 1, 4], [128, 1, 4], [256, 1, 4], [128, 1, 2]],
+        false => &[[16, 16, 2], [32, 8, 2], [32, 16, 2], [32, 32, 2], [32, 32, 4]],
+    };
+    let groups: &[u32] =
+        if gpus.lead().is_software() { &[16] } else { &[256, 512, 1024, 2048, 4096] };
+    let mut marchings = Vec::new();
+    for &[width, height, stages] in shapes {
+        marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));
+    }
+    marchings.retain(|m| gpus.fits_workgroup(m.width * m.height, m.workgroup_bytes()));
+    let sizes = |m: &Marching| [m.width, m.height, m.stages];
+    marchings.sort_by_key(|m| {
+        2 * distance(sizes(m), sizes(&default)) + distance([m.groups], [default.groups])
+    });
+    marchings
 }

@@ -1,13 +1,12 @@
 //! A user's scheme, before it meets a grid.
 
 use super::Simulator;
+use crate::gpu::user_text::{MOST_PARAMETERS, MOST_WGSL_BYTES};
 use crate::{Boundary, Corners, Error, Grid, Result, Sides, Tuner};
 
 const MOST_VARIABLES: usize = 16;
 const MOST_SUBSTEPS: u32 = 16;
-const MOST_PARAMETERS: usize = 256;
 const MOST_DEPTH: usize = 64;
-const MOST_WGSL_BYTES: usize = 1 << 20;
 
 /// An explicit scheme: WGSL for one cell, as [the module](super) describes it, and what that needs.
 #[derive(Debug, Clone)]

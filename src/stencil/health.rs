@@ -17,7 +17,7 @@ impl Patient<'_> {
         // A negative value is the likely cause of a bad limit, but a lesser matter than NaN.
         for (plane, (name, _)) in stencil.variables.iter().enumerate() {
             let minds_sign = fault != NOT_FINITE && stencil.non_negative.contains(name);
-            let is_bad = |value: f64| !value.is_finite() || minds_sign && value < 0.0;
+            let is_bad = |_, value: f64| !value.is_finite() || minds_sign && value < 0.0;
             if let Some(found) = state.find(plane, is_bad)? {
                 return Ok(self.unhealthy(name, found));
             }
@@ -29,7 +29,7 @@ impl Patient<'_> {
     /// Names the first cell whose limit is NaN, or no more than `least`.
     pub fn blame_limit(&self, least: f64) -> Result<Error> {
         let found =
-            self.kernels.spare(self.turn).find(0, |limit| limit.is_nan() || limit <= least)?;
+            self.kernels.spare(self.turn).find(0, |_, limit| limit.is_nan() || limit <= least)?;
         let vanished = || Error::Device("it reported a fault that is in no cell".to_owned());
         Ok(found.map_or_else(vanished, |found| self.unhealthy("dt_limit", found)))
     }

@@ -50,7 +50,7 @@ impl Kernels {
         let variables = stencil.variables.iter().enumerate().map(|(plane, (name, sides))| {
             for boundary in Axis::ALL.iter().take(grid.axes()).flat_map(|&axis| sides.of(axis)) {
                 if let Boundary::Dirichlet(value) = boundary {
-                    number(precision, &format!("the fixed value of `{name}`"), value)?;
+                    precision.finite(&format!("the fixed value of `{name}`"), value)?;
                 }
             }
             Ok(Variable { array: 0, plane, sides: sides.map(|_, side| rule(precision, side)) })
@@ -79,7 +79,7 @@ impl Kernels {
 
     pub fn write_parameters(&self) -> Result<()> {
         let numbers = self.stencil.parameters.iter().map(|(name, value)| {
-            number(self.grid.number_type(), &format!("the parameter `{name}`"), *value)
+            self.grid.number_type().finite(&format!("the parameter `{name}`"), *value)
         });
         self.parameters.write(bytemuck::cast_slice(&numbers.collect::<Result<Vec<_>>>()?))
     }
@@ -167,19 +167,10 @@ impl Kernels {
     }
 }
 
-/// Refuses a value that is not finite once it is on the device.
-pub(super) fn number(precision: Precision, what: &str, value: f64) -> Result<Number> {
-    let number = precision.number(value);
-    if precision.value(number).is_finite() {
-        return Ok(number);
-    }
-    Err(Error::Invalid(format!("{what} must be finite in {precision} precision, not {value:e}")))
-}
-
 fn geometry(grid: &Grid) -> Result<Geometry> {
     let mut geometry = Geometry::zeroed();
     for (axis, spacing) in grid.checked_spacing()?.into_iter().enumerate() {
-        geometry.spacing[axis] = number(grid.number_type(), "the spacing", spacing)?;
+        geometry.spacing[axis] = grid.number_type().finite("the spacing", spacing)?;
         geometry.cells[axis] = grid.extent()[axis].try_into().map_err(|_| {
             Error::Invalid(format!(
                 "a stencil can have {} cells along an axis, not {grid}",

@@ -3,7 +3,7 @@
 use super::clock::{Clock, NEGATIVE, NO_LIMIT};
 use super::description::position_of;
 use super::health::{self, Patient};
-use super::kernels::{Kernels, number};
+use super::kernels::Kernels;
 use super::{Stencil, tuning};
 use crate::gpu::{Program, Stream};
 use crate::grid::{Field, Host, Tiling};
@@ -132,7 +132,7 @@ impl Simulator {
     /// # Errors
     /// [`Error::Invalid`] if there is no such parameter, or the value is not finite.
     pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<()> {
-        number(self.kernels.grid.number_type(), &format!("the parameter `{name}`"), value)?;
+        self.kernels.grid.number_type().finite(&format!("the parameter `{name}`"), value)?;
         let parameters = &mut self.kernels.stencil.parameters;
         let index = position_of("parameter", name, parameters)?;
         (parameters[index].1, self.limit) = (value, None);
@@ -378,7 +378,7 @@ impl Simulator {
 
 fn check_positive(grid: &Grid, what: &str, value: f64) -> Result<()> {
     let precision = grid.number_type();
-    if precision.value(number(precision, what, value)?) > 0.0 {
+    if precision.value(precision.finite(what, value)?) > 0.0 {
         return Ok(());
     }
     Err(Error::Invalid(format!("{what} must be positive in {precision} precision, not {value:e}")))

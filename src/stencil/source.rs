@@ -1,7 +1,8 @@
 //! Joins a user's WGSL with the kernels that call it.
 
 use super::Stencil;
-use crate::gpu::{HIDDEN, Kernel, Shader, wgsl};
+use crate::gpu::user_text::parameters_wgsl;
+use crate::gpu::{Kernel, Shader, wgsl};
 use crate::{Corners, Grid};
 
 const INTERFACE: Kernel =
@@ -68,20 +69,10 @@ impl Source<'_> {
             .constant("DEPTH", format!("vec3({x}i, {y}i, {z}i)"))
             .constant("HAS_CORNERS", stencil.corners == Corners::Filled)
             .constant("SUBSTEP", substep)
-            .after_user_s(format!("{}\n{}", stencil.wgsl, self.parameters()), SHOWN)
-    }
-
-    /// The names have been checked.
-    fn parameters(self) -> String {
-        let members =
-            self.stencil.parameters.iter().map(|(name, _)| format!("@size(8) {name}: Real,"));
-        match members.collect::<String>() {
-            members if members.is_empty() => members,
-            members => format!(
-                "struct {HIDDEN}Params {{ {members} }}\n\
-                 @group(0) @binding(14) var<uniform> params: {HIDDEN}Params;\n"
-            ),
-        }
+            .after_user_s(
+                format!("{}\n{}", stencil.wgsl, parameters_wgsl(&stencil.parameters)),
+                SHOWN,
+            )
     }
 }
 

@@ -3,8 +3,8 @@
 use super::clock::Clock;
 use super::kernels::{Geometry, Kernels};
 use super::tuning::StencilTrial;
-use super::validation::BUILT_INS;
 use super::*;
+use crate::gpu::user_text::BUILT_INS;
 use crate::gpu::{assert_translates, test_gpus};
 use crate::tune::Trial;
 use crate::{Boundary, Gpus, Grid, Precision, Sides};

@@ -1,227 +1,56 @@
-//! Checks a user's WGSL before any device sees it, and says which of their lines is at fault.
+//! What a stencil's WGSL must define.
 
-use naga::front::wgsl::{Frontend, Options};
-use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
-use naga::{Function, Handle, MathFunction, Module, Span};
+use naga::{Function, Handle};
 
 use super::source::Source;
+use crate::Result;
 use crate::gpu::HIDDEN;
+use crate::gpu::user_text::{Checked, Text, check_identifier};
 use crate::grid::Sweep;
-use crate::{Error, Precision, Result};
-
-/// The kernels use these, and would get whatever the user declared under the same name.
-pub(super) const BUILT_INS: &str = "abs any array bitcast bool dot f32 f64 fma i32 max min select u32 \
-                                    vec2 vec3 vec4 workgroupBarrier";
-/// naga's messages can quote all the rest of the shader.
-const MOST_MESSAGE_CHARS: usize = 400;
 
 /// Returns whether the text defines `dt_limit`.
 pub(super) fn validate(source: Source<'_>) -> Result<bool> {
-    source.stencil.parameters.iter().try_for_each(|(name, _)| check_identifier(name))?;
-    let text = Text(&source.stencil.wgsl);
-    if let Some(at) = text.0.find(HIDDEN) {
-        let message = format!("names that start with `{HIDDEN}` are taken");
-        return Err(text.error([Span::from(at..at + 1)], &message));
-    }
-    text.check_built_ins()?;
-    let has_doubles = source.grid.gpus().require(Precision::Double).is_ok();
-    let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
-    let mut has_limit = false;
+    let Source { stencil, grid } = source;
+    stencil.parameters.iter().try_for_each(|(name, _)| check_identifier("parameter", name))?;
     // A constant expression can be wrong for one value of SUBSTEP alone.
-    for substep in 0..source.stencil.substeps {
-        let joined = Sweep::completed(source.interface(substep), [1, 1], None).source();
-        let (module, info) = text.compile(&joined, capabilities)?;
-        let checked = Checked { text, module, info };
-        checked.declarations()?;
-        checked.module.functions.iter().try_for_each(|(handle, _)| checked.body(handle))?;
-        has_limit = checked.signatures()?;
-    }
-    Ok(has_limit)
+    (0..stencil.substeps).try_fold(false, |_, substep| {
+        let shader = Sweep::completed(source.interface(substep), [1, 1], None);
+        signatures(&Text(&stencil.wgsl).check(&shader, grid.gpus(), "fn update() -> State")?)
+    })
 }
 
-/// A parameter's name is written into the shader, so it may be nothing but a name.
-fn check_identifier(name: &str) -> Result<()> {
-    let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-    if is_word && naga::front::wgsl::parse_str(&format!("struct S {{ {name}: f32 }}")).is_ok() {
-        return Ok(());
+/// Returns whether there is a `dt_limit`.
+fn signatures(checked: &Checked<'_>) -> Result<bool> {
+    let Checked { text, module, info } = checked;
+    let inner = |ty: Handle<naga::Type>| &module.types[ty].inner;
+    let result = |function: &Function| function.result.as_ref().map(|result| inner(result.ty));
+    let ours = |name| result(checked.function(name).expect("the interface defines it").1);
+    let (state, real) = (ours("start"), ours(&format!("{HIDDEN}real")));
+    let at = |handle| [module.functions.get_span(handle)];
+
+    let missing = || text.error([], "the WGSL must define `fn update() -> State`");
+    let (handle, update) = checked.function("update").ok_or_else(missing)?;
+    if !update.arguments.is_empty() || result(update) != state {
+        return Err(text.error(at(handle), "this must be `fn update() -> State`"));
     }
-    Err(Error::Invalid(format!(
-        "a parameter's name must be a WGSL identifier and no reserved word, which {name:?} is not"
-    )))
-}
-
-/// The user's text, which comes first in the shader.
-#[derive(Clone, Copy)]
-struct Text<'a>(&'a str);
-
-impl Text<'_> {
-    fn holds(self, span: Span) -> bool {
-        span.to_range().is_some_and(|range| range.start < self.0.len())
+    let Some((handle, limit)) = checked.function("dt_limit") else { return Ok(false) };
+    let takes_state = limit.arguments.iter().map(|argument| inner(argument.ty)).eq(state);
+    if !takes_state || result(limit) != real {
+        return Err(text.error(at(handle), "this must be `fn dt_limit(q: State) -> Real`"));
     }
-
-    /// At the first of `spans` that is the user's.
-    fn error(self, spans: impl IntoIterator<Item = Span>, message: &str) -> Error {
-        let start =
-            spans.into_iter().find(|&span| self.holds(span)).and_then(|span| span.to_range());
-        let line = start.map(|range| self.0[..range.start].matches('\n').count());
-        let quoted = line.and_then(|line| self.0.lines().nth(line)).map(str::trim);
-        let mut message = match quoted.filter(|quoted| quoted.len() <= 200) {
-            Some(quoted) => format!("{message}\n    {quoted}"),
-            None => message.to_owned(),
-        };
-        let names = |words: [&str; 2]| words.iter().any(|word| message.contains(word));
-        if names(["Float, width: 4", "`f32`"]) && names(["Float, width: 8", "`f64`"]) {
-            message.push_str(
-                "\nA number that is bound by `let` or `var` is an f32; write `Real(0.1)`.",
-            );
-        }
-        Error::Wgsl { line: line.map(|line| line + 1), message: message.replace(HIDDEN, "") }
+    let reads_cells = module.global_variables.iter().any(|(global, variable)| {
+        matches!(variable.space, naga::AddressSpace::Storage { .. })
+            && !info[handle][global].is_empty()
+    });
+    if reads_cells {
+        let message = "`dt_limit` sees only its argument, and cannot call `at`, `along` or `start`";
+        return Err(text.error(at(handle), message));
     }
-
-    /// Declares them all again, for naga to find the clash. Other faults are left to `compile`.
-    fn check_built_ins(self) -> Result<()> {
-        let again: String =
-            BUILT_INS.split(' ').map(|name| format!("\nconst {name} = 0;")).collect();
-        let Err(error) = naga::front::wgsl::parse_str(&format!("{}{again}", self.0)) else {
-            return Ok(());
-        };
-        let name = error
-            .message()
-            .strip_prefix("redefinition of `")
-            .and_then(|rest| rest.strip_suffix('`'));
-        match name.filter(|&name| BUILT_INS.split(' ').any(|built_in| built_in == name)) {
-            Some(name) => {
-                let message = format!("`{name}` is built in; choose another name");
-                Err(self.error(error.labels().map(|(span, _)| span), &message))
-            }
-            None => Ok(()),
-        }
+    let mut globals = module.global_variables.iter();
+    if globals.any(|(global, variable)| {
+        variable.name.as_deref() == Some("dt") && !info[handle][global].is_empty()
+    }) {
+        return Err(text.error(at(handle), "`dt_limit` decides dt, and cannot read it"));
     }
-
-    fn compile(self, joined: &str, capabilities: Capabilities) -> Result<(Module, ModuleInfo)> {
-        let mut frontend = Frontend::new_with_options(Options { capabilities, ..Options::new() });
-        let module = frontend.parse(joined).map_err(|error| {
-            let spans: Vec<_> = error.labels().map(|(span, _)| span).collect();
-            let cause = error.message().lines().next().unwrap_or_default();
-            let cause: String = cause.chars().take(MOST_MESSAGE_CHARS).collect();
-            if spans.iter().any(|&span| self.holds(span)) {
-                return self.error(spans, &cause);
-            }
-            let end = self.0.trim_end().char_indices().last().map_or(0, |(last, _)| last);
-            let message = format!("the text ends with something left open ({cause})");
-            self.error([Span::from(end..end + 1)], &message)
-        })?;
-        let mut validator = Validator::new(ValidationFlags::all(), capabilities);
-        let info = validator.validate(&module).map_err(|error| {
-            let outermost: &dyn std::error::Error = error.as_inner();
-            let causes = std::iter::successors(Some(outermost), |cause| cause.source());
-            let causes: Vec<_> = causes.map(ToString::to_string).collect();
-            let spans: Vec<_> = error.spans().map(|(span, _)| *span).collect();
-            // The innermost span comes last.
-            self.error(spans.into_iter().rev(), &causes.join(": "))
-        })?;
-        Ok((module, info))
-    }
-}
-
-/// WGSL that naga accepts.
-struct Checked<'a> {
-    text: Text<'a>,
-    module: Module,
-    info: ModuleInfo,
-}
-
-impl Checked<'_> {
-    fn declarations(&self) -> Result<()> {
-        let Self { text, module, .. } = self;
-        let variables = module.global_variables.iter();
-        let variables = variables.map(|(handle, _)| module.global_variables.get_span(handle));
-        let overrides =
-            module.overrides.iter().map(|(handle, _)| module.overrides.get_span(handle));
-        if let Some(span) = variables.chain(overrides).find(|&span| text.holds(span)) {
-            let message = "a stencil can declare no module-scope variable or override; use a \
-                           `const`, a parameter or one more variable of the state";
-            return Err(text.error([span], message));
-        }
-        match module.entry_points.first() {
-            Some(entry) => {
-                let at =
-                    text.0.find(&format!("fn {}", entry.name)).map(|at| Span::from(at..at + 1));
-                Err(text.error(at, "a stencil has no entry point; define `fn update() -> State`"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn body(&self, handle: Handle<Function>) -> Result<()> {
-        let Self { text, module, info } = self;
-        let (function, span) = (&module.functions[handle], module.functions.get_span(handle));
-        if !info[handle].available_stages.contains(ShaderStages::COMPUTE) {
-            return Err(text.error([span], "this function uses what only fragment shaders have"));
-        }
-        if !info[handle].uniformity.requirements.is_empty() {
-            return Err(text.error([span], "a stencil works on one cell, and can have no barrier"));
-        }
-        for (expression, kind) in function.expressions.iter() {
-            let &naga::Expression::Math { fun, arg, .. } = kind else { continue };
-            let scalar = info[handle][arg].ty.inner_with(&module.types).scalar();
-            // naga lets these pass, and drivers return garbage.
-            if is_transcendental(fun) && scalar == Some(naga::Scalar::F64) {
-                let name = format!("{fun:?}").to_lowercase();
-                let message = format!(
-                    "GPUs have no `{name}` in f64; give it `f32(x)`, and take `Real()` of its result"
-                );
-                return Err(text.error([function.expressions.get_span(expression)], &message));
-            }
-        }
-        Ok(())
-    }
-
-    fn function(&self, name: &str) -> Option<(Handle<Function>, &Function)> {
-        self.module.functions.iter().find(|(_, function)| function.name.as_deref() == Some(name))
-    }
-
-    /// Returns whether there is a `dt_limit`.
-    fn signatures(&self) -> Result<bool> {
-        let Self { text, module, info } = self;
-        let inner = |ty: Handle<naga::Type>| &module.types[ty].inner;
-        let result = |function: &Function| function.result.as_ref().map(|result| inner(result.ty));
-        let ours = |name| result(self.function(name).expect("the interface defines it").1);
-        let (state, real) = (ours("start"), ours(&format!("{HIDDEN}real")));
-        let at = |handle| [module.functions.get_span(handle)];
-
-        let missing = || text.error([], "the WGSL must define `fn update() -> State`");
-        let (handle, update) = self.function("update").ok_or_else(missing)?;
-        if !update.arguments.is_empty() || result(update) != state {
-            return Err(text.error(at(handle), "this must be `fn update() -> State`"));
-        }
-        let Some((handle, limit)) = self.function("dt_limit") else { return Ok(false) };
-        let takes_state = limit.arguments.iter().map(|argument| inner(argument.ty)).eq(state);
-        if !takes_state || result(limit) != real {
-            return Err(text.error(at(handle), "this must be `fn dt_limit(q: State) -> Real`"));
-        }
-        let reads_cells = module.global_variables.iter().any(|(global, variable)| {
-            matches!(variable.space, naga::AddressSpace::Storage { .. })
-                && !info[handle][global].is_empty()
-        });
-        if reads_cells {
-            let message =
-                "`dt_limit` sees only its argument, and cannot call `at`, `along` or `start`";
-            return Err(text.error(at(handle), message));
-        }
-        let mut globals = module.global_variables.iter();
-        if globals.any(|(global, variable)| {
-            variable.name.as_deref() == Some("dt") && !info[handle][global].is_empty()
-        }) {
-            return Err(text.error(at(handle), "`dt_limit` decides dt, and cannot read it"));
-        }
-        Ok(true)
-    }
-}
-
-fn is_transcendental(function: MathFunction) -> bool {
-    use MathFunction::*;
-    [Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh]
-        .contains(&function)
-        || [Exp, Exp2, Log, Log2, Pow, Radians, Degrees].contains(&function)
+    Ok(true)
 }

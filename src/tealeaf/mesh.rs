@@ -9,12 +9,18 @@ use super::deck::{Geometry, State};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Mesh {
-    pub cells: [usize; 2],
-    pub low: [f64; 2],
-    pub high: [f64; 2],
+    /// With two, z has one cell of length 1.
+    pub axes: usize,
+    pub cells: [usize; 3],
+    pub low: [f64; 3],
+    pub high: [f64; 3],
 }
 
 impl Mesh {
+    pub fn count(&self) -> usize {
+        self.cells.into_iter().fold(1, usize::saturating_mul)
+    }
+
     pub fn spacing(&self, axis: usize) -> f64 {
         (self.high[axis] - self.low[axis]) / self.cells[axis] as f64
     }
@@ -41,13 +47,25 @@ impl Mesh {
         low
     }
 
-    /// The cells along `axis` whose centres are within `radius` of a point that lies at `at` on that
-    /// axis and `across` away from it.
-    fn chord(&self, axis: usize, at: f64, across: f64, radius: f64) -> Range<usize> {
-        let along = |index| self.centre(axis, index) - at;
-        let inside = |index| (along(index) * along(index) + across * across).sqrt() <= radius;
+    /// The cells along `axis` that are within a ball, where the other axes are `offsets` from its centre.
+    fn chord(&self, axis: usize, Ball { centre, radius }: Ball, offsets: [f64; 3]) -> Range<usize> {
+        let along = |index| self.centre(axis, index) - centre[axis];
+        let inside = |index| {
+            let mut offsets = offsets;
+            offsets[axis] = along(index);
+            let [dx, dy, dz] = offsets;
+            (dx * dx + dy * dy + dz * dz).sqrt() <= radius
+        };
         self.first(axis, |index| along(index) >= 0.0 || inside(index))
             ..self.first(axis, |index| along(index) >= 0.0 && !inside(index))
+    }
+
+    /// How far the nearest centre along `axis` is from `at`.
+    fn nearest(&self, axis: usize, at: f64) -> f64 {
+        let past = self.first(axis, |index| self.centre(axis, index) >= at);
+        let distance =
+            |index: usize| (self.centre(axis, index.min(self.cells[axis] - 1)) - at).abs();
+        distance(past).min(distance(past.saturating_sub(1)))
     }
 }
 
@@ -55,23 +73,32 @@ impl Mesh {
 #[derive(Debug, Clone)]
 pub(super) struct Region {
     /// Empty if it paints none.
-    pub rows: Range<usize>,
+    pub slices: Range<usize>,
     shape: Shape,
 }
 
 #[derive(Debug, Clone)]
 enum Shape {
-    Columns(Range<usize>),
-    Circle { centre: [f64; 2], radius: f64 },
+    Box { columns: Range<usize>, rows: Range<usize> },
+    Ball(Ball),
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Ball {
+    centre: [f64; 3],
+    radius: f64,
 }
 
 impl Region {
     pub fn of(state: &State, mesh: &Mesh) -> Self {
         let nudge = |axis: usize| mesh.spacing(axis) / 100.0;
-        let low = [0, 1].map(|axis| state.low[axis] + nudge(axis));
+        let low = [0, 1, 2].map(|axis| match axis < mesh.axes {
+            true => state.low[axis] + nudge(axis),
+            false => mesh.centre(axis, 0),
+        });
         let span = |axis: usize| {
             let from = |limit: f64| mesh.first(axis, |index| mesh.vertex(axis, index) >= limit);
-            match state.geometry {
+            match state.geometry.filter(|_| axis < mesh.axes) {
                 None => 0..mesh.cells[axis],
                 Some(Geometry::Point) => from(low[axis])..from(low[axis].next_up()),
                 Some(_) => {
@@ -81,32 +108,53 @@ impl Region {
             }
         };
         if state.geometry != Some(Geometry::Circle) {
-            let rows = if span(0).is_empty() { 0..0 } else { span(1) };
-            return Self { rows, shape: Shape::Columns(span(0)) };
+            let (columns, rows) = (span(0), span(1));
+            let slices = if columns.is_empty() || rows.is_empty() { 0..0 } else { span(2) };
+            return Self { slices, shape: Shape::Box { columns, rows } };
         }
-        // The circle is tallest in the column nearest its centre.
-        let past = mesh.first(0, |index| mesh.centre(0, index) >= low[0]);
-        let distance = |index: usize| (mesh.centre(0, index.min(mesh.cells[0] - 1)) - low[0]).abs();
-        let nearest = distance(past).min(distance(past.saturating_sub(1)));
-        let shape = Shape::Circle { centre: low, radius: state.radius };
-        Self { rows: mesh.chord(1, low[1], nearest, state.radius), shape }
+        // A ball is longest through the cells nearest its centre.
+        let ball = Ball { centre: low, radius: state.radius };
+        let offsets = [mesh.nearest(0, low[0]), mesh.nearest(1, low[1]), 0.0];
+        Self { slices: mesh.chord(2, ball, offsets), shape: Shape::Ball(ball) }
     }
 
-    fn columns(&self, mesh: &Mesh, row: usize) -> Range<usize> {
+    fn is_round(&self) -> bool {
+        matches!(self.shape, Shape::Ball(_))
+    }
+
+    fn rows(&self, mesh: &Mesh, slice: usize) -> Range<usize> {
         match self.shape {
-            Shape::Columns(ref columns) => columns.clone(),
-            Shape::Circle { centre, radius } => {
-                mesh.chord(0, centre[0], mesh.centre(1, row) - centre[1], radius)
+            Shape::Box { ref rows, .. } => rows.clone(),
+            Shape::Ball(ball @ Ball { centre: [x, _, z], .. }) => {
+                mesh.chord(1, ball, [mesh.nearest(0, x), 0.0, mesh.centre(2, slice) - z])
             }
         }
     }
+
+    fn columns(&self, mesh: &Mesh, [row, slice]: [usize; 2]) -> Range<usize> {
+        match self.shape {
+            Shape::Box { ref columns, .. } => columns.clone(),
+            Shape::Ball(ball @ Ball { centre: [_, y, z], .. }) => {
+                mesh.chord(0, ball, [0.0, mesh.centre(1, row) - y, mesh.centre(2, slice) - z])
+            }
+        }
+    }
+}
+
+/// The indices from `at` on that no end of `spans` divides.
+fn undivided<'a>(at: usize, spans: impl Iterator<Item = &'a Range<usize>>) -> Range<usize> {
+    let edges = spans.flat_map(|span| [span.start, span.end]);
+    at..edges.filter(|&edge| edge > at).min().unwrap_or(usize::MAX)
 }
 
 /// Gives each row's states. It visits a cell once, however many states cover it.
 pub(super) struct Painter {
     mesh: Mesh,
     regions: Vec<Region>,
-    /// The regions that cross all of `active_rows`, the last first. No other touches those rows.
+    /// The regions that cross all of `crossed_slices`, each with its rows there.
+    crossing: Vec<(usize, Range<usize>)>,
+    crossed_slices: Range<usize>,
+    /// Those of them that cross all of `active_rows`, the last first. No other touches those rows.
     active: Vec<usize>,
     active_rows: Range<usize>,
     /// Indices into the states, valid for `painted_rows`.
@@ -119,6 +167,8 @@ impl Painter {
         Self {
             mesh: *mesh,
             regions: states.iter().map(|state| Region::of(state, mesh)).collect(),
+            crossing: Vec::new(),
+            crossed_slices: 0..0,
             active: Vec::new(),
             active_rows: 0..0,
             painted: vec![0; mesh.cells[0]],
@@ -126,32 +176,46 @@ impl Painter {
         }
     }
 
-    /// For each cell of `row`, the index of its state.
-    pub fn row(&mut self, row: usize) -> &[usize] {
+    /// For each cell of a row, the index of its state.
+    pub fn row(&mut self, [row, slice]: [usize; 2]) -> &[usize] {
+        if !self.crossed_slices.contains(&slice) {
+            self.enter(slice);
+        }
         if !self.active_rows.contains(&row) {
-            let edges = self.regions.iter().flat_map(|region| [region.rows.start, region.rows.end]);
-            self.active_rows = row..edges.filter(|&edge| edge > row).min().unwrap_or(usize::MAX);
-            let crosses = |&index: &usize| self.regions[index].rows.contains(&row);
-            self.active = (0..self.regions.len()).rev().filter(crosses).collect();
+            self.active_rows = undivided(row, self.crossing.iter().map(|(_, rows)| rows));
+            let active = self.crossing.iter().rev().filter(|(_, rows)| rows.contains(&row));
+            self.active = active.map(|&(index, _)| index).collect();
         }
         if !self.painted_rows.contains(&row) {
-            self.paint(row);
+            self.paint([row, slice]);
         }
         &self.painted
     }
 
+    fn enter(&mut self, slice: usize) {
+        let crossing =
+            self.regions.iter().enumerate().filter(|(_, region)| region.slices.contains(&slice));
+        self.crossed_slices = match crossing.clone().any(|(_, region)| region.is_round()) {
+            true => slice..slice + 1,
+            false => undivided(slice, self.regions.iter().map(|region| &region.slices)),
+        };
+        self.crossing =
+            crossing.map(|(index, region)| (index, region.rows(&self.mesh, slice))).collect();
+        (self.active_rows, self.painted_rows) = (0..0, 0..0);
+    }
+
     /// Paints from the last state down, skipping what is painted already.
-    fn paint(&mut self, row: usize) {
+    fn paint(&mut self, [row, slice]: [usize; 2]) {
         // Each entry leads towards the next bare cell.
         let mut onward: Vec<usize> = (0..=self.painted.len()).collect();
         let mut bare_cells = self.painted.len();
         self.painted_rows = row..self.active_rows.end;
         for &index in &self.active {
             let region = &self.regions[index];
-            if matches!(region.shape, Shape::Circle { .. }) {
+            if region.is_round() {
                 self.painted_rows.end = row + 1;
             }
-            let Range { start: mut cell, end } = region.columns(&self.mesh, row);
+            let Range { start: mut cell, end } = region.columns(&self.mesh, [row, slice]);
             while cell < end {
                 if onward[cell] == cell {
                     self.painted[cell] = index;
@@ -177,17 +241,17 @@ mod tests {
     use super::*;
 
     /// The rule, cell by cell.
-    fn covers(state: &State, mesh: &Mesh, cell: [usize; 2]) -> bool {
-        let low = [0, 1].map(|a| state.low[a] + mesh.spacing(a) / 100.0);
-        let high = [0, 1].map(|a| state.high[a] - mesh.spacing(a) / 100.0);
-        let [dx, dy] = [0, 1].map(|a| mesh.centre(a, cell[a]) - low[a]);
+    fn covers(state: &State, mesh: &Mesh, cell: [usize; 3]) -> bool {
+        let low = [0, 1, 2].map(|a| state.low[a] + mesh.spacing(a) / 100.0);
+        let high = [0, 1, 2].map(|a| state.high[a] - mesh.spacing(a) / 100.0);
+        let squares = (0..mesh.axes).map(|a| (mesh.centre(a, cell[a]) - low[a]).powi(2));
         match state.geometry {
             None => true,
-            Some(Geometry::Rectangle) => (0..2).all(|a| {
+            Some(Geometry::Rectangle | Geometry::Cuboid) => (0..mesh.axes).all(|a| {
                 mesh.vertex(a, cell[a] + 1) >= low[a] && mesh.vertex(a, cell[a]) < high[a]
             }),
-            Some(Geometry::Circle) => (dx * dx + dy * dy).sqrt() <= state.radius,
-            Some(Geometry::Point) => (0..2).all(|a| mesh.vertex(a, cell[a]) == low[a]),
+            Some(Geometry::Circle) => squares.sum::<f64>().sqrt() <= state.radius,
+            Some(Geometry::Point) => (0..mesh.axes).all(|a| mesh.vertex(a, cell[a]) == low[a]),
         }
     }
 
@@ -199,7 +263,7 @@ mod tests {
         };
         let geometry =
             prop::sample::select(vec![Geometry::Rectangle, Geometry::Circle, Geometry::Point]);
-        (geometry, [place(), place()], [place(), place()], -0.5..5.0).prop_map(
+        (geometry, [place(), place(), place()], [place(), place(), place()], -0.5..5.0).prop_map(
             |(geometry, low, high, radius)| State {
                 geometry: Some(geometry),
                 low,
@@ -215,19 +279,22 @@ mod tests {
 
         #[test]
         fn rows_follow_the_rule_for_cells(
-            cells in prop::array::uniform2(prop::sample::select(vec![1, 3, 16, 32])),
+            mut cells in prop::array::uniform3(prop::sample::select(vec![1, 3, 16, 32])),
+            axes in 2..4_usize,
             painted in prop::collection::vec(any_state(), 0..12),
         ) {
-            let mesh = Mesh { cells, low: [0.0, -1.0], high: [8.0, 7.0] };
+            cells[2] = if axes == 3 { cells[2].min(16) } else { 1 };
+            let mesh = Mesh { axes, cells, low: [0.0, -1.0, 0.0], high: [8.0, 7.0, 8.0] };
+            let rows = || (0..cells[1] * cells[2]).map(|row| [row % cells[1], row / cells[1]]);
             let states = [vec![State::default()], painted].concat();
             let mut painter = Painter::new(&mesh, &states);
-            for y in 0..cells[1] {
-                let last_over = |x| states.iter().rposition(|s| covers(s, &mesh, [x, y])).unwrap();
-                prop_assert_eq!(painter.row(y), (0..cells[0]).map(last_over).collect::<Vec<_>>());
+            for [y, z] in rows() {
+                let last_over = |x| states.iter().rposition(|s| covers(s, &mesh, [x, y, z])).unwrap();
+                prop_assert_eq!(painter.row([y, z]), (0..cells[0]).map(last_over).collect::<Vec<_>>());
             }
             for state in &states {
-                let paints = (0..cells[0] * cells[1]).any(|i| covers(state, &mesh, [i % cells[0], i / cells[0]]));
-                prop_assert_eq!(paints, !Region::of(state, &mesh).rows.is_empty());
+                let paints = rows().any(|[y, z]| (0..cells[0]).any(|x| covers(state, &mesh, [x, y, z])));
+                prop_assert_eq!(paints, !Region::of(state, &mesh).slices.is_empty());
             }
         }
     }

@@ -27,6 +27,16 @@ const PUBLISHED: [(usize, u64, f64); 19] = [
     (4000, 2, 89.442_585_371_251_11),
     (8000, 2, 89.132_031_738_645_31),
 ];
+/// (cells along each side, Δt, U after 10 steps) on the cube from 0 to 10: problems 1 to 6 of
+/// UK-MAC/TeaLeaf3D_ref.
+const PUBLISHED_3D: [(usize, f64, f64); 6] = [
+    (10, 0.004, 1_099.623_730_586_266_7),
+    (125, 0.004, 1_039.004_662_346_101_7),
+    (250, 0.004, 1_018.190_010_231_820_1),
+    (10, 0.04, 1_176.311_425_229_048_6),
+    (125, 0.04, 1_059.336_798_175_186_5),
+    (250, 0.04, 1_048.058_933_573_647_7),
+];
 const NUMBERED_PROBLEMS: u64 = 6;
 /// Upstream's own pass mark, in percent.
 const PASS_PERCENT: f64 = 0.001;
@@ -52,13 +62,21 @@ impl Check {
         if settings.dialect == Dialect::Reference && problem > NUMBERED_PROBLEMS {
             return Err(format!("test_problem {problem} is not checked: the problems are 1 to 6"));
         }
-        let is_benchmark_square = mesh.low == [0.0; 2] && mesh.high == [10.0; 2];
-        let row = PUBLISHED.iter().find(|row| mesh.cells == [row.0; 2] && steps == row.1);
-        let Some(&(_, _, expected)) = row.filter(|_| is_benchmark_square) else {
-            let [nx, ny] = mesh.cells;
+        let is_benchmark = |side: usize| {
+            (0..mesh.axes).all(|a| (mesh.cells[a], mesh.low[a], mesh.high[a]) == (side, 0.0, 10.0))
+        };
+        let published = if mesh.axes == 2 {
+            PUBLISHED.iter().find(|row| is_benchmark(row.0) && steps == row.1).map(|row| row.2)
+        } else {
+            let mut rows = PUBLISHED_3D.iter().filter(|row| is_benchmark(row.0) && steps == 10);
+            rows.find(|row| settings.timestep == row.1).map(|row| row.2)
+        };
+        let Some(expected) = published else {
+            let cells: Vec<_> = mesh.cells[..mesh.axes].iter().map(usize::to_string).collect();
+            let cells = cells.join(" x ");
             return Err(format!(
                 "test_problem {problem} is not checked: no answer is published for this mesh \
-                 ({nx} x {ny} cells) after {steps} steps"
+                 ({cells} cells) after {steps} steps"
             ));
         };
         let percent_off = (100.0 * (u / expected) - 100.0).abs();

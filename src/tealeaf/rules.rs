@@ -10,27 +10,23 @@ const LONGEST_IDLE_OPENING: u32 = 100;
 const LARGE_MESH: usize = 250_000;
 
 impl Settings {
-    /// `requested` may be `auto`, which takes from the deck only what it states.
     pub fn solver_options(&self, requested: Method) -> SolverOptions {
-        let mut options = SolverOptions::new(requested)
+        let options = SolverOptions::new(requested)
             .preconditioner(self.preconditioner)
             .expected_solves(self.expected_steps());
-        options.iteration_limit = self.max_iterations;
-        let [nx, ny] = self.mesh.cells.map(|cells| cells as f32);
-        let usual = match self.dialect {
-            Dialect::Reference => 4 * (nx * ny).sqrt().sqrt() as u32,
-            Dialect::Cpp => 10,
-        };
-        match self.inner_steps.or((requested != Method::Auto).then_some(usual)) {
-            Some(steps) => options.inner_steps(steps),
-            None => options,
-        }
+        let root = self.mesh.cells.map(|cells| cells as f32).iter().product::<f32>().sqrt().sqrt();
+        options.inner_steps(self.inner_steps.unwrap_or(match (self.dialect, self.mesh.axes) {
+            (Dialect::Reference, 2) => 4 * root as u32,
+            (Dialect::Reference, _) => 4 * root.sqrt() as u32,
+            (Dialect::Cpp, _) => 10,
+        }))
     }
 
     pub fn stop(&self, method: Method) -> Stop {
         // The C++ port compares `eps` with the square of most measures.
         let root = self.eps.sqrt();
         let stop = match (self.dialect, method) {
+            (_, Method::Multigrid) => Stop::relative_to_initial(self.eps),
             (Dialect::Reference, _) => Stop::relative_to_initial(self.eps).norm(Norm::Method),
             (Dialect::Cpp, Method::Cg) => Stop::absolute(self.eps),
             (Dialect::Cpp, Method::Jacobi) => {
@@ -51,7 +47,7 @@ impl Settings {
             Dialect::Cpp => self.errswitch.then(|| self.epslim.unwrap_or(1e-5).sqrt()),
         };
         let needs_estimate = !has_switched && self.preconditioner != Preconditioner::None;
-        let is_large = self.mesh.cells[0].saturating_mul(self.mesh.cells[1]) >= LARGE_MESH;
+        let is_large = self.mesh.count() >= LARGE_MESH;
         let is_idle = stated.is_none() && !needs_estimate && is_large;
         let most = if is_idle { LONGEST_IDLE_OPENING } else { u32::MAX };
         // `presteps` numbers the first iteration that is not CG's.

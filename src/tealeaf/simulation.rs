@@ -8,8 +8,8 @@ use super::deck::{Settings, State};
 use super::mesh::Painter;
 use super::{Check, Deck};
 use crate::{
-    Diffusion, Error, FaceMean, Field, Gpus, Grid, Method, Precision, Preconditioner, Progress,
-    Report, Result, Solver, Status, Tuner, Verdict,
+    Diffusion, Error, FaceMean, Field, Gpus, Grid, Method, Precision, Progress, Report, Result,
+    Solver, Status, Tuner, Verdict,
 };
 
 /// Density, right-hand side and temperature.
@@ -86,8 +86,6 @@ pub struct Simulation {
     rhs: Field,
     temperature: Field,
     solver: Solver,
-    /// `auto` opens its solves in its own way.
-    follows_deck_opening: bool,
     has_switched: bool,
     steps: u64,
     time: f64,
@@ -113,13 +111,13 @@ impl Simulation {
             solver_options = solver_options.tuner(tuner.clone());
         }
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
-        let spacing = deck.spacing().map(|h| h / settings.timestep.sqrt());
-        let grid = split(gpus, settings, requested, options.subdomains.as_deref())?
+        let spacing: Vec<_> = deck.spacing().iter().map(|h| h / settings.timestep.sqrt()).collect();
+        let grid = split(gpus, deck, solver_options.run(), options.subdomains.as_deref())?
             .spacing(spacing)
             .precision(options.precision);
         grid.check_room(
-            OWN_FIELDS + Diffusion::PLANES + solver_options.fields(),
-            Diffusion::PLANES,
+            OWN_FIELDS + Diffusion::planes_on(&grid) + solver_options.fields(),
+            Diffusion::planes_on(&grid),
         )?;
 
         let density = paint(&grid, deck, |state, _| state.density)?;
@@ -135,9 +133,8 @@ impl Simulation {
         let coefficient_time =
             started.elapsed().saturating_sub(gpus.usage().compile_time - compiling);
 
-        let uses_diagonal =
-            requested == Method::Jacobi || settings.preconditioner != Preconditioner::None;
-        let padding = (settings.reflective && uses_diagonal).then(|| outer_faces(&grid, deck));
+        let padding =
+            (settings.reflective && solver_options.has_pivots()).then(|| outer_faces(&grid, deck));
         let solver = Solver::with_padding(&operator, &solver_options, padding.transpose()?)?;
         let rhs = grid.zeros()?;
         gpus.wait()?;
@@ -147,7 +144,6 @@ impl Simulation {
             rhs,
             temperature,
             solver,
-            follows_deck_opening: requested != Method::Auto,
             has_switched: false,
             steps: 0,
             time: 0.0,
@@ -181,9 +177,7 @@ impl Simulation {
 
     fn start_step(&mut self) -> Result<()> {
         let method = self.solver.method();
-        if self.follows_deck_opening {
-            self.solver.set_opening(self.settings.opening(method, self.has_switched));
-        }
+        self.solver.set_opening(self.settings.opening(method, self.has_switched));
         // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
         self.rhs.copy_from(&self.temperature)?;
         self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
@@ -262,7 +256,7 @@ impl Simulation {
     /// If the device fails.
     pub fn summary(&self) -> Result<Summary> {
         let mesh = &self.settings.mesh;
-        let cell = mesh.spacing(0) * mesh.spacing(1);
+        let cell = mesh.spacing(0) * mesh.spacing(1) * mesh.spacing(2);
         Ok(Summary {
             volume: cell * self.density.grid().cells() as f64,
             mass: cell * self.density.sum()?,
@@ -293,29 +287,26 @@ impl Simulation {
     }
 }
 
-fn split(
-    gpus: &Gpus,
-    settings: &Settings,
-    method: Method,
-    subdomains: Option<&[usize]>,
-) -> Result<Grid> {
-    let run = if method == Method::Jacobi { 1 } else { settings.preconditioner.run() };
-    let grid = Grid::new(gpus, settings.mesh.cells)?
-        .cuts_on([1, run as usize])?
-        .subdomains(subdomains.unwrap_or(&[0; 2]))?;
-    match settings.halo_depth {
+/// Cuts along y fall on multiples of `run`.
+fn split(gpus: &Gpus, deck: &Deck, run: usize, subdomains: Option<&[usize]>) -> Result<Grid> {
+    let axes = deck.cells().len();
+    let grid = Grid::with_extent(gpus, deck.cells())?
+        .cuts_on(&[1, run, 1][..axes])?
+        .subdomains(subdomains.unwrap_or(&[0; 3][..axes]))?;
+    match deck.settings.halo_depth {
         Some(depth) => grid.halo_depth(depth),
         None => Ok(grid),
     }
 }
 
-/// A field whose cells take `value` of their state and their (x, y).
-fn paint(grid: &Grid, deck: &Deck, value: impl Fn(&State, [usize; 2]) -> f64) -> Result<Field> {
+/// A field whose cells take `value` of their state and their (x, y, z).
+fn paint(grid: &Grid, deck: &Deck, value: impl Fn(&State, [usize; 3]) -> f64) -> Result<Field> {
     let mut painter = Painter::new(&deck.settings.mesh, &deck.states);
     let mut field = grid.zeros()?;
-    field.write_rows(|[first, y, _], row| {
-        for (x, (cell, &state)) in (first..).zip(row.iter_mut().zip(&painter.row(y)[first..])) {
-            *cell = value(&deck.states[state], [x, y]);
+    field.write_rows(|[first, y, z], row| {
+        for (x, (cell, &state)) in (first..).zip(row.iter_mut().zip(&painter.row([y, z])[first..]))
+        {
+            *cell = value(&deck.states[state], [x, y, z]);
         }
     })?;
     Ok(field)
@@ -325,11 +316,11 @@ fn paint(grid: &Grid, deck: &Deck, value: impl Fn(&State, [usize; 2]) -> f64) ->
 /// them. The answer is the same without, but the iteration counts are not.
 fn outer_faces(grid: &Grid, deck: &Deck) -> Result<Field> {
     let Settings { mesh, timestep, inverse_density, .. } = deck.settings;
-    let per_axis = deck.spacing().map(|h| timestep / (h * h));
+    let per_axis = [0, 1, 2].map(|axis| timestep / mesh.spacing(axis).powi(2));
     paint(grid, deck, |state, cell| {
         let walls =
             |axis: usize| u8::from(cell[axis] == 0) + u8::from(cell[axis] + 1 == mesh.cells[axis]);
-        let weight = f64::from(walls(0)) * per_axis[0] + f64::from(walls(1)) * per_axis[1];
+        let weight: f64 = (0..mesh.axes).map(|axis| f64::from(walls(axis)) * per_axis[axis]).sum();
         if inverse_density { weight * state.density } else { weight / state.density }
     })
 }

@@ -39,10 +39,9 @@ impl<W: Write> TeaOut<W> {
         for adapter in grid.gpus().adapters() {
             writeln!(writer, " Adapter: {adapter}")?;
         }
-        if let [across, up, _] = grid.split()
-            && across * up > 1
-        {
-            writeln!(writer, " Subdomains: {across} by {up}")?;
+        if grid.split() != [1; 3] {
+            let counts = grid.split().map(|count| count.to_string());
+            writeln!(writer, " Subdomains: {}", counts[..grid.axes()].join(" by "))?;
         }
         let solver = simulation.solver();
         let (method, variant, precision) = (solver.method(), solver.variant(), grid.number_type());

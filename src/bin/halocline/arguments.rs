@@ -9,6 +9,7 @@ use halocline::{Effort, Method, Precision, Tuner};
 
 use crate::devices::Choice;
 use crate::formats::Destination;
+use crate::solve::{BoundaryRule, Target};
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 a device or I/O failure; 2 bad input or usage; \
                            3 no convergence, or a failed test_problem; 130 interrupted.";
@@ -28,6 +29,8 @@ pub struct Arguments {
 pub enum Command {
     /// Run a TeaLeaf deck
     Run(Run),
+    /// Solve s·u − ∇·(k∇u) = f for arrays from an npz file
+    Solve(Solve),
     /// Run an MPAS column kernel on arrays from npz files
     Columns(Columns),
     /// List the adapters and what each can do
@@ -51,7 +54,30 @@ pub struct Run {
     #[arg(long, ignore_case = true)]
     pub solver: Option<SolverName>,
     /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
-    #[arg(long, value_name = "PxQ", value_parser = counts)]
+    #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
+    pub subdomains: Option<Counts>,
+    #[command(flatten)]
+    pub device: Device,
+}
+
+#[derive(Args)]
+pub struct Solve {
+    /// Holds `rhs` (f), and optionally `k`, `shift` (s), `spacing` (x first) and `guess`
+    #[arg(value_name = "PROBLEM.npz")]
+    pub problem: PathBuf,
+    /// SIDE is x, y, z, x-low, x-high and so on, or all; KIND is neumann[:FLUX], dirichlet[:VALUE] or periodic; a later one overrides [default: all=neumann]
+    #[arg(long = "boundary", value_name = "SIDE=KIND")]
+    pub boundaries: Vec<BoundaryRule>,
+    /// The residual's norm at which to stop, over that of the right-hand side
+    #[arg(long, value_name = "T", default_value = "1e-10", allow_hyphen_values = true, value_parser = tolerance)]
+    pub tolerance: f64,
+    /// Save u as .npy, .vti or .png, or u and its fluxes as .npz; may be repeated
+    #[arg(long, value_name = "FILE", required = true, value_parser = PathBufValueParser::new().try_map(Target::new))]
+    pub save: Vec<Target>,
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub solver: SolverName,
+    /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
+    #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
     #[command(flatten)]
     pub device: Device,
@@ -84,7 +110,7 @@ pub struct Bench {
     /// The kernels to time [default: all]
     #[arg(value_name = "KERNEL", ignore_case = true)]
     pub kernels: Vec<KernelName>,
-    /// The fastest axis first: x by y, or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
+    /// The fastest axis first: x by y (by z), or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
     #[arg(long, value_name = "NxM[xK]", value_parser = counts)]
     pub size: Option<Counts>,
     /// Cut grids into this many parts, x first [default: as few as will do; for `halo` on one device, 2 along each axis]
@@ -116,6 +142,7 @@ pub struct Device {
 #[derive(Clone, Copy, ValueEnum)]
 pub enum SolverName {
     Auto,
+    Multigrid,
     Cg,
     Chebyshev,
     Ppcg,
@@ -127,6 +154,7 @@ pub enum KernelName {
     Cg,
     Chebyshev,
     Ppcg,
+    Multigrid,
     Coefficients,
     Acoustic,
     Tridiagonal,
@@ -151,6 +179,7 @@ impl From<SolverName> for Method {
     fn from(name: SolverName) -> Self {
         match name {
             SolverName::Auto => Self::Auto,
+            SolverName::Multigrid => Self::Multigrid,
             SolverName::Cg => Self::Cg,
             SolverName::Chebyshev => Self::Chebyshev,
             SolverName::Ppcg => Self::Ppcg,
@@ -180,7 +209,12 @@ impl Device {
     }
 }
 
-fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let tolerance = text.trim().parse().ok().filter(|&t: &f64| t >= 0.0 && t.is_finite());
+    tolerance.ok_or("expected a number that is not negative, such as 1e-8")
+}
+
+pub fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
     let is_npz = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
     is_npz.then_some(path).ok_or("the name must end in .npz")
 }
@@ -195,6 +229,7 @@ impl Counts {
         match (&self.0[..], axes) {
             (&[p, q], 3) => vec![p, q, 1],
             (&[p, q, 1], 2) => vec![p, q],
+            (&[p, 1] | &[p, 1, 1], 1) => vec![p],
             (counts, _) => counts.to_vec(),
         }
     }

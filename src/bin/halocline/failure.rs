@@ -58,6 +58,7 @@ impl From<Error> for Failure {
             }
             Error::Deck { .. }
             | Error::Invalid(_)
+            | Error::Unbalanced { .. }
             | Error::TooLarge { .. }
             | Error::NoSuchAdapter { .. } => Self::input(error),
             _ => Self::device(error),

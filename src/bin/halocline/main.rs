@@ -13,6 +13,7 @@ mod interrupt;
 mod output;
 mod ranks;
 mod run;
+mod solve;
 
 use std::process::ExitCode;
 
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
     let mut console = Console::new(arguments.json, ranks.is_lead());
     let outcome = match &arguments.command {
         Command::Run(run) => run::run(run, &ranks, &mut console),
+        Command::Solve(solve) => solve::run(solve, &ranks, &mut console),
         Command::Bench(bench) => bench::run(bench, &ranks, &mut console),
         _ if !ranks.is_lead() => Ok(()),
         Command::Columns(columns) => columns::run(columns, &mut console),

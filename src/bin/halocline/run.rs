@@ -11,10 +11,13 @@ use serde_json::json;
 use crate::arguments;
 use crate::console::Console;
 use crate::failure::Failure;
-use crate::formats::{Dumps, Plane};
+use crate::formats::{Dumps, Image};
 use crate::output::Output;
 use crate::ranks::Ranks;
 use crate::{devices, interrupt};
+
+/// From this many iterations in a step, inner ones included, multigrid is several times faster.
+const MANY_ITERATIONS: u64 = 100;
 
 pub fn run(
     arguments: &arguments::Run,
@@ -31,7 +34,8 @@ pub fn run(
     let gpus = devices::open(&arguments.device, ranks, console)?;
     let mut options = RunOptions::default();
     options.method = arguments.solver.map(Into::into);
-    options.subdomains = arguments.subdomains.as_ref().map(|counts| counts.for_axes(2));
+    options.subdomains =
+        arguments.subdomains.as_ref().map(|counts| counts.for_axes(deck.cells().len()));
     options.precision = arguments.device.precision();
     options.tuner = Some(arguments.device.tuner());
     let simulation = Simulation::new(&gpus, &deck, &options)?;
@@ -85,6 +89,8 @@ struct Run<'a> {
     iterations: Vec<u32>,
     inner_iterations: Vec<u64>,
     last_step: Option<Step>,
+    /// Only the deck's own choice of solver draws a hint, and only one.
+    may_hint: bool,
 }
 
 impl<'a> Run<'a> {
@@ -116,6 +122,7 @@ impl<'a> Run<'a> {
             iterations: Vec::new(),
             inner_iterations: Vec::new(),
             last_step: None,
+            may_hint: arguments.solver.is_none(),
         })
     }
 
@@ -163,13 +170,30 @@ impl<'a> Run<'a> {
             interrupt::check()?;
             let tick = self.simulation.advance();
             match tick.map_err(|error| Failure::from(error).at(format!("step {number}")))? {
-                Tick::Stepped(step) => return Ok(step),
+                Tick::Stepped(step) => {
+                    self.hint(
+                        u64::from(step.report.iterations) + step.report.inner_iterations,
+                        console,
+                    );
+                    return Ok(step);
+                }
                 Tick::Solving(solve) => {
+                    self.hint(solve.iterations.into(), console);
                     console.progress((done as f64 + solve.fraction) / expected as f64, || {
                         format!("step {number}/{expected}, iteration {}", solve.iterations)
                     });
                 }
             }
+        }
+    }
+
+    fn hint(&mut self, iterations: u64, console: &Console) {
+        if iterations >= MANY_ITERATIONS && std::mem::take(&mut self.may_hint) {
+            console.remark(&format!(
+                "hint: the deck's {} takes {MANY_ITERATIONS} iterations a step or more; `--solver \
+                 multigrid` gives the same answer in about 12\n",
+                self.simulation.solver().method()
+            ));
         }
     }
 
@@ -223,12 +247,14 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         let Some(values) = self.simulation.temperature().gather()? else { return Ok(()) };
-        let plane = Plane::of(self.deck, "temperature", &values);
+        let (cells, origin, spacing) =
+            (self.deck.cells(), self.deck.origin(), &self.deck.spacing());
+        let image = Image { name: "temperature", values: &values, cells, origin, spacing };
         // One file's failure is no reason to lose the others.
         self.arguments
             .save
             .iter()
-            .map(|destination| destination.save(&plane))
+            .map(|destination| destination.save(&image))
             .fold(Ok(()), Result::and)
     }
 

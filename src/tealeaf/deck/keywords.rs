@@ -12,8 +12,6 @@ pub(super) enum Action {
     Whole(u64, u64, fn(&mut Settings, u64)),
     State,
     Preconditioner,
-    /// Only TeaLeaf3D knows it.
-    ThreeD,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +51,9 @@ const KEYWORDS: &[(&str, Known, Action)] = &[
     ("ymin", Everywhere, Real(Sign::Any, |s, y| s.mesh.low[1] = y)),
     ("xmax", Everywhere, Real(Sign::Any, |s, x| s.mesh.high[0] = x)),
     ("ymax", Everywhere, Real(Sign::Any, |s, y| s.mesh.high[1] = y)),
+    ("z_cells", Everywhere, Whole(1, CELLS, |s, n| (s.mesh.axes, s.mesh.cells[2]) = (3, n as usize))),
+    ("zmin", Everywhere, Real(Sign::Any, |s, z| (s.mesh.axes, s.mesh.low[2]) = (3, z))),
+    ("zmax", Everywhere, Real(Sign::Any, |s, z| (s.mesh.axes, s.mesh.high[2]) = (3, z))),
     ("initial_timestep", Everywhere, Real(Sign::Positive, |s, dt| s.timestep = dt)),
     ("end_time", Everywhere, Real(Sign::NotNegative, |s, t| s.end_time = t)),
     ("end_step", Everywhere, Whole(0, ANY, |s, n| s.end_step = n)),
@@ -87,19 +88,17 @@ const KEYWORDS: &[(&str, Known, Action)] = &[
     ("cuda_device", Everywhere, UNUSED_COUNT),
     ("use_fortran_kernels", Everywhere, NO_EFFECT),
     ("use_cuda_kernels", Everywhere, NO_EFFECT),
+    ("use_opencl_kernels", Everywhere, NO_EFFECT),
     ("use_c_kernels", Everywhere, NO_EFFECT),
     ("preconditioner_on", Everywhere, NO_EFFECT),
-
-    ("z_cells", Everywhere, Action::ThreeD),
-    ("zmin", Everywhere, Action::ThreeD),
-    ("zmax", Everywhere, Action::ThreeD),
 ];
 
-pub(super) const STATE_KEYWORDS: [&str; 8] =
-    ["density", "energy", "geometry", "xmin", "ymin", "xmax", "ymax", "radius"];
+pub(super) const STATE_KEYWORDS: [&str; 10] =
+    ["density", "energy", "geometry", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax", "radius"];
 
-pub(super) const GEOMETRIES: [(&str, Geometry); 4] = [
+pub(super) const GEOMETRIES: [(&str, Geometry); 5] = [
     ("rectangle", Geometry::Rectangle),
+    ("cuboid", Geometry::Cuboid),
     ("circle", Geometry::Circle),
     ("circular", Geometry::Circle),
     ("point", Geometry::Point),

@@ -56,7 +56,7 @@ impl Settings {
     fn defaults(dialect: Dialect) -> Self {
         let reference = Self {
             dialect,
-            mesh: Mesh { cells: [10; 2], low: [0.0; 2], high: [100.0; 2] },
+            mesh: Mesh { axes: 2, cells: [10; 3], low: [0.0; 3], high: [100.0; 3] },
             // The reference writes these two as single-precision literals.
             timestep: 0.1_f32.into(),
             eps: 1e-10_f32.into(),
@@ -98,6 +98,7 @@ impl Settings {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Geometry {
     Rectangle,
+    Cuboid,
     Circle,
     Point,
 }
@@ -110,8 +111,8 @@ pub(super) struct State {
     pub energy: f64,
     /// `None` for state 1, which fills the mesh.
     pub geometry: Option<Geometry>,
-    pub low: [f64; 2],
-    pub high: [f64; 2],
+    pub low: [f64; 3],
+    pub high: [f64; 3],
     pub radius: f64,
 }
 
@@ -158,19 +159,20 @@ impl Deck {
         &self.warnings
     }
 
-    /// The cells along x and y.
-    pub fn cells(&self) -> [usize; 2] {
-        self.settings.mesh.cells
+    /// The cells along x, y and, in a 3-D deck, z.
+    pub fn cells(&self) -> &[usize] {
+        &self.settings.mesh.cells[..self.settings.mesh.axes]
     }
 
     /// The coordinates of the mesh's low corner.
-    pub fn origin(&self) -> [f64; 2] {
-        self.settings.mesh.low
+    pub fn origin(&self) -> &[f64] {
+        &self.settings.mesh.low[..self.settings.mesh.axes]
     }
 
-    /// The cells' size along x and y.
-    pub fn spacing(&self) -> [f64; 2] {
-        [0, 1].map(|axis| self.settings.mesh.spacing(axis))
+    /// The cells' size along each axis.
+    pub fn spacing(&self) -> Vec<f64> {
+        let mesh = &self.settings.mesh;
+        (0..mesh.axes).map(|axis| mesh.spacing(axis)).collect()
     }
 
     /// The deck's lines, as they are numbered in messages.

@@ -144,7 +144,6 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                     }
                 }
             }
-            Action::ThreeD => return Err(three_d(word)),
         }
         Ok(())
     }
@@ -219,7 +218,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             ));
         }
         let mut state = State { number, line, ..State::default() };
-        let mut bounds = [None; 4];
+        let mut bounds = [None; 6];
         while let Some(word) = self.next_on_line() {
             match word.text.to_ascii_lowercase().as_str() {
                 "density" => state.density = self.real(word, Sign::Positive)?,
@@ -229,16 +228,17 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                 "ymin" => bounds[1] = Some(self.real(word, Sign::Any)?),
                 "xmax" => bounds[2] = Some(self.real(word, Sign::Any)?),
                 "ymax" => bounds[3] = Some(self.real(word, Sign::Any)?),
-                "geometry" => match self.words.next() {
-                    Some(value) if value.is("cuboid") => return Err(three_d(value)),
-                    value => state.geometry = Some(one_of(word, value, &GEOMETRIES)?),
-                },
-                "zmin" | "zmax" => return Err(three_d(word)),
+                "zmin" => bounds[4] = Some(self.real(word, Sign::Any)?),
+                "zmax" => bounds[5] = Some(self.real(word, Sign::Any)?),
+                "geometry" => state.geometry = Some(one_of(word, self.words.next(), &GEOMETRIES)?),
                 _ => self.unknown(word, "word of a state", || word.nearest(STATE_KEYWORDS))?,
             }
         }
-        let [x0, y0, x1, y1] = bounds.map(Option::unwrap_or_default);
-        (state.low, state.high) = ([x0, y0], [x1, y1]);
+        let [x0, y0, x1, y1, z0, z1] = bounds.map(Option::unwrap_or_default);
+        (state.low, state.high) = ([x0, y0, z0], [x1, y1, z1]);
+        if state.geometry == Some(Geometry::Cuboid) || bounds[4..] != [None; 2] {
+            self.settings.mesh.axes = 3;
+        }
         state.geometry = state.geometry.filter(|_| number > 1);
 
         let needs_bounds =
@@ -246,8 +246,8 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         let lacks = if state.density == 0.0 {
             "has no density; it needs a positive one".to_owned()
         } else if number > 1 && state.geometry.is_none() {
-            "has no geometry; it needs `rectangle`, `circle` or `point`".to_owned()
-        } else if needs_bounds && bounds.contains(&None) {
+            "has no geometry; it needs `rectangle`, `cuboid`, `circle` or `point`".to_owned()
+        } else if needs_bounds && bounds[..4].contains(&None) {
             "needs all of `xmin`, `xmax`, `ymin` and `ymax`".to_owned()
         } else if let Some(earlier) = self.states.insert(number, state) {
             format!("was already given on line {}", earlier.line)
@@ -262,8 +262,19 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             let line = self.states.values().next().map(|state| state.line);
             return Err(fault(line, "there is no `state 1`, which fills the mesh"));
         }
-        let mesh = self.settings.mesh;
-        for (axis, [low, high]) in [["xmin", "xmax"], ["ymin", "ymax"]].into_iter().enumerate() {
+        let mesh = &mut self.settings.mesh;
+        let is_flat = |state: &&State| state.geometry == Some(Geometry::Rectangle);
+        if mesh.axes == 2 {
+            (mesh.cells[2], mesh.high[2]) = (1, 1.0);
+        } else if let Some(State { number, line, .. }) = self.states.values().find(is_flat) {
+            let message = format!(
+                "state {number} is a `rectangle`, but `z_cells`, `zmin`, `zmax` or a `cuboid` makes \
+                 this a 3-D deck; use `cuboid`"
+            );
+            return Err(fault(*line, message));
+        }
+        let (mesh, bounds) = (*mesh, [["xmin", "xmax"], ["ymin", "ymax"], ["zmin", "zmax"]]);
+        for (axis, [low, high]) in bounds.into_iter().enumerate() {
             let spacing = mesh.spacing(axis);
             if !spacing.is_finite() || spacing <= 0.0 {
                 let line = [low, high].iter().filter_map(|name| self.set_on_line.get(name)).max();
@@ -275,7 +286,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             }
         }
         let states: Vec<State> = std::mem::take(&mut self.states).into_values().collect();
-        for state in states.iter().filter(|state| Region::of(state, &mesh).rows.is_empty()) {
+        for state in states.iter().filter(|state| Region::of(state, &mesh).slices.is_empty()) {
             let hint = match state.geometry {
                 Some(Geometry::Point) => "; a point must lie exactly 1/100 cell short of a vertex",
                 _ => "",
@@ -315,8 +326,4 @@ fn stray(number: Word<'_>) -> Error {
     let hint =
         "a comma separates words, so write decimals with a point and leave thousands unmarked";
     fault(number.line, format!("stray number {number}: {hint}"))
-}
-
-fn three_d(word: Word<'_>) -> Error {
-    fault(word.line, format!("{word} belongs to a 3-D deck, and only 2-D decks can be run"))
 }

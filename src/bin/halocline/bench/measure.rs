@@ -34,11 +34,13 @@ impl Rig<'_> {
 
     pub fn measure(&self, kernel: KernelName, size: &[usize]) -> Result<Measured, Failure> {
         let flat = <[usize; 2]>::try_from(size);
-        let flat = flat.map_err(|_| Failure::input("only halo takes a size with three axes"));
+        let flat = flat
+            .map_err(|_| Failure::input("only the solvers and halo take a size with three axes"));
         match kernel {
-            KernelName::Cg => self.solver(Method::Cg, flat?),
-            KernelName::Chebyshev => self.solver(Method::Chebyshev, flat?),
-            KernelName::Ppcg => self.solver(Method::Ppcg, flat?),
+            KernelName::Cg => self.solver(Method::Cg, size),
+            KernelName::Chebyshev => self.solver(Method::Chebyshev, size),
+            KernelName::Ppcg => self.solver(Method::Ppcg, size),
+            KernelName::Multigrid => self.solver(Method::Multigrid, size),
             KernelName::Halo if self.precision() == Precision::Single => self.halo::<u32>(size),
             KernelName::Halo => self.halo::<u64>(size),
             KernelName::ShallowWater => self.shallow_water(flat?),
@@ -52,8 +54,8 @@ impl Rig<'_> {
         self.arguments.device.precision()
     }
 
-    fn bytes(&self, words_a_cell: f64, [nx, ny]: [usize; 2]) -> f64 {
-        words_a_cell * (nx * ny * self.precision().bytes()) as f64
+    fn bytes(&self, words_a_cell: f64, size: &[usize]) -> f64 {
+        words_a_cell * (size.iter().product::<usize>() * self.precision().bytes()) as f64
     }
 
     fn calls(&self) -> u64 {
@@ -62,10 +64,7 @@ impl Rig<'_> {
 
     /// With the subdomains and the halo that were asked for.
     fn grid(&self, size: &[usize]) -> halocline::Result<Grid> {
-        let mut grid = match *size {
-            [nx, ny, nz] => Grid::new(self.gpus, [nx, ny, nz])?,
-            _ => Grid::new(self.gpus, [size[0], size[1]])?,
-        };
+        let mut grid = Grid::with_extent(self.gpus, size)?;
         if let Some(subdomains) = &self.arguments.subdomains {
             grid = grid.subdomains(subdomains.for_axes(size.len()))?;
         }
@@ -99,24 +98,31 @@ impl Rig<'_> {
         Ok((seconds, result))
     }
 
-    fn solver(&self, method: Method, size: [usize; 2]) -> Result<Measured, Failure> {
-        check_host(&size, 3)?;
-        let grid = self.grid(&size)?;
+    fn solver(&self, method: Method, size: &[usize]) -> Result<Measured, Failure> {
+        check_host(size, 3)?;
+        let grid = self.grid(size)?;
         let mut problem =
             Problem::new(&grid, self.precision(), method, self.arguments.device.tuner())?;
         let (seconds, report) = self.timed(|| problem.solve())?;
-        // CG must read and write u, r and p, and read two face weights. A pass of Chebyshev steps
+        // CG must read and write u, r and p, and read the face weights. A pass of Chebyshev steps
         // reads and writes x and d, and reads b and the weights.
-        let depth = f64::from(problem.solver.blocking_depth());
+        let (weights, mut variant) = (size.len() as f64, problem.solver.variant());
+        let step_words = (5.0 + weights) / f64::from(problem.solver.blocking_depth());
+        let (iterations, words) = match method {
+            Method::Multigrid => {
+                variant += &format!(", {} iterations", report.iterations);
+                (1, (6.0 + weights) * f64::from(report.iterations))
+            }
+            Method::Cg => (report.iterations.into(), 6.0 + weights),
+            Method::Ppcg => (report.inner_iterations, step_words),
+            _ => (report.iterations.into(), step_words),
+        };
         Ok(Measured {
-            variant: problem.solver.variant(),
+            variant,
             subdomains: Some(grid.split()),
             seconds,
-            iterations: match method {
-                Method::Ppcg => report.inner_iterations,
-                _ => report.iterations.into(),
-            },
-            bytes: self.bytes(if method == Method::Cg { 8.0 } else { 7.0 / depth }, size),
+            iterations,
+            bytes: self.bytes(words, size),
             transfer: None,
             verified: problem.is_solved()?,
         })
@@ -166,7 +172,7 @@ impl Rig<'_> {
             seconds,
             iterations,
             // Each substep reads and writes three variables, and the second reads the step's start too.
-            bytes: self.bytes(15.0, size),
+            bytes: self.bytes(15.0, &size),
             transfer: None,
             verified: dam.steps_rightly(self.precision())?,
         })
@@ -196,7 +202,7 @@ impl Rig<'_> {
             subdomains: None,
             seconds,
             iterations,
-            bytes: self.bytes(words, size),
+            bytes: self.bytes(words, &size),
             transfer: Some(transfer),
             verified,
         })

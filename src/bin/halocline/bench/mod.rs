@@ -25,6 +25,7 @@ impl KernelName {
             (Self::Coefficients | Self::Acoustic | Self::Tridiagonal, false) => &[&[56, 163_842]],
             (_, true) => &[&[128; 2]],
             (Self::Cg, false) => &[&[250; 2], &[1000; 2], &[4000; 2]],
+            (Self::Multigrid, false) => &[&[1000; 2], &[4000; 2], &[250; 3]],
             (Self::ShallowWater, false) => &[&[4096; 2]],
             (Self::Chebyshev | Self::Ppcg | Self::Halo, false) => &[&[4000; 2]],
         }

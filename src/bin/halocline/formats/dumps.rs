@@ -49,21 +49,24 @@ fn write_dump(
     density: &[f64],
     temperature: &[f64],
 ) -> io::Result<()> {
-    let [nx, ny] = deck.cells();
+    let (count, [nx, ny, nz]) = (density.len(), super::padded(deck.cells(), 0));
     writeln!(file, "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET RECTILINEAR_GRID")?;
-    writeln!(file, "DIMENSIONS {} {} 1", nx + 1, ny + 1)?;
-    for (axis, name) in ["X", "Y"].into_iter().enumerate() {
+    writeln!(file, "DIMENSIONS {} {} {}", nx + 1, ny + 1, nz + 1)?;
+    for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate().take(deck.cells().len()) {
         let (cells, origin, spacing) =
             (deck.cells()[axis], deck.origin()[axis], deck.spacing()[axis]);
         writeln!(file, "{name}_COORDINATES {} double", cells + 1)?;
         write_values(file, (0..=cells).map(|index| origin + spacing * index as f64))?;
     }
-    writeln!(file, "Z_COORDINATES 1 double\n0\nCELL_DATA {}\nFIELD FieldData 3", nx * ny)?;
-    writeln!(file, "density 1 {} double", nx * ny)?;
+    if nz == 0 {
+        writeln!(file, "Z_COORDINATES 1 double\n0")?;
+    }
+    writeln!(file, "CELL_DATA {count}\nFIELD FieldData 3")?;
+    writeln!(file, "density 1 {count} double")?;
     write_values(file, density.iter().copied())?;
-    writeln!(file, "energy 1 {} double", nx * ny)?;
+    writeln!(file, "energy 1 {count} double")?;
     write_values(file, temperature.iter().zip(density).map(|(u, density)| u / density))?;
-    writeln!(file, "temperature 1 {} double", nx * ny)?;
+    writeln!(file, "temperature 1 {count} double")?;
     write_values(file, temperature.iter().copied())
 }
 

@@ -7,7 +7,6 @@ mod picture;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use halocline::tealeaf::Deck;
 use npyz::WriterBuilder;
 use vtkio::model::{self as vtk, Vtk};
 
@@ -16,26 +15,25 @@ pub use dumps::Dumps;
 use crate::failure::Failure;
 use crate::output::Output;
 
-/// A two-dimensional field on the host, x fastest.
-pub struct Plane<'a> {
-    name: &'a str,
-    values: &'a [f64],
-    cells: [usize; 2],
-    origin: [f64; 2],
-    spacing: [f64; 2],
+/// A field on the host, x fastest. The lists have an entry for each of its axes.
+pub struct Image<'a> {
+    pub name: &'a str,
+    pub values: &'a [f64],
+    pub cells: &'a [usize],
+    pub origin: &'a [f64],
+    pub spacing: &'a [f64],
 }
 
-impl<'a> Plane<'a> {
-    pub fn of(deck: &Deck, name: &'a str, values: &'a [f64]) -> Self {
-        Self { name, values, cells: deck.cells(), origin: deck.origin(), spacing: deck.spacing() }
-    }
+/// For x, y and z.
+fn padded<T: Copy>(values: &[T], absent: T) -> [T; 3] {
+    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
 }
 
 /// Where to save, in the format that the extension names.
 #[derive(Clone)]
 pub struct Destination {
     pub path: PathBuf,
-    write: fn(&Plane<'_>, &mut dyn Write) -> io::Result<()>,
+    write: fn(&Image<'_>, &mut dyn Write) -> io::Result<()>,
 }
 
 impl Destination {
@@ -50,40 +48,39 @@ impl Destination {
         Ok(Self { path, write })
     }
 
-    pub fn save(&self, plane: &Plane<'_>) -> Result<(), Failure> {
-        Output::write(&self.path, |file| (self.write)(plane, file))
+    pub fn save(&self, image: &Image<'_>) -> Result<(), Failure> {
+        Output::write(&self.path, |file| (self.write)(image, file))
     }
 }
 
-fn write_npy(plane: &Plane<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let [nx, ny] = plane.cells.map(|cells| cells as u64);
-    let options = npyz::WriteOptions::<f64>::new().default_dtype().shape(&[ny, nx]);
+fn write_npy(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
+    let shape: Vec<_> = image.cells.iter().rev().map(|&cells| cells as u64).collect();
+    let options = npyz::WriteOptions::<f64>::new().default_dtype().shape(&shape);
     let mut writer = options.writer(file).begin_nd()?;
-    writer.extend(plane.values.iter().copied())?;
+    writer.extend(image.values.iter().copied())?;
     writer.finish()
 }
 
-fn write_vti(plane: &Plane<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let [nx, ny] = plane.cells.map(|cells| cells as i32);
-    let extent = vtk::Extent::Ranges([0..=nx, 0..=ny, 0..=0]);
-    let cell = vec![vtk::Attribute::scalars(plane.name, 1).with_data(plane.values.to_vec())];
+fn write_vti(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
+    let extent = vtk::Extent::Ranges(padded(image.cells, 0).map(|cells| 0..=cells as i32));
+    let cell = vec![vtk::Attribute::scalars(image.name, 1).with_data(image.values.to_vec())];
     let piece = vtk::ImageDataPiece {
         extent: extent.clone(),
         data: vtk::Attributes { point: Vec::new(), cell },
     };
     let data = vtk::DataSet::ImageData {
         extent,
-        origin: [plane.origin[0] as f32, plane.origin[1] as f32, 0.0],
-        spacing: [plane.spacing[0] as f32, plane.spacing[1] as f32, 1.0],
+        origin: padded(image.origin, 0.0).map(|origin| origin as f32),
+        spacing: padded(image.spacing, 1.0).map(|spacing| spacing as f32),
         meta: None,
         pieces: vec![vtk::Piece::Inline(Box::new(piece))],
     };
-    let image = Vtk {
+    let document = Vtk {
         version: vtk::Version::new_xml(1, 0),
         title: String::new(),
         byte_order: vtk::ByteOrder::LittleEndian,
         data,
         file_path: None,
     };
-    image.write_xml(file).map_err(|error| io::Error::other(error.to_string()))
+    document.write_xml(file).map_err(|error| io::Error::other(error.to_string()))
 }

@@ -63,6 +63,12 @@ impl Inputs {
         Ok(Self { archives: paths.iter().map(open).collect::<Result<_, Failure>>()? })
     }
 
+    /// The arrays in all the files.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let members = self.archives.iter().flat_map(|archive| archive.zip.file_names());
+        members.filter_map(|member| member.strip_suffix(".npy"))
+    }
+
     pub fn find(&mut self, name: &str) -> Result<Option<Entry>, Failure> {
         (0..self.archives.len())
             .rev()

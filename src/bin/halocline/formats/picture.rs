@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use super::Plane;
+use super::{Image, padded};
 
 /// The longer side of the map, and the least that the shorter may have.
 const MAP_PIXELS: Range<usize> = 200..800;
@@ -18,8 +18,23 @@ const WIDE_RANGE: f64 = 50.0;
 
 const INK: [u8; 3] = [32; 3];
 
-pub fn write_png(plane: &Plane<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let canvas = draw(plane);
+/// What is drawn: an image's middle slice along z.
+struct Plane<'a> {
+    name: String,
+    values: &'a [f64],
+    cells: [usize; 2],
+    spacing: [f64; 2],
+}
+
+pub fn write_png(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
+    let ([nx, ny, nz], [dx, dy, _]) =
+        (padded(image.cells, 1), padded(image.spacing, image.spacing[0]));
+    let name = match nz {
+        1 => image.name.to_owned(),
+        _ => format!("{}, slice {}", image.name, nz / 2),
+    };
+    let values = &image.values[nz / 2 * nx * ny..][..nx * ny];
+    let canvas = draw(&Plane { name, values, cells: [nx, ny], spacing: [dx, dy] });
     let mut encoder = png::Encoder::new(file, canvas.width as u32, canvas.height() as u32);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;

@@ -1,0 +1,52 @@
+// Carries the operator's weights, or a residual, from the grid's fields to the finest level.
+
+@group(0) @binding(2) var<uniform> finest: Patch;
+@group(0) @binding(3) var<storage, read> weights: array<Stored>;
+@group(0) @binding(8) var<storage, read> input: array<Stored>;
+@group(0) @binding(9) var<storage, read_write> output: array<f32>;
+
+// Sums of these, and their reciprocals, stay in range on every level.
+const LARGEST_WEIGHT = 1e24;
+
+fn scaled_weight(i: i32) -> f32 {
+    let weight = widen(weights[i]);
+    let scaled = clamp(single(mul(weight, widen(scales.weight))), 1.0 / LARGEST_WEIGHT, LARGEST_WEIGHT);
+    return select(0.0, scaled, is_positive(weight));
+}
+
+@compute @workgroup_size(THREADS)
+fn take_weights(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let walk = walk_of(tile_of(group), thread);
+    var i = walk.index;
+    for (var y = walk.first; y < walk.end; y++) {
+        let cell = cell_of(walk, y);
+        let here = index_in(finest, cell);
+        for (var axis = 0; axis < AXES; axis++) { // unrolled
+            let face = i + axis * tiles.plane;
+            output[here + axis * finest.plane] = scaled_weight(face);
+            if !PERIODIC[axis] && cell[axis] + 1 == finest.cells[axis] {
+                output[here + finest.strides[axis] + axis * finest.plane] = scaled_weight(face + stride_along(axis));
+            }
+        }
+        if SHIFT_FIELD {
+            output[here + AXES * finest.plane] = scaled_weight(i + AXES * tiles.plane);
+        }
+        i += tiles.pitch;
+    }
+}
+
+// The residual gets a norm of 1 before it is rounded.
+@compute @workgroup_size(THREADS)
+fn take_residual(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    if control.status != RUNNING {
+        return;
+    }
+    let walk = walk_of(tile_of(group), thread);
+    var i = walk.index;
+    var here = index_in(finest, cell_of(walk, walk.first));
+    for (var y = walk.first; y < walk.end; y++) {
+        output[here] = single(mul(widen(input[i]), widen(control.per_norm)));
+        i += tiles.pitch;
+        here += finest.strides.y;
+    }
+}

@@ -1,0 +1,131 @@
+// The diffusion operator's stencil: (A u)_a = s_a u_a + sum over neighbours c of g_ac (u_a - u_c).
+// It reads u through the kernel's `operand(i)`.
+//
+// `weights` holds a plane for the faces on each cell's low x side, one for its low y side, one for its
+// low z side if THREE_D, and one for s if SHIFT_FIELD. The faces on the grid's high sides belong to its
+// ghost cells. Beyond a Dirichlet side u is zero.
+
+@group(0) @binding(2) var<uniform> uniform_shift: Stored;
+@group(0) @binding(3) var<storage, read> weights: array<Stored>;
+
+// One row of the matrix.
+struct Row {
+    west: Real,
+    east: Real,
+    south: Real,
+    north: Real,
+    down: Real,
+    up: Real,
+    shift: Real,
+}
+
+// A field's values round one cell.
+struct Star {
+    centre: Real,
+    west: Real,
+    east: Real,
+    south: Real,
+    north: Real,
+    down: Real,
+    up: Real,
+}
+
+fn load_row(i: i32) -> Row {
+    var row = Row();
+    row.west = widen(weights[i]);
+    row.east = widen(weights[i + 1]);
+    var j = i + tiles.plane;
+    row.south = widen(weights[j]);
+    row.north = widen(weights[j + tiles.pitch]);
+    if THREE_D {
+        j += tiles.plane;
+        row.down = widen(weights[j]);
+        row.up = widen(weights[j + tiles.slice]);
+    }
+    if SHIFT_FIELD {
+        row.shift = widen(weights[j + tiles.plane]);
+    }
+    return row;
+}
+
+// The same row, taking what it shares with the row below from there, which saves registers.
+fn stacked(row: Row, below: Row) -> Row {
+    var joined = row;
+    joined.south = below.north;
+    return joined;
+}
+
+fn flat_star(centre: Real, west: Real, east: Real, south: Real, north: Real) -> Star {
+    return Star(centre, west, east, south, north, Real(), Real());
+}
+
+// What `next_star` needs to give the star at i.
+fn star_before(i: i32) -> Star {
+    return flat_star(operand(i - tiles.pitch), Real(), Real(), Real(), operand(i));
+}
+
+// Walks a star up a column.
+fn next_star(below: Star, i: i32) -> Star {
+    var star = flat_star(below.north, operand(i - 1), operand(i + 1), below.centre, operand(i + tiles.pitch));
+    if THREE_D {
+        star.down = operand(i - tiles.slice);
+        star.up = operand(i + tiles.slice);
+    }
+    return star;
+}
+
+fn shift_of(row: Row) -> Real {
+    if SHIFT_FIELD {
+        return row.shift;
+    }
+    return widen(uniform_shift);
+}
+
+// The sum of the magnitudes of the row's other entries.
+fn off_diagonal(row: Row) -> Real {
+    let flat = add(add(row.west, row.east), add(row.south, row.north));
+    if THREE_D {
+        return add(flat, add(row.down, row.up));
+    }
+    return flat;
+}
+
+fn diagonal(row: Row) -> Real {
+    return add(shift_of(row), off_diagonal(row));
+}
+
+// Minus the entry for the cell before along y.
+fn coupling_below(row: Row) -> Real {
+    return row.south;
+}
+
+// Differences first: a uniform field then gives exactly s u, however large the weights are.
+fn apply(row: Row, u: Star) -> Real {
+    var sum = mul(shift_of(row), u.centre);
+    if THREE_D {
+        sum = mul_add(row.down, sub(u.centre, u.down), sum);
+        sum = mul_add(row.up, sub(u.centre, u.up), sum);
+    }
+    sum = mul_add(row.south, sub(u.centre, u.south), sum);
+    sum = mul_add(row.west, sub(u.centre, u.west), sum);
+    sum = mul_add(row.east, sub(u.centre, u.east), sum);
+    return mul_add(row.north, sub(u.centre, u.north), sum);
+}
+
+// |A| |u|, which scales the rounding in a residual.
+fn apply_magnitudes(row: Row, u: Star) -> Real {
+    var sum = mul(diagonal(row), magnitude(u.centre));
+    if THREE_D {
+        sum = mul_add(row.down, magnitude(u.down), sum);
+        sum = mul_add(row.up, magnitude(u.up), sum);
+    }
+    sum = mul_add(row.south, magnitude(u.south), sum);
+    sum = mul_add(row.west, magnitude(u.west), sum);
+    sum = mul_add(row.east, magnitude(u.east), sum);
+    return mul_add(row.north, magnitude(u.north), sum);
+}
+
+// Only a user's stencil can.
+fn has_overreached() -> bool {
+    return false;
+}

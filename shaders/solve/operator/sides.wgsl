@@ -1,0 +1,48 @@
+// The grid's sides, and the numbers that lie along them. Mirrors src/solve/operator/sides.rs.
+
+const NEUMANN = 0;
+const DIRICHLET = 1;
+const PERIODIC = 2;
+
+struct Side {
+    kind: i32,
+    // Where its values start in `side_values`, or -1 if they are all zero.
+    values: i32,
+    // Where its faces' conductivities start, if those were given and this is a high side.
+    @size(8) conductivities: i32,
+}
+
+struct Along {
+    ends: array<Side, 2>,
+    @size(8) spacing: Stored,
+    // One over the squared spacing.
+    @size(8) per_square: Stored,
+    @size(16) cells: i32,
+}
+
+@group(0) @binding(6) var<uniform> axes: array<Along, 3>;
+@group(0) @binding(7) var<storage, read_write> side_values: array<Stored>;
+
+// Whether the cell's low (0) or high (1) face is on a side that is not periodic.
+fn is_outer(cell: vec3<i32>, axis: i32, end: i32) -> bool {
+    return cell[axis] == end * (axes[axis].cells - 1) && axes[axis].ends[end].kind != PERIODIC;
+}
+
+// Counts the cells along a side, with the lower of its two axes fastest.
+fn place_on_side(cell: vec3<i32>, axis: i32) -> i32 {
+    let fast = i32(axis == 0);
+    return cell[fast] + axes[fast].cells * cell[3 - axis - fast];
+}
+
+fn value_on_side(cell: vec3<i32>, axis: i32, end: i32) -> Real {
+    let start = axes[axis].ends[end].values;
+    if start < 0 {
+        return Real();
+    }
+    return widen(side_values[start + place_on_side(cell, axis)]);
+}
+
+// Where a cell's low or high face is among the planes of `weights`.
+fn face_index(i: i32, axis: i32, end: i32) -> i32 {
+    return i + axis * tiles.plane + end * stride_along(axis);
+}

@@ -1,0 +1,217 @@
+//! `halocline solve`: the general problem, from an npz file to its answer.
+
+mod boundary;
+mod problem;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use halocline::{
+    Axis, Coefficient, Diffusion, Error, Field, Gpus, Grid, Report, Solver, SolverOptions, Status,
+    Stop, Verdict,
+};
+use serde_json::json;
+
+pub use boundary::BoundaryRule;
+
+use crate::console::Console;
+use crate::failure::Failure;
+use crate::formats::npz::NpzOutput;
+use crate::formats::{Destination, Image};
+use crate::output::Output;
+use crate::ranks::Ranks;
+use crate::{arguments, devices, interrupt};
+use problem::{Outline, ProblemFile};
+
+/// One `--save`.
+#[derive(Clone)]
+pub enum Target {
+    Field(Destination),
+    WithFluxes(PathBuf),
+}
+
+impl Target {
+    pub fn new(path: PathBuf) -> Result<Self, &'static str> {
+        let archive = arguments::npz_path(path.clone()).map(Self::WithFluxes);
+        let target = archive.or_else(|_| Destination::new(path).map(Self::Field));
+        target.map_err(|_| "the name must end in .npy, .vti, .png or .npz")
+    }
+
+    fn path(&self) -> &Path {
+        let (Self::Field(Destination { path, .. }) | Self::WithFluxes(path)) = self;
+        path
+    }
+}
+
+pub fn run(
+    arguments: &arguments::Solve,
+    ranks: &Ranks,
+    console: &mut Console,
+) -> Result<(), Failure> {
+    let (started, precision) = (Instant::now(), arguments.device.precision());
+    // The lead's alone.
+    let mut file = None;
+    let outline = ranks.lead_reads(|| {
+        let outline = file.insert(ProblemFile::open(&arguments.problem, precision)?).outline()?;
+        // A path that cannot be written should cost a moment, and not the solve.
+        arguments.save.iter().try_for_each(|target| Output::create(target.path()).map(drop))?;
+        serde_json::to_vec(&outline).map_err(Failure::input)
+    })?;
+    let outline: Outline = serde_json::from_slice(&outline).map_err(Failure::input)?;
+    outline.warnings.iter().for_each(|warning| console.warn(warning));
+    let sides = boundary::sides(&arguments.boundaries, outline.cells.len())?;
+
+    let gpus = devices::open(&arguments.device, ranks, console)?;
+    let mut grid =
+        Grid::with_extent(&gpus, &outline.cells)?.spacing(&outline.spacing).precision(precision);
+    if let Some(counts) = &arguments.subdomains {
+        grid = grid.subdomains(counts.for_axes(outline.cells.len()))?;
+    }
+    let mut upload = |name: &str| {
+        let field = grid.zeros().map_err(Failure::from);
+        let values = |field| Ok((field, file.as_mut().map(|file| file.read(name)).transpose()?));
+        let (mut field, values) = ranks.agree(field.and_then(values))?;
+        ranks
+            .agree(field.scatter(&values.unwrap_or_default()).map_err(Failure::from))
+            .map(|()| field)
+    };
+    let k = outline.k.is_none().then(|| upload("k")).transpose()?;
+    let shift = outline.shift.is_none().then(|| upload("shift")).transpose()?;
+    let rhs = upload("rhs")?;
+    let mut u =
+        outline.guess.map_or_else(|| upload("guess"), |value| Ok(uniform(&grid, value)?))?;
+
+    let builder = Diffusion::new(&grid)
+        .conductivity(coefficient(k.as_ref(), outline.k))
+        .shift(coefficient(shift.as_ref(), outline.shift));
+    let (operator, forming) = timed(&gpus, || Ok(builder.sides(sides).build()?));
+    let operator = operator?;
+    drop((k, shift));
+    let options = SolverOptions::new(arguments.solver.into()).expected_solves(1);
+    let mut solver = Solver::new(&operator, &options.tuner(arguments.device.tuner()))?;
+    console.keys(json!({
+        "adapters": gpus.adapters(),
+        "solver": solver.method(),
+        "variant": solver.variant(),
+        "precision": precision,
+        "subdomains": grid.split(),
+    }));
+
+    interrupt::watch()?;
+    let setup = started.elapsed().saturating_sub(forming);
+    let stop = Stop::relative_to_rhs(arguments.tolerance);
+    let (report, solving) = timed(&gpus, || iterate(&mut solver, (&rhs, &mut u), stop, console));
+    let seconds = (forming + solving).as_secs_f64();
+    let outcome = report.and_then(|report| {
+        announce(&report, &format!("{} on {grid} took {seconds:.3} s", solver.method()), console);
+        drop(solver);
+        save(&arguments.save, &outline, &operator, &u)
+    });
+    console.keys(json!({
+        "device_bytes": gpus.usage().peak_bytes,
+        "seconds": { "setup": setup.as_secs_f64(), "solve": seconds, "total": started.elapsed().as_secs_f64() },
+    }));
+    outcome
+}
+
+fn uniform(grid: &Grid, value: f64) -> halocline::Result<Field> {
+    let mut field = grid.zeros()?;
+    if value != 0.0 {
+        field.write_rows(|_, row| row.fill(value))?;
+    }
+    Ok(field)
+}
+
+fn coefficient(field: Option<&Field>, uniform: Option<f64>) -> Coefficient<'_> {
+    field.map_or(uniform.unwrap_or_default().into(), Coefficient::from)
+}
+
+/// Without compiling. `work` waits for the device.
+fn timed<T>(
+    gpus: &Gpus,
+    work: impl FnOnce() -> Result<T, Failure>,
+) -> (Result<T, Failure>, Duration) {
+    let (started, compiling) = (Instant::now(), gpus.usage().compile_time);
+    (work(), started.elapsed().saturating_sub(gpus.usage().compile_time - compiling))
+}
+
+fn iterate(
+    solver: &mut Solver,
+    (rhs, u): (&Field, &mut Field),
+    stop: Stop,
+    console: &mut Console,
+) -> Result<Report, Failure> {
+    console.start_progress();
+    solver.start(rhs, u, stop)?;
+    loop {
+        interrupt::check()?;
+        let status = solver.advance().inspect_err(|error| {
+            if let Error::NotConverged { iterations, .. } = error {
+                console.keys(json!({ "iterations": [iterations] }));
+            }
+        });
+        match status? {
+            Status::Converged(report) => return Ok(report),
+            Status::Running(progress) => {
+                console
+                    .progress(progress.fraction, || format!("iteration {}", progress.iterations));
+            }
+        }
+    }
+}
+
+fn announce(report: &Report, run: &str, console: &mut Console) {
+    let Report { iterations, inner_iterations, residual, rhs_norm, .. } = *report;
+    let true_residual = if residual > 0.0 { residual / rhs_norm } else { 0.0 };
+    let floor = if report.verdict == Verdict::RoundingFloor {
+        ", which is all that rounding allows"
+    } else {
+        ""
+    };
+    console.line(format!(
+        "{run}: after {iterations} iterations the residual is {true_residual:.2e} of the right-hand side{floor}"
+    ));
+    console.keys(json!({
+        "iterations": [iterations],
+        "inner_iterations": [inner_iterations],
+        "true_residual": true_residual,
+    }));
+}
+
+/// Every rank must call it, and the lead writes.
+fn save(
+    targets: &[Target],
+    outline: &Outline,
+    operator: &Diffusion,
+    u: &Field,
+) -> Result<(), Failure> {
+    let Outline { cells, spacing, .. } = outline;
+    let wants_fluxes = targets.iter().any(|target| matches!(target, Target::WithFluxes(_)));
+    let axes =
+        [Axis::X, Axis::Y, Axis::Z].into_iter().take(if wants_fluxes { cells.len() } else { 0 });
+    let fluxes = axes.map(|axis| Ok((axis, operator.fluxes(u, axis)?)));
+    let fluxes = fluxes.collect::<halocline::Result<Vec<_>>>()?;
+    let Some(values) = u.gather()? else { return Ok(()) };
+
+    let image =
+        Image { name: "u", values: &values, cells, origin: &[0.0; 3][..cells.len()], spacing };
+    let shape = |faces_across: Option<Axis>| {
+        let along = |axis: usize| {
+            cells[axis] + usize::from(faces_across.is_some_and(|a| a as usize == axis))
+        };
+        (0..cells.len()).rev().map(along).collect::<Vec<_>>()
+    };
+    let save = |target: &Target| match target {
+        Target::Field(destination) => destination.save(&image),
+        Target::WithFluxes(path) => {
+            let mut archive = NpzOutput::create(path)?;
+            archive.add("u", &shape(None), values.iter().copied())?;
+            for (axis, flux) in &fluxes {
+                archive.add(&format!("flux_{axis}"), &shape(Some(*axis)), flux.iter().copied())?;
+            }
+            archive.commit()
+        }
+    };
+    // One file's failure is no reason to lose the others.
+    targets.iter().map(save).fold(Ok(()), Result::and)
+}

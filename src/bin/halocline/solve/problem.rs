@@ -1,0 +1,122 @@
+//! The arrays of a problem's npz file.
+
+use std::path::Path;
+
+use halocline::Precision;
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::formats::npz::{Entry, Inputs, shape_text};
+
+const KEYS: [&str; 5] = ["rhs", "k", "shift", "spacing", "guess"];
+
+/// What every rank must know of a problem.
+#[derive(Serialize, Deserialize)]
+pub struct Outline {
+    /// x first, and so the reverse of the arrays' shape.
+    pub cells: Vec<usize>,
+    pub spacing: Vec<f64>,
+    /// Each is `None` if it has a value for each cell.
+    pub k: Option<f64>,
+    pub shift: Option<f64>,
+    pub guess: Option<f64>,
+    pub warnings: Vec<String>,
+}
+
+pub struct ProblemFile {
+    inputs: Inputs,
+    rhs: Entry,
+    precision: Precision,
+}
+
+impl ProblemFile {
+    pub fn open(path: &Path, precision: Precision) -> Result<Self, Failure> {
+        let mut inputs = Inputs::open(&[path.to_owned()])?;
+        let Some(rhs) = inputs.find("rhs")? else {
+            let names: Vec<_> = inputs.names().take(KEYS.len() * 2).collect();
+            let message = format!("{}: `rhs` is missing; the file has {names:?}", path.display());
+            return Err(Failure::input(message));
+        };
+        if !(1..=3).contains(&rhs.shape.len()) || rhs.len() == 0 {
+            let shape = shape_text(&rhs.shape);
+            let what =
+                format!("has shape {shape}; expected (nx,), (ny, nx) or (nz, ny, nx), with cells");
+            return Err(inputs.fault(&rhs, what));
+        }
+        Ok(Self { inputs, rhs, precision })
+    }
+
+    pub fn outline(&mut self) -> Result<Outline, Failure> {
+        let unknown = self.inputs.names().filter(|name| !KEYS.contains(name));
+        let unknown: Vec<_> = unknown.take(KEYS.len() * 2).collect();
+        let warning = format!("the arrays {unknown:?} are ignored; those that count are {KEYS:?}");
+        Ok(Outline {
+            warnings: Vec::from_iter((!unknown.is_empty()).then_some(warning)),
+            cells: self.rhs.shape.iter().rev().copied().collect(),
+            spacing: self.spacing()?,
+            k: self.uniform("k", 1.0)?,
+            shift: self.uniform("shift", 0.0)?,
+            guess: self.uniform("guess", 0.0)?,
+        })
+    }
+
+    /// One number serves for every axis.
+    fn spacing(&mut self) -> Result<Vec<f64>, Failure> {
+        let axes = self.rhs.shape.len();
+        let Some(entry) = self.inputs.find("spacing")? else { return Ok(vec![1.0; axes]) };
+        if ![1, axes].contains(&entry.len()) {
+            let shape = shape_text(&entry.shape);
+            let what = format!("has shape {shape}; expected ({axes},), one for each axis, x first");
+            return Err(self.inputs.fault(&entry, what));
+        }
+        let spacing = self.inputs.read(&entry)?;
+        if !spacing.iter().all(|h| h.is_finite() && *h > 0.0) {
+            return Err(self
+                .inputs
+                .fault(&entry, format!("is {spacing:?}; expected positive numbers")));
+        }
+        Ok(spacing.into_iter().cycle().take(axes).collect())
+    }
+
+    fn uniform(&mut self, name: &str, default: f64) -> Result<Option<f64>, Failure> {
+        let Some(entry) = self.inputs.find(name)? else { return Ok(Some(default)) };
+        if entry.shape == self.rhs.shape {
+            return Ok(None);
+        }
+        if entry.len() == 1 {
+            return Ok(Some(self.read(name)?[0]));
+        }
+        let (shape, expected) = (shape_text(&entry.shape), shape_text(&self.rhs.shape));
+        let what = format!("has shape {shape}; expected one number, or {expected} as `rhs` has");
+        Err(self.inputs.fault(&entry, what))
+    }
+
+    /// An array that is there, x fastest. An error names the first cell that cannot be used.
+    pub fn read(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
+        let entry = self.inputs.find(name)?.expect("the outline has found it");
+        let (values, precision) = (self.inputs.read(&entry)?, self.precision);
+        let largest = if precision == Precision::Single { f32::MAX.into() } else { f64::MAX };
+        let is_signed = ["rhs", "guess"].contains(&name);
+        let usable = if is_signed { -largest } else { 0.0 }..=largest;
+        let Some(index) = values.iter().position(|value| !usable.contains(value)) else {
+            return Ok(values);
+        };
+        let mut rest = index;
+        let along = |&cells: &usize| {
+            let at = rest % cells;
+            rest /= cells;
+            at.to_string()
+        };
+        let mut cell: Vec<_> = entry.shape.iter().rev().map(along).collect();
+        let place = if entry.shape == self.rhs.shape {
+            let (axes, indices) = (["x", "y", "z"][..cell.len()].join(", "), cell.join(", "));
+            cell.reverse();
+            format!(" in cell ({axes}) = ({indices}), which is {name}[{}]", cell.join(", "))
+        } else {
+            String::new()
+        };
+        let (value, sign) = (values[index], if is_signed { "" } else { " and not negative" });
+        let what = format!("is {value:?}{place}; it must be finite in {precision} precision{sign}");
+        Err(self.inputs.fault(&entry, what))
+    }
+}

@@ -1,0 +1,258 @@
+//! Which cells of each level each device holds, and where it gets those that it does not form itself.
+//!
+//! A patch holds so deep a halo that it needs its neighbours only once on each level, for the residual on
+//! the way down. Everything else it repeats. Once a level is small, every device holds all of it.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use glam::IVec3;
+
+use super::levels::Level;
+use crate::exchange::{Carry, Holder, Place, Source};
+use crate::grid::Grid;
+
+/// As in shaders/solve/multigrid/patch.wgsl.
+const LEAD: usize = 8;
+
+/// Along one axis. On a periodic one it may pass either end.
+type Span = Range<i32>;
+/// For each axis, a span for each place that a subdomain can have along it.
+type Spans = [Vec<Span>; 3];
+
+/// The cells of one level that one buffer holds.
+#[derive(Debug, Clone)]
+pub(super) struct Patch {
+    pub site: usize,
+    pub held: [Span; 3],
+    /// The next level's cells that it forms.
+    pub forms: [Span; 3],
+}
+
+/// Mirrors `Patch` in shaders/solve/multigrid/patch.wgsl.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct PatchRecord {
+    first: [i32; 3],
+    plane: i32,
+    held: [i32; 4],
+    strides: [i32; 4],
+    cells: [i32; 4],
+    merged: [i32; 4],
+    width: [f32; 4],
+    last_width: [f32; 4],
+}
+
+/// A box's first cell, and the one past its last.
+pub(super) fn corners(spans: &[Span; 3]) -> [IVec3; 2] {
+    [spans.clone().map(|span| span.start).into(), spans.clone().map(|span| span.end).into()]
+}
+
+impl Patch {
+    pub fn strides(&self) -> [usize; 3] {
+        let [nx, ny, _] = self.held.clone().map(|span| span.len());
+        let pitch = if nx >= 128 { nx.next_multiple_of(LEAD) } else { nx };
+        [1, pitch, pitch * ny]
+    }
+
+    /// The elements of one plane.
+    pub fn len(&self) -> usize {
+        (LEAD + self.strides()[2].saturating_mul(self.held[2].len())).next_multiple_of(LEAD)
+    }
+
+    pub fn index_of(&self, cell: [i32; 3]) -> usize {
+        let offset = |a: usize| (cell[a] - self.held[a].start) as usize * self.strides()[a];
+        LEAD + offset(0) + offset(1) + offset(2)
+    }
+
+    pub fn record(&self, level: &Level) -> PatchRecord {
+        let ([first, end], [x, y, z]) = (corners(&self.held), self.strides().map(|n| n as i32));
+        PatchRecord {
+            first: first.into(),
+            plane: self.len() as i32,
+            held: (end - first).extend(0).into(),
+            strides: [x, y, z, 0],
+            cells: level.cells.extend(0).into(),
+            merged: level.merged.extend(0).into(),
+            width: level.width.as_vec3().extend(0.0).into(),
+            last_width: level.last_width.as_vec3().extend(0.0).into(),
+        }
+    }
+}
+
+/// One level over all devices. Every rank knows all of it.
+#[derive(Debug)]
+pub(super) struct Spread {
+    pub level: Level,
+    /// One for each subdomain or, once the level is gathered, for each device that has any.
+    pub patches: Vec<Patch>,
+    pub is_gathered: bool,
+    /// The cells that each subdomain provides, unless each patch forms all of its own.
+    provided: Option<Spans>,
+}
+
+/// What the levels of one grid share.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry<'a> {
+    pub grid: &'a Grid,
+    pub periodic: [bool; 3],
+}
+
+impl Geometry<'_> {
+    /// The layers along `axis`, with the one for the high side's faces.
+    fn layers(self, level: &Level, axis: usize) -> i32 {
+        level.cells[axis] + i32::from(!self.periodic[axis] && axis < self.grid.axes().max(2))
+    }
+
+    fn whole(self, level: &Level) -> [Span; 3] {
+        [0, 1, 2].map(|axis| 0..self.layers(level, axis))
+    }
+
+    /// `span` with `depth` more on each side. It starts on an even index, as the pairs do.
+    fn grown(self, level: &Level, axis: usize, span: &Span, depth: usize) -> Span {
+        let (start, end) = ((span.start - depth as i32) & !1, span.end + depth as i32);
+        match self.layers(level, axis) {
+            layers if !self.periodic[axis] => start.max(0)..end.min(layers),
+            layers if end - start >= layers => 0..layers,
+            _ => start..end,
+        }
+    }
+
+    /// The next level's cells over `span`.
+    fn parents(self, [fine, coarse]: [&Level; 2], axis: usize, span: &Span) -> Span {
+        let (cells, merged) = (fine.cells[axis], fine.merged[axis]);
+        let parent = |cell: i32| {
+            cell.div_euclid(cells) * coarse.cells[axis] + (cell.rem_euclid(cells) >> merged)
+        };
+        parent(span.start)..parent(span.end - 1) + 1
+    }
+
+    /// Each subdomain's share of a level: the cells that begin in it.
+    fn shares(self, level: &Level) -> Spans {
+        [0, 1, 2].map(|axis| {
+            let cuts = &self.grid.partition().cuts[axis];
+            let cut = |place: usize| match place + 1 == cuts.len() {
+                true => self.layers(level, axis),
+                false => (cuts[place] as f64 / level.width[axis]).ceil() as i32,
+            };
+            (1..cuts.len()).map(|place| cut(place - 1)..cut(place)).collect()
+        })
+    }
+
+    /// A level of up to `most_gathered` cells is held whole by every device.
+    pub fn spread(self, levels: &[Level], most_gathered: f64) -> Vec<Spread> {
+        let partition = self.grid.partition();
+        let at = |spans: &Spans, place: [usize; 3]| [0, 1, 2].map(|a| spans[a][place[a]].clone());
+        let each = |spans: &Spans, change: &dyn Fn(usize, &Span) -> Span| {
+            [0, 1, 2].map(|axis| spans[axis].iter().map(|span| change(axis, span)).collect())
+        };
+        // The cells whose correction the level above will read.
+        let mut wanted = self.shares(&levels[0]);
+        let mut spreads = Vec::<Spread>::new();
+        for (index, level) in levels.iter().enumerate() {
+            let is_bottom = index + 1 == levels.len();
+            let is_gathered = is_bottom || index > 0 && level.count() <= most_gathered;
+            let coarse = levels.get(index + 1).unwrap_or(level);
+            let patches = if is_gathered {
+                let (held, forms) = (self.whole(level), self.whole(coarse));
+                let whole = |site| Patch { site, held: held.clone(), forms: forms.clone() };
+                partition.by_site().map(|parts| whole(parts[0].site)).collect()
+            } else {
+                let held = each(&wanted, &|a, span| self.grown(level, a, span, 2 * level.steps));
+                wanted = each(&wanted, &|axis, span| {
+                    self.parents([level, coarse], axis, &self.grown(level, axis, span, level.steps))
+                });
+                let (forms, parts) = (self.shares(coarse), partition.parts.iter());
+                let patch =
+                    |site, place| Patch { site, held: at(&held, place), forms: at(&forms, place) };
+                parts.map(|part| patch(part.site, part.place)).collect()
+            };
+            let is_in_shares = spreads.last().is_none_or(|finer| !finer.is_gathered);
+            let provided = is_in_shares.then(|| self.shares(level));
+            spreads.push(Spread { level: *level, patches, is_gathered, provided });
+        }
+        spreads
+    }
+}
+
+/// Along one axis, cells that a subdomain provides and a patch holds.
+struct Overlap {
+    place: usize,
+    /// Their first index, and what the patch calls it.
+    source: i32,
+    destination: i32,
+    cells: usize,
+}
+
+impl Spread {
+    /// The patches on this process's devices.
+    pub fn local(&self, grid: &Grid) -> Range<usize> {
+        let sites = grid.gpus().local_sites();
+        let first_of = |site| self.patches.partition_point(|patch| patch.site < site);
+        first_of(sites.start)..first_of(sites.end)
+    }
+
+    /// The patch that serves the subdomain or finer patch of this index and site.
+    pub fn patch_for(&self, index: usize, site: usize) -> usize {
+        if self.is_gathered { site } else { index }
+    }
+
+    /// What fills every patch's first `planes` planes, once each subdomain has provided its share.
+    pub fn carries(&self, Geometry { grid, periodic }: Geometry<'_>, planes: usize) -> Vec<Carry> {
+        let Some(provided) = &self.provided else { return Vec::new() };
+        let (partition, first_local) = (grid.partition(), self.local(grid).start);
+        let place = |patch: usize, plane: usize, cell| {
+            let (part, patch) = (patch.wrapping_sub(first_local), &self.patches[patch]);
+            let [_, pitch, slice] = patch.strides();
+            let origin = plane * patch.len() + patch.index_of(cell);
+            Place { holder: Holder::Array { array: 0, part }, origin, strides: [pitch, slice] }
+        };
+        let mut carries = Vec::new();
+        for (to, patch) in self.patches.iter().enumerate() {
+            let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+                let period = periodic[axis].then_some(self.level.cells[axis]);
+                overlaps(&provided[axis], &patch.held[axis], period)
+            });
+            let rows = zs.iter().flat_map(|z| ys.iter().map(move |y| (y, z)));
+            for along in rows.flat_map(|(y, z)| xs.iter().map(move |x| [x, y, z])) {
+                let part = partition.index_of(along.map(|overlap| overlap.place));
+                let from = self.patch_for(part, partition.parts[part].site);
+                let extent = along.map(|overlap| overlap.cells);
+                carries.extend((0..planes).filter(|_| from != to).map(|plane| {
+                    let source = place(from, plane, along.map(|overlap| overlap.source));
+                    Carry {
+                        extent,
+                        from: self.patches[from].site,
+                        source: Some(Source::box_at(source, extent)),
+                        to: patch.site,
+                        destination: place(to, plane, along.map(|overlap| overlap.destination)),
+                        mask: [0; 4],
+                    }
+                }));
+            }
+        }
+        carries
+    }
+}
+
+fn overlaps(shares: &[Span], held: &Span, period: Option<i32>) -> Vec<Overlap> {
+    let shifts = period.map_or(vec![0], |period| vec![-period, 0, period]);
+    let mut overlaps = Vec::new();
+    for shift in shifts {
+        let (start, end) = (held.start - shift, held.end - shift);
+        let first = shares.partition_point(|share| share.end <= start);
+        for (place, share) in
+            shares.iter().enumerate().skip(first).take_while(|(_, s)| s.start < end)
+        {
+            let common = share.start.max(start)..share.end.min(end);
+            let (source, cells) = (common.start, common.len());
+            overlaps.extend((cells > 0).then_some(Overlap {
+                place,
+                source,
+                destination: source + shift,
+                cells,
+            }));
+        }
+    }
+    overlaps
+}

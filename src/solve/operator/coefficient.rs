@@ -1,0 +1,95 @@
+//! An operator's coefficients, wherever the caller has them.
+
+use crate::grid::{Field, Grid};
+use crate::{Error, Result};
+
+/// A coefficient: one value for all cells, or one for each.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Coefficient<'a> {
+    /// The same in every cell.
+    Uniform(f64),
+    /// On the host, x fastest.
+    Cells(&'a [f64]),
+    /// Already on the device.
+    Field(&'a Field),
+}
+
+impl From<f64> for Coefficient<'_> {
+    fn from(value: f64) -> Self {
+        Self::Uniform(value)
+    }
+}
+
+impl<'a> From<&'a [f64]> for Coefficient<'a> {
+    fn from(values: &'a [f64]) -> Self {
+        Self::Cells(values)
+    }
+}
+
+impl<'a> From<&'a Vec<f64>> for Coefficient<'a> {
+    fn from(values: &'a Vec<f64>) -> Self {
+        Self::Cells(values)
+    }
+}
+
+impl<'a, const N: usize> From<&'a [f64; N]> for Coefficient<'a> {
+    fn from(values: &'a [f64; N]) -> Self {
+        Self::Cells(values)
+    }
+}
+
+impl<'a> From<&'a Field> for Coefficient<'a> {
+    fn from(field: &'a Field) -> Self {
+        Self::Field(field)
+    }
+}
+
+impl Coefficient<'_> {
+    pub(super) fn on(self, grid: &Grid, role: &str) -> Result<Field> {
+        match self {
+            Self::Uniform(value) => {
+                let mut field = grid.zeros()?;
+                field.write_rows(|_, row| row.fill(value))?;
+                Ok(field)
+            }
+            Self::Cells(values) => grid.upload(values),
+            Self::Field(field) => grid.check_owns(field, role).map(|()| field.alias()),
+        }
+    }
+}
+
+/// What a coefficient must be, beyond finite.
+#[derive(Clone, Copy)]
+pub(super) enum Sign {
+    Any,
+    NotNegative,
+    Positive,
+}
+
+impl Sign {
+    pub fn admits(self, value: f64) -> bool {
+        value.is_finite()
+            && match self {
+                Self::Any => true,
+                Self::NotNegative => value >= 0.0,
+                Self::Positive => value > 0.0,
+            }
+    }
+
+    /// Names the first cell whose value cannot be used.
+    pub fn check_cells(self, (field, plane): (&Field, usize), role: &str) -> Result<()> {
+        let Some((cell, value)) = field.find(plane, |_, value| !self.admits(value))? else {
+            return Ok(());
+        };
+        let (cell, precision) = (field.grid().name_of(cell), field.grid().number_type());
+        let rule = match self {
+            Self::Any => "",
+            Self::NotNegative => " and not negative",
+            Self::Positive => " and positive",
+        };
+        Err(Error::Invalid(format!(
+            "{role} in cell {cell} is {value} in {precision} precision; it must be finite{rule}"
+        )))
+    }
+}

@@ -1,0 +1,205 @@
+//! The matrices that solvers work on: diffusion, and users' own.
+
+mod coefficient;
+mod custom;
+mod diffusion;
+mod fluxes;
+mod pieces;
+mod sides;
+mod survey;
+
+use std::sync::{Arc, Mutex};
+
+pub use coefficient::Coefficient;
+pub use custom::CustomOperator;
+pub use diffusion::{Diffusion, DiffusionBuilder, FaceMean};
+pub(super) use pieces::Pieces;
+pub use sides::Condition;
+pub(super) use sides::SideData;
+pub(super) use survey::Survey;
+#[cfg(test)]
+pub(super) use {custom::SHOWN, sides::Along};
+
+use super::{Apply, kernels};
+use crate::Result;
+use crate::exchange::{Plan, Rule};
+use crate::gpu::{Kernel, Program, Shader, Shared, lock, wgsl};
+use crate::grid::{Bind, Field, Grid, Sides, Sweep, Tiling};
+
+/// A symmetric matrix on a grid's cells, with no negative eigenvalue. A [`Diffusion`] is one, and
+/// [`CustomOperator`] builds others.
+#[derive(Debug)]
+pub struct Operator {
+    /// The planes that the stencil reads.
+    weights: Field,
+    uniforms: Shared,
+    form: Form,
+    pub(super) periodic: [bool; 3],
+    pub(super) survey: Survey,
+    /// What [`Operator::apply`] keeps between calls.
+    applying: Mutex<Option<(Sweep, Plan)>>,
+}
+
+#[derive(Debug, Clone)]
+enum Form {
+    Diffusion(DiffusionForm),
+    /// The user's text, with the functions that it may call.
+    Custom(Arc<str>),
+}
+
+/// What solvers can know of a diffusion operator, beyond its stencil.
+#[derive(Debug, Clone)]
+pub(super) struct DiffusionForm {
+    pub uniform_shift: Option<f64>,
+    pub sides: SideData,
+    /// Whether some face between two cells is closed.
+    pub has_walls: bool,
+    /// The spacing that would couple cells as strongly along each axis, if k were the same along all.
+    pub effective_spacing: [f64; 3],
+    /// There only if the matrix is singular.
+    pub pieces: Option<Arc<Pieces>>,
+}
+
+impl Operator {
+    fn unsurveyed(weights: Field, uniforms: Shared, form: Form, periodic: [bool; 3]) -> Self {
+        let (survey, applying) = Default::default();
+        Self { weights, uniforms, form, periodic, survey, applying }
+    }
+
+    /// The grid that it works on.
+    pub fn grid(&self) -> &Grid {
+        self.weights.grid()
+    }
+
+    /// Queues `output` = A·`input`, as if every value on the sides were zero. Only the first call
+    /// allocates.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if a field lies on another grid, or if the device fails.
+    pub fn apply(&self, input: &Field, output: &mut Field) -> Result<()> {
+        self.grid().check_owns(input, "the input")?;
+        self.grid().check_owns(output, "the output")?;
+        // Threads take turns, as they share the plan's staging buffers.
+        let mut kept = lock(&self.applying);
+        self.grid().gpus().submit(&self.product(&mut kept, input, output)?)
+    }
+
+    fn product(
+        &self,
+        kept: &mut Option<(Sweep, Plan)>,
+        input: &Field,
+        output: &Field,
+    ) -> Result<Program> {
+        let grid = self.grid();
+        let (sweep, halo) = match kept {
+            Some(kept) => kept,
+            None => kept.insert((
+                Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
+                self.caller_s_halo()?,
+            )),
+        };
+        let bindings = self.bindings(&[("input", input), ("output", output)]);
+        Ok([halo.of([input])?.whole(), sweep.bind(&bindings)?].concat())
+    }
+
+    pub(super) fn alias(&self) -> Self {
+        let (weights, uniforms) = (self.weights.alias(), self.uniforms.clone());
+        Self { weights, uniforms, form: self.form.clone(), applying: Mutex::default(), ..*self }
+    }
+
+    pub(super) fn diffusion(&self) -> Option<&DiffusionForm> {
+        match &self.form {
+            Form::Diffusion(form) => Some(form),
+            Form::Custom(_) => None,
+        }
+    }
+
+    pub(super) fn uniform_shift(&self) -> Option<f64> {
+        self.diffusion()?.uniform_shift
+    }
+
+    pub(super) fn pieces(&self) -> Option<&Pieces> {
+        self.diffusion()?.pieces.as_deref()
+    }
+
+    /// Without a Dirichlet side, a uniform shift is exactly the smallest eigenvalue.
+    pub(super) fn smallest_eigenvalue(&self) -> Option<f64> {
+        let form = self.diffusion()?;
+        form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides.has_dirichlet)
+    }
+
+    /// Whether the weights are known throughout the halo, so that steps can be repeated there.
+    pub(super) fn has_deep_halo(&self) -> bool {
+        self.diffusion().is_some() && self.periodic == [false; 3]
+    }
+
+    /// Whether the kernels and exchanges of a solver for `other` serve this one too.
+    pub(super) fn is_shaped_as(&self, other: &Self) -> bool {
+        let shader = |operator: &Self| operator.shader(kernels::APPLY);
+        self.periodic == other.periodic && shader(self) == shader(other)
+    }
+
+    /// Readies `fields` of a solver's own for one application. Their other ghosts stay zero.
+    pub(super) fn halos(&self, fields: usize) -> Result<Plan> {
+        self.plan(Rule::Untouched, [fields, 1])
+    }
+
+    /// The same for one of the caller's, whose ghosts another operator may have filled.
+    pub(super) fn caller_s_halo(&self) -> Result<Plan> {
+        self.plan(Rule::Fixed([0; 4]), [1, 1])
+    }
+
+    fn plan(&self, otherwise: Rule, counts: [usize; 2]) -> Result<Plan> {
+        let (grid, is_custom) = (self.grid(), self.diffusion().is_none());
+        let reach = if is_custom { grid.operator_reach() } else { 1 };
+        let depth = [0, 1, 2].map(|axis| if axis < grid.axes() { reach } else { 0 });
+        Plan::of_fields(grid, (depth, is_custom), self.rules(otherwise), counts)
+    }
+
+    fn rules(&self, otherwise: Rule) -> Sides<Rule> {
+        Sides(self.periodic.map(|wraps| [if wraps { Rule::Periodic } else { otherwise }; 2]))
+    }
+
+    /// A kernel with this operator's stencil.
+    pub(super) fn shader(&self, kernel: Kernel) -> Shader {
+        let grid = self.grid();
+        match &self.form {
+            Form::Diffusion(form) => kernel
+                .shader(grid.number_type())
+                .include(wgsl!("solve/operator/diffusion"))
+                .constant("THREE_D", grid.axes() == 3)
+                .constant("SHIFT_FIELD", form.uniform_shift.is_none()),
+            Form::Custom(text) => custom::shader(kernel, grid, text),
+        }
+    }
+
+    /// What the operator's kernels read, followed by `fields`.
+    pub(super) fn bindings<'a>(
+        &'a self,
+        fields: &[(&'a str, &'a Field)],
+    ) -> Vec<(&'a str, Bind<'a>)> {
+        let mut bindings = vec![("weights", (&self.weights).into())];
+        match &self.form {
+            Form::Diffusion(form) => {
+                bindings.push(("uniform_shift", (&self.uniforms).into()));
+                bindings.extend(form.sides.bindings());
+            }
+            Form::Custom(_) => bindings.push(("params", (&self.uniforms).into())),
+        }
+        bindings.extend(fields.iter().map(|&(name, field)| (name, field.into())));
+        bindings
+    }
+}
+
+impl Apply for Operator {
+    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
+        self.product(&mut None, input, output)
+    }
+}
+
+/// For what never changes, and is read by steps that are repeated in the halo.
+pub(super) fn fill_whole_halo(field: &Field) -> Result<()> {
+    let grid = field.grid();
+    let Some(depth) = grid.partition().cut_halo() else { return Ok(()) };
+    grid.gpus().submit(&Plan::between_parts(grid, depth, [1, 1])?.of([field])?.whole())
+}

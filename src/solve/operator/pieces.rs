@@ -1,0 +1,177 @@
+//! The connected pieces on which a diffusion operator is singular.
+//!
+//! The device says what each cell is joined to. The host merges runs of like cells along x, so its work
+//! grows with the walls and not with the cells between them. Every rank holds all the runs meanwhile.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Operator;
+use crate::Result;
+use crate::grid::{Bind, Grid, Host, Store, Sweep, Tiling};
+use crate::solve::kernels;
+
+/// Bits 0 to 2 say that a cell is joined to the one before it along x, y and z. This one says that it has
+/// a shift or a Dirichlet face.
+const ANCHORED: u32 = 8;
+/// It is joined to nothing, and has no shift.
+const VOID: u32 = 16;
+
+#[derive(Debug)]
+pub(in crate::solve) struct Pieces {
+    /// In the order of their first cells.
+    pub all: Vec<Piece>,
+    /// This process's cells, as indices of the host's arrays and in their order, each with its piece.
+    /// None crosses the end of a subdomain's row.
+    pub runs: Vec<(Range<usize>, usize)>,
+    /// The share of Σ|f| by which a piece may fail to balance.
+    pub tolerance: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct Piece {
+    pub first_cell: usize,
+    pub cells: usize,
+    /// All void cells count as one piece.
+    pub is_void: bool,
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Run {
+    start: u64,
+    length: u32,
+    links: u32,
+}
+
+impl Run {
+    fn cells(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.length as usize
+    }
+}
+
+impl Pieces {
+    /// The whole grid as one piece.
+    pub(super) fn whole(grid: &Grid, tolerance: f64) -> Self {
+        let rows = grid.local_parts().flat_map(|(_, part)| {
+            let [nx, ny, _] = part.layout.extent.to_array();
+            (0..part.layout.rows()).map(move |row| {
+                let cell = part.offset + glam::usizevec3(0, row % ny, row / ny);
+                let start = grid.index_of(cell.into());
+                (start..start + nx, 0)
+            })
+        });
+        let mut runs: Vec<_> = rows.collect();
+        runs.sort_by_key(|(cells, _)| cells.start);
+        let all = vec![Piece { first_cell: 0, cells: grid.cells(), is_void: false }];
+        Self { all, runs, tolerance }
+    }
+
+    /// `None` if every cell is joined to a shift or a Dirichlet side.
+    pub(super) fn find(operator: &Operator, tolerance: f64) -> Result<Option<Self>> {
+        let grid = operator.grid();
+        let mut runs = grid.gpus().joined_over_ranks(own_runs(operator)?)?;
+        runs.sort_by_key(|run| run.start);
+        let mut sets = joined(grid, &runs);
+        let anchored = sets.root(runs.len());
+        let mut pieces = Self { all: Vec::new(), runs: Vec::new(), tolerance };
+        // A set's root is its first run, so it has its piece before the others need it.
+        let (mut piece_of, mut void) = (vec![0; runs.len()], None);
+        for (index, run) in runs.iter().enumerate() {
+            let (root, cells, is_void) = (sets.root(index), run.cells(), run.links & VOID != 0);
+            if root == anchored {
+                continue;
+            }
+            let mut new_piece = || {
+                pieces.all.push(Piece { first_cell: cells.start, cells: 0, is_void });
+                pieces.all.len() - 1
+            };
+            let piece = match (is_void, root == index) {
+                (true, _) => *void.get_or_insert_with(new_piece),
+                (false, true) => new_piece(),
+                (false, false) => piece_of[root],
+            };
+            piece_of[index] = piece;
+            pieces.all[piece].cells += cells.len();
+            let partition = grid.partition();
+            if partition.local.contains(&partition.part_at(grid.cell_at(cells.start))) {
+                pieces.runs.push((cells, piece));
+            }
+        }
+        Ok((!pieces.all.is_empty()).then_some(pieces))
+    }
+
+    /// Whether one of this process's cells is void.
+    pub fn is_void(&self, cell: usize) -> bool {
+        let run = self.runs.get(self.runs.partition_point(|(cells, _)| cells.end <= cell));
+        run.is_some_and(|(cells, piece)| cells.contains(&cell) && self.all[*piece].is_void)
+    }
+}
+
+fn own_runs(operator: &Operator) -> Result<Vec<Run>> {
+    let grid = operator.grid();
+    let links = Store::new(grid, size_of::<u32>(), 1)?;
+    let shader = operator.shader(kernels::LINKS).constant("AXES", grid.axes());
+    let mut bindings = operator.bindings(&[]);
+    bindings.push(("links", Bind::Parts(&links.buffers)));
+    grid.gpus().submit(&Sweep::new(grid, shader, Tiling::default_for(grid))?.bind(&bindings)?)?;
+
+    let mut runs = Vec::new();
+    links.read_rows(0, Host::Owner, |cell, bytes| {
+        let mut start = grid.index_of(cell) as u64;
+        let links: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
+        for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
+            runs.push(Run { start, length: run.len() as u32, links: run[0] });
+            start += run.len() as u64;
+        }
+    })?;
+    Ok(runs)
+}
+
+/// The sets of runs that are joined, with one element more for whatever anchors them.
+fn joined(grid: &Grid, runs: &[Run]) -> Sets {
+    let [nx, ny, nz] = grid.extent();
+    let mut sets = Sets((0..=runs.len()).collect());
+    // Along each axis, the run that was last found. The next is seldom far from it.
+    let mut found = [0; 3];
+    for (index, run) in runs.iter().enumerate() {
+        if run.links & ANCHORED != 0 {
+            sets.join(index, runs.len());
+        }
+        let (Range { start, end }, cell) = (run.cells(), grid.cell_at(run.start as usize));
+        for (axis, (stride, count)) in [(1, nx), (nx, ny), (nx * ny, nz)].into_iter().enumerate() {
+            if run.links & (1 << axis) == 0 {
+                continue;
+            }
+            // A link from the first cell of an axis is periodic.
+            let first = if cell[axis] > 0 { start - stride } else { start + (count - 1) * stride };
+            let end = first + if axis == 0 { 1 } else { end - start };
+            let holds = |at: &usize| runs.get(*at).is_some_and(|run| run.cells().contains(&first));
+            found[axis] = (found[axis]..found[axis] + 4)
+                .find(holds)
+                .unwrap_or_else(|| runs.partition_point(|run| run.cells().end <= first));
+            let beside = (found[axis]..runs.len()).take_while(|&at| runs[at].cells().start < end);
+            beside.for_each(|other| sets.join(index, other));
+        }
+    }
+    sets
+}
+
+/// Disjoint sets. Each element leads towards the least of its set.
+struct Sets(Vec<usize>);
+
+impl Sets {
+    fn root(&mut self, mut element: usize) -> usize {
+        while self.0[element] != element {
+            self.0[element] = self.0[self.0[element]];
+            element = self.0[element];
+        }
+        element
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.root(a), self.root(b));
+        self.0[a.max(b)] = a.min(b);
+    }
+}

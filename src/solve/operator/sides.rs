@@ -1,0 +1,168 @@
+//! The conditions on a diffusion problem's sides, on the host and on the device.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::gpu::{Number, Shared};
+use crate::grid::{Axis, Bind, Grid, Sides};
+use crate::{Error, Result};
+
+/// What holds on one side of the grid.
+///
+/// Values along a side come one for each of its cells, in the order that those have in the grid's arrays.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Condition<'a> {
+    /// The flux k·∂u/∂n along the outward normal. None crosses where k is zero.
+    Neumann(f64),
+    /// The same, cell by cell.
+    NeumannCells(&'a [f64]),
+    /// u on the face, half a cell from the centre.
+    Dirichlet(f64),
+    /// The same, cell by cell.
+    DirichletCells(&'a [f64]),
+    /// Both ends of the axis must be periodic.
+    Periodic,
+}
+
+impl Condition<'_> {
+    /// As shaders/solve/operator/sides.wgsl numbers it.
+    fn kind(self) -> i32 {
+        match self {
+            Self::Neumann(_) | Self::NeumannCells(_) => 0,
+            Self::Dirichlet(_) | Self::DirichletCells(_) => 1,
+            Self::Periodic => 2,
+        }
+    }
+
+    fn is_dirichlet(self) -> bool {
+        matches!(self, Self::Dirichlet(_) | Self::DirichletCells(_))
+    }
+
+    /// One value for each of the side's `cells`, or none if all are zero.
+    fn values(self, cells: usize) -> Vec<f64> {
+        match self {
+            Self::Periodic | Self::Neumann(0.0) | Self::Dirichlet(0.0) => Vec::new(),
+            Self::Neumann(value) | Self::Dirichlet(value) => vec![value; cells],
+            Self::NeumannCells(values) | Self::DirichletCells(values) => values.to_vec(),
+        }
+    }
+
+    fn check(self, grid: &Grid, side: &str, cells: usize) -> Result<()> {
+        let (precision, what) = (grid.number_type(), format!("the value on {side}"));
+        match self {
+            Self::Periodic => Ok(()),
+            Self::Neumann(value) | Self::Dirichlet(value) => {
+                precision.finite(&what, value).map(drop)
+            }
+            Self::NeumannCells(values) | Self::DirichletCells(values) if values.len() != cells => {
+                let given = values.len();
+                Err(Error::Invalid(format!("{side} of {grid} needs {cells} values, not {given}")))
+            }
+            Self::NeumannCells(values) | Self::DirichletCells(values) => {
+                let place =
+                    values.iter().position(|&value| precision.finite(&what, value).is_err());
+                let refuse =
+                    |place| precision.finite(&format!("value {place} on {side}"), values[place]);
+                place.map(refuse).transpose().map(drop)
+            }
+        }
+    }
+}
+
+/// Mirrors `Side` in shaders/solve/operator/sides.wgsl, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Side {
+    kind: i32,
+    values: i32,
+    conductivities: i32,
+    unused: i32,
+}
+
+/// Mirrors `Along` in the same file.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(in crate::solve) struct Along {
+    ends: [Side; 2],
+    spacing: Number,
+    per_square: Number,
+    cells: [i32; 4],
+}
+
+/// Every device has all of it.
+#[derive(Debug, Clone)]
+pub(in crate::solve) struct SideData {
+    axes: Shared,
+    values: Shared,
+    pub has_dirichlet: bool,
+    /// Whether the sides add to the right-hand side.
+    pub has_values: bool,
+}
+
+impl SideData {
+    /// `high_faces` has the conductivities on each axis's high side, or is empty.
+    pub(super) fn new(
+        grid: &Grid,
+        conditions: Sides<Condition<'_>>,
+        high_faces: &[Vec<f64>],
+    ) -> Result<Self> {
+        let (precision, spacing) = (grid.number_type(), grid.checked_spacing()?);
+        let mut axes = [0, 1, 2].map(|axis| Along {
+            spacing: precision.number(spacing[axis]),
+            per_square: precision.number(1.0 / (spacing[axis] * spacing[axis])),
+            cells: [grid.extent()[axis] as i32, 0, 0, 0],
+            ..Along::zeroed()
+        });
+        let mut values = Vec::new();
+        let mut append = |more: &[f64]| {
+            let start = if more.is_empty() { -1 } else { values.len() as i32 };
+            values.extend_from_slice(more);
+            start
+        };
+        let (mut has_dirichlet, mut has_values) = (false, false);
+        for (axis, name) in Axis::ALL.into_iter().enumerate().take(grid.axes()) {
+            let cells = grid.cells() / grid.extent()[axis];
+            for (end, condition) in conditions.of(name).into_iter().enumerate() {
+                condition.check(grid, &format!("{name}-{}", ["low", "high"][end]), cells)?;
+                let side = &mut axes[axis].ends[end];
+                (side.kind, side.values) = (condition.kind(), append(&condition.values(cells)));
+                has_dirichlet |= condition.is_dirichlet();
+                has_values |= side.values >= 0;
+            }
+            axes[axis].ends[1].conductivities = high_faces.get(axis).map_or(-1, |k| append(k));
+        }
+
+        let (gpus, needed) = (grid.gpus(), (values.len() * precision.bytes()) as u64);
+        if needed > gpus.binding_bytes() {
+            return Err(Error::TooLarge {
+                what: format!("the values on the sides of {grid}"),
+                needed: needed.into(),
+                limit: gpus.binding_bytes(),
+                limit_name: "the largest buffer".to_owned(),
+            });
+        }
+        let mut bytes = vec![0; needed as usize];
+        precision.encode(&values, &mut bytes);
+        let values = gpus.shared(needed.max(16))?;
+        values.write(&bytes)?;
+        Ok(Self { axes: gpus.shared_of(&axes)?, values, has_dirichlet, has_values })
+    }
+
+    pub(super) fn bindings(&self) -> [(&'static str, Bind<'_>); 2] {
+        [("axes", (&self.axes).into()), ("side_values", (&self.values).into())]
+    }
+}
+
+/// Which of the grid's axes wrap round.
+pub(super) fn periodic_axes(grid: &Grid, conditions: Sides<Condition<'_>>) -> Result<[bool; 3]> {
+    let mut periodic = [false; 3];
+    for (wraps, axis) in periodic.iter_mut().zip(Axis::ALL).take(grid.axes()) {
+        let [low, high] = conditions.of(axis).map(|condition| condition == Condition::Periodic);
+        if low != high {
+            let message = format!("both ends of {axis} must be periodic, or neither");
+            return Err(Error::Invalid(message));
+        }
+        *wraps = low;
+    }
+    Ok(periodic)
+}

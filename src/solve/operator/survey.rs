@@ -1,0 +1,43 @@
+//! What one pass over a matrix tells of it.
+
+use super::Operator;
+use crate::Result;
+use crate::grid::{Reduction, Totals};
+use crate::solve::kernels;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(in crate::solve) struct Survey {
+    /// Gershgorin's bound on the eigenvalues.
+    pub upper_bound: f64,
+    /// The same for D⁻¹A.
+    pub scaled_bound: f64,
+    /// Of those that are positive. It is infinite if none is.
+    pub least_diagonal: f64,
+    pub largest_shift: f64,
+    pub lacks_shift_somewhere: bool,
+    /// An entry is not finite, or a shift is negative.
+    pub has_bad_entry: bool,
+    /// A row that is not zero has no positive diagonal.
+    pub has_bad_diagonal: bool,
+    pub overreaches: bool,
+}
+
+impl Survey {
+    pub(super) fn of(operator: &Operator) -> Result<Self> {
+        let (grid, shader) = (operator.grid(), operator.shader(kernels::SURVEY));
+        let most: [f64; 8] =
+            Totals::once(grid, shader, Reduction::Maxima, &operator.bindings(&[]))?;
+        // The bounds were themselves rounded.
+        let margin = 1.0 + 8.0 * grid.number_type().epsilon();
+        Ok(Self {
+            upper_bound: most[0] * margin,
+            scaled_bound: most[1] * margin,
+            least_diagonal: most[2].recip(),
+            largest_shift: most[3],
+            lacks_shift_somewhere: most[4] != 0.0,
+            has_bad_entry: most[5] != 0.0,
+            has_bad_diagonal: most[6] != 0.0,
+            overreaches: most[7] != 0.0,
+        })
+    }
+}
