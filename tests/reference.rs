@@ -31,6 +31,20 @@ const BENCHMARKS: [(&str, bool); 9] = [
     ("uob/tea_bm_5e_1_2", true),
     ("uob/tea_bm_5e_2_4", true),
 ];
+/// The same for multigrid, which leaves few of them slow.
+const MULTIGRID_BENCHMARKS: [(&str, bool); 11] = [
+    ("ref/tea_bm_2", false),
+    ("ref/tea_bm_3", true),
+    ("ref/tea_bm_4", true),
+    ("ref/tea_bm_5", true),
+    ("ref/tea_bm_6", true),
+    ("3d/tea_bm_1", false),
+    ("3d/tea_bm_2", true),
+    ("3d/tea_bm_3", true),
+    ("3d/tea_bm_4", false),
+    ("3d/tea_bm_5", true),
+    ("3d/tea_bm_6", true),
+];
 
 fn main() {
     let trials = match std::env::var_os("HALOCLINE_REFERENCE_DIR") {
@@ -67,13 +81,16 @@ fn trials(tealeaf: &Path) -> Vec<Trial> {
         let parted = splits::trials(&name, &deck);
         [trial(name, move || case(&deck, &expected))].into_iter().chain(parted)
     });
-    let benchmarks = BENCHMARKS.map(|(name, needs_gpu)| {
+    let with = |(name, needs_gpu): (&str, bool), label, test: fn(PathBuf)| {
         let deck = tealeaf.join(format!("upstream/{name}.in"));
-        let label =
-            if needs_gpu { format!("{name} (needs a hardware adapter)") } else { name.to_owned() };
-        trial(label, || benchmark(deck)).with_ignored_flag(needs_gpu && !has_gpu)
-    });
-    cases.chain(benchmarks).collect()
+        let need = if needs_gpu { " (needs a hardware adapter)" } else { "" };
+        trial(format!("{name}{label}{need}"), move || test(deck))
+            .with_ignored_flag(needs_gpu && !has_gpu)
+    };
+    let benchmarks = BENCHMARKS.map(|deck| with(deck, "", |deck| drop(benchmark(&deck, &[]))));
+    let multigrid =
+        MULTIGRID_BENCHMARKS.map(|deck| with(deck, " by multigrid", multigrid_benchmark));
+    cases.chain(benchmarks).chain(multigrid).collect()
 }
 
 fn case(deck: &Path, expected: &Value) {
@@ -108,9 +125,22 @@ fn case(deck: &Path, expected: &Value) {
     }
 }
 
-fn benchmark(deck: PathBuf) {
-    let json = Sandbox::new().json(&["run", deck.to_str().unwrap(), "--tune", "off"], 0);
+/// Each step's iterations.
+fn benchmark(deck: &Path, options: &[&str]) -> Vec<f64> {
+    let arguments = [&["run", deck.to_str().unwrap(), "--tune", "off"], options].concat();
+    let json = Sandbox::new().json(&arguments, 0);
     let published = json["test_problem"]["expected"].as_f64().unwrap();
     assert_close(&[json["summary"]["u"].as_f64().unwrap()], &[published], 1e-9);
     assert_eq!(json["warnings"], serde_json::json!([]));
+    numbers(&json["iterations"])
+}
+
+fn multigrid_benchmark(deck: PathBuf) {
+    // Upstream's 3-D decks leave their test problem out.
+    let (sandbox, text) = (Sandbox::new(), fs::read_to_string(&deck).unwrap());
+    let checked = sandbox.path("tea.in");
+    fs::write(&checked, text.replace("! test_problem", "test_problem")).unwrap();
+    let iterations = benchmark(&checked, &["--solver", "multigrid"]);
+    let most = if text.contains("z_cells") { 20.0 } else { 15.0 };
+    assert!(iterations.iter().all(|&count| count <= most), "{iterations:?}");
 }

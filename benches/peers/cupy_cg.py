@@ -14,40 +14,15 @@ import time
 import cupy
 from cupyx.scipy import sparse
 from cupyx.scipy.sparse import linalg
+from problem import first_step
 
-# These repeat src/bin/halocline/bench/problem.rs.
-SIDE = 10.0
-TIMESTEP = 0.004
-TOLERANCE = 1e-15
-CHANNEL = [(0.0, 6.0, 1.0, 2.0), (5.0, 6.0, 1.0, 8.0), (5.0, 10.0, 7.0, 8.0)]
 TIMED_RUNS = 3
 
 
-def build_problem(n: int) -> tuple[sparse.csr_matrix, cupy.ndarray]:
-    """The matrix and right-hand side of the benchmark's first step on n x n cells."""
-    centres = (cupy.arange(n) + 0.5) * SIDE / n
-    x, y = centres[None, :], centres[:, None]
-    in_channel = cupy.zeros((n, n), dtype=bool)
-    for x0, x1, y0, y1 in CHANNEL:
-        in_channel |= (x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)
-    k = cupy.where(in_channel, 10.0, 0.01)
-    rhs = cupy.where(in_channel & (x < 1.0), 2.5, 0.01).ravel()
-
-    per_face = TIMESTEP * (n / SIDE) ** 2 / 2
-    east = cupy.pad(per_face * (k[:, :-1] + k[:, 1:]), ((0, 0), (0, 1))).ravel()[:-1]
-    north = (per_face * (k[:-1] + k[1:])).ravel()
-    diagonal = cupy.ones(n * n)
-    for weights, stride in ((east, 1), (north, n)):
-        diagonal[:-stride] += weights
-        diagonal[stride:] += weights
-    bands = [-north, -east, diagonal, -east, -north]
-    return sparse.diags(bands, [-n, -1, 0, 1, n], format="csr"), rhs
-
-
 def time_cg(n: int) -> dict[str, object]:
-    """The median time of an iteration over whole solves, and whether the answer is right."""
-    matrix, rhs = build_problem(n)
-    goal = TOLERANCE * float(cupy.linalg.norm(rhs - matrix @ rhs))
+    """The median time of a solve and of an iteration, and whether the answer is right."""
+    problem = first_step(n)
+    matrix, rhs, goal = sparse.csr_matrix(problem.matrix), cupy.asarray(problem.rhs), problem.goal()
 
     # The warm-up counts the iterations, so that the timed runs need no callback.
     iterates: list[None] = []
@@ -60,14 +35,14 @@ def time_cg(n: int) -> dict[str, object]:
         cupy.cuda.runtime.deviceSynchronize()
         seconds.append(time.perf_counter() - started)
 
-    floor = sys.float_info.epsilon * cupy.linalg.norm(abs(matrix) @ abs(u) + rhs)
     return {
         "peer": f"CuPy {cupy.__version__} CG, CSR",
         "device": cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(),
         "size": f"{n}x{n}",
         "iterations": len(iterates),
+        "solve_ms": 1e3 * statistics.median(seconds),
         "ms": 1e3 * statistics.median(seconds) / len(iterates),
-        "verified": status == 0 and bool(cupy.linalg.norm(rhs - matrix @ u) <= 100 * floor),
+        "verified": status == 0 and problem.is_solved_by(u.get()),
     }
 
 

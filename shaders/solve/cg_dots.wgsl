@@ -1,4 +1,4 @@
-// r . z and w . z, after a preconditioner that runs on its own.
+// r . z if SUMS is 2, and w . z, after a preconditioner that runs on its own.
 
 @group(0) @binding(8) var<storage, read> product: array<Stored>;
 @group(0) @binding(9) var<storage, read> residual: array<Stored>;
@@ -15,8 +15,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let z = widen(preconditioned[i]);
-        sums[0] = mul_add(widen(residual[i]), z, sums[0]);
-        sums[1] = mul_add(widen(product[i]), z, sums[1]);
+        if SUMS > 1 {
+            sums[0] = mul_add(widen(residual[i]), z, sums[0]);
+        }
+        sums[SUMS - 1] = mul_add(widen(product[i]), z, sums[SUMS - 1]);
         i += tiles.pitch;
     }
     publish(tile, thread, sums);

@@ -88,7 +88,9 @@ fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
         let change = neg(mul(widen(control.alpha), sums[SUMS - 1]));
         control.applications += 1u;
         control.beta = narrow(div(change, widen(control.rz)));
-        control.rz = narrow(sums[0]);
+        if SUMS > 1 {
+            control.rz = narrow(sums[0]);
+        }
         control.measure = narrow(magnitude(change));
         update_status();
         stored_control = control;

@@ -41,6 +41,6 @@ pub(crate) use shared::Shared;
 pub(crate) use staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
 pub(crate) use stream::Stream;
 #[cfg(test)]
-pub(crate) use testing::{assert_translates, test_gpus};
+pub(crate) use testing::{assert_calls_are_hidden, assert_translates, test_gpus};
 pub(crate) use timer::Timer;
 pub(crate) use transfer::{Mailboxes, Route, Transfer};

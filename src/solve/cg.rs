@@ -68,8 +68,20 @@ impl Stage {
     }
 }
 
+/// What preconditions CG.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flavour {
+    /// The system's own preconditioner, or none.
+    Plain,
+    /// PPCG's. It takes the direction before last as scratch, so u cannot wait for that. Its stopping rule
+    /// needs r·z.
+    Polynomial,
+    Multigrid,
+}
+
 #[derive(Debug)]
 pub(super) struct Cg {
+    flavour: Flavour,
     /// For even and odd iterations.
     direction: [Stage; 2],
     residual: Stage,
@@ -90,9 +102,10 @@ enum Preconditioning {
 }
 
 impl Cg {
-    /// CG with the system's preconditioner or, if `flexible`, with one that [`Cg::cycle`] is given.
-    pub fn new(system: &System, tiling: Tiling, flexible: bool) -> Result<Self> {
+    /// Unless the `flavour` is plain, [`Cg::cycle`] is given the preconditioner.
+    pub fn new(system: &System, tiling: Tiling, flavour: Flavour) -> Result<Self> {
         let (grid, precision) = (system.grid(), system.precision());
+        let (flexible, is_polynomial) = (flavour != Flavour::Plain, flavour == Flavour::Polynomial);
         let history = grid.gpus().shared(HISTORY * size_of::<[Number; 2]>() as u64)?;
         let stage = |shader, sums, entry| {
             let sweep = Sweep::reducing(grid, shader, tiling, Reduction::Sums(sums))?;
@@ -104,14 +117,15 @@ impl Cg {
             let shader = system.operator.shader(kernels::CG_DIRECTION).constant("OWED", owed);
             stage(shader, 1 + u32::from(flexible), "step_length")
         };
-        let dots = |entry| stage(kernels::CG_DOTS.shader(precision), 2, entry);
+        let dots = |sums, entry| stage(kernels::CG_DOTS.shader(precision), sums, entry);
 
-        let begin = dots("begin")?;
-        let (direction, residual, preconditioning) = if flexible {
-            // The direction before last is the preconditioner's scratch, so u cannot wait for it.
+        let begin = dots(2, "begin")?;
+        let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
+        let direction = [direction(even)?, direction(odd)?];
+        let (residual, preconditioning) = if flexible {
             let plain = Preconditioner::None.added_to(kernels::CG_RESIDUAL.shader(precision));
-            let after = Preconditioning::Flexible(dots("conclude_flexibly")?);
-            ([direction(1)?, direction(1)?], stage(plain, 1, "test_residual")?, after)
+            let after = dots(1 + u32::from(is_polynomial), "conclude_flexibly")?;
+            (stage(plain, 1, "test_residual")?, Preconditioning::Flexible(after))
         } else {
             let (sums, first) = if system.is_preconditioned() {
                 let sweep = Sweep::new(grid, system.shader(kernels::PRECONDITION), tiling)?;
@@ -121,10 +135,10 @@ impl Cg {
             };
             let mut residual = stage(system.shader(kernels::CG_RESIDUAL), sums, "conclude")?;
             residual.sweep = residual.sweep.backwards();
-            ([direction(0)?, direction(2)?], residual, first)
+            (residual, first)
         };
         let halos = system.operator.halos(2)?;
-        Ok(Self { direction, residual, begin, preconditioning, history, halos })
+        Ok(Self { flavour, direction, residual, begin, preconditioning, history, halos })
     }
 
     /// The iterations that correct `solution` for the residual in `vectors`.
@@ -190,7 +204,7 @@ impl Cg {
     ) -> Result<Program> {
         let Some(last) = control.iteration.checked_sub(1) else { return Ok(Program::new()) };
         let parity = last as usize % 2;
-        if parity == 1 || matches!(self.preconditioning, Preconditioning::Flexible(_)) {
+        if parity == 1 || self.flavour == Flavour::Polynomial {
             system.set_control(&Control { stride_before: Number::default(), ..*control })?;
         }
         correct.program(

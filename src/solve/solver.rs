@@ -1,6 +1,6 @@
 //! The public solver: it owns the kernels and fields, and runs one solve at a time.
 
-use super::cg::Cg;
+use super::cg::{Cg, Flavour};
 use super::jacobi::Jacobi;
 use super::load::Load;
 use super::multigrid::{Multigrid, Smoothing};
@@ -137,7 +137,7 @@ impl Solver {
         let tiling = variant.tiling(&system);
         let accelerated = |most_steps, outer| {
             Ok(Kernels::Accelerated(Box::new(Accelerated {
-                opener: Cg::new(&system, system.default_tiling(), false)?,
+                opener: Cg::new(&system, system.default_tiling(), Flavour::Plain)?,
                 history: Cg::history_readback(&system)?,
                 steps: Steps::new(&system, variant, most_steps)?,
                 outer,
@@ -145,13 +145,13 @@ impl Solver {
         };
         let kernels = match method {
             Method::Jacobi => Kernels::Jacobi(Box::new(Jacobi::new(&system, tiling)?)),
-            Method::Cg => Kernels::Cg(Box::new(Cg::new(&system, tiling, false)?)),
+            Method::Cg => Kernels::Cg(Box::new(Cg::new(&system, tiling, Flavour::Plain)?)),
             Method::Chebyshev => {
                 let check = Box::new(CorrectionCheck::new(&system)?);
                 accelerated(chebyshev::MOST_STEPS, Outer::Legs(check))?
             }
             Method::Auto | Method::Multigrid => Kernels::Multigrid {
-                flexible: Box::new(Cg::new(&system, tiling, true)?),
+                flexible: Box::new(Cg::new(&system, tiling, Flavour::Multigrid)?),
                 cycle: Box::new(Multigrid::new(
                     &system,
                     variant.marching(&system),
@@ -159,7 +159,8 @@ impl Solver {
                 )?),
             },
             Method::Ppcg => {
-                let flexible = Box::new(Cg::new(&system, system.default_tiling(), true)?);
+                let flexible =
+                    Box::new(Cg::new(&system, system.default_tiling(), Flavour::Polynomial)?);
                 let inner_steps = options.inner_steps;
                 let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
                 accelerated(degree, Outer::Cg { flexible, inner_steps })?

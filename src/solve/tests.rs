@@ -3,14 +3,16 @@
 use std::mem::offset_of;
 
 use super::control::Control;
+use super::multigrid::{Coarsening, Multigrid, PassRecord, Scales, Smoothing};
+use super::operator::{Along, SHOWN};
 use super::system::System;
 use super::tuning::{Family, SolverTrial};
 use super::variant::{Blocking, Variant};
 use super::*;
-use crate::gpu::{Shader, assert_translates, test_gpus};
+use crate::gpu::{Shader, assert_calls_are_hidden, assert_translates, test_gpus};
 use crate::grid::{Grid, Tiling};
 use crate::tune::{Effort, Trial, Tuner};
-use crate::{Gpus, Precision};
+use crate::{Axis, Gpus, Precision, Sides};
 
 const PRECONDITIONERS: [Preconditioner; 3] =
     [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
@@ -49,6 +51,46 @@ fn candidates_agree_with_the_twins() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn multigrid_s_candidates_agree_with_its_twin() {
+    let tried = if test_gpus().first().adapter.is_software() { 2 } else { 30 };
+    for (extent, shift_field) in [(&[300, 200][..], true), (&[40, 30, 20], false)] {
+        let operator = operator_on(Grid::with_extent(test_gpus(), extent).unwrap(), shift_field);
+        let system = System::new(&operator, Preconditioner::None, None).unwrap();
+        let mut trial = SolverTrial::new(&system, Family::Multigrid);
+        for variant in trial.candidates().into_iter().rev().take(tried) {
+            assert!(trial.verify(variant).unwrap(), "{extent:?}: {variant}");
+        }
+    }
+}
+
+/// One device would gather every level but the finest, so this says how small they must be.
+#[test]
+fn a_cycle_is_the_same_on_any_split() {
+    for (extent, split) in [(&[211, 150][..], &[3, 4][..]), (&[37, 41, 30], &[2, 3, 2])] {
+        let values: Vec<_> =
+            (0..extent.iter().product()).map(|i: usize| 1.1 + (i as f64).cos()).collect();
+        let sides = Sides::all(Condition::Dirichlet(0.0)).both(Axis::Y, Condition::Periodic);
+        let cycle = |split: &[usize], most_gathered| {
+            let grid = Grid::with_extent(test_gpus(), extent).unwrap().subdomains(split).unwrap();
+            let operator =
+                Diffusion::new(&grid).conductivity(&values).sides(sides).build().unwrap();
+            let system = System::new(&operator, Preconditioner::None, None).unwrap();
+            system.set_control(&Control::endless(Precision::Double, 1.0)).unwrap();
+            let shape = Variant::Tiled(system.default_tiling()).marching(&system);
+            let cycle =
+                Multigrid::with(&system, shape, Smoothing::ForWalls, most_gathered).unwrap();
+            cycle.form_levels(&operator).unwrap();
+            let (b, x) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());
+            grid.gpus().submit(&cycle.program(&b, &x, &x).unwrap()).unwrap();
+            x.download().unwrap()
+        };
+        let whole = cycle(&[1; 3][..extent.len()], f64::MAX);
+        assert!(whole.iter().all(|x| *x > 0.0));
+        assert!([0.0, 3000.0].iter().all(|&most_gathered| cycle(split, most_gathered) == whole));
     }
 }
 
@@ -124,7 +166,35 @@ fn all_shaders(precision: Precision) -> Vec<Shader> {
             Solver::assemble(system, &options, method, variant).unwrap();
         }
     }
+    for (extent, side) in
+        [(&[40, 30][..], Condition::Neumann(1.0)), (&[20, 9, 8], Condition::Periodic)]
+    {
+        let grid = Grid::with_extent(&gpus, extent).unwrap().precision(precision);
+        let k: Vec<_> = (0..grid.cells()).map(|cell| (cell % 7) as f64).collect();
+        let operator =
+            Diffusion::new(&grid).conductivity(&k).sides(Sides::all(side)).build().unwrap();
+        operator.fluxes(&grid.zeros().unwrap(), Axis::X).unwrap();
+        Solver::new(&operator, &untuned(Method::Multigrid)).unwrap();
+    }
+    let grid = Grid::new(&gpus, [40, 30]).unwrap().precision(precision);
+    let custom =
+        CustomOperator::new("fn apply() -> Real { return at(0, 0); }").build(&grid).unwrap();
+    Solver::new(&custom, &untuned(Method::Ppcg).preconditioner(Preconditioner::Diagonal)).unwrap();
     gpus.first().compiled_shaders()
+}
+
+fn untuned(method: Method) -> SolverOptions {
+    SolverOptions::new(method).tuner(Tuner::new(Effort::Off))
+}
+
+#[test]
+fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
+    let shaders = all_shaders(Precision::Double);
+    let sources =
+        shaders.iter().map(Shader::source).filter(|source| source.contains("user_s_apply"));
+    let sources: Vec<_> = sources.collect();
+    assert!(sources.len() > 8);
+    assert_calls_are_hidden(&sources, &[SHOWN, &["apply", "at"]].concat());
 }
 
 #[test]
@@ -160,7 +230,8 @@ fn shared_structs_have_naga_s_layout() {
         beta,
         stride,
         stride_before,
-        checkpoint
+        checkpoint,
+        per_norm
     );
     for precision in [Precision::Double, Precision::Single] {
         let parsed = |shader: &Shader| naga::front::wgsl::parse_str(&shader.source()).unwrap();
@@ -182,8 +253,13 @@ fn shared_structs_have_naga_s_layout() {
             (vec![("keep", 0), ("gain", 8), ("advance", 16)], size_of::<polynomial::StepRecord>())
         );
         assert_eq!(
-            layout("Uniforms"),
-            (vec![("shift", 0), ("per_x", 8), ("per_y", 16)], size_of::<diffusion::Uniforms>())
+            ["Along", "Scales", "Coarsening", "Pass"].map(|name| layout(name).1),
+            [
+                size_of::<Along>(),
+                size_of::<Scales>(),
+                size_of::<Coarsening>(),
+                size_of::<PassRecord>()
+            ]
         );
         assert_eq!(layout("Block").0, [("fresh", 0), ("steps", polynomial::BLOCK_HEADER_BYTES)]);
     }

@@ -1,6 +1,6 @@
 //! The solvers' side of tuning: their candidates, and made-up problems to verify and time them on.
 
-use super::cg::{Cg, Vectors};
+use super::cg::{Cg, Flavour, Vectors};
 use super::control::Control;
 use super::jacobi::Jacobi;
 use super::multigrid::{self, Multigrid, Smoothing};
@@ -276,7 +276,7 @@ impl Rig {
                 (repeated(cycle.pair), None)
             }
             Family::Cg => {
-                let cg = Cg::new(system, tiling, false)?;
+                let cg = Cg::new(system, tiling, Flavour::Plain)?;
                 let vectors = Vectors::among(fields, system.is_preconditioned());
                 let cycle = cg.cycle(system, vectors, solution, None)?;
                 reset.extend(noise.copy_to(vectors.residual)?);

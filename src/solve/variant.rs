@@ -163,22 +163,18 @@ fn marchings(system: &System) -> Vec<Marching> {
     let (width, height, stages, groups) = match (gpus.lead().kind, is_flat) {
         (AdapterKind::Software, true) => (64, 1, 4, 16),
         (AdapterKind::Software, false) => (16, 16, 2, 16),
-        (AdapterKind::Discrete, true) => (128, 1, 4, 2048),
-        (AdapterKind::Discrete, false) => (32, 16, 2, 1024),
+        (AdapterKind::Discrete, true) => (64, 1, 4, 4096),
+        (AdapterKind::Discrete, false) => (32, 16, 2, 512),
         (_, true) => (128, 1, 4, 512),
         (_, false) => (16, 16, 2, 256),
     };
-    if let Ok(v) = std::env::var("MG_SHAPE") {
-        let v: Vec<u32> = v.split(',').map(|x| x.parse().unwrap()).collect();
-        return vec![Marching { width: v[0], height: v[1], stages: v[2], groups: v[3] }];
-    } // EXPERIMENT
     let default = Marching { width, height, stages, groups };
     let shapes: &[_] = match is_flat {
         true => &[[64, 1, 4], [128, 1, 4], [256, 1, 4], [128, 1, 2]],
         false => &[[16, 16, 2], [32, 8, 2], [32, 16, 2], [32, 32, 2], [32, 32, 4]],
     };
     let groups: &[u32] =
-        if gpus.lead().is_software() { &[16] } else { &[256, 512, 1024, 2048, 4096] };
+        if gpus.lead().is_software() { &[16] } else { &[256, 512, 1024, 2048, 4096, 8192] };
     let mut marchings = Vec::new();
     for &[width, height, stages] in shapes {
         marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));

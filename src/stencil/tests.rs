@@ -4,8 +4,7 @@ use super::clock::Clock;
 use super::kernels::{Geometry, Kernels};
 use super::tuning::StencilTrial;
 use super::*;
-use crate::gpu::user_text::BUILT_INS;
-use crate::gpu::{assert_translates, test_gpus};
+use crate::gpu::{assert_calls_are_hidden, assert_translates, test_gpus};
 use crate::tune::Trial;
 use crate::{Boundary, Gpus, Grid, Precision, Sides};
 
@@ -64,8 +63,6 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
         let grid = Grid::new(&gpus, [8, 8]).unwrap().precision(precision);
         stencil.variable("u", Sides::all(Boundary::Neumann)).build(&grid).unwrap();
     }
-    let known = format!("{BUILT_INS} {} update var", super::source::SHOWN.join(" "));
-    let is_separator = |letter: char| !letter.is_alphanumeric() && !"_@".contains(letter);
     let shaders = gpus.first().compiled_shaders();
     let sources: Vec<_> = shaders
         .iter()
@@ -73,16 +70,5 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
         .map(|shader| shader.source())
         .collect();
     assert_eq!(sources.len(), 6);
-    let code =
-        sources.iter().flat_map(|source| source.lines()).filter_map(|line| line.split("//").next());
-    let called = code
-        .flat_map(|line| line.split_inclusive(is_separator))
-        .filter_map(|piece| piece.strip_suffix(['(', '<']));
-    let unknown: std::collections::BTreeSet<_> = called
-        .filter(|name| {
-            name.starts_with(char::is_alphabetic) && !name.starts_with(crate::gpu::HIDDEN)
-        })
-        .filter(|name| !known.split(' ').any(|known| known == *name))
-        .collect();
-    assert!(unknown.is_empty(), "{unknown:?}");
+    assert_calls_are_hidden(&sources, &[super::source::SHOWN, &["update"]].concat());
 }

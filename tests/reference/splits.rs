@@ -1,7 +1,10 @@
 //! The reference decks on several subdomains, devices, drivers and ranks, against one subdomain.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use halocline::tealeaf::{Deck, RunOptions, Simulation, Tick};
+use halocline::{Gpus, Method};
 use libtest_mimic::Trial;
 
 use crate::command::{Sandbox, assert_close, read_npy};
@@ -14,6 +17,7 @@ pub fn trials(name: &str, deck: &Path) -> Vec<Trial> {
     let lacks_driver = std::env::var_os(SECOND_DRIVER).is_none();
     let tests = [
         ("in parts".to_owned(), in_parts as fn(Run), false),
+        ("by multigrid".to_owned(), by_multigrid, false),
         (format!("on two drivers (needs {SECOND_DRIVER})"), on_two_drivers, lacks_driver),
         ("on ranks (needs --features mpi)".to_owned(), on_ranks, !cfg!(feature = "mpi")),
     ];
@@ -62,6 +66,29 @@ fn in_parts(run: Run) {
         }
     }
     assert_close(&run.field("--adapter 0 --adapter 0").1, &whole, 1e-10);
+}
+
+/// In this process, so that the decks share their compiled kernels.
+fn by_multigrid(run: Run) {
+    static GPUS: LazyLock<Gpus> = LazyLock::new(|| Gpus::best().unwrap());
+    let deck = Deck::parse(&std::fs::read(&run.deck).unwrap()).unwrap();
+    let (_, expected) = read_npy(&run.deck.with_extension("u.npy"));
+    let [whole, parted] = [[1, 1], [deck.cells()[0].min(3), 2]].map(|split| {
+        let mut options = RunOptions::default();
+        (options.method, options.subdomains) = (Some(Method::Multigrid), Some(split.into()));
+        let (mut simulation, mut most) = (Simulation::new(&GPUS, &deck, &options).unwrap(), 0);
+        while !simulation.is_finished() {
+            if let Tick::Stepped(step) = simulation.advance().unwrap() {
+                most = most.max(step.report.iterations);
+            }
+        }
+        assert_close(&simulation.temperature().download().unwrap(), &expected, 1e-9);
+        most
+    });
+    assert!(
+        whole <= 40 && parted.abs_diff(whole) <= 2,
+        "{whole} iterations, and {parted} in parts"
+    );
 }
 
 fn on_ranks(run: Run) {

@@ -271,6 +271,7 @@ fn bench_verifies_its_rows() {
             "cg",
             "chebyshev",
             "ppcg",
+            "multigrid",
             "coefficients",
             "acoustic",
             "tridiagonal",
@@ -286,7 +287,7 @@ fn bench_verifies_its_rows() {
 #[test]
 fn the_shipped_deck_reads_without_warnings() {
     let deck = halocline::tealeaf::Deck::parse(include_bytes!("../../decks/heat_sink.in")).unwrap();
-    assert_eq!((deck.cells(), deck.warnings()), ([192, 128], &[][..]));
+    assert_eq!((deck.cells(), deck.warnings()), (&[192, 128][..], &[][..]));
 }
 
 #[test]
@@ -302,6 +303,17 @@ fn ppcg_survives_a_polynomial_that_is_exact_to_rounding() {
         let [ppcg, cg] = ["ppcg.npy", "cg.npy"].map(|name| read_npy(&sandbox.path(name)).1);
         assert_close(&ppcg, &cg, tolerance);
     }
+}
+
+#[test]
+fn a_deck_s_slow_solver_draws_one_hint() {
+    let hints = |keywords, options: &[&str]| {
+        let output = Sandbox::with_keywords(keywords).command(&["run"]).args(options).output();
+        String::from_utf8(output.unwrap().stderr).unwrap().matches("--solver multigrid").count()
+    };
+    assert_eq!(hints("tl_use_jacobi", &[]), 1);
+    assert_eq!(hints("tl_use_jacobi", &["--solver", "jacobi"]), 0);
+    assert_eq!(hints("tl_use_cg tl_eps=1e-3", &[]), 0);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use halocline::{Method, Precision};
 use crate::GPUS;
 use crate::command::assert_close;
 use crate::direct::Matrix;
+use crate::problem::{Kind, Problem};
 
 pub const NX: usize = 40;
 pub const NY: usize = 30;
@@ -48,7 +49,11 @@ pub fn direct_answer(steps: usize, inverse_density: bool) -> (Vec<f64>, Vec<f64>
 
 fn run(keywords: &str, options: &RunOptions) -> (Simulation, Vec<Step>) {
     println!("{keywords}");
-    let deck = Deck::parse(DECK.replace("{}", keywords).as_bytes()).unwrap();
+    run_deck(&DECK.replace("{}", keywords), options)
+}
+
+fn run_deck(text: &str, options: &RunOptions) -> (Simulation, Vec<Step>) {
+    let deck = Deck::parse(text.as_bytes()).unwrap();
     assert_eq!(deck.warnings(), [""; 0]);
     let (mut simulation, mut steps) = (Simulation::new(&GPUS, &deck, options).unwrap(), Vec::new());
     while !simulation.is_finished() {
@@ -102,6 +107,45 @@ fn single_precision_and_auto_solve_a_deck_that_asks_for_too_much() {
         (options.method, options.precision) = (Some(method), Precision::Single);
         let (simulation, _) = run("tl_eps=1e-15 tl_max_iters=10000", &options);
         assert_close(&simulation.temperature().download().unwrap(), &expected, 2e-5);
+    }
+}
+
+#[test]
+fn a_3_d_deck_follows_the_equations() {
+    let deck = "*tea
+        state 1 density=4 energy=0.25
+        state 2 density=0.5 energy=20 geometry=cuboid xmax=1 ymax=3 zmin=-2 zmax=-1
+        state 3 density=25 energy=0.5 geometry=circle xmin=3 ymin=4 zmin=-0.5 radius=1.2
+        x_cells=9 y_cells=8 z_cells=10 xmax=4.5 ymax=8 zmin=-2 zmax=0.5
+        initial_timestep=0.3 end_step=2 tl_eps=1e-14 tl_use_cg";
+    let problem = Problem::poisson(&[9, 8, 10], &[[Kind::Neumann; 2]]);
+    let (spacing, low) = ([0.5, 1.0, 0.25], [0.0, 0.0, -2.0]);
+    let (density, mut u): (Vec<f64>, Vec<f64>) = (0..720)
+        .map(|i| {
+            let [x, y, z] =
+                [0, 1, 2].map(|a| low[a] + (problem.place(i, a) as f64 + 0.5) * spacing[a]);
+            match (
+                (x - 3.005).hypot(y - 4.01).hypot(z + 0.4975) <= 1.2,
+                x < 1.0 && y < 3.0 && z < -1.0,
+            ) {
+                (true, _) => (25.0, 12.5),
+                (_, true) => (0.5, 10.0),
+                _ => (4.0, 1.0),
+            }
+        })
+        .unzip();
+    let faces = (0..3).flat_map(|axis| (0..720).map(move |i| (axis, i, [1, 9, 72][axis])));
+    let links =
+        faces.filter(|&(axis, i, _)| problem.place(i, axis) > 0).map(|(axis, i, stride)| {
+            let k = (1.0 / density[i] + 1.0 / density[i - stride]) / 2.0;
+            (i - stride, i, k * 0.3 / spacing[axis].powi(2))
+        });
+    let matrix = Matrix::of_links(vec![1.0; 720], &links.collect::<Vec<_>>());
+    (0..2).for_each(|_| u = matrix.solve(&u));
+    for more in ["", "reflective_boundary tl_use_ppcg tl_preconditioner_type jac_block"] {
+        let (simulation, _) = run_deck(&format!("{deck} {more}"), &RunOptions::default());
+        assert_close(&simulation.temperature().download().unwrap(), &u, 1e-11);
+        assert_close(&[simulation.summary().unwrap().volume], &[90.0], 1e-14);
     }
 }
 

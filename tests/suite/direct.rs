@@ -1,7 +1,6 @@
 //! An independent answer: the matrix written out as a band, and solved by elimination.
 
 pub struct Matrix {
-    nx: usize,
     /// Each row's sum, kept apart from the rest so that elimination never subtracts.
     shift: Vec<f64>,
     /// `coupling[i][d - 1]` is minus the entry (i, i + d).
@@ -12,16 +11,20 @@ impl Matrix {
     /// `weight(a, b, axis)` is that of the face between two cells.
     pub fn new(nx: usize, shift: Vec<f64>, weight: impl Fn(usize, usize, usize) -> f64) -> Self {
         let cells = shift.len();
-        let mut coupling = vec![vec![0.0; nx]; cells];
-        for (i, row) in coupling.iter_mut().enumerate() {
-            if i % nx + 1 < nx {
-                row[0] = weight(i, i + 1, 0);
-            }
-            if i + nx < cells {
-                row[nx - 1] = weight(i, i + nx, 1);
-            }
+        let across = (0..cells).filter(|i| i % nx + 1 < nx).map(|i| (i, i + 1, 0));
+        let faces = across.chain((nx..cells).map(|i| (i - nx, i, 1)));
+        let links: Vec<_> = faces.map(|(a, b, axis)| (a, b, weight(a, b, axis))).collect();
+        Self::of_links(shift, &links)
+    }
+
+    /// Each link has two cells and its weight.
+    pub fn of_links(shift: Vec<f64>, links: &[(usize, usize, f64)]) -> Self {
+        let band = links.iter().map(|&(a, b, _)| a.abs_diff(b)).max().unwrap_or(0);
+        let mut coupling = vec![vec![0.0; band]; shift.len()];
+        for &(a, b, weight) in links.iter().filter(|(a, b, _)| a != b) {
+            coupling[a.min(b)][a.abs_diff(b) - 1] += weight;
         }
-        Self { nx, shift, coupling }
+        Self { shift, coupling }
     }
 
     pub fn apply(&self, u: &[f64]) -> Vec<f64> {
@@ -35,6 +38,33 @@ impl Matrix {
         product
     }
 
+    /// The connected sets of cells that have no shift.
+    fn singular_pieces(&self) -> Vec<Vec<usize>> {
+        let mut labels: Vec<_> = (0..self.shift.len()).collect();
+        for (i, row) in self.coupling.iter().enumerate() {
+            for (j, _) in (i + 1..).zip(row).filter(|(_, weight)| **weight > 0.0) {
+                let (kept, merged) = (labels[i], labels[j]);
+                if kept != merged {
+                    labels.iter_mut().filter(|label| **label == merged).for_each(|l| *l = kept);
+                }
+            }
+        }
+        let mut pieces = vec![Vec::new(); labels.len()];
+        labels.iter().enumerate().for_each(|(cell, &label)| pieces[label].push(cell));
+        pieces.retain(|cells| cells.iter().all(|&cell| self.shift[cell] == 0.0));
+        pieces
+    }
+
+    /// What gives `values` a mean of zero on each singular piece when it is subtracted.
+    pub fn means(&self, values: &[f64]) -> Vec<f64> {
+        let mut means = vec![0.0; values.len()];
+        for cells in self.shift.contains(&0.0).then(|| self.singular_pieces()).unwrap_or_default() {
+            let mean = cells.iter().map(|&cell| values[cell]).sum::<f64>() / cells.len() as f64;
+            cells.into_iter().for_each(|cell| means[cell] = mean);
+        }
+        means
+    }
+
     pub fn solve(&self, b: &[f64]) -> Vec<f64> {
         let (mut shift, mut coupling, mut u) =
             (self.shift.clone(), self.coupling.clone(), b.to_vec());
@@ -42,7 +72,7 @@ impl Matrix {
         for i in 0..u.len() {
             let row = coupling[i].clone();
             let pivot = shift[i] + row.iter().sum::<f64>();
-            for d in 1..=self.nx.min(u.len() - 1 - i) {
+            for d in (1..=row.len()).filter(|d| row[d - 1] != 0.0) {
                 let factor = row[d - 1] / pivot;
                 shift[i + d] += factor * shift[i];
                 u[i + d] += factor * u[i];
@@ -56,8 +86,9 @@ impl Matrix {
         for i in (0..u.len()).rev() {
             let above: f64 =
                 coupling[i].iter().zip(&u[i + 1..]).map(|(weight, u)| weight * u).sum();
-            u[i] = (u[i] + above) / pivots[i];
+            // The last cell of a singular piece is free.
+            u[i] = if pivots[i] == 0.0 { 0.0 } else { (u[i] + above) / pivots[i] };
         }
-        u
+        u.iter().zip(self.means(&u)).map(|(u, mean)| u - mean).collect()
     }
 }

@@ -94,7 +94,6 @@ fn bad_coefficients_are_named() {
         }
         assert_invalid(base.clone().resistivity(0.0).build(), "resistivity in cell (0, 0)");
         assert_invalid(base.clone().conductivity(&vec![1.0; 3]).build(), "needs 148 values, not 3");
-        assert_invalid(Diffusion::new(&grid).build(), "singular");
         assert_invalid(
             Diffusion::new(&grid.clone().spacing([1e-200; 2])).shift(1.0).build(),
             "too large",

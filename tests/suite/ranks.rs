@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
 use crate::solvers::Case;
-use crate::{exchange, noise, splits, stencils, water};
+use crate::{exchange, general, noise, solve_cli, splits, stencils, water};
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
 fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
@@ -56,6 +56,25 @@ fn solvers_and_stencils_are_right_on_two_ranks() {
         stencils::assert_a_split_stencil_has_the_same_bits(&gpus, 3);
         water::assert_split_water_has_the_same_bits(&gpus, [2, 1]);
     });
+}
+
+#[test]
+fn general_problems_are_solved_on_two_ranks() {
+    on_ranks(2, |world| {
+        general::assert_random_problems_are_solved(&[&Gpus::for_ranks(world).unwrap()], 5);
+    });
+}
+
+#[test]
+fn solve_reads_and_saves_on_the_lead() {
+    let sandbox = Sandbox::new();
+    let problem = solve_cli::problem_in(&sandbox, &[31, 24], Default::default());
+    let arguments = format!("{} --solver cg --save all.npz", solve_cli::ARGUMENTS);
+    sandbox.json_on_ranks(3, &solve_cli::words(&arguments), 0);
+    assert_close(&read_npy(&sandbox.path("u.npy")).1, &problem.answer(), 1e-9);
+    let unbalanced =
+        sandbox.json_on_ranks(2, &["solve", "in.npz", "--save", "u.npy", "--solver", "cg"], 2);
+    assert!(unbalanced["error"].to_string().contains("does not balance"), "{unbalanced}");
 }
 
 #[test]

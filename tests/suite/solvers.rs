@@ -12,6 +12,8 @@ use crate::fields::assert_invalid;
 use crate::{GPUS, noise, seeded};
 
 pub const METHODS: [Method; 4] = [Method::Jacobi, Method::Cg, Method::Chebyshev, Method::Ppcg];
+pub const WITH_MULTIGRID: [Method; 5] =
+    [Method::Jacobi, Method::Cg, Method::Chebyshev, Method::Ppcg, Method::Multigrid];
 pub const PRECONDITIONERS: [Preconditioner; 3] =
     [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
 
@@ -87,7 +89,7 @@ fn tight() -> Stop {
 fn every_solver_matches_the_direct_solve() {
     for (precision, tolerance) in [(Precision::Double, 1e-11), (Precision::Single, 2e-5)] {
         let case = Case::easy([45, 38], precision);
-        for method in METHODS.into_iter().chain([Method::Auto]) {
+        for method in WITH_MULTIGRID {
             for preconditioner in PRECONDITIONERS {
                 let mut solver = case.solver(method, preconditioner);
                 case.assert_solved_by(&mut solver, tight(), tolerance);
@@ -106,7 +108,7 @@ fn every_solver_matches_the_direct_solve() {
 fn grids_of_one_cell_row_or_column_are_solved() {
     for size in [[1, 1], [1, 41], [41, 1]] {
         let case = Case::easy(size, Precision::Double);
-        for (method, preconditioner) in METHODS.into_iter().zip([0, 2, 0, 1]) {
+        for (method, preconditioner) in WITH_MULTIGRID.into_iter().zip([0, 2, 0, 1, 0]) {
             case.assert_solved_by(
                 &mut case.solver(method, PRECONDITIONERS[preconditioner]),
                 tight(),
@@ -145,7 +147,7 @@ fn a_shift_field_with_zeros_and_walls_is_solved() {
     k[400..430].fill(0.0);
     let shift = (0..840).map(|i| f64::from(u8::from(i % 3 == 0 || k[i] == 0.0))).collect();
     let case = Case::of(grid, &k, Some(shift));
-    for (method, preconditioner) in METHODS.into_iter().zip([0, 0, 0, 2]) {
+    for (method, preconditioner) in WITH_MULTIGRID.into_iter().zip([0, 0, 0, 2, 0]) {
         case.assert_solved_by(
             &mut case.solver(method, PRECONDITIONERS[preconditioner]),
             tight(),
@@ -159,7 +161,7 @@ fn single_precision_takes_values_whose_squares_are_out_of_range() {
     for magnitude in [1e-27, 1e27] {
         let mut case = Case::easy([45, 38], Precision::Single);
         case.rhs.iter_mut().for_each(|b| *b *= magnitude);
-        for method in METHODS {
+        for method in WITH_MULTIGRID {
             case.assert_solved_by(&mut case.solver(method, Preconditioner::None), tight(), 2e-5);
         }
     }
@@ -169,7 +171,7 @@ fn single_precision_takes_values_whose_squares_are_out_of_range() {
 fn reports_tell_the_truth() {
     let case = Case::easy([45, 38], Precision::Double);
     let norm = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>().sqrt();
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         let mut solver = case.solver(method, Preconditioner::Diagonal);
         let (report, u) = case.solve(&mut solver, Stop::absolute(1e-6)).unwrap();
         let residual: Vec<_> =
@@ -191,7 +193,7 @@ fn the_same_input_gives_the_same_bits_whatever_came_before() {
     let case = Case::easy([45, 38], Precision::Double);
     let mut other = Case::easy([45, 38], Precision::Double);
     other.rhs.iter_mut().for_each(|b| *b = b.sqrt() * 1e20);
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         let first = case.solve(&mut case.solver(method, Preconditioner::None), tight()).unwrap();
         let mut used = case.solver(method, Preconditioner::None);
         let mut u = case.grid.zeros().unwrap();
@@ -203,7 +205,7 @@ fn the_same_input_gives_the_same_bits_whatever_came_before() {
 #[test]
 fn an_exact_first_guess_takes_no_iteration() {
     let case = Case::easy([45, 38], Precision::Double);
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         for value in [0.0, 0.3] {
             let uniform = vec![value; case.grid.cells()];
             let (b, mut u) =
@@ -219,7 +221,7 @@ fn an_exact_first_guess_takes_no_iteration() {
 fn failures_are_errors_and_leave_the_solver_usable() {
     for precision in [Precision::Double, Precision::Single] {
         let case = Case::easy([45, 38], precision);
-        for method in METHODS {
+        for method in WITH_MULTIGRID {
             let mut solver = case.solver(method, Preconditioner::None);
             for limit in [0, 3] {
                 let failed = case.solve(&mut solver, tight().max_iterations(limit));
@@ -259,7 +261,7 @@ fn failures_are_errors_and_leave_the_solver_usable() {
 #[test]
 fn a_solve_can_be_advanced_in_pieces_or_given_up() {
     let case = Case::easy([45, 38], Precision::Double);
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         let mut solver = case.solver(method, Preconditioner::None);
         let (b, mut abandoned) = case.fields();
         solver.start(&b, &mut abandoned, tight()).unwrap();

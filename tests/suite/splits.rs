@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::command::{Sandbox, assert_close, read_npy};
 use crate::fields::{assert_invalid, assert_round_trip};
 use crate::runtime::borrowed;
-use crate::solvers::{Case, METHODS, PRECONDITIONERS, options};
+use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID, options};
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 
 pub const DECK: &str = "*tea\nstate 1 density=5 energy=0.1\n\
@@ -137,7 +137,7 @@ proptest! {
 #[test]
 fn a_device_without_cells_only_takes_part_in_the_sums() {
     let case = case_on(Grid::new(&TWO_GPUS, [20, 9]).unwrap().subdomains([1, 1]).unwrap());
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         let mut solver = case.solver(method, Preconditioner::Diagonal);
         case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-13), 1e-10);
     }
@@ -147,7 +147,7 @@ fn a_device_without_cells_only_takes_part_in_the_sums() {
 fn solves_on_two_devices_allocate_nothing_and_repeat_their_bits() {
     let gpus = Gpus::best().unwrap().and(&Gpus::best().unwrap()).unwrap();
     let case = case_on(Grid::new(&gpus, [45, 38]).unwrap());
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         let [first, second] = [(); 2].map(|()| {
             let (mut solver, (b, mut u)) =
                 (case.solver(method, Preconditioner::None), case.fields());
@@ -169,9 +169,11 @@ fn with_small_bindings() -> Gpus {
 fn a_field_too_large_for_a_binding_is_split() {
     let case = case_on(Grid::new(&with_small_bindings(), [90, 120]).unwrap());
     assert!(case.grid.field_bytes() > 1 << 16 && case.grid.parts().len() > 4);
-    for (method, preconditioner) in
-        [(Method::Cg, Preconditioner::Block), (Method::Ppcg, Preconditioner::None)]
-    {
+    for (method, preconditioner) in [
+        (Method::Cg, Preconditioner::Block),
+        (Method::Ppcg, Preconditioner::None),
+        (Method::Multigrid, Preconditioner::None),
+    ] {
         let mut solver = case.solver(method, preconditioner);
         case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-12), 1e-10);
     }

@@ -11,19 +11,24 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
         var sum = widen(rhs[i]);
+        var size = magnitude(sum);
         for (var axis = 0; axis < AXES; axis++) { // unrolled
             for (var end = 0; end < 2; end++) { // unrolled
                 if is_outer(cell, axis, end) {
-                    let value = value_on_side(cell, axis, end);
+                    var term = value_on_side(cell, axis, end);
                     if axes[axis].ends[end].kind == DIRICHLET {
-                        sum = mul_add(widen(weights[face_index(i, axis, end)]), value, sum);
+                        term = mul(term, widen(weights[face_index(i, axis, end)]));
                     } else {
-                        sum = add(sum, div(value, widen(axes[axis].spacing)));
+                        term = div(term, widen(axes[axis].spacing));
                     }
+                    sum = add(sum, term);
+                    size = add(size, magnitude(term));
                 }
             }
         }
-        load[i] = narrow(sum);
+        // Where f takes up a side's flux, the rounding that is left must not count as an imbalance.
+        let cancels = is_finite(sum) && at_most(magnitude(sum), mul(real(8.0 * EPSILON), size));
+        load[i] = narrow(choose(sum, Real(), cancels));
         i += tiles.pitch;
     }
 }

@@ -7,7 +7,7 @@
 //!
 //! Cells merge in pairs, transfers are piecewise constant, and the smoother is a Chebyshev polynomial of
 //! Jacobi steps. Trottenberg, Oosterlee and Schüller, *Multigrid*, describe cell-centred coarsening.
-//! In two dimensions a cycle moves 8 words of f64 a cell, and CG round it 15.
+//! In two dimensions a cycle moves 8 words of f64 a cell, and CG round it 13.5.
 
 mod bottom;
 mod hierarchy;

@@ -5,7 +5,6 @@ use glam::IVec3;
 use serde::{Deserialize, Serialize};
 
 use super::hierarchy::{Hierarchy, Own, Tier};
-use super::levels::gains;
 use super::patches::{PatchRecord, corners};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Gpu, Pipeline, wgsl};
@@ -184,7 +183,7 @@ impl<'a> Passes<'a> {
         let groups = own.gpu.folded(count);
 
         // On the way down, the first step needs no stage and the residual takes the last.
-        let all = gains(level.steps);
+        let all = level.gains();
         let taken = index % self.each_way() * self.shape.stages as usize
             + usize::from(index < self.each_way());
         let [children_first, children_end] = corners(&own.patch.forms)

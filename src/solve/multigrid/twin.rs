@@ -1,6 +1,6 @@
 //! The cycle in plain f64, for insulated sides. Variants are verified by it, and nothing falls back on it.
 
-use super::levels::{Level, Smoothing, gains, levels};
+use super::levels::{Level, Smoothing, levels};
 use crate::solve::twin::{Twin, combine};
 
 /// One cycle on `b`, for cells of spacing 1.
@@ -25,7 +25,7 @@ fn descend(matrix: &Twin, b: &[f64], levels: &[Level]) -> Vec<f64> {
     let [fine, coarse, ..] = levels else { return solved(matrix, b) };
     let residual = |x: &[f64]| combine(1.0, b, -1.0, &matrix.apply(x));
     let smoothed = |start: Vec<f64>| {
-        gains(fine.steps).into_iter().fold(start, |x, gain| {
+        fine.gains().into_iter().fold(start, |x, gain| {
             let changes = residual(&x).into_iter().zip(&matrix.diagonal).map(|(r, d)| r / d);
             combine(1.0, &x, gain, &changes.collect::<Vec<_>>())
         })

@@ -38,7 +38,12 @@ fn assert_means_clean(bytes: &[u8]) {
 fn a_clean_deck_gives_its_values() {
     let Deck { settings, states, warnings, .. } = parse(CLEAN);
     let expected = Settings {
-        mesh: Mesh { cells: [45, 10], low: [-5.0, 0.0], high: [100.0; 2] },
+        mesh: Mesh {
+            axes: 2,
+            cells: [45, 10, 1],
+            low: [-5.0, 0.0, 0.0],
+            high: [100.0, 100.0, 1.0],
+        },
         method: Method::Cg,
         preconditioner: Preconditioner::Diagonal,
         eps: 1e-15,
@@ -52,8 +57,8 @@ fn a_clean_deck_gives_its_values() {
         density,
         energy,
         geometry,
-        low: [60.0, 45.0],
-        high: [0.0; 2],
+        low: [60.0, 45.0, 0.0],
+        high: [0.0; 3],
         radius: 17.5,
     };
     assert_eq!((settings, &states[1], warnings.len()), (expected, &circle, 0));
@@ -124,7 +129,8 @@ fn states_paint_in_order_of_their_numbers() {
 fn bare_solver_keywords_mean_the_cpp_dialect() {
     let text = "Title: problem 2\nstate 1 density=1\n*tea\n#use_cg\n// use_jacobi\nuse_ppcg\neps .5d-3\n*endtea\nend_step=7";
     let deck = parse(text);
-    let defaults = Settings::defaults(Dialect::Cpp);
+    let defaults =
+        Settings { mesh: with("").unwrap().settings.mesh, ..Settings::defaults(Dialect::Cpp) };
     assert_eq!(
         deck.settings,
         Settings { method: Method::Ppcg, eps: 5e-4, end_step: 7, ..defaults }
@@ -166,7 +172,7 @@ fn warnings_name_the_line_and_the_nearest_keyword() {
         assert!(warnings.len() == 1 && warnings[0].contains(warning), "{warnings:?}");
     }
     let mistyped = with("stat 2 density=1 geometry=rectangle xmin=1 xmax=5").unwrap();
-    assert_eq!((mistyped.settings.mesh.high, mistyped.warnings.len()), ([100.0; 2], 1));
+    assert_eq!((mistyped.settings.mesh.high, mistyped.warnings.len()), ([100.0, 100.0, 1.0], 1));
     let warnings = with(&"what ".repeat(1000)).unwrap().warnings;
     assert_eq!((warnings.len(), warnings[100].as_str()), (101, "900 more warnings are not shown"));
 }
@@ -198,7 +204,8 @@ fn errors_name_their_line() {
         ("use_cg\nstate 2 density=1 geometry=rectangle xmax=1", 4, "needs all of"),
         ("tl_preconditioner_type=jac_diag tl_use_cg", 3, "not `tl_use_cg`"),
         ("tl_preconditioner_type\ntl_use_cg", 3, "is missing"),
-        ("z_cells=4", 3, "3-D"),
+        ("z_cells=4\nstate 2 density=1 geometry=rectangle", 4, "use `cuboid`"),
+        ("zmin=200", 3, "must be above `zmin`"),
         ("tl_use_ppcg=0", 3, "takes no value"),
         ("*notes\nx_cells=4", 3, "never closed"),
     ] {
