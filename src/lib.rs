@@ -22,6 +22,7 @@
 //! # Ok::<(), halocline::Error>(())
 //! ```
 //!
+//! [`Diffusion`] also takes [`Condition`]s on its sides, and [`CustomOperator`] a stencil of your own.
 //! With [`Gpus::all`] in place of [`Gpus::best`], the same program runs on every adapter.
 //!
 //! [`column`](mod@column) has MPAS's vertical implicit kernels and a batched tridiagonal solver.

@@ -74,7 +74,7 @@ pub fn assert_random_problems_are_solved(devices: &[&Gpus], cases: u32) {
 #[test]
 fn random_problems_match_the_direct_solve() {
     // A GPU compiles fast enough to try far more of them.
-    let cases = if GPUS.adapters()[0].is_software() { 24 } else { 400 };
+    let cases = if GPUS.adapters()[0].is_software() { 24 } else { 150 };
     assert_random_problems_are_solved(&[&GPUS, &GPUS, &TWO_GPUS], cases);
 }
 

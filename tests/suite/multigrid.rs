@@ -35,7 +35,8 @@ fn iterations(problem: &Problem, grid: &Grid) -> u32 {
     let norm = |values: &[f64]| values.iter().map(|x| x * x).sum::<f64>().sqrt();
     let share = norm(&residual) / norm(&problem.f);
     println!("{grid} in {:?}: {} iterations to {share:e}", grid.split(), report.iterations);
-    assert!(share < 1e-9);
+    // On the largest grids, rounding u leaves more than the tolerance.
+    assert!(share < 1e-9 + 8.0 * f64::EPSILON * norm(&u) / norm(&problem.f));
     report.iterations
 }
 
