@@ -11,7 +11,7 @@ use problem::Problem;
 fn solvers(criterion: &mut Criterion) {
     let gpus = Gpus::best().expect("an adapter");
     let adapter = &gpus.adapters()[0];
-    let precision = if adapter.f64 { Precision::Double } else { Precision::Single };
+    let precision = gpus.arithmetic(Precision::Double);
     let sides: &[usize] = if adapter.is_software() { &[64] } else { &[250, 1000, 4000] };
     let mut group = criterion.benchmark_group(format!("{adapter}, {precision}"));
     group.sample_size(10).sampling_mode(SamplingMode::Flat);

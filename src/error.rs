@@ -27,13 +27,9 @@ pub enum Error {
         available: Vec<String>,
     },
 
-    /// The device has no f64.
-    #[error("{adapter} has no f64 in shaders; use single precision or another adapter")]
-    #[non_exhaustive]
-    NoDoubles {
-        /// The adapter's name.
-        adapter: String,
-    },
+    /// A [stencil](crate::stencil) would have to run in emulated doubles, which have no operators in WGSL.
+    #[error("a stencil cannot run in emulated doubles; use single precision, or adapters with f64")]
+    NoDoubles,
 
     /// The job passes one of the device's limits. Nothing was allocated for it.
     #[error("{what} needs {}, but the limit is {} ({limit_name})", Bytes(*needed), Bytes(u128::from(*limit)))]

@@ -38,16 +38,20 @@ mod error;
 mod exchange;
 mod gpu;
 mod grid;
+mod self_test;
 mod solve;
 pub mod stencil;
 #[cfg(feature = "tealeaf")]
 pub mod tealeaf;
+#[cfg(test)]
+mod translation_tests;
 mod tune;
 
 pub use error::{Error, Result};
 pub use exchange::{Corners, Element, HaloArray, HaloBuffer, HaloExchange};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
 pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain};
+pub use self_test::Finding;
 pub use solve::{
     Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Method, Norm,
     Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, Status, Stop,

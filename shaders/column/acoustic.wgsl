@@ -166,8 +166,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            one[place.slot] = own[item].g;
-            two[place.slot] = own[item].h;
+            one[place.slot] = narrow(own[item].g);
+            two[place.slot] = narrow(own[item].h);
             keep(RTHETA_PP_OLD, place.layer, own[item].old_theta);
         }
     }
@@ -175,7 +175,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         let below = place.slot - place.down;
-        own[item].known = mul_add(own[item].by_g, one[below], mul_add(own[item].by_h, two[below], own[item].known));
+        own[item].known = mul_add(own[item].by_g, widen(one[below]), mul_add(own[item].by_h, widen(two[below]), own[item].known));
     }
     workgroupBarrier();
 
@@ -184,15 +184,15 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let place = place_of(first, thread, item);
         late[item] = load_late(place);
         if place.inside {
-            one[place.slot] = own[item].known;
-            two[place.slot] = neg(own[item].a);
+            one[place.slot] = narrow(own[item].known);
+            two[place.slot] = narrow(neg(own[item].a));
         }
     }
     sweep_up(first, thread);
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            two[place.slot] = neg(own[item].gamma);
+            two[place.slot] = narrow(neg(own[item].gamma));
         }
     }
     sweep_down(first, thread);
@@ -203,11 +203,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let k = place.level;
         let is_masked = own[item].is_masked;
         let is_solved = (k > 0) & !is_masked;
-        let flux = choose(own[item].flux, damped(one[place.slot], k, own[item].zz_face, late[item]), is_solved);
+        let flux = choose(own[item].flux, damped(widen(one[place.slot]), k, own[item].zz_face, late[item]), is_solved);
         let old_share = choose(Real(), mul(of_level(OLD_SHARE, k), own[item].flux), is_solved);
         let average = mul_add(of_level(NEW_SHARE, k), flux, add(late[item].average, old_share));
         if place.inside {
-            two[place.slot] = choose(Real(), mul(of_level(NEW_FLUX, k), flux), is_solved);
+            two[place.slot] = narrow(choose(Real(), mul(of_level(NEW_FLUX, k), flux), is_solved));
             keep(RW_P, place.face, flux);
             keep(WW_AVG, place.face, choose(late[item].average, average, is_solved | is_masked));
             if FIRST && k == LEVELS - 1 {
@@ -222,8 +222,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let place = place_of(first, thread, item);
         let k = place.level;
         let is_top = k == LEVELS - 1;
-        let flux = two[place.slot];
-        let flux_above = choose(two[place.slot + i32(!is_top)], Real(), is_top);
+        let flux = widen(two[place.slot]);
+        let flux_above = choose(widen(two[place.slot + i32(!is_top)]), Real(), is_top);
         let rho = mul_add(of_level(COFRZ, k), sub(flux, flux_above), own[item].rho);
         let theta_flux = sub(mul(own[item].coftz, flux), mul(own[item].coftz_above, flux_above));
         let theta = mul_add(of_level(RDZW, k), theta_flux, own[item].theta);

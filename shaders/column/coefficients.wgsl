@@ -84,11 +84,11 @@ fn diagonals(place: Place, own: Own) -> Diagonals {
     let k = place.level;
     let below = place.slot - place.down;
     let is_top = k == LEVELS - 1;
-    let coftz_above = choose(two[place.slot + i32(!is_top)], Real(), is_top);
+    let coftz_above = choose(widen(two[place.slot + i32(!is_top)]), Real(), is_top);
     let upper = mul(of_level(RDZW, k), mul_add(own.cofwz, own.zz, neg(own.cofwt)));
-    let lower = mul(of_level(RDZW, k - place.down), mul_add(own.cofwz, own.zz_below, one[below]));
+    let lower = mul(of_level(RDZW, k - place.down), mul_add(own.cofwz, own.zz_below, widen(one[below])));
 
-    let a = sub(mul(own.cofwr, of_level(COFRZ, k - place.down)), mul(lower, two[below]));
+    let a = sub(mul(own.cofwr, of_level(COFRZ, k - place.down)), mul(lower, widen(two[below])));
     let c = neg(mul_add(own.cofwr, of_level(COFRZ, k), mul(upper, coftz_above)));
     let stiffness = mul_add(of_level(U_WEIGHT, k), upper, mul(of_level(B_WEIGHT, k), lower));
     let b = mul_add(stiffness, own.coftz, mul_add(own.cofwr, of_level(COFWR_WEIGHT, k), real(1.0)));
@@ -109,8 +109,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            one[place.slot] = own[item].cofwt;
-            two[place.slot] = own[item].coftz;
+            one[place.slot] = narrow(own[item].cofwt);
+            two[place.slot] = narrow(own[item].coftz);
             output(COFWR, place.layer, own[item].cofwr);
             output(COFWZ, place.layer, own[item].cofwz);
             output(COFWT, place.layer, own[item].cofwt);
@@ -132,8 +132,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            one[place.slot] = choose(Real(), rows[item].b, place.level > 0);
-            two[place.slot] = rows[item].c;
+            one[place.slot] = narrow(choose(Real(), rows[item].b, place.level > 0));
+            two[place.slot] = narrow(rows[item].c);
             output(A_TRI, place.layer, rows[item].a);
         }
     }
@@ -141,7 +141,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside && place.level > 0 {
-            two[place.slot - 1] = mul(two[place.slot - 1], mul(of_level(A_SCALE, 0), neg(rows[item].a)));
+            two[place.slot - 1] = narrow(mul(widen(two[place.slot - 1]), mul(of_level(A_SCALE, 0), neg(rows[item].a))));
         }
     }
     invert_pivots(first, thread);
@@ -149,7 +149,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            let alpha = one[place.slot];
+            let alpha = widen(one[place.slot]);
             // Pivots beyond the reach of `quick_reciprocal` give zero, which must not pass for an answer.
             let is_lost = (place.level > 0) & !is_positive(magnitude(alpha));
             output(ALPHA_TRI, place.layer, choose(alpha, of_level(INFINITY, 0), is_lost));

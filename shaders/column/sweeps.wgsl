@@ -4,27 +4,27 @@
 // Two are all that fit in 16 KiB at 1,024 levels in f64, and the fewer there are, the more columns are
 // under way at once. Every thread must call these: they begin and end with a barrier.
 
-var<workgroup> one: array<Real, SLOTS>;
-var<workgroup> two: array<Real, SLOTS>;
+var<workgroup> one: array<Stored, SLOTS>;
+var<workgroup> two: array<Stored, SLOTS>;
 
 // From level FIRST_LEVEL up: one_k = 1 / (one_k + two_(k-1) one_(k-1)).
 fn invert_pivots(first: i32, thread: u32) {
     workgroupBarrier();
     if i32(thread) < columns_from(first) {
         let ground = i32(thread) * STRIDE;
-        var alpha = quick_reciprocal(one[ground + FIRST_LEVEL]);
-        one[ground + FIRST_LEVEL] = alpha;
+        var alpha = quick_reciprocal(widen(one[ground + FIRST_LEVEL]));
+        one[ground + FIRST_LEVEL] = narrow(alpha);
         // Two levels at a time. The second reciprocal is of the two pivots' product, so it need not
         // wait for the first.
         for (var k = FIRST_LEVEL + 1; k + 1 < LEVELS; k += 2) {
-            let pivot = mul_add(two[ground + k - 1], alpha, one[ground + k]);
-            alpha = mul(pivot, quick_reciprocal(mul_add(one[ground + k + 1], pivot, two[ground + k])));
-            one[ground + k] = quick_reciprocal(pivot);
-            one[ground + k + 1] = alpha;
+            let pivot = mul_add(widen(two[ground + k - 1]), alpha, widen(one[ground + k]));
+            alpha = mul(pivot, quick_reciprocal(mul_add(widen(one[ground + k + 1]), pivot, widen(two[ground + k]))));
+            one[ground + k] = narrow(quick_reciprocal(pivot));
+            one[ground + k + 1] = narrow(alpha);
         }
         if (LEVELS - FIRST_LEVEL) % 2 == 0 {
             let top = ground + LEVELS - 1;
-            one[top] = quick_reciprocal(mul_add(two[top - 1], alpha, one[top]));
+            one[top] = narrow(quick_reciprocal(mul_add(widen(two[top - 1]), alpha, widen(one[top]))));
         }
     }
     workgroupBarrier();
@@ -35,10 +35,10 @@ fn sweep_up(first: i32, thread: u32) {
     workgroupBarrier();
     if i32(thread) < columns_from(first) {
         let ground = i32(thread) * STRIDE;
-        var y = one[ground + FIRST_LEVEL];
+        var y = widen(one[ground + FIRST_LEVEL]);
         for (var k = FIRST_LEVEL + 1; k < LEVELS; k++) {
-            y = mul_add(two[ground + k], y, one[ground + k]);
-            one[ground + k] = y;
+            y = mul_add(widen(two[ground + k]), y, widen(one[ground + k]));
+            one[ground + k] = narrow(y);
         }
     }
     workgroupBarrier();
@@ -49,10 +49,10 @@ fn sweep_down(first: i32, thread: u32) {
     workgroupBarrier();
     if i32(thread) < columns_from(first) {
         let ground = i32(thread) * STRIDE;
-        var x = one[ground + LEVELS - 1];
+        var x = widen(one[ground + LEVELS - 1]);
         for (var k = LEVELS - 2; k >= FIRST_LEVEL; k--) {
-            x = mul_add(two[ground + k], x, one[ground + k]);
-            one[ground + k] = x;
+            x = mul_add(widen(two[ground + k]), x, widen(one[ground + k]));
+            one[ground + k] = narrow(x);
         }
     }
     workgroupBarrier();

@@ -43,22 +43,22 @@ fn factor(first: i32, thread: u32) {
         let place = place_of(first, thread, item);
         rows[item] = scaled(rows[item]);
         if place.inside {
-            one[place.slot] = rows[item].b;
-            two[place.slot] = rows[item].c;
+            one[place.slot] = narrow(rows[item].b);
+            two[place.slot] = narrow(rows[item].c);
         }
     }
     workgroupBarrier();
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside && place.level > 0 {
-            two[place.slot - 1] = mul(two[place.slot - 1], neg(rows[item].a));
+            two[place.slot - 1] = narrow(mul(widen(two[place.slot - 1]), neg(rows[item].a)));
         }
     }
     invert_pivots(first, thread);
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            let alpha = one[place.slot];
+            let alpha = widen(one[place.slot]);
             rows[item].alpha = alpha;
             rows[item].gamma = mul(rows[item].c, alpha);
             check_pivot(rows[item].b, alpha, place.column, place.level);
@@ -74,22 +74,22 @@ fn solve(first: i32, thread: u32) {
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            one[place.slot] = mul(rows[item].alpha, rows[item].d);
-            two[place.slot] = neg(mul(rows[item].alpha, rows[item].a));
+            one[place.slot] = narrow(mul(rows[item].alpha, rows[item].d));
+            two[place.slot] = narrow(neg(mul(rows[item].alpha, rows[item].a)));
         }
     }
     sweep_up(first, thread);
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            two[place.slot] = neg(rows[item].gamma);
+            two[place.slot] = narrow(neg(rows[item].gamma));
         }
     }
     sweep_down(first, thread);
     for (var item = 0; item < ITEMS; item++) { // unrolled
         let place = place_of(first, thread, item);
         if place.inside {
-            solution[place.layer] = narrow(one[place.slot]);
+            solution[place.layer] = narrow(widen(one[place.slot]));
         }
     }
 }

@@ -8,7 +8,7 @@ alias Sums = array<Real, SUMS>;
 // Two rounds of this many terms cost a GPU what a binary tree does, and a CPU far fewer barriers.
 const FAN = select(16, 32, THREADS > 256);
 
-var<workgroup> shares: array<Real, SUMS * THREADS>;
+var<workgroup> shares: array<Stored, SUMS * THREADS>;
 
 fn combine(a: Real, b: Real) -> Real {
     if MAXIMA {
@@ -22,22 +22,22 @@ fn reduce(thread: u32, mine: Sums) -> Sums {
     let lane = i32(thread);
     var sums = mine;
     for (var s = 0; s < SUMS; s++) {
-        shares[s * THREADS + lane] = sums[s];
+        shares[s * THREADS + lane] = narrow(sums[s]);
     }
     workgroupBarrier();
     if lane < FAN {
         for (var s = 0; s < SUMS; s++) {
             for (var k = FAN; k < THREADS; k += FAN) {
-                sums[s] = combine(sums[s], shares[s * THREADS + k + lane]);
+                sums[s] = combine(sums[s], widen(shares[s * THREADS + k + lane]));
             }
-            shares[s * THREADS + lane] = sums[s];
+            shares[s * THREADS + lane] = narrow(sums[s]);
         }
     }
     workgroupBarrier();
     if lane == 0 {
         for (var s = 0; s < SUMS; s++) {
             for (var k = 1; k < FAN; k++) {
-                sums[s] = combine(sums[s], shares[s * THREADS + k]);
+                sums[s] = combine(sums[s], widen(shares[s * THREADS + k]));
             }
         }
     }

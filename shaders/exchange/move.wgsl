@@ -18,7 +18,7 @@ struct Move {
     destination_strides: vec2<i32>,
     // The bits to flip, which changes a sign or makes a fixed value.
     mask: vec4<u32>,
-    @size(16) destination_origin: i32,
+    destination_origin: i32,
 }
 
 @group(0) @binding(0) var<storage, read> moves: array<Move>;

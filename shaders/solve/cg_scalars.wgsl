@@ -56,7 +56,8 @@ fn conclude(@builtin(local_invocation_index) thread: u32) {
         control.measure = narrow(magnitude(sums[0]));
         control.residual = narrow(sums[SUMS - 1]);
         if control.iteration <= arrayLength(&history) {
-            history[control.iteration - 1u] = Logged(control.alpha, control.beta);
+            history[control.iteration - 1u].alpha = control.alpha;
+            history[control.iteration - 1u].beta = control.beta;
         }
         update_status();
         stored_control = control;

@@ -25,7 +25,7 @@ var<private> x_below: array<Real, DEPTH>;
 var<private> d_here: array<Real, DEPTH>;
 
 // Each level's x_here across the line. Rows use the two halves in turn, so one barrier a row is enough.
-var<workgroup> lines: array<Real, 2 * DEPTH * THREADS>;
+var<workgroup> lines: array<Stored, 2 * DEPTH * THREADS>;
 
 // Everything outside the grid reads as the nearest ghost cell, which is zero. What is read past the
 // halo feeds no cell that is kept.
@@ -45,8 +45,8 @@ fn push_row(lane: i32, x: i32, y: i32, half: i32, incoming: Fetched) -> array<Re
     var d_above = incoming.d;
     for (var t = 0; t < DEPTH; t++) { // unrolled
         let line = (half * DEPTH + t) * THREADS;
-        let star = flat_star(x_here[t], lines[line + west], lines[line + east], x_below[t], x_above);
-        lines[((1 - half) * DEPTH + t) * THREADS + lane] = x_above;
+        let star = flat_star(x_here[t], widen(lines[line + west]), widen(lines[line + east]), x_below[t], x_above);
+        lines[((1 - half) * DEPTH + t) * THREADS + lane] = narrow(x_above);
 
         var z = sub(cells[t].rhs, apply(stacked(cells[t].row, cells[t + 1].row), star));
         if PRECONDITIONED {

@@ -4,12 +4,15 @@
 struct Step {
     @size(8) keep: Stored,
     @size(8) gain: Stored,
-    @size(16) advance: Stored,
+    @size(8) advance: Stored,
+    unused: vec2<u32>,
 }
 
 struct Block {
     // Not zero if x and d start from zero, whatever their buffers hold.
-    @size(16) fresh: u32,
+    fresh: u32,
+    unused: u32,
+    unused_too: vec2<u32>,
     steps: array<Step, DEPTH>,
 }
 

@@ -2,10 +2,12 @@
 
 // Mirrors `Geometry` in src/stencil/kernels.rs.
 struct Geometry {
-    @size(16) cells: vec3<i32>,
+    cells: vec3<i32>,
+    unused_cells: i32,
     @size(8) dx: Real,
     @size(8) dy: Real,
-    @size(16) dz: Real,
+    @size(8) dz: Real,
+    unused: vec2<u32>,
 }
 
 @group(0) @binding(8) var<storage, read> current: array<Stored>;

@@ -111,9 +111,8 @@ impl Columns {
     /// Refuses, before anything is allocated, a job of so many arrays that the device cannot hold.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], where the device's memory is known, or [`Error::NoDoubles`].
+    /// [`Error::TooLarge`], where the device's memory is known.
     pub fn check_room(&self, arrays: usize) -> Result<()> {
-        self.gpus.require(self.precision)?;
         self.gpus.local().iter().zip(self.shares()).try_for_each(|(gpu, share)| {
             let needed =
                 (share.len() * (self.levels + 1) * self.precision.bytes()) as u128 * arrays as u128;

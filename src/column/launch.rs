@@ -9,7 +9,7 @@ use super::Columns;
 use super::bundle::Bundle;
 use super::columns::Chunk;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Pipeline, Program, Shader, Shared, wgsl};
+use crate::gpu::{Buffer, Command, Pipeline, Program, Shader, Shared, mirrors, wgsl};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,7 @@ struct ChunkUniforms {
     fold: u32,
     index: u32,
 }
+mirrors!(ChunkUniforms, "Chunk" in "column/columns": cells, plane, fold, index);
 
 /// What a kernel's name for a buffer stands for.
 #[derive(Debug, Clone, Copy)]

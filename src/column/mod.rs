@@ -28,9 +28,11 @@ pub mod sample;
 mod tests;
 mod tridiagonal;
 mod tuning;
+mod twins;
 
 pub use columns::{Columns, Order};
 pub use mpas::{
     Acoustic, Array, ByHeight, Coefficients, ConstantEpssm, Constants, Convention, Mesh,
 };
 pub use tridiagonal::{Tridiagonal, Values};
+pub(crate) use twins::Family;

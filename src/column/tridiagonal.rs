@@ -80,7 +80,7 @@ impl Tridiagonal {
     /// Allocates room for a matrix and its factors. All the host's arrays lie in `order`.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
+    /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn new(columns: &Columns, order: Order) -> Result<Self> {
         let (gpus, matrix) = (&columns.gpus, Bundle::new(columns, PLANES)?);
         let fault_bytes = 4 * matrix.buffers.len().max(1) as u64;

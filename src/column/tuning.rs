@@ -97,8 +97,8 @@ impl Trial for ColumnTrial<'_> {
         Subject {
             // The best shape follows the exact number of levels.
             kernel: format!("{}/{}", self.name, self.columns.levels),
-            source: self.shader.source(),
-            precision: self.columns.precision,
+            source: self.shader.on(self.columns.gpus.lead()).source(),
+            precision: self.columns.gpus.arithmetic(self.columns.precision),
             extent: [self.columns.levels, self.columns.cells_a_device(), 1],
         }
     }

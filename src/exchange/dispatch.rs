@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::moves::Bits;
 use crate::Result;
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, wgsl};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors, wgsl};
 
 const MOVE: Kernel = Kernel { name: "move", source: wgsl!("exchange/move") };
 const THREADS: usize = 128;
@@ -67,6 +67,8 @@ struct Record {
     destination_origin: u32,
     unused: [u32; 3],
 }
+mirrors!(Record, "Move" in "exchange/move": extent, first_group, first, source, step, source_origin, wrap,
+    destination, source_strides, destination_strides, mask, destination_origin);
 
 #[derive(Debug, Default)]
 struct Table {
@@ -165,19 +167,5 @@ impl Mover {
             self.gpu.dispatch(pipeline, &buffers, *groups)
         });
         dispatches.collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_kernel_translates_and_has_our_layout() {
-        [4, 8, 16].map(shader).iter().for_each(crate::gpu::assert_translates);
-        let module = naga::front::wgsl::parse_str(&shader(4).source()).unwrap();
-        let (_, record) =
-            module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some("Move")).unwrap();
-        assert_eq!(record.inner.size(module.to_ctx()) as usize, size_of::<Record>());
     }
 }

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Precision;
 use crate::{Error, Result};
 
 /// What sort of processor an adapter is, the usually fastest first.
@@ -28,13 +27,13 @@ pub enum AdapterKind {
 pub struct Adapter {
     /// The driver's name for it.
     pub name: String,
-    /// `vulkan`, `metal` or `dx12`.
+    /// `vulkan`, `metal`, `dx12` or `gl`.
     pub backend: String,
     /// The driver's name and version.
     pub driver: String,
     /// What sort of processor it is.
     pub kind: AdapterKind,
-    /// Whether shaders can use f64.
+    /// Whether shaders can use f64. If not, doubles are emulated.
     pub f64: bool,
     /// Whether the device can time its own work.
     pub timestamps: bool,
@@ -106,17 +105,6 @@ impl Adapter {
         let limit_name = format!("{}: {limit_name}", self.name);
         Err(Error::TooLarge { what: what(), needed, limit, limit_name })
     }
-
-    pub(super) fn require(&self, precision: Precision) -> Result<()> {
-        // naga's GLSL ignores `@size`, so a host's GL device would read our scalars from the wrong places.
-        if self.backend == wgpu::Backend::Gl.to_str() {
-            return Err(Error::Device("it runs on GL; use Vulkan, Metal or DX12".to_owned()));
-        }
-        if precision == Precision::Double && !self.f64 {
-            return Err(Error::NoDoubles { adapter: self.to_string() });
-        }
-        Ok(())
-    }
 }
 
 impl fmt::Display for Adapter {
@@ -128,7 +116,8 @@ impl fmt::Display for Adapter {
 
 /// Lists the adapters that run compute shaders, in the order of [`Gpus::at`](crate::Gpus::at).
 ///
-/// A GPU appears once for each backend that reaches it. `WGPU_BACKEND` limits the backends.
+/// A GPU appears once for each backend that reaches it. `WGPU_BACKEND` limits the backends. GL's are
+/// listed only if there is no other.
 pub fn adapters() -> Vec<Adapter> {
     found().map(|found| found.adapter).collect()
 }
@@ -146,7 +135,7 @@ pub(super) fn usable() -> Result<Vec<Found>> {
         _ => select("", |_, _| true)?,
     };
     // A GPU appears under each backend, with nothing to tell twins apart, so one backend is taken.
-    let class = |adapter: &Adapter| (adapter.backend.clone(), adapter.is_software(), adapter.f64);
+    let class = |adapter: &Adapter| (adapter.backend.clone(), adapter.is_software());
     let best = class(&usable[0].adapter);
     usable.retain(|found| class(&found.adapter) == best);
     Ok(usable)
@@ -176,7 +165,12 @@ pub(super) fn select(
 
 /// The fastest kind first.
 fn found() -> impl Iterator<Item = Found> {
-    let backends = wgpu::Backends::PRIMARY;
+    // GL is slow to start, and reaches no GPU better than another backend does.
+    let choices = [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter();
+    choices.map(found_through).find(|found| !found.is_empty()).into_iter().flatten()
+}
+
+fn found_through(backends: wgpu::Backends) -> Vec<Found> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // A debug build would otherwise turn shader optimisation off.
     descriptor.flags = wgpu::InstanceFlags::empty();
@@ -199,7 +193,7 @@ fn found() -> impl Iterator<Item = Found> {
         })
         .collect();
     found.sort_by_key(|found| (found.adapter.kind, !found.adapter.f64));
-    found.into_iter()
+    found
 }
 
 /// A container's limit counts, where there is one.

@@ -38,6 +38,9 @@ pub(crate) struct Gpu {
     pub(super) batch: Mutex<Batch>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
+    /// While it is set, kernels are only collected, and do nothing.
+    #[cfg(test)]
+    pub is_dry: AtomicBool,
 }
 
 impl Gpu {
@@ -66,7 +69,20 @@ impl Gpu {
         let limits = device.limits();
         let adapter = Adapter::describe(&device.adapter_info(), device.features(), &limits, memory);
         let (pipelines, usage, batch, dependants) = Default::default();
-        Self { id, device, queue, limits, adapter, borrowed, pipelines, usage, batch, dependants }
+        Self {
+            id,
+            device,
+            queue,
+            limits,
+            adapter,
+            borrowed,
+            pipelines,
+            usage,
+            batch,
+            dependants,
+            #[cfg(test)]
+            is_dry: AtomicBool::new(false),
+        }
     }
 
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {

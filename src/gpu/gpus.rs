@@ -56,7 +56,7 @@ impl Gpus {
 
     /// Opens every hardware adapter of one backend, or the software ones if there is no other.
     ///
-    /// If only some of them have f64, those are taken. `WGPU_ADAPTER_NAME` narrows the choice.
+    /// `WGPU_ADAPTER_NAME` narrows the choice.
     ///
     /// # Errors
     /// [`Error::NoAdapter`] says what to install.
@@ -82,7 +82,7 @@ impl Gpus {
 
     /// Works on the caller's device, within the features and limits that it was granted.
     ///
-    /// WebGPU's default limits are enough. Double precision needs
+    /// WebGPU's default limits are enough. Doubles are emulated unless it has
     /// [`wgpu::Features::SHADER_F64`]. No handler is installed on the device, and no tuning starts
     /// on it unless a [`Tuner`](crate::Tuner) is passed.
     pub fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
@@ -151,6 +151,11 @@ impl Gpus {
     /// One entry for each device, over all ranks.
     pub fn adapters(&self) -> Vec<Adapter> {
         self.sites.iter().map(|site| site.adapter.clone()).collect()
+    }
+
+    /// What `precision` comes to here: [`Precision::Emulated`] for doubles if any device lacks f64.
+    pub fn arithmetic(&self, precision: Precision) -> Precision {
+        self.sites.iter().fold(precision, |precision, site| precision.on(&site.adapter))
     }
 
     /// This process's MPI rank, or 0 without MPI.
@@ -230,13 +235,11 @@ impl Gpus {
 
     /// Whether all devices give the same bits for the same work.
     pub(crate) fn are_alike(&self) -> bool {
-        let Adapter { name, backend, driver, .. } = self.lead();
+        let Adapter { name, backend, driver, f64, .. } = self.lead();
         let mut adapters = self.sites.iter().map(|site| &site.adapter);
-        adapters.all(|own| (&own.name, &own.backend, &own.driver) == (name, backend, driver))
-    }
-
-    pub(crate) fn require(&self, precision: Precision) -> Result<()> {
-        self.sites.iter().try_for_each(|site| site.adapter.require(precision))
+        adapters.all(|own| {
+            (&own.name, &own.backend, &own.driver, &own.f64) == (name, backend, driver, f64)
+        })
     }
 
     pub(crate) fn fits_workgroup(&self, threads: u32, bytes: u32) -> bool {

@@ -2,6 +2,7 @@
 //! module calls wgpu or MPI.
 
 mod adapter;
+mod arithmetic;
 mod batch;
 mod buffer;
 mod command;
@@ -20,7 +21,7 @@ mod staging;
 mod stream;
 mod submit;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod timer;
 mod transfer;
 pub(crate) mod user_text;
@@ -36,11 +37,9 @@ pub(crate) use hiding::HIDDEN;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use precision::Number;
 pub(crate) use ranks::Ranks;
-pub(crate) use shader::{Kernel, Shader, wgsl};
+pub(crate) use shader::{Kernel, Shader, mirrors, wgsl};
 pub(crate) use shared::Shared;
 pub(crate) use staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
 pub(crate) use stream::Stream;
-#[cfg(test)]
-pub(crate) use testing::{assert_calls_are_hidden, assert_translates, test_gpus};
 pub(crate) use timer::Timer;
 pub(crate) use transfer::{Mailboxes, Route, Transfer};

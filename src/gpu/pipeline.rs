@@ -82,6 +82,7 @@ impl Gpus {
 
 impl Gpu {
     pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
+        let shader = &shader.on(&self.adapter);
         if let Some(pipeline) = lock(&self.pipelines).get(shader) {
             return Ok(pipeline.clone());
         }
@@ -90,6 +91,8 @@ impl Gpu {
         let slots = shader
             .reflect(&source)
             .map_err(|error| Error::Device(format!("kernel {}: {error}", shader.name)))?;
+        #[cfg(test)]
+        let source = self.stand_in_for(shader).unwrap_or(source);
         let pipeline = Arc::new(self.guarded(|| self.compile(shader, source, slots))?);
         log::debug!("compiled {} in {:.1?}", shader.name, started.elapsed());
         lock(&self.usage).compile_time += started.elapsed();
@@ -162,11 +165,5 @@ impl Gpu {
             groups,
             has_sliding_uniform: pipeline.slots.iter().any(|slot| slot.window.is_some()),
         })
-    }
-
-    /// Every variant compiled so far.
-    #[cfg(test)]
-    pub fn compiled_shaders(&self) -> Vec<Shader> {
-        lock(&self.pipelines).keys().cloned().collect()
     }
 }

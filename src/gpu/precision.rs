@@ -3,17 +3,20 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use super::Adapter;
 use crate::{Error, Result};
 
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Precision {
-    /// f64. It needs an adapter that has it, which wgpu offers only through Vulkan.
+    /// f64: the device's own where it has it, which wgpu offers only through Vulkan, and else emulated.
     #[default]
     Double,
-    /// f32, on every adapter.
+    /// f64 by integer arithmetic, even on a device that has its own.
+    Emulated,
+    /// f32.
     Single,
 }
 
@@ -59,7 +62,7 @@ impl Precision {
     /// The size of one value on the device.
     pub fn bytes(self) -> usize {
         match self {
-            Self::Double => 8,
+            Self::Double | Self::Emulated => 8,
             Self::Single => 4,
         }
     }
@@ -67,22 +70,27 @@ impl Precision {
     /// The gap between 1 and the next number.
     pub fn epsilon(self) -> f64 {
         match self {
-            Self::Double => f64::EPSILON,
+            Self::Double | Self::Emulated => f64::EPSILON,
             Self::Single => f32::EPSILON.into(),
         }
+    }
+
+    /// What stands for it on `adapter`.
+    pub(crate) fn on(self, adapter: &Adapter) -> Self {
+        if self == Self::Double && !adapter.f64 { Self::Emulated } else { self }
     }
 
     /// A power of two, and its reciprocal, are normal numbers up to this exponent.
     pub(crate) fn safe_exponent(self) -> i32 {
         match self {
-            Self::Double => 1020,
+            Self::Double | Self::Emulated => 1020,
             Self::Single => 124,
         }
     }
 
     pub(crate) fn number(self, value: f64) -> Number {
         Number(match self {
-            Self::Double => value.to_bits(),
+            Self::Double | Self::Emulated => value.to_bits(),
             Self::Single => (value as f32).to_bits().into(),
         })
     }
@@ -98,7 +106,7 @@ impl Precision {
 
     pub(crate) fn value(self, number: Number) -> f64 {
         match self {
-            Self::Double => f64::from_bits(number.0),
+            Self::Double | Self::Emulated => f64::from_bits(number.0),
             Self::Single => f32::from_bits(number.0 as u32).into(),
         }
     }
@@ -114,7 +122,7 @@ impl Precision {
             _ if size_of::<T>() == self.bytes() => {
                 bytes.copy_from_slice(bytemuck::cast_slice(values))
             }
-            Self::Double => convert::<T, f64>(values, bytes),
+            Self::Double | Self::Emulated => convert::<T, f64>(values, bytes),
             Self::Single => convert::<T, f32>(values, bytes),
         }
     }
@@ -130,7 +138,7 @@ impl Precision {
             _ if size_of::<T>() == self.bytes() => {
                 bytemuck::cast_slice_mut(values).copy_from_slice(bytes)
             }
-            Self::Double => convert::<f64, T>(bytes, values),
+            Self::Double | Self::Emulated => convert::<f64, T>(bytes, values),
             Self::Single => convert::<f32, T>(bytes, values),
         }
     }
@@ -141,6 +149,10 @@ impl Precision {
             Self::Double => concat!(
                 "alias Real = f64;\nconst EPSILON = 0x1p-52;\nconst SHRINK_TO_F32 = 0x1p-897lf;\n",
                 include_str!("../../shaders/common/native.wgsl")
+            ),
+            Self::Emulated => concat!(
+                "const EPSILON = 0x1p-52;\n",
+                include_str!("../../shaders/common/emulated.wgsl")
             ),
             Self::Single => concat!(
                 "alias Real = f32;\nconst EPSILON = 0x1p-23;\nconst SHRINK_TO_F32 = 1.0;\n",
@@ -154,6 +166,7 @@ impl std::fmt::Display for Precision {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Double => "double",
+            Self::Emulated => "emulated",
             Self::Single => "single",
         })
     }

@@ -1,9 +1,10 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-use super::Precision;
 use super::hiding::{HIDDEN, hide};
+use super::{Adapter, Precision};
 
 /// The text of files under `shaders/`, joined.
 macro_rules! wgsl {
@@ -12,6 +13,22 @@ macro_rules! wgsl {
     };
 }
 pub(crate) use wgsl;
+
+/// Adds a test that a struct has the size of its twin in those files, and the offset of each of its
+/// members, in every precision. `member = field + bytes` is for one that has no field of its own.
+macro_rules! mirrors {
+    ($host:ident, $name:literal in $($path:literal),+: $($member:ident $(= $field:ident + $bytes:literal)?),+) => {
+        #[test]
+        #[allow(non_snake_case)]
+        fn $host() {
+            let offsets = [$((stringify!($member), $crate::gpu::mirrors!(@ $host, $member $($field $bytes)?))),+];
+            $crate::gpu::testing::assert_layout($crate::gpu::wgsl!($($path),+), $name, size_of::<$host>(), &offsets);
+        }
+    };
+    (@ $host:ident, $member:ident) => { std::mem::offset_of!($host, $member) };
+    (@ $host:ident, $member:ident $field:ident $bytes:literal) => { std::mem::offset_of!($host, $field) + $bytes };
+}
+pub(crate) use mirrors;
 
 /// A kernel before it is specialised.
 #[derive(Debug, Clone, Copy)]
@@ -25,6 +42,7 @@ pub(crate) struct Kernel {
 pub(crate) struct Shader {
     pub name: &'static str,
     entry: &'static str,
+    precision: Precision,
     joined: String,
     /// A user's text, and the names of ours that it may see.
     user_s: Option<(String, &'static [&'static str])>,
@@ -35,7 +53,8 @@ impl Kernel {
         Shader {
             name: self.name,
             entry: "main",
-            joined: [precision.prelude(), self.source].concat(),
+            precision,
+            joined: self.source.to_owned(),
             user_s: None,
         }
     }
@@ -63,6 +82,16 @@ impl Shader {
         Self { user_s: Some((text, shown)), ..self }
     }
 
+    /// With the arithmetic that `adapter` has for its precision.
+    pub fn on(&self, adapter: &Adapter) -> Self {
+        Self { precision: self.precision.on(adapter), ..self.clone() }
+    }
+
+    #[cfg(test)]
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
     pub(super) fn has_user_s_text(&self) -> bool {
         self.user_s.is_some()
     }
@@ -77,7 +106,7 @@ impl Shader {
     /// number or a constant. WGSL cannot ask for that, and a driver that declines to unroll a long
     /// loop moves the arrays that it indexes from registers to memory.
     pub fn source(&self) -> String {
-        let mut source = String::new();
+        let mut source = self.precision.prelude().to_owned();
         self.write_unrolled(&self.joined.lines().collect::<Vec<_>>(), &mut source);
         match &self.user_s {
             Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
@@ -89,7 +118,7 @@ impl Shader {
         while let [line, rest @ ..] = lines {
             lines = rest;
             let Some((counter, trips)) = self.unrolled_header(line) else {
-                source.extend([line, "\n"]);
+                source.extend([&self.padded(line), "\n"]);
                 continue;
             };
             let indent = &line[..line.len() - line.trim_start().len()];
@@ -100,6 +129,16 @@ impl Shader {
                 self.write_unrolled(&rest[..=body], source);
             }
             lines = &rest[body + 1..];
+        }
+    }
+
+    /// naga's GLSL ignores `@size`, so an f32 in a `Number`'s place is followed by a member that fills it.
+    fn padded<'a>(&self, line: &'a str) -> Cow<'a, str> {
+        let member =
+            line.strip_prefix("    @size(8) ").filter(|_| self.precision == Precision::Single);
+        match member.and_then(|member| member.split_once(':')) {
+            Some((name, rest)) => format!("    {name}:{rest} unused_by_{name}: u32,").into(),
+            None => line.into(),
         }
     }
 
@@ -123,11 +162,10 @@ mod tests {
         let joined = "for (var a = 0; a < N; a++) { // unrolled\n  \
                       for (var b = 0; b < 1; b++) { // unrolled\n    f(a, b);\n  }\n}\n\
                       for (var c = 0; c < N; c++) {\n}\n";
-        let shader = Shader { name: "", entry: "", joined: joined.to_owned(), user_s: None }
-            .constant("N", 2);
+        let shader = Kernel { name: "", source: joined }.shader(Precision::Single).constant("N", 2);
         let trip = |a| format!("{{ const a = {a}i;\n  {{ const b = 0i;\n    f(a, b);\n  }}\n}}\n");
         assert_eq!(
-            shader.source(),
+            shader.source().strip_prefix(Precision::Single.prelude()).unwrap(),
             trip(0) + &trip(1) + "for (var c = 0; c < N; c++) {\n}\nconst N = 2;\n"
         );
     }

@@ -1,12 +1,10 @@
 //! What the kernels' unit tests share.
 
 use std::sync::LazyLock;
-
-use naga::back::{hlsl, msl, spv};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
+use std::sync::atomic::Ordering;
 
 use super::user_text::BUILT_INS;
-use super::{Gpus, HIDDEN, Shader};
+use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock};
 
 /// One device for all unit tests, so that each pipeline is compiled once.
 pub(crate) fn test_gpus() -> &'static Gpus {
@@ -14,20 +12,46 @@ pub(crate) fn test_gpus() -> &'static Gpus {
     &GPUS
 }
 
-/// The shader needs no optional capability, and naga writes it as SPIR-V, MSL and HLSL.
-pub(crate) fn assert_translates(shader: &Shader) {
-    println!("{}", shader.name);
-    let module = naga::front::wgsl::parse_str(&shader.source()).unwrap();
-    let info =
-        Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
-    spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
-    let options = msl::Options { lang_version: (2, 0), ..Default::default() };
-    let (_, written) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-    assert!(written.entry_point_names.iter().all(Result::is_ok));
-    let (mut text, options, pipeline) = (String::new(), Default::default(), Default::default());
-    let written =
-        hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
-    assert!(written.entry_point_names.iter().all(Result::is_ok));
+impl Gpu {
+    /// Every variant that has been asked for so far.
+    pub fn compiled_shaders(&self) -> Vec<Shader> {
+        lock(&self.pipelines).keys().cloned().collect()
+    }
+
+    /// The kernels that are first asked for during `work` do nothing, and cost the driver no compiling.
+    pub fn dryly(&self, work: impl FnOnce()) {
+        self.is_dry.store(true, Ordering::Relaxed);
+        work();
+        self.is_dry.store(false, Ordering::Relaxed);
+    }
+
+    pub(super) fn stand_in_for(&self, shader: &Shader) -> Option<String> {
+        let empty = || format!("@compute @workgroup_size(1) fn {}() {{}}", shader.entry_point());
+        self.is_dry.load(Ordering::Relaxed).then(empty)
+    }
+}
+
+/// `offsets` must list every member of the struct `name` in `wgsl` but those that are unused.
+pub(crate) fn assert_layout(wgsl: &str, name: &str, size: usize, offsets: &[(&str, usize)]) {
+    let structs = wgsl.split("\nstruct ").skip(1).map(|rest| rest.split("\n}").next().unwrap());
+    let structs: String = structs.map(|body| format!("struct {body}\n}}\n")).collect();
+    for precision in [Precision::Double, Precision::Emulated, Precision::Single] {
+        // Stencils, whose structs hold `Real`, are never emulated.
+        let structs = structs.replace(": Real,", ": Stored,") + "alias Row = f32;\n";
+        let shader = Kernel { name: "", source: "" }
+            .shader(precision)
+            .include(&structs)
+            .constant("DEPTH", 1);
+        // GL does without `@size`.
+        let module =
+            naga::front::wgsl::parse_str(&shader.source().replace("@size(8)", "")).unwrap();
+        assert_eq!(structs.matches("@size").count(), structs.matches("@size(8)").count());
+        let (_, ty) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
+        let naga::TypeInner::Struct { members, span } = &ty.inner else { panic!("{ty:?}") };
+        let members = members.iter().map(|m| (m.name.as_deref().unwrap(), m.offset as usize));
+        let used: Vec<_> = members.filter(|(name, _)| !name.starts_with("unused")).collect();
+        assert_eq!((&used[..], *span as usize), (offsets, size), "{name} in {precision}");
+    }
 }
 
 /// Whatever `sources` call is hidden from a user's text, is `shown` to it, or is a name that it may not take.

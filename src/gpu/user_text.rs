@@ -8,8 +8,8 @@ use super::{Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
 
 /// The kernels use these, and would get whatever the user declared under the same name.
-pub(crate) const BUILT_INS: &str = "abs all any array bitcast bool clamp dot f32 f64 fma i32 max min \
-                                    select u32 vec2 vec3 vec4 workgroupBarrier";
+pub(crate) const BUILT_INS: &str = "abs all any array bitcast bool clamp dot f32 f64 firstLeadingBit fma \
+                                    i32 max min select u32 vec2 vec3 vec4 workgroupBarrier";
 /// naga's messages can quote all the rest of the shader.
 const MOST_MESSAGE_CHARS: usize = 400;
 
@@ -27,14 +27,26 @@ pub(crate) fn check_identifier(kind: &str, name: &str) -> Result<()> {
     )))
 }
 
-/// Declares the uniform `params`, if there are any. The names have been checked.
-pub(crate) fn parameters_wgsl(parameters: &[(String, f64)]) -> String {
-    let members = parameters.iter().map(|(name, _)| format!("@size(8) {name}: Real,"));
-    match members.collect::<String>() {
+/// The members of a struct that holds a `Number` for each parameter. The names have been checked.
+fn members(parameters: &[(String, f64)], kind: &str, precision: Precision) -> String {
+    let member = |(name, _): &(String, f64)| match precision {
+        Precision::Single => format!("{name}: {kind}, {HIDDEN}after_{name}: u32,"),
+        _ => format!("{name}: {kind},"),
+    };
+    parameters.iter().map(member).collect()
+}
+
+/// Declares the uniform `name`, with a member of type `kind` for each parameter, if there are any.
+pub(crate) fn parameters_wgsl(
+    parameters: &[(String, f64)],
+    [name, kind]: [&str; 2],
+    precision: Precision,
+) -> String {
+    match members(parameters, kind, precision) {
         members if members.is_empty() => members,
         members => format!(
             "struct {HIDDEN}Params {{ {members} }}\n\
-             @group(0) @binding(14) var<uniform> params: {HIDDEN}Params;\n"
+             @group(0) @binding(14) var<uniform> {name}: {HIDDEN}Params;\n"
         ),
     }
 }
@@ -52,7 +64,7 @@ impl<'a> Text<'a> {
             return Err(self.error([Span::from(at..at + 1)], &message));
         }
         self.check_built_ins()?;
-        let has_doubles = gpus.require(Precision::Double).is_ok();
+        let has_doubles = gpus.arithmetic(Precision::Double) == Precision::Double;
         let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
         let (module, info) = self.compile(&shader.source(), capabilities)?;
         let checked = Checked { text: self, module, info };

@@ -19,7 +19,7 @@ impl Grid {
     /// A field of zeros.
     ///
     /// # Errors
-    /// [`Error::TooLarge`](crate::Error::TooLarge), [`Error::NoDoubles`](crate::Error::NoDoubles) or
+    /// [`Error::TooLarge`](crate::Error::TooLarge) or
     /// [`Error::OutOfMemory`](crate::Error::OutOfMemory).
     pub fn zeros(&self) -> Result<Field> {
         self.planes(1)

@@ -328,6 +328,11 @@ impl Grid {
         parts.map(move |part| (part.site - first_site, part))
     }
 
+    /// Whether any device emulates its precision.
+    pub(crate) fn is_emulated(&self) -> bool {
+        self.gpus.arithmetic(self.precision) == Precision::Emulated
+    }
+
     pub(crate) fn number_type(&self) -> Precision {
         self.precision
     }

@@ -12,7 +12,6 @@ impl Grid {
 
     /// Refuses a job of `fields` fields, `joined` of which share a buffer, that the devices cannot hold.
     pub(crate) fn check_room(&self, fields: usize, joined: usize) -> Result<()> {
-        self.gpus.require(self.precision)?;
         let what = || format!("a grid of {self} in {} precision", self.precision);
         self.check_bytes(self.precision.bytes(), (fields, joined), what)
     }

@@ -5,7 +5,7 @@ use glam::IVec3;
 use serde::{Deserialize, Serialize};
 
 use super::{Grid, Part, Partition};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, mirrors};
 
 /// A workgroup of `width` x `height` threads, each of which walks up `rows` cells.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +25,12 @@ impl Tiling {
     pub fn default_over(grid: &Grid, [nx, ny, nz]: [usize; 3]) -> Self {
         let software = grid.gpus().lead().is_software();
         // A CPU pays for every barrier of every thread; a GPU needs many threads to hide its memory.
-        let (threads, busy_threads, most_rows) =
-            if software { (32, 1 << 9, 64) } else { (256, 1 << 18, 2) };
+        let (threads, busy_threads, most_rows) = match (software, grid.is_emulated()) {
+            (true, _) => (32, 1 << 9, 64),
+            (false, false) => (256, 1 << 18, 2),
+            // Arithmetic is the bound, and a long walk shares out that of its start and its sums.
+            (false, true) => (256, 1 << 18, 16),
+        };
         let cells = nx.saturating_mul(ny).saturating_mul(nz);
         let width = nx.min(threads).min(128).next_power_of_two();
         let rows = (cells / busy_threads).clamp(1, most_rows).min(ny).next_power_of_two();
@@ -128,11 +132,13 @@ pub(super) struct Tiles {
     pub count: u32,
     fold: u32,
     first_partial: u32,
-    /// With `slices`.
-    offset: [i32; 4],
+    offset: [i32; 3],
+    slices: u32,
     live: [i32; 4],
     readable: [i32; 4],
 }
+mirrors!(Tiles, "Tiles" in "common/sweep": extent, origin, pitch, slice, plane, rows, across, down, count,
+    fold, first_partial, offset, slices, live, readable);
 
 impl Tiles {
     pub fn of(
@@ -165,7 +171,8 @@ impl Tiles {
             count,
             fold: gpu.folded(count)[0],
             first_partial,
-            offset: offset.extend(nz as i32).into(),
+            offset: offset.into(),
+            slices: nz,
             live: flat([first, end]),
             readable: flat(readable),
         }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gpu::{Number, Precision};
+use crate::gpu::{Number, Precision, mirrors};
 
 /// The sweeps work only in this state, so iterations queued past the end change nothing.
 pub(super) const RUNNING: u32 = 0;
@@ -49,6 +49,9 @@ pub(super) struct Control {
     /// About 1/‖r‖₂, which flexible CG keeps for a preconditioner in f32.
     pub per_norm: Number,
 }
+mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
+    open_least, open_most, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
+    beta, stride, stride_before, checkpoint, per_norm);
 
 impl Control {
     /// From the bytes of its buffer.

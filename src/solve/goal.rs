@@ -49,7 +49,7 @@ impl Goal {
         let epsilon = self.precision.epsilon();
         let reach = match self.precision {
             // Far below anything useful, so that the counts are those of a plain implementation.
-            Precision::Double => epsilon * epsilon,
+            Precision::Double | Precision::Emulated => epsilon * epsilon,
             Precision::Single => epsilon / 64.0,
         };
         self.tolerance.max(reach * self.initial.value(gauge))

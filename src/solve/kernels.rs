@@ -36,6 +36,7 @@ kernels! {
     CHEBYSHEV_BLOCKED = "chebyshev_blocked":
         "solve/control", "solve/control_read", "solve/operator/no_operand", "solve/chebyshev_common",
         "solve/chebyshev_blocked";
+    CONVERT = "convert": "solve/control", "solve/control_read", "solve/convert";
     FINEST = "finest":
         "solve/control", "solve/control_read", "solve/multigrid/patch", "solve/multigrid/finest";
     COARSEN = "coarsen": "solve/multigrid/patch", "solve/multigrid/coarsen";

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::operator::Pieces;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Kernel, Readback, Shader, wgsl};
+use crate::gpu::{Buffer, Command, Kernel, Readback, Shader, mirrors, wgsl};
 use crate::grid::{Field, Grid, Reduction};
 
 const MEANS: Kernel = Kernel { name: "means", source: wgsl!("solve/means") };
@@ -22,6 +22,7 @@ struct Bundle {
     end: u32,
     is_void: u32,
 }
+mirrors!(Bundle, "Bundle" in "solve/means": first, end, is_void);
 
 /// One subdomain's bundles.
 #[derive(Debug)]

@@ -16,11 +16,14 @@ mod polynomial;
 mod preconditioner;
 mod report;
 mod residual;
+mod rounded;
 mod solver;
 mod solving;
 mod spectrum;
 mod stop;
 mod system;
+#[cfg(test)]
+pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -35,6 +38,7 @@ pub use preconditioner::Preconditioner;
 pub use report::{Progress, Report, Status, Switch, Verdict};
 pub use solver::Solver;
 pub use stop::{Norm, Stop};
+pub(crate) use tuning::{Family, agrees_with_twin};
 
 use crate::Result;
 use crate::gpu::Program;

@@ -16,22 +16,30 @@ use super::system::System;
 use super::variant::Variant;
 use super::{Apply, kernels};
 use crate::exchange::Plan;
-use crate::gpu::{Number, Program, Shared};
+use crate::gpu::{Number, Program, Shared, mirrors};
 use crate::grid::{Field, Sweep, Window};
 use crate::{Error, Result};
 
 /// Mirrors `Step` in shaders/solve/chebyshev_common.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct StepRecord {
+struct StepRecord {
     keep: Number,
     gain: Number,
     advance: Number,
     unused: Number,
 }
+mirrors!(StepRecord, "Step" in "solve/chebyshev_common": keep, gain, advance);
 
-/// What comes before the steps in `Block`, in the same file.
-pub(super) const BLOCK_HEADER_BYTES: usize = 16;
+/// Mirrors `Block`, in the same file, at a depth of 1.
+#[repr(C)]
+struct Block {
+    fresh: [u32; 4],
+    steps: [StepRecord; 1],
+}
+mirrors!(Block, "Block" in "solve/chebyshev_common": fresh, steps);
+
+const BLOCK_HEADER_BYTES: usize = std::mem::offset_of!(Block, steps);
 
 /// The x and d of the recurrence. A pass reads one such pair and writes another.
 pub(super) type State<'a> = [&'a Field; 2];
@@ -160,6 +168,7 @@ impl Steps {
                 let ((keep, gain), advance) =
                     if left > 0 { (recurrence.next_step(), 1.0) } else { ((1.0, 0.0), 0.0) };
                 left = left.saturating_sub(1);
+                let gain = gain * system.eigenvalue_unit;
                 let [keep, gain, advance, unused] = [keep, gain, advance, 0.0].map(number);
                 record.copy_from_slice(bytemuck::bytes_of(&StepRecord {
                     keep,

@@ -59,6 +59,12 @@ impl Measures {
         Gauge::Preconditioned.of_sum(self.sums[7], self.scale)
     }
 
+    /// The same residual's, for a preconditioner that is `factor` times as large.
+    pub fn with_preconditioner_times(mut self, factor: f64) -> Self {
+        self.sums[Gauge::Preconditioned as usize] /= factor;
+        self
+    }
+
     /// Whether r·r is near enough to 1 for a solve's sums to stay in range.
     pub fn are_well_scaled(&self, precision: Precision) -> bool {
         self.sums[0].log2().abs() <= f64::from(precision.safe_exponent()) / 12.0

@@ -6,6 +6,7 @@ use super::load::Load;
 use super::multigrid::{Multigrid, Smoothing};
 use super::polynomial::Steps;
 use super::residual::{Correct, CorrectionCheck, Problem, TrueResidual};
+use super::rounded::{Rounded, RoundedSteps};
 use super::solving::Solving;
 use super::spectrum::Bounds;
 use super::system::System;
@@ -70,6 +71,8 @@ pub(super) struct Accelerated {
     pub opener: Cg,
     pub history: Readback,
     pub steps: Steps,
+    /// They stand in for `steps` wherever they can.
+    pub rounded: Option<RoundedSteps>,
     pub outer: Outer,
 }
 
@@ -112,8 +115,10 @@ impl Solver {
         let grid = operator.grid();
         let method = method_for(operator, options)?;
         let options = &SolverOptions { method, ..options.clone() };
-        grid.check_room(options.fields() + Diffusion::planes_on(grid), 1)?;
+        let rounded_fields = if Rounded::serves(operator, method) { Rounded::FIELDS } else { 0 };
+        grid.check_room(options.fields() + rounded_fields + Diffusion::planes_on(grid), 1)?;
         let system = System::new(operator, options.preconditioner_of(method), padding)?;
+        let rounded = Rounded::of(&system, method)?;
         let family = match method {
             Method::Jacobi => Family::Jacobi,
             Method::Cg => Family::Cg,
@@ -121,14 +126,15 @@ impl Solver {
             Method::Auto | Method::Multigrid => Family::Multigrid,
         };
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
-        let variant = tuning::choose(&tuner, &system, family, options.expected_solves)?;
+        let tuned = rounded.as_ref().map_or(&system, |rounded| &rounded.system);
+        let variant = tuning::choose(&tuner, tuned, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
         grid.gpus().wait()?;
-        Self::assemble(system, options, method, variant)
+        Self::assemble((system, rounded), options, method, variant)
     }
 
     pub(super) fn assemble(
-        system: System,
+        (system, rounded): (System, Option<Rounded>),
         options: &SolverOptions,
         method: Method,
         variant: Variant,
@@ -136,10 +142,15 @@ impl Solver {
         let grid = system.grid();
         let tiling = variant.tiling(&system);
         let accelerated = |most_steps, outer| {
+            let own_variant =
+                if rounded.is_some() { Variant::Tiled(system.default_tiling()) } else { variant };
             Ok(Kernels::Accelerated(Box::new(Accelerated {
                 opener: Cg::new(&system, system.default_tiling(), Flavour::Plain)?,
                 history: Cg::history_readback(&system)?,
-                steps: Steps::new(&system, variant, most_steps)?,
+                steps: Steps::new(&system, own_variant, most_steps)?,
+                rounded: rounded
+                    .map(|rounded| RoundedSteps::new(rounded, variant, most_steps))
+                    .transpose()?,
                 outer,
             })))
         };
@@ -204,6 +215,12 @@ impl Solver {
         self.solving = None;
         kit.load = Load::new(operator, kit.load.as_ref())?;
         kit.system.set_operator(operator)?;
+        if let Kernels::Accelerated(accelerated) = &mut kit.kernels {
+            accelerated
+                .rounded
+                .iter_mut()
+                .try_for_each(|steps| steps.rounded.follow(&kit.system))?;
+        }
         kit.bounds = kit.system.exact_bounds();
         kit.has_levels = false;
         Ok(())

@@ -11,10 +11,11 @@ use super::goal::Goal;
 use super::jacobi::Jacobi;
 use super::polynomial::Polynomial;
 use super::residual::{Gauge, Measures, Problem};
+use super::rounded::RoundedSteps;
 use super::solver::{Accelerated, Equipment, Kernels, MOST_DEFAULT_INNER_STEPS, Outer};
 use super::spectrum::Bounds;
-use super::{Opening, Progress, Report, Status, Stop, Switch, Verdict};
-use crate::gpu::Command;
+use super::{Apply, Opening, Progress, Report, Status, Stop, Switch, Verdict};
+use crate::gpu::{Command, Program};
 use crate::{Error, Result};
 
 /// The CG iterations that estimate the lower bound: by default, and at least.
@@ -45,7 +46,10 @@ enum Stage {
         feed: DeviceLoop,
         expected_iterations: f64,
     },
-    Chebyshev(Box<chebyshev::Run>),
+    Chebyshev {
+        run: Box<chebyshev::Run>,
+        is_rounded: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -89,8 +93,8 @@ impl Solving {
                 goal,
                 self.advance_loop(kit, &goal, (kind, feed, expected_iterations), &mut progress)?,
             ),
-            Some((goal, Stage::Chebyshev(run))) => {
-                (goal, self.advance_chebyshev(kit, &goal, run, &mut progress)?)
+            Some((goal, Stage::Chebyshev { run, is_rounded })) => {
+                (goal, self.advance_chebyshev(kit, &goal, (run, is_rounded), &mut progress)?)
             }
         };
         Ok(match next {
@@ -213,7 +217,7 @@ impl Solving {
     fn accelerate(
         &mut self,
         kit: &Equipment,
-        Accelerated { steps, outer, .. }: &Accelerated,
+        Accelerated { steps, rounded, outer, .. }: &Accelerated,
         goal: &Goal,
         bounds: Bounds,
         limit: u32,
@@ -227,16 +231,22 @@ impl Solving {
             eigen_max: bounds.upper,
             predicted_steps: bounds.steps_for(self.report.residual / chebyshev_goal).ceil() as u32,
         });
-        system.set_control(&goal.control(Gauge::Preconditioned, &self.latest, limit))?;
+        let control = goal.control(Gauge::Preconditioned, &self.latest, limit);
+        system.set_control(&control)?;
         Ok(Next::Stage(match outer {
             Outer::Legs(_) => {
                 let is_estimated = system.exact_bounds().is_none();
                 let brief =
                     Brief { bounds, is_estimated, goal: chebyshev_goal, limit, scale: goal.scale };
+                let (residual, per_norm) =
+                    ((&fields[0], self.latest), system.precision().value(control.per_norm));
+                let rounded = rounded.as_ref().filter(|_| RoundedSteps::can_solve(brief));
                 let states = [[&fields[1], &fields[2]], [&fields[3], &fields[4]]];
-                let run =
-                    chebyshev::Run::new(system, steps, (&fields[0], self.latest), states, brief)?;
-                Stage::Chebyshev(Box::new(run))
+                let run = match rounded {
+                    Some(rounded) => rounded.run(residual, per_norm, brief)?,
+                    None => chebyshev::Run::new(system, steps, residual, states, brief)?,
+                };
+                Stage::Chebyshev { run: Box::new(run), is_rounded: rounded.is_some() }
             }
             Outer::Cg { flexible, inner_steps } => {
                 let usual = (bounds.condition().sqrt() / 2.0) as u32;
@@ -244,9 +254,10 @@ impl Solving {
                 // The first step only scales the residual, and TeaLeaf does not count it.
                 let (degree, scratch) = (inner_steps + 1, [&fields[5], &fields[6]]);
                 let polynomial = Polynomial { system, steps, bounds, degree, scratch };
+                let rounded = rounded.as_ref().map(|rounded| rounded.polynomial(bounds, degree));
+                let map = rounded.as_ref().map_or(&polynomial as &dyn Apply, |rounded| rounded);
                 let vectors = Vectors::among(fields, true);
-                let cycle =
-                    flexible.cycle(system, vectors, &self.problem.solution, Some(&polynomial))?;
+                let cycle = flexible.cycle(system, vectors, &self.problem.solution, Some(map))?;
                 let kind = LoopKind::Ppcg { bounds, inner_steps };
                 let expected_iterations = kit.last_loop_iterations.into();
                 Stage::Loop { kind, feed: DeviceLoop::new(cycle), expected_iterations }
@@ -335,27 +346,44 @@ impl Solving {
         &mut self,
         kit: &mut Equipment,
         goal: &Goal,
-        mut run: Box<chebyshev::Run>,
+        (mut run, is_rounded): (Box<chebyshev::Run>, bool),
         progress: &mut Progress,
     ) -> Result<Next> {
         let Kernels::Accelerated(accelerated) = &kit.kernels else {
             unreachable!("it made the run")
         };
         let Outer::Legs(check) = &accelerated.outer else { unreachable!("it made the run") };
-        let ending = run.advance(&kit.system, (&accelerated.steps, check), &mut kit.stream)?;
+        let rounded = accelerated.rounded.as_ref().filter(|_| is_rounded);
+        let ending = match rounded {
+            Some(rounded) => rounded.advance(&mut run, &mut kit.stream)?,
+            None => run.advance(&kit.system, (&accelerated.steps, check), &mut kit.stream)?,
+        };
         let measure = run.measures.value(Gauge::Residual);
         let iterations = self.report.iterations + run.steps_done;
         *progress =
             Progress { iterations, measure, fraction: goal.fraction(Gauge::Residual, measure) };
-        let Some(ending) = ending else { return Ok(Next::Stage(Stage::Chebyshev(run))) };
+        let Some(ending) = ending else {
+            return Ok(Next::Stage(Stage::Chebyshev { run, is_rounded }));
+        };
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
-        let control = Control::endless(kit.system.precision(), goal.scale);
+        let control = goal.control(Gauge::Residual, &self.latest, 0);
         kit.system.set_control(&Control { stride: control.unscale, ..control })?;
-        let settle =
-            kit.correct.program(&kit.system, [run.correction(); 2], &self.problem.solution)?;
+        let (mut settle, correction) = match rounded {
+            Some(steps) => {
+                (steps.rounded.widening(run.correction(), &kit.fields[1])?, &kit.fields[1])
+            }
+            None => (Program::new(), run.correction()),
+        };
+        settle.extend(kit.correct.program(&kit.system, [correction; 2], &self.problem.solution)?);
+        let began_at_floor =
+            self.latest.value(Gauge::Residual) <= self.latest.floor(Gauge::Residual);
         self.renew(kit, &settle, goal.scale)?;
         match ending {
+            // Another run in f32 would start from the same residual.
+            Ending::Refresh(_) if is_rounded && began_at_floor => {
+                self.judge(kit, goal, Gauge::Residual, self.report.residual)
+            }
             Ending::Finished => self.judge(kit, goal, Gauge::Residual, self.report.residual),
             Ending::Exhausted => self.give_up(goal),
             Ending::Refresh(bounds) => {

@@ -12,7 +12,9 @@ use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
 pub(super) struct System {
     pub operator: Operator,
     pub preconditioner: Preconditioner,
-    pivots: Option<Field>,
+    pub pivots: Option<Field>,
+    /// What M⁻¹A's eigenvalues must be multiplied by to be those that bounds speak of.
+    pub eigenvalue_unit: f64,
     /// Holds a [`Control`].
     pub control: Shared,
     /// Bound to outputs that a variant declares and never writes.
@@ -32,10 +34,24 @@ impl System {
             operator: operator.alias(),
             preconditioner,
             pivots: preconditioner.factor(operator, padding)?,
+            eigenvalue_unit: 1.0,
             control: gpus.shared_of(&Control::default())?,
             unwritten: gpus.shared(16)?,
             halo: operator.halos(1)?,
             caller_s_halo: operator.caller_s_halo()?,
+        })
+    }
+
+    /// Another matrix under the same stop flag, with `pivots` that the caller fills.
+    pub fn beside(&self, operator: Operator, pivots: Option<Field>) -> Result<Self> {
+        Ok(Self {
+            halo: operator.halos(1)?,
+            caller_s_halo: operator.caller_s_halo()?,
+            control: self.control.clone(),
+            unwritten: self.unwritten.clone(),
+            operator,
+            pivots,
+            ..*self
         })
     }
 

@@ -10,7 +10,7 @@ use super::spectrum::Bounds;
 use super::system::System;
 use super::twin::Twin;
 use super::variant::{self, Variant};
-use super::{Apply, Coefficient, Diffusion, kernels};
+use super::{Apply, Coefficient, Diffusion, Preconditioner, kernels};
 use crate::Result;
 use crate::gpu::{Precision, Program, Stream};
 use crate::grid::{Field, Grid};
@@ -27,7 +27,7 @@ const SHIFT: f64 = 1.0 / 64.0;
 
 /// The kernels that are tuned together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Family {
+pub(crate) enum Family {
     Jacobi,
     Cg,
     Chebyshev,
@@ -73,6 +73,17 @@ pub(super) fn choose(
     tuner.choose(grid.gpus(), trial, job_bytes)
 }
 
+/// Whether the default variant of `family` gives its twin's answer, on a grid like this one.
+pub(crate) fn agrees_with_twin(
+    grid: &Grid,
+    family: Family,
+    preconditioner: Preconditioner,
+) -> Result<bool> {
+    let system = System::new(&*Diffusion::new(grid).shift(SHIFT).build()?, preconditioner, None)?;
+    let mut trial = SolverTrial::new(&system, family);
+    trial.verify(trial.candidates()[0])
+}
+
 /// It allocates nothing until a variant is verified or timed.
 pub(super) struct SolverTrial<'a> {
     system: &'a System,
@@ -113,7 +124,7 @@ impl<'a> SolverTrial<'a> {
             Family::Chebyshev => twin.chebyshev(&noise, rig.bounds(), iterations),
             Family::Multigrid => {
                 // The cycle's output is the correction over this.
-                let root = multigrid::root_of_scale(&rig.system.operator);
+                let root = rig.system.operator.root_of_scale();
                 let correction = multigrid::twin_cycle(&twin, &noise, rig.smoothing);
                 correction.into_iter().map(|x| x / root).collect()
             }
@@ -132,7 +143,7 @@ impl Trial for SolverTrial<'_> {
             Family::Chebyshev => &[kernels::CHEBYSHEV_BLOCKED, kernels::CHEBYSHEV_STEP],
             Family::Multigrid => &[kernels::SMOOTH],
         };
-        let partition = self.system.grid().partition();
+        let (gpus, partition) = (self.system.gpus(), self.system.grid().partition());
         let mut kernel =
             format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
         if let Some(halo) = partition.cut_halo() {
@@ -143,8 +154,11 @@ impl Trial for SolverTrial<'_> {
         }
         Subject {
             kernel,
-            source: kernels.iter().map(|&k| self.system.shader(k).source()).collect(),
-            precision: self.system.precision(),
+            source: kernels
+                .iter()
+                .map(|&k| self.system.shader(k).on(gpus.lead()).source())
+                .collect(),
+            precision: gpus.arithmetic(self.system.precision()),
             extent: partition.largest(),
         }
     }

@@ -91,6 +91,7 @@ pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
     let (grid, tiled) = (system.grid(), tilings(system).into_iter().map(Variant::Tiled));
     let can_block = system.operator.has_deep_halo()
         && grid.axes() < 3
+        && !grid.is_emulated()
         && system.preconditioner != Preconditioner::Block;
     if family != Family::Chebyshev || !can_block {
         return tiled.collect();

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gpu::Number;
+use crate::gpu::{Number, mirrors};
 
 /// A dt limit that limits nothing.
 pub(super) const NO_LIMIT: f64 = 1e30;
@@ -33,6 +33,8 @@ pub(super) struct Clock {
     /// The least of the cells' limits, times `safety`.
     pub limit: Number,
 }
+mirrors!(Clock, "Clock" in "stencil/clock": steps, fault, is_stopped, is_adaptive, dt, opening_time,
+    elapsed, span, safety, limit);
 
 impl Clock {
     pub fn read(bytes: &[u8]) -> Self {

@@ -99,6 +99,9 @@ impl Stencil {
     /// or subdomains thinner than the depth. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Simulator> {
         self.check()?;
+        if grid.is_emulated() {
+            return Err(Error::NoDoubles);
+        }
         let depth = self.depth.clone().unwrap_or(vec![1; grid.axes()]);
         let depth = grid.for_each_axis(&depth, 0, "the stencil's depth")?;
         let cell_bytes = self.variables.len() * grid.number_type().bytes();

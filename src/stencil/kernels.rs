@@ -6,7 +6,7 @@ use super::clock::Clock;
 use super::source::{Pass, Source};
 use super::{Stencil, validation};
 use crate::exchange::{Plan, Rule, Variable};
-use crate::gpu::{Kernel, Number, Program, Shared, wgsl};
+use crate::gpu::{Kernel, Number, Program, Shared, mirrors, wgsl};
 use crate::grid::{Field, Reduction, Sweep, Tiling, Window};
 use crate::{Axis, Boundary, Corners, Error, Grid, Precision, Result};
 
@@ -23,6 +23,7 @@ pub(super) struct Geometry {
     cells: [i32; 4],
     spacing: [Number; 4],
 }
+mirrors!(Geometry, "Geometry" in "stencil/interface": cells, dx = spacing + 0, dy = spacing + 8, dz = spacing + 16);
 
 #[derive(Debug)]
 pub(super) struct Kernels {
@@ -183,7 +184,7 @@ fn geometry(grid: &Grid) -> Result<Geometry> {
 
 fn rule(precision: Precision, boundary: Boundary<f64>) -> Rule {
     match precision {
-        Precision::Double => Rule::of(boundary),
+        Precision::Double | Precision::Emulated => Rule::of(boundary),
         Precision::Single => Rule::of(boundary.map(|value| value as f32)),
     }
     .expect("floats can be negated")

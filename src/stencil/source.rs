@@ -70,7 +70,11 @@ impl Source<'_> {
             .constant("HAS_CORNERS", stencil.corners == Corners::Filled)
             .constant("SUBSTEP", substep)
             .after_user_s(
-                format!("{}\n{}", stencil.wgsl, parameters_wgsl(&stencil.parameters)),
+                format!(
+                    "{}\n{}",
+                    stencil.wgsl,
+                    parameters_wgsl(&stencil.parameters, ["params", "Real"], grid.number_type())
+                ),
                 SHOWN,
             )
     }

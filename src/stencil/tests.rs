@@ -1,46 +1,21 @@
-//! The stencil kernels against each backend's writer, and their tilings against each other.
+//! The stencil kernels against each other, and what their WGSL hides.
 
-use super::clock::Clock;
-use super::kernels::{Geometry, Kernels};
+use super::kernels::Kernels;
 use super::tuning::StencilTrial;
 use super::*;
-use crate::gpu::{assert_calls_are_hidden, assert_translates, test_gpus};
+use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
 use crate::tune::Trial;
 use crate::{Boundary, Gpus, Grid, Precision, Sides};
-
-#[test]
-fn single_precision_kernels_translate_and_have_our_layout() {
-    let gpus = Gpus::best().unwrap();
-    let grid = Grid::new(&gpus, [40, 30]).unwrap().precision(Precision::Single);
-    for scheme in [Scheme::Kp07, Scheme::Hll] {
-        ShallowWater::new(scheme).stencil().unwrap().build(&grid).unwrap();
-    }
-    for count in [1, 5] {
-        let stencil = Stencil::new("fn update() -> State { return start(); }").substeps(3);
-        let stencil = (0..count).fold(stencil, |stencil, v| {
-            stencil.variable(&v.to_string(), Sides::all(Boundary::Neumann))
-        });
-        stencil.build(&grid).unwrap();
-    }
-    let shaders = gpus.first().compiled_shaders();
-    assert!(shaders.len() >= 15);
-    shaders.iter().for_each(assert_translates);
-
-    let shader = shaders.iter().find(|shader| shader.name == "stencil").unwrap();
-    let module = naga::front::wgsl::parse_str(&shader.source()).unwrap();
-    let size = |name: &str| {
-        let mut types = module.types.iter();
-        let (_, ty) = types.find(|(_, ty)| ty.name == Some(format!("halocline_{name}"))).unwrap();
-        ty.inner.size(module.to_ctx()) as usize
-    };
-    assert_eq!([size("Clock"), size("Geometry")], [size_of::<Clock>(), size_of::<Geometry>()]);
-}
 
 #[test]
 fn every_tiling_gives_the_default_s_bits() {
     let wgsl = "fn update() -> State { return at(-1, 1) * at(1, 0) + Real(cell.x + 3 * cell.y); }";
     let stencil = Stencil::new(wgsl).variable("u", Sides::all(Boundary::Periodic));
-    let grid = Grid::new(test_gpus(), [277, 75]).unwrap().subdomains([1, 2]).unwrap();
+    let grid = Grid::new(test_gpus(), [277, 75])
+        .unwrap()
+        .subdomains([1, 2])
+        .unwrap()
+        .precision(Precision::Single);
     let kernels = Kernels::new(stencil, &grid.cut_for(8, [1, 1, 0]).unwrap()).unwrap();
     let fill = |[x, y, _]: [usize; 3], row: &mut [f64]| {
         (x..).zip(row).for_each(|(x, value)| *value = ((x * y) as f64).sin());

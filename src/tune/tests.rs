@@ -3,7 +3,8 @@ use std::fs;
 use std::path::Path;
 
 use super::*;
-use crate::gpu::{Command, test_gpus};
+use crate::gpu::Command;
+use crate::gpu::testing::test_gpus;
 
 const LARGE_JOB: f64 = 1e18;
 

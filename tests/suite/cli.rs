@@ -253,7 +253,7 @@ fn adapters_are_listed_or_what_to_install_is_named() {
     );
 
     let absent = if cfg!(target_os = "macos") { "dx12" } else { "metal" };
-    for (command, absent) in [("adapters", absent), ("run", absent), ("run", "gl")] {
+    for (command, absent) in [("adapters", absent), ("run", absent)] {
         let output = sandbox.command(&[command]).env("WGPU_BACKEND", absent).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(String::from_utf8_lossy(&output.stderr).contains("mesa-vulkan-drivers"));

@@ -7,8 +7,8 @@ use halocline::column::{
 use halocline::{Effort, Gpus, Precision, Tuner, wgpu};
 use proptest::prelude::*;
 
+use crate::devices::borrowed;
 use crate::fields::assert_invalid;
-use crate::runtime::borrowed;
 use crate::{GPUS, seeded};
 
 pub const PRECISIONS: [Precision; 2] = [Precision::Double, Precision::Single];

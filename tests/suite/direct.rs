@@ -58,7 +58,7 @@ impl Matrix {
     /// What gives `values` a mean of zero on each singular piece when it is subtracted.
     pub fn means(&self, values: &[f64]) -> Vec<f64> {
         let mut means = vec![0.0; values.len()];
-        for cells in self.shift.contains(&0.0).then(|| self.singular_pieces()).unwrap_or_default() {
+        for cells in if self.shift.contains(&0.0) { self.singular_pieces() } else { Vec::new() } {
             let mean = cells.iter().map(|&cell| values[cell]).sum::<f64>() / cells.len() as f64;
             cells.into_iter().for_each(|cell| means[cell] = mean);
         }

@@ -9,8 +9,8 @@ use halocline::{
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
+use crate::devices::borrowed;
 use crate::fields::assert_invalid;
-use crate::runtime::borrowed;
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];

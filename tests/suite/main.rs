@@ -1,4 +1,5 @@
-//! The integration tests, in one binary. They need an adapter with f64, and fail without one.
+//! The integration tests, in one binary. They need an adapter, and fail without one. Those of stencils,
+//! of users' operators and of the command's usual output need it to have f64.
 
 mod cli;
 mod columns;
@@ -6,7 +7,9 @@ mod columns_cli;
 mod command;
 mod custom;
 mod decks;
+mod devices;
 mod direct;
+mod emulated;
 mod exchange;
 mod fields;
 mod general;
@@ -29,10 +32,10 @@ use halocline::Gpus;
 use proptest::test_runner::{Config, RngSeed};
 
 /// Shared, so that each pipeline is compiled once.
-static GPUS: LazyLock<Gpus> = LazyLock::new(|| Gpus::best().unwrap());
+static GPUS: LazyLock<Gpus> = LazyLock::new(devices::open);
 
 /// That device, and another on the same adapter.
-static TWO_GPUS: LazyLock<Gpus> = LazyLock::new(|| GPUS.and(&Gpus::best().unwrap()).unwrap());
+static TWO_GPUS: LazyLock<Gpus> = LazyLock::new(|| GPUS.and(&devices::open()).unwrap());
 
 /// The tests on several ranks need `--features mpi`.
 #[cfg(not(feature = "mpi"))]

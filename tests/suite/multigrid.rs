@@ -89,7 +89,7 @@ fn a_split_changes_the_count_by_at_most_one() {
 }
 
 /// A winding channel and two blocks, which conduct 1e8 times better than the rest.
-fn channel(scale: f64) -> Problem {
+pub fn channel(scale: f64) -> Problem {
     let mut problem = poisson(&[90, 83], Neumann);
     let conducts = |cell: usize| {
         let (x, y) = (cell % 90, cell / 90);

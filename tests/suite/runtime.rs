@@ -3,26 +3,15 @@
 use halocline::tealeaf::{Deck, RunOptions, Simulation};
 use halocline::{Error, Gpus, Grid, Method, Precision, Preconditioner, Stop, wgpu};
 
-use crate::solvers::{Case, METHODS, PRECONDITIONERS};
+use crate::devices::borrowed;
+use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID};
 use crate::{GPUS, noise};
-
-/// A device as a host application would open it: with only these features and limits.
-pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits) -> Gpus {
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    descriptor.backends = wgpu::Backends::PRIMARY;
-    let instance = wgpu::Instance::new(descriptor.with_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let descriptor =
-        wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
-    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
-    Gpus::borrow(&device, &queue)
-}
 
 #[test]
 fn default_limits_are_enough_for_every_solver() {
     let gpus = borrowed(wgpu::Features::empty(), wgpu::Limits::default());
     let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
-    for method in METHODS {
+    for method in WITH_MULTIGRID {
         for preconditioner in PRECONDITIONERS {
             case.assert_solved_by(
                 &mut case.solver(method, preconditioner),
@@ -31,7 +20,6 @@ fn default_limits_are_enough_for_every_solver() {
             );
         }
     }
-    assert!(matches!(Grid::new(&gpus, [4, 4]).unwrap().zeros(), Err(Error::NoDoubles { .. })));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use crate::command::{Sandbox, assert_close, read_npy};
+use crate::devices::borrowed;
 use crate::fields::{assert_invalid, assert_round_trip};
-use crate::runtime::borrowed;
 use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID, options};
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 

@@ -6,8 +6,8 @@ use halocline::{
 };
 
 use crate::command::assert_close;
+use crate::devices::borrowed;
 use crate::fields::assert_invalid;
-use crate::runtime::borrowed;
 use crate::{GPUS, TWO_GPUS, noise};
 
 fn periodic(wgsl: &str) -> Stencil {

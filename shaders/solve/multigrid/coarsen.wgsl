@@ -7,8 +7,8 @@
 struct Coarsening {
     fine: Patch,
     coarse: Patch,
-    @size(16) first: vec3<i32>,
-    @size(16) extent: vec3<u32>,
+    first: vec3<i32>,
+    extent: vec3<u32>,
 }
 
 @group(0) @binding(0) var<uniform> job: Coarsening;

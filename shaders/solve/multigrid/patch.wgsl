@@ -7,14 +7,14 @@ struct Patch {
     first: vec3<i32>,
     // The distance between the planes of `weights`: the low faces along each axis, and then the shift.
     plane: i32,
-    @size(16) held: vec3<i32>,
-    @size(16) strides: vec3<i32>,
-    @size(16) cells: vec3<i32>,
+    held: vec3<i32>,
+    strides: vec3<i32>,
+    cells: vec3<i32>,
     // 1 along the axes whose cells the next level merges in pairs.
-    @size(16) merged: vec3<i32>,
+    merged: vec3<i32>,
     // In cells of the finest level. The last cell of an axis may be narrower than the others.
-    @size(16) width: vec3<f32>,
-    @size(16) last_width: vec3<f32>,
+    width: vec3<f32>,
+    last_width: vec3<f32>,
 }
 
 // Mirrors `Scales` in src/solve/multigrid/mod.rs.
@@ -24,7 +24,9 @@ struct Scales {
     // From the finest level's correction to the output.
     @size(8) output: Stored,
     // A finest cell's, unless SHIFT_FIELD.
-    @size(16) shift: f32,
+    shift: f32,
+    unused: f32,
+    unused_too: vec2<f32>,
 }
 
 @group(0) @binding(1) var<uniform> scales: Scales;

@@ -27,7 +27,7 @@ struct Pass {
     origin: i32,
     gains: vec4<f32>,
     opening_gain: f32,
-    @size(12) fold: u32,
+    fold: u32,
 }
 
 @group(0) @binding(0) var<uniform> job: Pass;

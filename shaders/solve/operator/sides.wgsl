@@ -9,7 +9,8 @@ struct Side {
     // Where its values start in `side_values`, or -1 if they are all zero.
     values: i32,
     // Where its faces' conductivities start, if those were given and this is a high side.
-    @size(8) conductivities: i32,
+    conductivities: i32,
+    unused: i32,
 }
 
 struct Along {
@@ -17,7 +18,9 @@ struct Along {
     @size(8) spacing: Stored,
     // One over the squared spacing.
     @size(8) per_square: Stored,
-    @size(16) cells: i32,
+    cells: i32,
+    unused: i32,
+    unused_too: vec2<i32>,
 }
 
 @group(0) @binding(6) var<uniform> axes: array<Along, 3>;

@@ -1,5 +1,6 @@
 //! `halocline adapters`.
 
+use halocline::Adapter;
 use serde_json::json;
 
 use crate::console::Console;
@@ -11,27 +12,30 @@ pub fn list(console: &mut Console) -> Result<(), Failure> {
     if adapters.is_empty() {
         return Err(halocline::Error::NoAdapter.into());
     }
-    let yes_or_no = |has: bool| if has { "yes" } else { "no" };
     for (index, adapter) in adapters.iter().enumerate() {
-        let kind = match adapter.is_software() {
-            true => "software: runs on the CPU".to_owned(),
-            false => format!("{:?} GPU", adapter.kind).to_lowercase().replace("gpu", "GPU"),
-        };
-        let memory = adapter.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20));
-        let (threads, shared) = (adapter.workgroup_threads, adapter.workgroup_bytes >> 10);
         console.line(format!("{index}: {}", adapter.name));
-        for (name, value) in [
-            ("kind", kind),
-            ("backend", adapter.backend.clone()),
-            ("driver", adapter.driver.clone()),
-            ("f64", yes_or_no(adapter.f64).to_owned()),
-            ("timestamps", yes_or_no(adapter.timestamps).to_owned()),
-            ("memory", memory.unwrap_or("not reported".to_owned())),
-            ("largest buffer", format!("{} MiB", adapter.binding_bytes >> 20)),
-            ("workgroup", format!("{threads} threads, {shared} KiB")),
-        ] {
-            console.line(format!("   {name:15}{value}"));
-        }
+        describe(adapter, console);
     }
     Ok(())
+}
+
+pub fn describe(adapter: &Adapter, console: &mut Console) {
+    let kind = match adapter.is_software() {
+        true => "software: runs on the CPU".to_owned(),
+        false => format!("{:?} GPU", adapter.kind).to_lowercase().replace("gpu", "GPU"),
+    };
+    let memory = adapter.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20));
+    let (threads, shared) = (adapter.workgroup_threads, adapter.workgroup_bytes >> 10);
+    for (name, value) in [
+        ("kind", kind),
+        ("backend", adapter.backend.clone()),
+        ("driver", adapter.driver.clone()),
+        ("f64", if adapter.f64 { "yes" } else { "no: doubles are emulated" }.to_owned()),
+        ("timestamps", if adapter.timestamps { "yes" } else { "no" }.to_owned()),
+        ("memory", memory.unwrap_or("not reported".to_owned())),
+        ("largest buffer", format!("{} MiB", adapter.binding_bytes >> 20)),
+        ("workgroup", format!("{threads} threads, {shared} KiB")),
+    ] {
+        console.line(format!("   {name:15}{value}"));
+    }
 }

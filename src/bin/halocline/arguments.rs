@@ -34,7 +34,7 @@ pub enum Command {
     /// Run an MPAS column kernel on arrays from npz files
     Columns(Columns),
     /// List the adapters and what each can do
-    Adapters,
+    Adapters(Adapters),
     /// Time the kernels, and verify their answers
     Bench(Bench),
 }
@@ -106,6 +106,19 @@ pub enum ColumnKernel {
 }
 
 #[derive(Args)]
+pub struct Adapters {
+    /// Test each one's arithmetic and kernels against the CPU, and print a report to paste into a bug
+    #[arg(long)]
+    pub check: bool,
+    /// Check only this one: an index, or part of a name; may be repeated
+    #[arg(long = "adapter", value_name = "INDEX|NAME", requires = "check")]
+    pub adapters: Vec<Choice>,
+    /// Check only this number type [default: each that the adapter has]
+    #[arg(long, ignore_case = true, requires = "check")]
+    pub precision: Option<PrecisionName>,
+}
+
+#[derive(Args)]
 pub struct Bench {
     /// The kernels to time [default: all]
     #[arg(value_name = "KERNEL", ignore_case = true)]
@@ -131,7 +144,7 @@ pub struct Device {
     /// Give each device a share of the cells by its measured speed, and not an equal one
     #[arg(long)]
     pub balance: bool,
-    /// The number type on the device [default: double; for `columns`, the input's]
+    /// The number type on the device; `double` is emulated where there is no f64 [default: double; for `columns`, the input's]
     #[arg(long, ignore_case = true)]
     precision: Option<PrecisionName>,
     /// How hard to look for the fastest kernels; HALOCLINE_CACHE_DIR moves the stored choices
@@ -163,8 +176,9 @@ pub enum KernelName {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum PrecisionName {
+pub enum PrecisionName {
     Double,
+    Emulated,
     Single,
 }
 
@@ -188,16 +202,23 @@ impl From<SolverName> for Method {
     }
 }
 
+impl From<PrecisionName> for Precision {
+    fn from(name: PrecisionName) -> Self {
+        match name {
+            PrecisionName::Double => Self::Double,
+            PrecisionName::Emulated => Self::Emulated,
+            PrecisionName::Single => Self::Single,
+        }
+    }
+}
+
 impl Device {
     pub fn precision(&self) -> Precision {
         self.stated_precision().unwrap_or_default()
     }
 
     pub fn stated_precision(&self) -> Option<Precision> {
-        self.precision.map(|name| match name {
-            PrecisionName::Double => Precision::Double,
-            PrecisionName::Single => Precision::Single,
-        })
+        self.precision.map(Precision::from)
     }
 
     pub fn tuner(&self) -> Tuner {

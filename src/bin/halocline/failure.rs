@@ -53,9 +53,6 @@ impl From<Error> for Failure {
                 Self::unsolved(error)
             }
             Error::Rank { .. } => Self { is_echo: true, ..Self::device(error) },
-            Error::NoDoubles { .. } => {
-                Self::device(format!("{error} (--precision single, --adapter)"))
-            }
             Error::Deck { .. }
             | Error::Invalid(_)
             | Error::Unbalanced { .. }

@@ -3,6 +3,7 @@
 mod adapters;
 mod arguments;
 mod bench;
+mod check;
 mod columns;
 mod console;
 mod devices;
@@ -55,7 +56,8 @@ fn main() -> ExitCode {
         Command::Bench(bench) => bench::run(bench, &ranks, &mut console),
         _ if !ranks.is_lead() => Ok(()),
         Command::Columns(columns) => columns::run(columns, &mut console),
-        Command::Adapters => adapters::list(&mut console),
+        Command::Adapters(adapters) if adapters.check => check::run(adapters, &mut console),
+        Command::Adapters(_) => adapters::list(&mut console),
     };
     console.finish(ranks.agree(outcome))
 }

@@ -43,7 +43,7 @@ pub fn run(
         "adapters": gpus.adapters(),
         "solver": simulation.solver().method(),
         "variant": simulation.solver().variant(),
-        "precision": options.precision,
+        "precision": gpus.arithmetic(options.precision),
         "subdomains": simulation.temperature().grid().split(),
     }));
     let setup = started.elapsed().saturating_sub(simulation.solve_time());

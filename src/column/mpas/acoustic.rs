@@ -37,7 +37,7 @@ impl<C: Convention> Acoustic<C> {
     /// It allocates as arrays are uploaded or computed.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], [`Error::NoDoubles`] or [`Error::OutOfMemory`].
+    /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn new(columns: &Columns) -> Result<Self> {
         columns.check_room(COEFFICIENTS.len() + FORCING.len() + STATE.len())?;
         Ok(Self {

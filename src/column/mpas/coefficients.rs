@@ -52,7 +52,7 @@ impl<C: Convention> Coefficients<C> {
     /// It allocates as arrays are uploaded or computed.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for weights that are not finite or do not fit the levels; [`Error::NoDoubles`].
+    /// [`Error::Invalid`] for weights that are not finite or do not fit the levels.
     pub fn new(columns: &Columns, convention: C) -> Result<Self> {
         columns.check_room(COEFFICIENTS.len())?;
         Centring::of(&convention).check(columns.levels)?;

@@ -67,7 +67,7 @@ impl Arrays {
     pub fn tolerance(&self, array: Array, precision: Precision) -> f64 {
         let length = (self.levels as f64 / 127.0).max(1.0);
         match (precision, array) {
-            (Precision::Double, _) => 1e-11,
+            (Precision::Double | Precision::Emulated, _) => 1e-11,
             (_, Array::AlphaTri | Array::GammaTri) => 1e-5 * length,
             _ if Array::COEFFICIENTS.contains(&array) => 3e-6,
             _ => 3e-4 * length,

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::patches::{Geometry, Patch, PatchRecord, Spread, corners};
 use crate::Result;
 use crate::exchange::Plan;
-use crate::gpu::{Buffer, Command, Gpu, Kernel, Program, Shader, Shared};
+use crate::gpu::{Buffer, Command, Gpu, Kernel, Program, Shader, Shared, mirrors};
 use crate::grid::Grid;
 use crate::solve::system::System;
 use crate::solve::{Diffusion, kernels};
@@ -17,12 +17,14 @@ const COARSENING_THREADS: u32 = 128;
 /// Mirrors `Coarsening` in shaders/solve/multigrid/coarsen.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(in crate::solve) struct Coarsening {
+struct Coarsening {
     fine: PatchRecord,
     coarse: PatchRecord,
     first: [i32; 4],
     extent: [i32; 4],
 }
+mirrors!(Coarsening, "Coarsening" in "solve/multigrid/patch", "solve/multigrid/coarsen": fine, coarse, first,
+    extent);
 
 /// One level's buffers: in each list, one for each of this process's patches.
 #[derive(Debug)]

@@ -21,12 +21,10 @@ use bytemuck::{Pod, Zeroable};
 pub(super) use levels::Smoothing;
 pub(super) use smoothing::Marching;
 pub(super) use twin::cycle as twin_cycle;
-#[cfg(test)]
-pub(super) use {hierarchy::Coarsening, smoothing::PassRecord};
 
 use super::system::System;
 use super::{Apply, Operator, kernels};
-use crate::gpu::{Buffer, Number, Program};
+use crate::gpu::{Buffer, Number, Program, mirrors};
 use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
 use crate::{Error, Result};
 use bottom::Bottom;
@@ -40,11 +38,12 @@ const MOST_REPEATED_CELLS: f64 = 65_536.0;
 /// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Scales {
+struct Scales {
     weight: Number,
     output: Number,
     shift: [f32; 4],
 }
+mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift);
 
 #[derive(Debug)]
 pub(super) struct Multigrid {
@@ -115,7 +114,7 @@ impl Multigrid {
     /// Queues the forming of every level's weights, which must precede the first cycle. It allocates nothing.
     pub fn form_levels(&self, operator: &Operator) -> Result<()> {
         let Hierarchy { grid, scales, tiers, .. } = &self.hierarchy;
-        let (root, number) = (root_of_scale(operator), |value| grid.number_type().number(value));
+        let (root, number) = (operator.root_of_scale(), |value| grid.number_type().number(value));
         let shift = (operator.uniform_shift().unwrap_or_default() * root * root) as f32;
         // Whatever multiple of the correction CG is given, it takes the same step. This one keeps p·Ap near 1.
         let (weight, output) = (number(root * root), number(root));
@@ -148,13 +147,6 @@ impl Apply for Multigrid {
         program.push(self.exit.storing_in(&output.store.buffers)?);
         Ok(program)
     }
-}
-
-/// The power of two whose square puts the diagonal's two extremes on either side of 1.
-pub(super) fn root_of_scale(operator: &Operator) -> f64 {
-    let middle = (operator.survey.upper_bound.log2() + operator.survey.least_diagonal.log2()) / 2.0;
-    let most = operator.grid().number_type().safe_exponent() / 2;
-    2.0_f64.powi(-((middle / 2.0) as i32).clamp(-most, most))
 }
 
 /// One device gains nothing from subdomains on a level that fits a buffer.

@@ -10,6 +10,7 @@ use glam::IVec3;
 
 use super::levels::Level;
 use crate::exchange::{Carry, Holder, Place, Source};
+use crate::gpu::mirrors;
 use crate::grid::Grid;
 
 /// As in shaders/solve/multigrid/patch.wgsl.
@@ -42,6 +43,8 @@ pub(super) struct PatchRecord {
     width: [f32; 4],
     last_width: [f32; 4],
 }
+mirrors!(PatchRecord, "Patch" in "solve/multigrid/patch": first, plane, held, strides, cells, merged, width,
+    last_width);
 
 /// A box's first cell, and the one past its last.
 pub(super) fn corners(spans: &[Span; 3]) -> [IVec3; 2] {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::hierarchy::{Hierarchy, Own, Tier};
 use super::patches::{PatchRecord, corners};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Gpu, Pipeline, wgsl};
+use crate::gpu::{Buffer, Command, Gpu, Pipeline, mirrors, wgsl};
 use crate::solve::kernels;
 
 /// A tile has this many layers, at least and at most. Old Mesa silently ends long loops.
@@ -39,7 +39,7 @@ impl Marching {
 /// Mirrors `Pass` in shaders/solve/multigrid/smooth.wgsl, which explains the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(in crate::solve) struct PassRecord {
+struct PassRecord {
     level: PatchRecord,
     coarse: PatchRecord,
     first: [i32; 3],
@@ -57,6 +57,8 @@ pub(in crate::solve) struct PassRecord {
     fold: u32,
     unused: [u32; 2],
 }
+mirrors!(PassRecord, "Pass" in "solve/multigrid/patch", "solve/multigrid/smooth": level, coarse, first,
+    across, end, down, children_first, count, children_end, layers, strides, origin, gains, opening_gain, fold);
 
 /// One pass over one level, with everything but the buffers that it stores x in.
 #[derive(Debug)]

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 const MOST_COEFFICIENTS: usize = 32;
 const EXPECTED: &str = "fn apply() -> Real";
+const NO_OPERATORS: &str = "Doubles are emulated here, so `Real` has no operators and no constructor: \
+                            use `add`, `sub`, `mul`, `div`, `mul_add`, `neg` and `real`.";
 /// The names of ours that a user's text can see.
 pub(in crate::solve) const SHOWN: &[&str] =
     &["Real", "cell", "cells", "real", "add", "sub", "mul", "div", "mul_add", "neg"];
@@ -24,12 +26,12 @@ pub(in crate::solve) const SHOWN: &[&str] =
 ///
 /// | Name | Meaning |
 /// |---|---|
-/// | `Real` | `f64` or `f32`, by the grid's precision. |
+/// | `Real` | `f64` or `f32`, by the grid's precision, or a struct where doubles are emulated. |
 /// | `at(x, y)` | u at an offset, with an argument for each axis, up to the grid's [reach](Grid::reach). Beyond a side that is not periodic it is 0. |
 /// | `NAME(x, y)` | A [coefficient](CustomOperator::coefficient), likewise. |
 /// | `params.NAME` | A [parameter](CustomOperator::parameter). |
 /// | `cell`, `cells` | The cell's index and the grid's extent, as `vec3<i32>`. |
-/// | `real`, `add`, `sub`, `mul`, `div`, `mul_add`, `neg` | The solvers' own arithmetic on `Real`. `real` takes an `f32`. |
+/// | `real`, `add`, `sub`, `mul`, `div`, `mul_add`, `neg` | The solvers' own arithmetic on `Real`. `real` takes an `f32`. A text that uses these in place of operators also runs in emulated doubles. |
 ///
 /// ```
 /// use halocline::{CustomOperator, Gpus, Grid, Solver, Stop};
@@ -96,8 +98,7 @@ impl<'a> CustomOperator<'a> {
         let uniforms =
             grid.gpus().shared((size_of_val(&numbers[..]) + 1).next_multiple_of(16) as u64)?;
         uniforms.write(bytemuck::cast_slice(&numbers))?;
-        let bridge = format!("fn {HIDDEN}user_s_apply() -> Real {{ return apply(); }}\n");
-        let form = Form::Custom(self.text(grid, &bridge).into());
+        let form = Form::Custom(self.text(grid, "apply()").into());
         let periodic = [0, 1, 2].map(|axis| self.periodic[axis] && axis < grid.axes());
         let planes = grid.planes(self.coefficients.len().max(1))?;
         let mut operator = Operator::unsurveyed(planes, uniforms, form, periodic);
@@ -134,10 +135,16 @@ impl<'a> CustomOperator<'a> {
     }
 
     fn check_text(&self, grid: &Grid) -> Result<()> {
-        let stand_in = format!("fn {HIDDEN}user_s_apply() -> Real {{ return Real(); }}\n");
-        let shader = shader(kernels::NO_OPERAND, grid, &self.text(grid, &stand_in));
+        let strictest = grid.clone().precision(grid.gpus().arithmetic(grid.number_type()));
+        let shader = shader(kernels::NO_OPERAND, &strictest, &self.text(grid, "Real()"));
         let shader = Sweep::completed(shader, [1, 1], None);
-        let checked = Text(&self.wgsl).check(&shader, grid.gpus(), EXPECTED)?;
+        let checked = Text(&self.wgsl).check(&shader, grid.gpus(), EXPECTED);
+        let checked = checked.map_err(|error| match error {
+            Error::Wgsl { line, message } if grid.is_emulated() => {
+                Error::Wgsl { line, message: format!("{message}\n{NO_OPERATORS}") }
+            }
+            error => error,
+        })?;
         let Checked { text, module, .. } = &checked;
         let missing = || text.error([], &format!("the WGSL must define `{EXPECTED}`"));
         let (handle, apply) = checked.function("apply").ok_or_else(missing)?;
@@ -151,8 +158,8 @@ impl<'a> CustomOperator<'a> {
         Err(text.error([module.functions.get_span(handle)], &format!("this must be `{EXPECTED}`")))
     }
 
-    /// The user's text, followed by what is declared for it and by `bridge`.
-    fn text(&self, grid: &Grid, bridge: &str) -> String {
+    /// The user's text, followed by what is declared for it and by a function that returns `result`.
+    fn text(&self, grid: &Grid, result: &str) -> String {
         let arguments = ["x: i32", "y: i32", "z: i32"][..grid.axes()].join(", ");
         let offset = ["x, 0, 0", "x, y, 0", "x, y, z"][grid.axes() - 1];
         let reader = |name: &str, call: &str| {
@@ -162,8 +169,26 @@ impl<'a> CustomOperator<'a> {
         let coefficients: String = coefficients
             .map(|(plane, (name, _))| reader(name, &format!("coefficient_at({plane}, ")))
             .collect();
-        let (at, parameters) = (reader("at", "neighbour("), parameters_wgsl(&self.parameters));
+        let (at, (parameters, loading)) = (reader("at", "neighbour("), self.parameter_text(grid));
+        let bridge =
+            format!("fn {HIDDEN}user_s_apply() -> Real {{ {loading} return {result}; }}\n");
         format!("{}\n{at}{coefficients}{parameters}{bridge}", self.wgsl)
+    }
+
+    /// The declarations of `params`, and the statements that fill it from its uniform.
+    fn parameter_text(&self, grid: &Grid) -> (String, String) {
+        if self.parameters.is_empty() {
+            return Default::default();
+        }
+        let [uniform, stored] = ["params", "Stored"].map(|name| format!("{HIDDEN}{name}"));
+        let declared = parameters_wgsl(&self.parameters, [&uniform, &stored], grid.number_type());
+        let names = self.parameters.iter().map(|(name, _)| name);
+        let members: String = names.clone().map(|name| format!("{name}: Real,")).collect();
+        let loaded = format!(
+            "struct {HIDDEN}Loaded {{ {members} }}\nvar<private> params: {HIDDEN}Loaded;\n"
+        );
+        let loading = names.map(|name| format!("params.{name} = {HIDDEN}widen({uniform}.{name});"));
+        (declared + &loaded, loading.collect())
     }
 
     fn upload_coefficients(&self, operator: &Operator) -> Result<()> {

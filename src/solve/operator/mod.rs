@@ -12,13 +12,13 @@ use std::sync::{Arc, Mutex};
 
 pub use coefficient::Coefficient;
 pub use custom::CustomOperator;
+#[cfg(test)]
+pub(super) use custom::SHOWN;
 pub use diffusion::{Diffusion, DiffusionBuilder, FaceMean};
 pub(super) use pieces::Pieces;
 pub use sides::Condition;
 pub(super) use sides::SideData;
 pub(super) use survey::Survey;
-#[cfg(test)]
-pub(super) use {custom::SHOWN, sides::Along};
 
 use super::{Apply, kernels};
 use crate::Result;
@@ -31,7 +31,7 @@ use crate::grid::{Bind, Field, Grid, Sides, Sweep, Tiling};
 #[derive(Debug)]
 pub struct Operator {
     /// The planes that the stencil reads.
-    weights: Field,
+    pub(super) weights: Field,
     uniforms: Shared,
     form: Form,
     pub(super) periodic: [bool; 3],
@@ -107,6 +107,23 @@ impl Operator {
         Self { weights, uniforms, form: self.form.clone(), applying: Mutex::default(), ..*self }
     }
 
+    /// The shell of this diffusion operator times `factor`, on `weights` that the caller fills.
+    pub(super) fn scaled(&self, factor: f64, weights: Field) -> Result<Self> {
+        let mut form = self.form.clone();
+        let shift = self.uniform_shift().map(|shift| shift * factor);
+        if let Form::Diffusion(form) = &mut form {
+            form.uniform_shift = shift;
+        }
+        let grid = weights.grid();
+        let uniforms =
+            grid.gpus().shared_of(&grid.number_type().number(shift.unwrap_or_default()))?;
+        let Survey { upper_bound, least_diagonal, largest_shift, .. } = self.survey;
+        let [upper_bound, least_diagonal, largest_shift] =
+            [upper_bound, least_diagonal, largest_shift].map(|value| value * factor);
+        let survey = Survey { upper_bound, least_diagonal, largest_shift, ..self.survey };
+        Ok(Self { survey, ..Self::unsurveyed(weights, uniforms, form, self.periodic) })
+    }
+
     pub(super) fn diffusion(&self) -> Option<&DiffusionForm> {
         match &self.form {
             Form::Diffusion(form) => Some(form),
@@ -126,6 +143,13 @@ impl Operator {
     pub(super) fn smallest_eigenvalue(&self) -> Option<f64> {
         let form = self.diffusion()?;
         form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides.has_dirichlet)
+    }
+
+    /// The power of two whose square puts the diagonal's two extremes on either side of 1.
+    pub(super) fn root_of_scale(&self) -> f64 {
+        let middle = (self.survey.upper_bound.log2() + self.survey.least_diagonal.log2()) / 2.0;
+        let most = self.grid().number_type().safe_exponent() / 2;
+        2.0_f64.powi(-((middle / 2.0) as i32).clamp(-most, most))
     }
 
     /// Whether the weights are known throughout the halo, so that steps can be repeated there.

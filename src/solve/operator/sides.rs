@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gpu::{Number, Shared};
+use crate::gpu::{Number, Shared, mirrors};
 use crate::grid::{Axis, Bind, Grid, Sides};
 use crate::{Error, Result};
 
@@ -78,16 +78,18 @@ struct Side {
     conductivities: i32,
     unused: i32,
 }
+mirrors!(Side, "Side" in "solve/operator/sides": kind, values, conductivities);
 
 /// Mirrors `Along` in the same file.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(in crate::solve) struct Along {
+struct Along {
     ends: [Side; 2],
     spacing: Number,
     per_square: Number,
     cells: [i32; 4],
 }
+mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_square, cells);
 
 /// Every device has all of it.
 #[derive(Debug, Clone)]

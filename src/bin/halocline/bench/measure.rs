@@ -54,6 +54,14 @@ impl Rig<'_> {
         self.arguments.device.precision()
     }
 
+    /// What the kernel runs in. A stencil cannot emulate doubles.
+    pub fn arithmetic_of(&self, kernel: KernelName) -> Precision {
+        match (self.gpus.arithmetic(self.precision()), kernel) {
+            (Precision::Emulated, KernelName::ShallowWater) => Precision::Single,
+            (arithmetic, _) => arithmetic,
+        }
+    }
+
     fn bytes(&self, words_a_cell: f64, size: &[usize]) -> f64 {
         words_a_cell * (size.iter().product::<usize>() * self.precision().bytes()) as f64
     }
@@ -156,7 +164,9 @@ impl Rig<'_> {
 
     fn shallow_water(&self, size: [usize; 2]) -> Result<Measured, Failure> {
         check_host(&size, 15)?;
-        let mut dam = DamBreak::new(&self.grid(&size)?, self.arguments.device.tuner())?;
+        let precision = self.arithmetic_of(KernelName::ShallowWater);
+        let mut dam =
+            DamBreak::new(&self.grid(&size)?.precision(precision), self.arguments.device.tuner())?;
         let iterations = self.calls();
         let (seconds, ()) = self.timed(|| dam.simulator.run(iterations))?;
         let rate = (size[0] * size[1]) as f64 * iterations as f64 / seconds[TIMED_RUNS / 2] / 1e9;
@@ -172,9 +182,9 @@ impl Rig<'_> {
             seconds,
             iterations,
             // Each substep reads and writes three variables, and the second reads the step's start too.
-            bytes: self.bytes(15.0, &size),
+            bytes: (15 * size[0] * size[1] * precision.bytes()) as f64,
             transfer: None,
-            verified: dam.steps_rightly(self.precision())?,
+            verified: dam.steps_rightly(precision)?,
         })
     }
 

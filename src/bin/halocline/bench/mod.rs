@@ -1,11 +1,11 @@
 //! `halocline bench`: whole solves and runs of calls, timed by the wall clock and verified on the host.
 
 mod columns;
-mod halo;
+pub mod halo;
 mod measure;
-mod problem;
+pub mod problem;
 mod row;
-mod water;
+pub mod water;
 
 use clap::ValueEnum;
 use serde_json::json;
@@ -53,7 +53,7 @@ pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<()
             let title = format!("{name} at {}", joined(size));
             console.remark(&format!("timing {title}\n"));
             let measured = rig.measure(kernel, size).map_err(|failure| failure.at(title))?;
-            let row = Row::new(name.clone(), size, arguments.device.precision(), measured);
+            let row = Row::new(name.clone(), size, rig.arithmetic_of(kernel), measured);
             console.line(&row);
             rows.push(row);
         }

@@ -52,7 +52,7 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     console.line(format!("saved {path}: {}, {convention} convention", run.columns));
     console.keys(json!({
         "adapters": run.gpus.adapters(),
-        "precision": run.job.precision,
+        "precision": run.gpus.arithmetic(run.job.precision),
         "convention": convention,
         "levels": run.job.levels,
         "cells": run.job.cells,

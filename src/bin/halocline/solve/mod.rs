@@ -93,7 +93,7 @@ pub fn run(
         "adapters": gpus.adapters(),
         "solver": solver.method(),
         "variant": solver.variant(),
-        "precision": precision,
+        "precision": gpus.arithmetic(precision),
         "subdomains": grid.split(),
     }));
 

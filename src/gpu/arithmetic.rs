@@ -1,0 +1,165 @@
+//! Holds a device's arithmetic to the CPU's.
+
+use std::sync::Arc;
+
+use super::{Command, Gpu, Kernel, Precision, Readback, wgsl};
+use crate::Result;
+
+const ARITHMETIC: Kernel = Kernel { name: "arithmetic", source: wgsl!("gpu/arithmetic") };
+const THREADS: usize = 64;
+const LEAST: f64 = f64::MIN_POSITIVE;
+
+/// The CPU's result, and what its error is measured against.
+type Expected = fn(f64, f64, f64) -> (f64, f64);
+
+/// Each with the error that emulation allows it, in units of 2⁻⁵² of that size. A result that is
+/// rounded the other way than the CPU's is off by up to 1.
+const OPERATIONS: [(&str, f64, Expected); 12] = [
+    ("storing", 0.0, |a, _, _| (a, a)),
+    ("a + b", 1.0, |a, b, _| (a + b, a + b)),
+    ("a - b", 1.0, |a, b, _| (a - b, a - b)),
+    ("a * b", 1.0, |a, b, _| (a * b, product_size(a, b))),
+    ("a / b", 1.0, |a, b, _| (a / b, a / b)),
+    ("a * b + c", 1.0, |a, b, c| (a.mul_add(b, c), product_size(a, b) + c.abs())),
+    ("(a - b) * -(a + c)", 3.0, |a, b, c| ((a - b) * -(a + c), (a - b) * (a + c))),
+    ("max(|a|, b)", 0.0, |a, b, _| (a.abs().max(b), 0.0)),
+    ("f32(a)", (1 << 29) as f64, |a, _, _| ((a as f32).into(), a.abs().max(2e-38 * 1e7))),
+    ("a <= b", 0.0, |a, b, _| ((a <= b).into(), 0.0)),
+    ("a > 0", 0.0, |a, _, _| ((a > 0.0).into(), 0.0)),
+    ("a is finite", 0.0, |a, _, _| (a.is_finite().into(), 0.0)),
+];
+
+/// A subnormal factor counts as the least normal number.
+fn product_size(a: f64, b: f64) -> f64 {
+    a.abs().max(LEAST) * b.abs().max(LEAST)
+}
+
+impl Gpu {
+    fn compute(
+        self: &Arc<Self>,
+        precision: Precision,
+        operands: &[[f64; 3]],
+    ) -> Result<Vec<[f64; 12]>> {
+        let mut bytes = vec![0; 3 * operands.len() * precision.bytes()];
+        precision.encode(operands.as_flattened(), &mut bytes);
+        let (input, output) = (self.buffer_with(&bytes)?, self.buffer(4 * bytes.len() as u64)?);
+        let pipeline = self.pipeline(&ARITHMETIC.shader(precision).constant("THREADS", THREADS))?;
+        let groups = [operands.len().div_ceil(THREADS) as u32, 1];
+        let dispatch =
+            self.dispatch(&pipeline, &[("operands", &input), ("results", &output)], groups)?;
+        self.enqueue(&[Command::new(vec![dispatch], 0)])?;
+        let (mut readback, mut results) =
+            (Readback::new(self, output.bytes())?, vec![[0.0; 12]; operands.len()]);
+        readback.request(&output, 0..output.bytes())?;
+        readback.receive(|bytes| precision.decode(bytes, results.as_flattened_mut()))?;
+        Ok(results)
+    }
+
+    /// Describes the first wrong result for these `operands`, which `precision` must hold exactly.
+    pub fn arithmetic_fault(
+        self: &Arc<Self>,
+        precision: Precision,
+        operands: &[[f64; 3]],
+    ) -> Result<Option<String>> {
+        // WGSL allows the hardware's own division an error of 2.5, and `fma` two roundings.
+        let slack = if precision.on(&self.adapter) == Precision::Emulated { 1.0 } else { 3.0 };
+        for (&[a, b, c], results) in operands.iter().zip(self.compute(precision, operands)?) {
+            for ((name, allowed, expected), got) in OPERATIONS.into_iter().zip(results) {
+                let (expected, size) = expected(a, b, c);
+                let allowed = slack * allowed * precision.epsilon() * size.abs().max(LEAST);
+                // Emulation has more range between its operations.
+                let is_right = (got - expected).abs() <= allowed
+                    || !(expected.is_finite() && size.is_finite());
+                if !is_right {
+                    return Ok(Some(format!(
+                        "{name} is {got:e}, not {expected:e}, for {:?}",
+                        [a, b, c]
+                    )));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::super::testing::test_gpus;
+    use super::*;
+
+    /// Any finite number, with the ends of the exponent's range and of the fraction's made likely.
+    fn any_number() -> impl Strategy<Value = f64> {
+        let field = prop_oneof![0..2047_u64, 0..60_u64, 2040..2047_u64, 960..1090_u64, Just(0)];
+        let run = (0..53_u32, 0..53_u32).prop_map(|(a, b)| ((1_u64 << a) - 1) ^ ((1 << b) - 1));
+        let fraction = prop_oneof![0..1_u64 << 52, run, Just(0), Just((1 << 52) - 1)];
+        (0..2_u64, field, fraction)
+            .prop_map(|(sign, field, fraction)| f64::from_bits(sign << 63 | field << 52 | fraction))
+    }
+
+    fn any_operands() -> impl Strategy<Value = [f64; 3]> {
+        let nudged = |x: f64, ulps: i64| f64::from_bits(x.to_bits().wrapping_add_signed(ulps));
+        let ulps = || (-9..9_i64, 0..56_u32).prop_map(|(ulps, shift)| ulps << shift);
+        let operands = prop_oneof![
+            [any_number(), any_number(), any_number()],
+            (any_number(), ulps(), ulps()).prop_map(move |(a, b, c)| [
+                a,
+                nudged(a, b),
+                nudged(-a, c)
+            ]),
+            (any_number(), ulps()).prop_map(move |(a, b)| [a, nudged(-a, b), a]),
+            (any_number(), -4.0..4.0, ulps()).prop_map(move |(a, b, c)| [a, b, nudged(-a * b, c)]),
+            (any_number(), -4.0..4.0, -70..0).prop_map(|(a, b, shift)| [
+                a,
+                a * b * 2_f64.powi(shift),
+                b
+            ]),
+        ];
+        operands.prop_map(|all| all.map(|x| if x.is_finite() { x } else { f64::MAX }))
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 50, rng_seed: RngSeed::Fixed(3), failure_persistence: None, max_shrink_iters: 0, ..Config::default()
+        })]
+
+        #[test]
+        fn emulated_operations_keep_their_stated_error(operands in prop::collection::vec(any_operands(), 4096).no_shrink().prop_map(Unprinted)) {
+            prop_assert_eq!(test_gpus().first().arithmetic_fault(Precision::Emulated, &operands.0)?, None);
+        }
+    }
+
+    struct Unprinted(Vec<[f64; 3]>);
+
+    impl std::fmt::Debug for Unprinted {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            write!(f, "{} triples", self.0.len())
+        }
+    }
+
+    #[test]
+    fn emulation_is_exact_where_it_can_be_and_keeps_what_is_not_finite() {
+        let (inf, nan, max) = (f64::INFINITY, f64::NAN, f64::MAX);
+        let compute =
+            |operands| test_gpus().first().compute(Precision::Emulated, &[operands]).unwrap()[0];
+        assert_eq!(
+            compute([6.0, -3.0, 18.0]),
+            [6.0, 3.0, 9.0, -18.0, -2.0, 0.0, -216.0, 6.0, 6.0, 0.0, 1.0, 1.0]
+        );
+        assert_eq!(compute([0.1, 0.25, 0.0])[3..6], [0.025, 0.4, 0.025]);
+        assert_eq!(compute([1.0, f64::EPSILON / 2.0, 0.0])[1], 1.0, "ties go to even");
+        assert_eq!(compute([0.0, max, 1e-300])[5], 1e-300);
+        assert_eq!(compute([max, -max, 0.0])[1..4], [0.0, inf, -inf]);
+        assert_eq!(compute([max, 2.0, -max])[5], max);
+        assert!(compute([1.0, 0.0, 0.0])[4].is_nan() && compute([1.0, 1.0, inf])[5].is_nan());
+        for lost in [inf, -inf, nan] {
+            for other in [0.0, 1.0, lost] {
+                let (first, second) = (compute([lost, other, 0.0]), compute([other, lost, 0.0]));
+                assert!(first[..7].iter().chain(&second[1..7]).all(|result| result.is_nan()));
+                assert!(first[8].is_nan() && first[9..] == [0.0; 3] && second[9] == 0.0);
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Asks devices for the solvers' kernels, so that tests can look at their WGSL.
+
+use super::rounded::Rounded;
+use super::system::System;
+use super::tuning::Family;
+use super::variant::candidates;
+use super::*;
+use crate::{Axis, Effort, Gpus, Grid, Precision, Sides, Tuner};
+
+pub(super) const PRECONDITIONERS: [Preconditioner; 3] =
+    [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
+
+/// Every method and preconditioner on every form of operator, and every candidate on the first form.
+pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
+    let forms = [
+        (&[300, 200][..], Condition::Dirichlet(1.0), false),
+        (&[300, 200], Condition::Periodic, true),
+        (&[40, 32, 20], Condition::Neumann(1.0), false),
+        (&[40, 32, 20], Condition::Periodic, true),
+    ];
+    let operators = forms.map(|(extent, side, has_shift_field)| {
+        let grid = Grid::with_extent(gpus, extent).unwrap().precision(precision);
+        let grid = grid.cuts_on(&[1, 4, 1][..extent.len()]).unwrap();
+        let k: Vec<_> = (0..grid.cells()).map(|cell| (cell % 7) as f64).collect();
+        let shift = if has_shift_field { Coefficient::from(&k) } else { 0.0.into() };
+        Diffusion::new(&grid).conductivity(&k).shift(shift).sides(Sides::all(side)).build().unwrap()
+    });
+    let line = Grid::new(gpus, [9]).unwrap().precision(precision);
+    Diffusion::new(&line).face_conductivity([&[1.0; 10]]).build().unwrap();
+    Diffusion::new(&line).resistivity(1.0).face_mean(FaceMean::Arithmetic).build().unwrap();
+
+    gpus.first().dryly(|| {
+        for (form, operator) in operators.iter().enumerate() {
+            let (input, mut output) =
+                (operator.grid().noise().unwrap(), operator.grid().zeros().unwrap());
+            operator.apply(&input, &mut output).unwrap();
+            operator.fluxes(&input, Axis::Y).unwrap();
+            output.sum().unwrap();
+            for (method, family) in [
+                (Method::Jacobi, Family::Jacobi),
+                (Method::Cg, Family::Cg),
+                (Method::Chebyshev, Family::Chebyshev),
+                (Method::Ppcg, Family::Chebyshev),
+                (Method::Multigrid, Family::Multigrid),
+            ] {
+                for preconditioner in PRECONDITIONERS {
+                    let is_thorough =
+                        method == Method::Multigrid || form == 0 && method != Method::Ppcg;
+                    let options = SolverOptions::new(method).preconditioner(preconditioner);
+                    ask_for_solver(operator, &options, family, is_thorough);
+                }
+            }
+        }
+    });
+}
+
+fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, is_thorough: bool) {
+    let system = || System::new(operator, options.preconditioner_of(options.method), None).unwrap();
+    let mut variants = candidates(&system(), family);
+    // Rows and groups change no WGSL.
+    let mut shapes = std::collections::HashSet::new();
+    variants.retain(|variant| {
+        shapes.insert(variant.to_string().rsplit_once(',').unwrap().0.to_owned())
+    });
+    for variant in variants.into_iter().take(if is_thorough { usize::MAX } else { 1 }) {
+        let system = system();
+        let rounded = Rounded::of(&system, options.method).unwrap();
+        Solver::assemble((system, rounded), options, options.method, variant).unwrap();
+    }
+}
+
+pub(crate) fn ask_for_custom_kernels(gpus: &Gpus, precision: Precision) {
+    let grid = Grid::new(gpus, [40, 30]).unwrap().precision(precision);
+    let operator = CustomOperator::new("fn apply() -> Real { return mul(params.mass, at(0, 0)); }");
+    let operator = operator.parameter("mass", 2.0).build(&grid).unwrap();
+    let options = SolverOptions::new(Method::Ppcg).tuner(Tuner::new(Effort::Off));
+    gpus.first().dryly(|| {
+        drop(Solver::new(&operator, &options.preconditioner(Preconditioner::Diagonal)).unwrap())
+    });
+}
