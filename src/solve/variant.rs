@@ -171,7 +171,7 @@ fn marchings(system: &System) -> Vec<Marching> {
     };
     let default = Marching { width, height, stages, groups };
     let shapes: &[_] = match is_flat {
-        true => &[[64, 1, 4], [128, 1, 4], [256, 1, 4], [128, 1, 2]],
+        true => &[[64, 1, 4], [128, 1, 4], [256, 1, 4], [64, 1, 2], [128, 1, 2]],
         false => &[[16, 16, 2], [32, 8, 2], [32, 16, 2], [32, 32, 2], [32, 32, 4]],
     };
     let groups: &[u32] =
@@ -181,6 +181,10 @@ fn marchings(system: &System) -> Vec<Marching> {
         marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));
     }
     marchings.retain(|m| gpus.fits_workgroup(m.width * m.height, m.workgroup_bytes()));
+    // It takes minutes to compile four stages.
+    let has_swiftshader =
+        gpus.adapters().iter().any(|adapter| adapter.name.contains("SwiftShader"));
+    marchings.retain(|m| m.stages == 2 || !has_swiftshader);
     let sizes = |m: &Marching| [m.width, m.height, m.stages];
     marchings.sort_by_key(|m| {
         2 * distance(sizes(m), sizes(&default)) + distance([m.groups], [default.groups])
