@@ -17,6 +17,15 @@ fn combine(a: Real, b: Real) -> Real {
     return add(a, b);
 }
 
+// `count` shares from `first` on, `stride` apart, combined into the first.
+fn collect(first: i32, count: i32, stride: i32) {
+    var sum = widen(shares[first]);
+    for (var k = 1; k < count; k++) {
+        sum = combine(sum, widen(shares[first + k * stride]));
+    }
+    shares[first] = narrow(sum);
+}
+
 // Every thread must call this. Thread 0 gets the result.
 fn reduce(thread: u32, mine: Sums) -> Sums {
     let lane = i32(thread);
@@ -25,20 +34,20 @@ fn reduce(thread: u32, mine: Sums) -> Sums {
         shares[s * THREADS + lane] = narrow(sums[s]);
     }
     workgroupBarrier();
-    if lane < FAN {
-        for (var s = 0; s < SUMS; s++) {
-            for (var k = FAN; k < THREADS; k += FAN) {
-                sums[s] = combine(sums[s], widen(shares[s * THREADS + k + lane]));
-            }
-            shares[s * THREADS + lane] = narrow(sums[s]);
-        }
+    // The sums go side by side, which keeps emulated arithmetic short.
+    for (var task = lane; task < SUMS * FAN; task += THREADS) {
+        collect(task / FAN * THREADS + task % FAN, THREADS / FAN, FAN);
     }
     workgroupBarrier();
+    if lane < SUMS {
+        collect(lane * THREADS, FAN, 1);
+    }
+    if SUMS > 1 {
+        workgroupBarrier();
+    }
     if lane == 0 {
         for (var s = 0; s < SUMS; s++) {
-            for (var k = 1; k < FAN; k++) {
-                sums[s] = combine(sums[s], widen(shares[s * THREADS + k]));
-            }
+            sums[s] = widen(shares[s * THREADS]);
         }
     }
     return sums;
