@@ -107,14 +107,21 @@ fn on_two_drivers(run: Run) {
     let alone = run.field("--precision single").1;
     let error = alone.iter().zip(&exact).map(|(a, b)| (a - b).abs() / largest).fold(0.0, f64::max);
 
-    let usual = halocline::adapters().remove(0).name;
-    let mut command =
-        run.sandbox.command(&run.arguments("--precision single --adapter swiftshader"));
-    command
-        .args(["--adapter", &usual])
-        .env("VK_ADD_DRIVER_FILES", std::env::var_os(SECOND_DRIVER).unwrap());
-    let adapters = &Sandbox::json_of(&mut command, 0)["adapters"];
-    assert_ne!(adapters[0]["name"], adapters[1]["name"]);
+    let on_both = |options| {
+        let (usual, mut command) =
+            (halocline::adapters().remove(0).name, run.sandbox.command(&run.arguments(options)));
+        command
+            .args(["--adapter", "swiftshader", "--adapter", &usual])
+            .env("VK_ADD_DRIVER_FILES", std::env::var_os(SECOND_DRIVER).unwrap());
+        let adapters = &Sandbox::json_of(&mut command, 0)["adapters"];
+        assert_ne!(adapters[0]["name"], adapters[1]["name"]);
+        run.take_field().1
+    };
     println!("f32 alone is off by {error:e}");
-    assert_close(&run.take_field().1, &exact, (4.0 * error).clamp(1e-6, 1e-3));
+    assert_close(&on_both("--precision single"), &exact, (4.0 * error).clamp(1e-6, 1e-3));
+    // SwiftShader emulates doubles, and slowly, so two decks stand for the rest.
+    if run.deck.ends_with("cg_block_reflective.in") || run.deck.ends_with("ppcg_diag_reflective.in")
+    {
+        assert_close(&on_both(""), &exact, 1e-9);
+    }
 }
