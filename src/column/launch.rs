@@ -9,7 +9,7 @@ use super::Columns;
 use super::bundle::Bundle;
 use super::columns::Chunk;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Pipeline, Program, Shader, Shared, mirrors, wgsl};
+use crate::gpu::{Buffer, Command, Pipeline, Precision, Program, Shader, Shared, mirrors, wgsl};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +67,9 @@ pub(super) struct Launch {
 impl Launch {
     pub fn new(columns: &Columns, shader: Shader, shape: Shape) -> Result<Self> {
         let (gpus, levels) = (columns.gpus.local(), columns.levels);
+        // Copies of emulated arithmetic gain nothing, and can take minutes to compile.
         let shader = shader
+            .unrolling(columns.gpus.arithmetic(columns.precision) != Precision::Emulated)
             .include(wgsl!("column/columns"))
             .constant("LEVELS", levels)
             .constant("THREADS", shape.threads)

@@ -3,7 +3,7 @@
 use super::Columns;
 use super::launch::Shape;
 use crate::Result;
-use crate::gpu::{Precision, Program, Shader};
+use crate::gpu::{Program, Shader};
 use crate::tune::{Subject, Trial, Workload, distance};
 
 /// Two workgroups of any shape and part of a third, for a kernel that stages its columns.
@@ -44,11 +44,6 @@ impl Appetite {
                     shapes.push(shape);
                 }
             }
-        }
-        // Emulated arithmetic hides memory by itself, and each place more is a long copy of it to compile.
-        if columns.gpus.arithmetic(columns.precision) == Precision::Emulated {
-            let fewest = shapes.iter().map(|shape| shape.items(levels)).min();
-            shapes.retain(|shape| Some(shape.items(levels)) == fewest);
         }
         shapes.sort_by_key(|shape| {
             let (items, places) = (shape.items(levels), shape.columns * levels as u32);

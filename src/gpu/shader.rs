@@ -44,6 +44,7 @@ pub(crate) struct Shader {
     entry: &'static str,
     precision: Precision,
     joined: String,
+    unrolls: bool,
     /// A user's text, and the names of ours that it may see.
     user_s: Option<(String, &'static [&'static str])>,
 }
@@ -55,6 +56,7 @@ impl Kernel {
             entry: "main",
             precision,
             joined: self.source.to_owned(),
+            unrolls: true,
             user_s: None,
         }
     }
@@ -75,6 +77,11 @@ impl Shader {
     pub fn entry(mut self, entry: &'static str) -> Self {
         self.entry = entry;
         self
+    }
+
+    /// Whether the loops that ask to be unrolled are. By default they are.
+    pub fn unrolling(self, unrolls: bool) -> Self {
+        Self { unrolls, ..self }
     }
 
     /// Puts a user's text first, where its lines keep their numbers. Of our names it sees only `shown`.
@@ -117,7 +124,7 @@ impl Shader {
     fn write_unrolled(&self, mut lines: &[&str], source: &mut String) {
         while let [line, rest @ ..] = lines {
             lines = rest;
-            let Some((counter, trips)) = self.unrolled_header(line) else {
+            let Some((counter, trips)) = self.unrolled_header(line).filter(|_| self.unrolls) else {
                 source.extend([&self.padded(line), "\n"]);
                 continue;
             };
