@@ -48,9 +48,8 @@ impl Gpus {
             )
         };
         let systems = |order| column::Family::Tridiagonal { order, keeps_factors: false };
-        let operands = operands(gpus.arithmetic(precision));
         vec![
-            Finding::with_fault("arithmetic", gpus.first().arithmetic_fault(precision, &operands)),
+            Finding::with_fault("arithmetic", gpus.first().arithmetic_fault(precision)),
             Finding::of("reductions", grid(&[301, 97]).and_then(|grid| sums_rightly(&grid))),
             solver("jacobi", solve::Family::Jacobi, Preconditioner::Diagonal, 2),
             solver("cg", solve::Family::Cg, Preconditioner::Block, 2),
@@ -63,20 +62,6 @@ impl Gpus {
             column("tridiagonal by columns", systems(Order::ColumnFastest)),
         ]
     }
-}
-
-/// Of many sizes, and a third of them all but equal. Only emulation promises the ends of its range.
-fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
-    let decades = if arithmetic == Precision::Emulated { 308.0 } else { 6.0 };
-    let number = |k: u32| {
-        let [size, digits] = [0.7, 1.9].map(|turn| (turn * f64::from(k)).sin());
-        digits * 10_f64.powf(decades * size)
-    };
-    let triple = |k: u32| match [0, 1, 2].map(|place| number(3 * k + place + 1)) {
-        [a, _, c] if k.is_multiple_of(3) => [a, a * (1.0 + f64::from(k) * arithmetic.epsilon()), c],
-        any => any,
-    };
-    (0..3072).map(|k| triple(k).map(|x| arithmetic.value(arithmetic.number(x)))).collect()
 }
 
 fn sums_rightly(grid: &Grid) -> Result<bool> {

@@ -23,7 +23,7 @@ static SHADERS: LazyLock<Vec<Shader>> = LazyLock::new(|| {
 fn shaders_in(precision: Precision) -> Vec<Shader> {
     let gpus = Gpus::best().unwrap();
     assert_eq!(gpus.arithmetic(precision), precision, "this test needs an adapter with f64");
-    gpus.first().arithmetic_fault(precision, &[[1.0; 3]; 4]).unwrap();
+    gpus.first().arithmetic_fault(precision).unwrap();
     let two = gpus.and(&Gpus::best().unwrap()).unwrap();
     Grid::new(&two, [9]).unwrap().precision(precision).zeros().unwrap().sum().unwrap();
     ask_for_custom_kernels(&gpus, precision);

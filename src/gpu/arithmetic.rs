@@ -1,13 +1,16 @@
 //! Holds a device's arithmetic to the CPU's.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::{Command, Gpu, Kernel, Precision, Readback, wgsl};
-use crate::Result;
+use crate::{Error, Result};
 
 const ARITHMETIC: Kernel = Kernel { name: "arithmetic", source: wgsl!("gpu/arithmetic") };
 const THREADS: usize = 64;
 const LEAST: f64 = f64::MIN_POSITIVE;
+/// A subnormal f32, which may become zero, is under one rounding of this.
+const LEAST_FULL_SINGLE: f64 = (f32::MIN_POSITIVE / f32::EPSILON) as f64;
 
 /// The CPU's result, and what its error is measured against.
 type Expected = fn(f64, f64, f64) -> (f64, f64);
@@ -23,7 +26,7 @@ const OPERATIONS: [(&str, f64, Expected); 12] = [
     ("a * b + c", 1.0, |a, b, c| (a.mul_add(b, c), product_size(a, b) + c.abs())),
     ("(a - b) * -(a + c)", 3.0, |a, b, c| ((a - b) * -(a + c), (a - b) * (a + c))),
     ("max(|a|, b)", 0.0, |a, b, _| (a.abs().max(b), 0.0)),
-    ("f32(a)", (1 << 29) as f64, |a, _, _| ((a as f32).into(), a.abs().max(2e-38 * 1e7))),
+    ("f32(a)", (1 << 29) as f64, |a, _, _| ((a as f32).into(), a.abs().max(LEAST_FULL_SINGLE))),
     ("a <= b", 0.0, |a, b, _| ((a <= b).into(), 0.0)),
     ("a > 0", 0.0, |a, _, _| ((a > 0.0).into(), 0.0)),
     ("a is finite", 0.0, |a, _, _| (a.is_finite().into(), 0.0)),
@@ -34,7 +37,41 @@ fn product_size(a: f64, b: f64) -> f64 {
     a.abs().max(LEAST) * b.abs().max(LEAST)
 }
 
+/// Of many sizes, and a third of them all but equal. Only emulation promises the ends of its range.
+fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
+    let decades = if arithmetic == Precision::Emulated { 308.0 } else { 6.0 };
+    let number = |k: u32| {
+        let [size, digits] = [0.7, 1.9].map(|turn| (turn * f64::from(k)).sin());
+        digits * 10_f64.powf(decades * size)
+    };
+    let triple = |k: u32| match [0, 1, 2].map(|place| number(3 * k + place + 1)) {
+        [a, _, c] if k.is_multiple_of(3) => [a, a * (1.0 + f64::from(k) * arithmetic.epsilon()), c],
+        any => any,
+    };
+    (0..3072).map(|k| triple(k).map(|x| arithmetic.value(arithmetic.number(x)))).collect()
+}
+
 impl Gpu {
+    /// Refuses a device whose compiler gets the emulation wrong. Nothing else would notice, since the true
+    /// residual is formed with the same arithmetic. Only the first call tests it.
+    pub(super) fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
+        if !self.emulates_rightly.load(Ordering::Relaxed) {
+            if let Some(fault) = self.arithmetic_fault(Precision::Emulated)? {
+                return Err(self.failed(Error::Device(format!(
+                    "{} gets emulated doubles wrong ({fault}); please report what `halocline adapters --check` prints",
+                    self.adapter
+                ))));
+            }
+            self.emulates_rightly.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Describes the first wrong result on a fixed set of operands.
+    pub fn arithmetic_fault(self: &Arc<Self>, precision: Precision) -> Result<Option<String>> {
+        self.fault_on(precision, &operands(precision.on(&self.adapter)))
+    }
+
     fn compute(
         self: &Arc<Self>,
         precision: Precision,
@@ -55,8 +92,8 @@ impl Gpu {
         Ok(results)
     }
 
-    /// Describes the first wrong result for these `operands`, which `precision` must hold exactly.
-    pub fn arithmetic_fault(
+    /// `precision` must hold these `operands` exactly.
+    fn fault_on(
         self: &Arc<Self>,
         precision: Precision,
         operands: &[[f64; 3]],
@@ -127,8 +164,18 @@ mod tests {
 
         #[test]
         fn emulated_operations_keep_their_stated_error(operands in prop::collection::vec(any_operands(), 4096).no_shrink().prop_map(Unprinted)) {
-            prop_assert_eq!(test_gpus().first().arithmetic_fault(Precision::Emulated, &operands.0)?, None);
+            prop_assert_eq!(test_gpus().first().fault_on(Precision::Emulated, &operands.0)?, None);
         }
+    }
+
+    #[test]
+    fn a_device_that_gets_emulation_wrong_is_refused() {
+        let gpus = crate::Gpus::best().unwrap();
+        let field =
+            crate::Grid::new(&gpus, [4]).unwrap().precision(Precision::Emulated).zeros().unwrap();
+        gpus.first().dryly(|| {
+            assert!(field.sum().unwrap_err().to_string().contains("emulated doubles wrong"))
+        });
     }
 
     struct Unprinted(Vec<[f64; 3]>);

@@ -38,6 +38,8 @@ pub(crate) struct Gpu {
     pub(super) batch: Mutex<Batch>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
+    /// Set once that has been tested.
+    pub(super) emulates_rightly: AtomicBool,
     /// While it is set, kernels are only collected, and do nothing.
     #[cfg(test)]
     pub is_dry: AtomicBool,
@@ -68,7 +70,7 @@ impl Gpu {
         let id = OPENED.fetch_add(1, Ordering::Relaxed);
         let limits = device.limits();
         let adapter = Adapter::describe(&device.adapter_info(), device.features(), &limits, memory);
-        let (pipelines, usage, batch, dependants) = Default::default();
+        let (pipelines, usage, batch, dependants, emulates_rightly) = Default::default();
         Self {
             id,
             device,
@@ -80,6 +82,7 @@ impl Gpu {
             usage,
             batch,
             dependants,
+            emulates_rightly,
             #[cfg(test)]
             is_dry: AtomicBool::new(false),
         }

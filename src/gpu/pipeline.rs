@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::lock;
-use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Shader};
+use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -76,6 +76,8 @@ pub(crate) struct Pipeline {
 impl Gpus {
     /// One for each of this process's devices.
     pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
+        let emulates = |gpu: &&Arc<Gpu>| shader.precision().on(&gpu.adapter) == Precision::Emulated;
+        self.local().iter().filter(emulates).try_for_each(|gpu| gpu.vouch_for_emulation())?;
         self.local().iter().map(|gpu| gpu.pipeline(shader)).collect()
     }
 }

@@ -94,7 +94,6 @@ impl Shader {
         Self { precision: self.precision.on(adapter), ..self.clone() }
     }
 
-    #[cfg(test)]
     pub fn precision(&self) -> Precision {
         self.precision
     }

@@ -169,16 +169,24 @@ fn with_small_bindings() -> Gpus {
 fn a_field_too_large_for_a_binding_is_split() {
     let case = case_on(Grid::new(&with_small_bindings(), [90, 120]).unwrap());
     assert!(case.grid.field_bytes() > 1 << 16 && case.grid.parts().len() > 4);
-    for (method, preconditioner) in [
-        (Method::Cg, Preconditioner::Block),
-        (Method::Ppcg, Preconditioner::None),
-        (Method::Multigrid, Preconditioner::None),
-    ] {
+    for (method, preconditioner) in
+        [(Method::Cg, Preconditioner::Block), (Method::Ppcg, Preconditioner::None)]
+    {
         let mut solver = case.solver(method, preconditioner);
         case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-12), 1e-10);
     }
     let refused = case.grid.subdomains([1, 1]).unwrap().zeros();
     assert!(matches!(refused, Err(Error::TooLarge { .. })));
+}
+
+#[test]
+fn multigrid_keeps_in_parts_the_levels_too_large_for_a_binding() {
+    let limits = wgpu::Limits { max_storage_buffer_binding_size: 1 << 18, ..Default::default() };
+    let case =
+        case_on(Grid::new(&borrowed(wgpu::Features::SHADER_F64, limits), [70, 600]).unwrap());
+    assert!(case.grid.parts().len() > 3);
+    let mut solver = case.solver(Method::Multigrid, Preconditioner::None);
+    case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-12), 1e-10);
 }
 
 #[test]
