@@ -78,6 +78,29 @@ fn a_guess_that_is_the_answer_takes_no_iteration() {
 }
 
 #[test]
+fn an_answer_that_the_residual_cannot_vouch_for_draws_a_warning() {
+    let sandbox = Sandbox::new();
+    let varied = |least: f64| {
+        (vec![7], (0..7).map(|i| if i == 3 { least } else { 1.0 + 0.37 * f64::from(i) }).collect())
+    };
+    for (k, shift, verdict, warning) in
+        [(1e-30, 1.0, "tolerance", "`k` spans"), (1.0, 1e-18, "rounding-floor", "cannot vouch")]
+    {
+        let arrays = [
+            ("rhs".into(), varied(40.0)),
+            ("k".into(), varied(k)),
+            ("shift".into(), (vec![], vec![shift])),
+        ];
+        npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
+        let json = sandbox.json(&words("solve in.npz --solver cg --save u.npy"), 0);
+        assert!(
+            json["verdict"] == verdict && json["warnings"].to_string().contains(warning),
+            "{json}"
+        );
+    }
+}
+
+#[test]
 fn bad_input_names_its_cause_and_replaces_nothing() {
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("u.npy"), "earlier").unwrap();
@@ -89,6 +112,7 @@ fn bad_input_names_its_cause_and_replaces_nothing() {
         ("shift", at_7(-2.0), "", "`shift` is -2.0 in cell (x, y) = (2, 1)"),
         ("rhs", at_7(f64::NAN), "", "`rhs` is NaN in cell (x, y) = (2, 1)"),
         ("guess", at_7(1e39), "--precision single", "finite in single precision"),
+        ("k", scalar(1e-50), "--precision single", "which is 0 in single precision"),
         ("shift", scalar(-1.0), "", "`shift` is -1.0; it must be"),
         ("k", (vec![5, 3], vec![1.0; 15]), "", "expected one number, or (3, 5)"),
         ("rhs", scalar(1.0), "", "expected (nx,), (ny, nx) or (nz, ny, nx)"),

@@ -81,6 +81,8 @@ pub fn run(
     let mut u =
         outline.guess.map_or_else(|| upload("guess"), |value| Ok(uniform(&grid, value)?))?;
 
+    file.iter().flat_map(|file| &file.warnings).for_each(|warning| console.warn(warning));
+
     let builder = Diffusion::new(&grid)
         .conductivity(coefficient(k.as_ref(), outline.k))
         .shift(coefficient(shift.as_ref(), outline.shift));
@@ -163,11 +165,14 @@ fn iterate(
 fn announce(report: &Report, run: &str, console: &mut Console) {
     let Report { iterations, inner_iterations, residual, rhs_norm, .. } = *report;
     let true_residual = if residual > 0.0 { residual / rhs_norm } else { 0.0 };
-    let floor = if report.verdict == Verdict::RoundingFloor {
-        ", which is all that rounding allows"
-    } else {
-        ""
-    };
+    let is_at_floor = report.verdict == Verdict::RoundingFloor;
+    let floor = if is_at_floor { ", which is all that rounding allows" } else { "" };
+    if is_at_floor && true_residual >= 1.0 {
+        console.warn(
+            "rounding u alone leaves a residual larger than the right-hand side, so it cannot vouch for \
+             the answer. The problem is all but singular in this precision; a tiny shift is better set to 0",
+        );
+    }
     console.line(format!(
         "{run}: after {iterations} iterations the residual is {true_residual:.2e} of the right-hand side{floor}"
     ));
@@ -175,6 +180,7 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
         "iterations": [iterations],
         "inner_iterations": [inner_iterations],
         "true_residual": true_residual,
+        "verdict": if is_at_floor { "rounding-floor" } else { "tolerance" },
     }));
 }
 

@@ -27,6 +27,8 @@ pub struct ProblemFile {
     inputs: Inputs,
     rhs: Entry,
     precision: Precision,
+    /// Of the arrays that have been read.
+    pub warnings: Vec<String>,
 }
 
 impl ProblemFile {
@@ -43,7 +45,7 @@ impl ProblemFile {
                 format!("has shape {shape}; expected (nx,), (ny, nx) or (nz, ny, nx), with cells");
             return Err(inputs.fault(&rhs, what));
         }
-        Ok(Self { inputs, rhs, precision })
+        Ok(Self { inputs, rhs, precision, warnings: Vec::new() })
     }
 
     pub fn outline(&mut self) -> Result<Outline, Failure> {
@@ -91,6 +93,25 @@ impl ProblemFile {
         Err(self.inputs.fault(&entry, what))
     }
 
+    fn check_sizes(&mut self, name: &str, entry: &Entry, values: &[f64]) -> Result<(), Failure> {
+        let sizes = values.iter().map(|value| value.abs()).filter(|&size| size > 0.0);
+        let (least, most) =
+            sizes.fold((f64::MAX, 0.0), |(least, most), size| (size.min(least), size.max(most)));
+        let vanishes = most > 0.0 && most < f32::MIN_POSITIVE.into();
+        if vanishes && self.precision == Precision::Single && name != "guess" {
+            let what =
+                format!("is at most {most:e}, which is 0 in single precision; rescale the problem");
+            return Err(self.inputs.fault(entry, what));
+        }
+        if name == "k" && least < f64::EPSILON * most {
+            self.warnings.push(format!(
+                "`k` spans {least:e} to {most:e}. The residual hardly sees the cells that conduct least, so u \
+                 may be wrong in and behind them; k = 0 makes a wall"
+            ));
+        }
+        Ok(())
+    }
+
     /// An array that is there, x fastest. An error names the first cell that cannot be used.
     pub fn read(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
         let entry = self.inputs.find(name)?.expect("the outline has found it");
@@ -99,7 +120,7 @@ impl ProblemFile {
         let is_signed = ["rhs", "guess"].contains(&name);
         let usable = if is_signed { -largest } else { 0.0 }..=largest;
         let Some(index) = values.iter().position(|value| !usable.contains(value)) else {
-            return Ok(values);
+            return self.check_sizes(name, &entry, &values).map(|()| values);
         };
         let mut rest = index;
         let along = |&cells: &usize| {
