@@ -18,7 +18,7 @@ pub struct Finding {
 
 impl Finding {
     /// For a test that says whether the device agreed with the CPU.
-    pub fn of(name: &str, agrees: Result<bool>) -> Self {
+    fn of(name: &str, agrees: Result<bool>) -> Self {
         let differs = || "the answer differs from the CPU's".to_owned();
         Self::with_fault(name, agrees.map(|agrees| (!agrees).then(differs)))
     }

@@ -38,7 +38,7 @@ pub(crate) struct Gpu {
     pub(super) batch: Mutex<Batch>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
-    /// Set once that has been tested.
+    /// Set once its emulated doubles have matched the CPU's.
     pub(super) emulates_rightly: AtomicBool,
     /// While it is set, kernels are only collected, and do nothing.
     #[cfg(test)]

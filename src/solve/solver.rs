@@ -95,8 +95,8 @@ impl Solver {
     /// Tunes, compiles and allocates a solver. It blocks meanwhile.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator. Others come from allocating, as for
-    /// [`Grid::zeros`](crate::Grid::zeros).
+    /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator.
+    /// Others come from allocating, as for [`Grid::zeros`](crate::Grid::zeros).
     pub fn new(operator: &Operator, options: &SolverOptions) -> Result<Self> {
         Self::with_padding(operator, options, None)
     }

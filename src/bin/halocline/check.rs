@@ -1,6 +1,6 @@
 //! `halocline adapters --check`.
 
-use halocline::{Effort, Finding, Gpus, Grid, Method, Precision, Tuner};
+use halocline::{Effort, Gpus, Grid, Method, Precision, Tuner};
 use serde_json::{Value, json};
 
 use crate::bench::halo::Halos;
@@ -50,10 +50,11 @@ fn check(gpus: &Gpus, arguments: &arguments::Adapters, console: &mut Console) ->
     let mut rows = Vec::new();
     for precision in precisions {
         console.remark(&format!("checking {adapter} in {precision} precision\n"));
-        let findings = [gpus.self_test(precision), whole_jobs(gpus, precision)].concat();
-        let passed = findings.iter().filter(|finding| finding.fault.is_none()).count();
+        let kernels = gpus.self_test(precision).into_iter().map(|found| (found.name, found.fault));
+        let findings: Vec<_> = kernels.chain(whole_jobs(gpus, precision)).collect();
+        let passed = findings.iter().filter(|(_, fault)| fault.is_none()).count();
         console.line(format!("   {precision:15}{passed} of {} checks passed", findings.len()));
-        for Finding { name, fault, .. } in findings {
+        for (name, fault) in findings {
             fault.iter().for_each(|fault| console.line(format!("      FAILED {name}: {fault}")));
             rows.push(json!({
                 "adapter": adapter.name, "backend": adapter.backend, "precision": precision,
@@ -64,25 +65,26 @@ fn check(gpus: &Gpus, arguments: &arguments::Adapters, console: &mut Console) ->
     rows
 }
 
-/// Small runs of the benchmarks, which verify their own answers.
-fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<Finding> {
+/// Small runs of the benchmarks, which verify their own answers. Each comes with its fault, if it has one.
+fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<(String, Option<String>)> {
     let grid = || Grid::new(gpus, [67, 45])?.precision(precision).subdomains([2, 2]);
     let halos = || {
         let mut halos = Halos::<u64>::new(&grid()?, 2)?;
         halos.exchange.run()?;
         halos.is_filled()
     };
-    let solve = |method| {
-        let mut problem = Problem::new(&grid()?, precision, method, Tuner::new(Effort::Off))?;
+    let solve = || {
+        let mut problem = Problem::new(&grid()?, precision, Method::Ppcg, Tuner::new(Effort::Off))?;
         problem.solve()?;
         problem.is_solved()
     };
     let water = || DamBreak::new(&grid()?, Tuner::new(Effort::Off))?.steps_rightly(precision);
-    let mut findings = vec![
-        Finding::of("halo", halos()),
-        Finding::of("a solve in subdomains", solve(Method::Ppcg)),
-    ];
-    findings
-        .extend((precision != Precision::Emulated).then(|| Finding::of("shallow water", water())));
-    findings
+    let mut jobs = vec![("halo", halos()), ("a solve in subdomains", solve())];
+    jobs.extend((precision != Precision::Emulated).then(|| ("shallow water", water())));
+    let fault = |is_right: halocline::Result<bool>| match is_right {
+        Ok(true) => None,
+        Ok(false) => Some("the answer differs from the CPU's".to_owned()),
+        Err(error) => Some(error.to_string()),
+    };
+    jobs.into_iter().map(|(name, is_right)| (name.to_owned(), fault(is_right))).collect()
 }
