@@ -45,7 +45,7 @@ pub mod stencil;
 pub mod tealeaf;
 #[cfg(test)]
 mod translation_tests;
-mod tune;
+pub mod tune;
 
 pub use error::{Error, Result};
 pub use exchange::{Corners, Element, HaloArray, HaloBuffer, HaloExchange};

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
 
 use super::Columns;
 use super::bundle::Bundle;
@@ -12,7 +11,7 @@ use crate::Result;
 use crate::gpu::{Buffer, Command, Pipeline, Precision, Program, Shader, Shared, mirrors, wgsl};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shape {
     pub threads: u32,
     pub columns: u32,

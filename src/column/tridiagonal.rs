@@ -3,7 +3,7 @@
 use super::bundle::{Bundle, Form};
 use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
-use super::tuning::{Appetite, ColumnTrial, thread_for_column_shapes, verified_cells};
+use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order};
 use crate::gpu::{Kernel, Readback, Real, Shader, Shared, wgsl};
 use crate::{Error, Result};
@@ -231,11 +231,11 @@ impl Tridiagonal {
     }
 
     /// The kernel for `mode`, and its shapes.
-    pub(super) fn kernel(&self, mode: Mode) -> (Shader, Vec<Shape>) {
+    pub(super) fn kernel(&self, mode: Mode) -> (Shader, Shapes) {
         let columns = &self.matrix.columns;
         let (kernel, shapes) = match self.order {
             Order::LevelFastest => (STAGED, Appetite { threads: 256, items: 3 }.shapes(columns)),
-            Order::ColumnFastest => (DIRECT, thread_for_column_shapes(columns)),
+            Order::ColumnFastest => (DIRECT, thread_for_column_shapes()),
         };
         let shader = kernel
             .shader(columns.precision)

@@ -1,10 +1,10 @@
-//! The column kernels' side of tuning: the shapes that fit, and their trial.
+//! The column kernels' side of tuning: their shapes, and their trial.
 
 use super::Columns;
 use super::launch::Shape;
 use crate::Result;
 use crate::gpu::{Program, Shader};
-use crate::tune::{Subject, Trial, Workload, distance};
+use crate::tune::{Subject, Trial, Workgroup, Workload, distance};
 
 /// Two workgroups of any shape and part of a third, for a kernel that stages its columns.
 pub(super) fn verified_cells(levels: usize) -> usize {
@@ -19,6 +19,8 @@ const STAGED_ARRAYS: u32 = 2;
 /// The calls in one timed sample.
 const TIMED_CALLS: usize = 4;
 
+pub(super) type Shapes = Vec<(Shape, Workgroup)>;
+
 /// The shape that a kernel which stages its columns is likeliest to want.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Appetite {
@@ -27,8 +29,8 @@ pub(super) struct Appetite {
 }
 
 impl Appetite {
-    /// The shapes within the device's limits, nearest the likeliest first. There may be none.
-    pub fn shapes(self, columns: &Columns) -> Vec<Shape> {
+    /// Nearest the likeliest first.
+    pub fn shapes(self, columns: &Columns) -> Shapes {
         let levels = columns.levels;
         let mut shapes = Vec::new();
         for threads in [32, 64, 128, 256, MOST_THREADS as u32] {
@@ -40,12 +42,13 @@ impl Appetite {
                 let shape = Shape { threads, columns: count };
                 let bytes =
                     STAGED_ARRAYS * count * shape.stride(levels) * columns.precision.bytes() as u32;
-                if columns.gpus.fits_workgroup(threads, bytes) && !shapes.contains(&shape) {
-                    shapes.push(shape);
+                let candidate = (shape, Workgroup::new(threads, bytes));
+                if !shapes.contains(&candidate) {
+                    shapes.push(candidate);
                 }
             }
         }
-        shapes.sort_by_key(|shape| {
+        shapes.sort_by_key(|(shape, _)| {
             let (items, places) = (shape.items(levels), shape.columns * levels as u32);
             distance([shape.threads, items], [self.threads, self.items])
                 + 4 * distance([places], [items * shape.threads])
@@ -56,10 +59,9 @@ impl Appetite {
 }
 
 /// The shapes of a kernel with one thread for each column.
-pub(super) fn thread_for_column_shapes(columns: &Columns) -> Vec<Shape> {
-    let fitting =
-        [128, 64, 256, 32].into_iter().filter(|&threads| columns.gpus.fits_workgroup(threads, 0));
-    fitting.map(|threads| Shape { threads, columns: threads }).collect()
+pub(super) fn thread_for_column_shapes() -> Shapes {
+    let shape = |threads| (Shape { threads, columns: threads }, Workgroup::new(threads, 0));
+    [128, 64, 256, 32].map(shape).into()
 }
 
 /// A kernel is verified on made-up columns, and timed on the caller's own.
@@ -67,7 +69,7 @@ pub(super) struct ColumnTrial<'a> {
     pub columns: &'a Columns,
     pub name: &'a str,
     pub shader: Shader,
-    pub shapes: Vec<Shape>,
+    pub shapes: Shapes,
     /// The words that a call moves for each level of a column.
     pub words: usize,
     pub verify: &'a mut dyn FnMut(Shape) -> Result<bool>,
@@ -78,15 +80,13 @@ pub(super) struct ColumnTrial<'a> {
 impl ColumnTrial<'_> {
     pub fn choose(self) -> Result<Shape> {
         let columns = self.columns;
-        if self.shapes.is_empty() {
-            let message = format!(
-                "the device's workgroups are below WebGPU's default limits, and too small for {columns}"
-            );
-            return Err(crate::Error::Device(message));
-        }
-        let call_bytes =
-            self.words * columns.cells_a_device() * columns.levels * columns.precision.bytes();
-        columns.tuner.choose(&columns.gpus, self, call_bytes as f64 * columns.expected_calls as f64)
+        let job_bytes = self.call_bytes() * columns.expected_calls as f64;
+        columns.tuner.choose_for(&columns.gpus, self, job_bytes)
+    }
+
+    fn call_bytes(&self) -> f64 {
+        let cells = self.columns.cells_a_device() as f64;
+        cells * (self.words * self.columns.levels * self.columns.precision.bytes()) as f64
     }
 }
 
@@ -103,7 +103,7 @@ impl Trial for ColumnTrial<'_> {
         }
     }
 
-    fn candidates(&self) -> Vec<Shape> {
+    fn candidates(&self) -> Shapes {
         self.shapes.clone()
     }
 
@@ -113,6 +113,6 @@ impl Trial for ColumnTrial<'_> {
 
     fn workload(&mut self, shape: Shape) -> Result<Workload> {
         let calls = if self.columns.gpus.lead().is_software() { 1 } else { TIMED_CALLS };
-        Ok(Workload { reset: Program::new(), timed: vec![(self.call)(shape)?; calls].concat() })
+        Ok(Workload::repeating((self.call)(shape)?, calls, self.call_bytes()))
     }
 }

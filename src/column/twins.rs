@@ -2,8 +2,10 @@
 
 use super::launch::Shape;
 use super::tridiagonal::Mode;
+use super::tuning::Shapes;
 use super::{Acoustic, Coefficients, Columns, ConstantEpssm, Order, Tridiagonal};
-use crate::Result;
+use crate::tune::fitting;
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Family {
@@ -19,7 +21,11 @@ impl Family {
         columns: &Columns,
         pick: impl Fn(usize) -> Vec<usize>,
     ) -> Result<bool> {
-        let all = |shapes: Vec<Shape>, verify: &dyn Fn(Shape) -> Result<bool>| {
+        let all = |shapes: Shapes, verify: &dyn Fn(Shape) -> Result<bool>| {
+            let shapes = fitting(&columns.gpus, shapes);
+            if shapes.is_empty() {
+                return Err(Error::Device(format!("its workgroups are too small for {columns}")));
+            }
             let mut picked = pick(shapes.len()).into_iter();
             picked.try_fold(true, |are_right, index| Ok(are_right & verify(shapes[index])?))
         };

@@ -40,8 +40,19 @@ pub(crate) struct Command {
 #[derive(Debug, Clone)]
 pub(super) enum Action {
     Compute { dispatches: Arc<[Dispatch]>, side_by_side: bool },
+    /// A caller's own dispatches, which only the tuner submits.
+    Recorded(Recorder),
     Post(Arc<Transfer>),
     Land(Arc<Transfer>),
+}
+
+#[derive(Clone)]
+pub(super) struct Recorder(Arc<dyn Fn(&mut wgpu::ComputePass<'_>) + Send + Sync>);
+
+impl std::fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a caller's dispatches")
+    }
 }
 
 impl Command {
@@ -56,6 +67,10 @@ impl Command {
         Self::with(Action::Compute { dispatches: dispatches.into(), side_by_side: true }, cost)
     }
 
+    pub fn recorded(record: impl Fn(&mut wgpu::ComputePass<'_>) + Send + Sync + 'static) -> Self {
+        Self::with(Action::Recorded(Recorder(Arc::new(record))), 0)
+    }
+
     pub(super) fn with(action: Action, cost: u64) -> Self {
         Self { action, slide: 0, cost }
     }
@@ -66,17 +81,17 @@ impl Command {
     }
 
     pub fn is_transfer(&self) -> bool {
-        !matches!(self.action, Action::Compute { .. })
+        matches!(self.action, Action::Post(_) | Action::Land(_))
     }
 
     pub(super) fn runs_on(&self, gpu: &Gpu) -> bool {
-        self.dispatches_on(gpu).next().is_some()
+        matches!(self.action, Action::Recorded(_)) || self.dispatches_on(gpu).next().is_some()
     }
 
     fn dispatches_on(&self, gpu: &Gpu) -> impl Iterator<Item = &Dispatch> {
         let dispatches = match &self.action {
             Action::Compute { dispatches, .. } => &dispatches[..],
-            Action::Post(_) | Action::Land(_) => &[],
+            Action::Recorded(_) | Action::Post(_) | Action::Land(_) => &[],
         };
         dispatches.iter().filter(move |dispatch| dispatch.device == gpu.id)
     }
@@ -108,6 +123,9 @@ pub(super) fn encode<'a>(
         let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
         let mut pass = encoder.begin_compute_pass(&descriptor);
         for command in *commands {
+            if let Action::Recorded(Recorder(record)) = &command.action {
+                record(&mut pass);
+            }
             for dispatch in command.dispatches_on(gpu) {
                 let slide = dispatch.has_sliding_uniform.then_some(command.slide);
                 pass.set_pipeline(&dispatch.pipeline);

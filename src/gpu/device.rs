@@ -120,7 +120,7 @@ impl Gpu {
     }
 
     /// Runs wgpu calls, turning what would be a panic outside an error scope into an error.
-    pub(super) fn guarded<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+    pub fn guarded<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let scopes = [Internal, Validation, OutOfMemory].map(|f| self.device.push_error_scope(f));
         let value = calls();

@@ -153,6 +153,11 @@ impl Gpus {
         self.sites.iter().map(|site| site.adapter.clone()).collect()
     }
 
+    /// This process's devices with their queues, for work of your own.
+    pub fn devices(&self) -> Vec<(&wgpu::Device, &wgpu::Queue)> {
+        self.local.iter().map(|gpu| gpu.handles()).collect()
+    }
+
     /// What `precision` comes to here: [`Precision::Emulated`] for doubles if any device lacks f64.
     pub fn arithmetic(&self, precision: Precision) -> Precision {
         self.sites.iter().fold(precision, |precision, site| precision.on(&site.adapter))

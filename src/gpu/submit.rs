@@ -76,7 +76,7 @@ impl Gpus {
         let mut leg = Leg::default();
         for command in commands {
             match &command.action {
-                Action::Compute { .. } => leg.commands.push(command),
+                Action::Compute { .. } | Action::Recorded(_) => leg.commands.push(command),
                 Action::Post(transfer) => leg.post(self, transfer)?,
                 Action::Land(transfer) => {
                     if leg.commands.iter().any(|held| held.cost >= WORTH_OVERLAPPING) {

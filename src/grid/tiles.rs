@@ -2,13 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
-use serde::{Deserialize, Serialize};
 
 use super::{Grid, Part, Partition};
 use crate::gpu::{Gpu, mirrors};
 
 /// A workgroup of `width` x `height` threads, each of which walks up `rows` cells.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Tiling {
     pub width: u32,
     pub height: u32,

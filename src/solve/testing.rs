@@ -3,7 +3,7 @@
 use super::rounded::Rounded;
 use super::system::System;
 use super::tuning::Family;
-use super::variant::candidates;
+use super::variant::usable;
 use super::*;
 use crate::{Axis, Effort, Gpus, Grid, Precision, Sides, Tuner};
 
@@ -56,7 +56,7 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
 
 fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, is_thorough: bool) {
     let system = || System::new(operator, options.preconditioner_of(options.method), None).unwrap();
-    let mut variants = candidates(&system(), family);
+    let mut variants = usable(&system(), family);
     // Rows and groups change no WGSL.
     let mut shapes = std::collections::HashSet::new();
     variants.retain(|variant| {

@@ -10,7 +10,7 @@ use super::variant::{Blocking, Variant};
 use super::*;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
 use crate::grid::{Grid, Tiling};
-use crate::tune::{Effort, Trial, Tuner};
+use crate::tune::{Effort, Trial, Tuner, fitting};
 use crate::{Axis, Gpus, Precision, Sides};
 
 fn operator(gpus: &Gpus, size: [usize; 2], precision: Precision, shift_field: bool) -> Diffusion {
@@ -37,7 +37,7 @@ fn candidates_agree_with_the_twins() {
         for (family, preconditioner) in krylov.chain([(Family::Jacobi, Preconditioner::Diagonal)]) {
             let system = System::new(&operator, preconditioner, None).unwrap();
             let mut trial = SolverTrial::new(&system, family);
-            let candidates = trial.candidates();
+            let candidates = fitting(system.gpus(), trial.candidates());
             for _ in 0..tried {
                 turn += 37;
                 let variant = candidates[turn % candidates.len()];
@@ -57,7 +57,7 @@ fn multigrid_s_candidates_agree_with_its_twin() {
         let operator = operator_on(Grid::with_extent(test_gpus(), extent).unwrap(), shift_field);
         let system = System::new(&operator, Preconditioner::None, None).unwrap();
         let mut trial = SolverTrial::new(&system, Family::Multigrid);
-        for variant in trial.candidates().into_iter().rev().take(tried) {
+        for variant in fitting(system.gpus(), trial.candidates()).into_iter().rev().take(tried) {
             assert!(trial.verify(variant).unwrap(), "{extent:?}: {variant}");
         }
     }

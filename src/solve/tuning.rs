@@ -14,7 +14,7 @@ use super::{Apply, Coefficient, Diffusion, Preconditioner, kernels};
 use crate::Result;
 use crate::gpu::{Precision, Program, Stream};
 use crate::grid::{Field, Grid};
-use crate::tune::{Subject, Trial, Tuner, Workload, assumed_bandwidth};
+use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
 
 /// Wider and taller than any tile, and a multiple of none.
 const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
@@ -56,7 +56,7 @@ pub(super) fn choose(
     let trial = SolverTrial::new(system, family);
     // A user's kernel has no twin to be verified by.
     if system.operator.diffusion().is_none() {
-        return Ok(trial.candidates()[0]);
+        return Ok(trial.default_variant());
     }
     // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
     let condition = system
@@ -70,7 +70,7 @@ pub(super) fn choose(
     let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
     let cells = grid.partition().most_cells_a_site() as f64;
     let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
-    tuner.choose(grid.gpus(), trial, job_bytes)
+    tuner.choose_for(grid.gpus(), trial, job_bytes)
 }
 
 /// Whether the default variant of `family` gives its twin's answer, on a grid like this one.
@@ -81,7 +81,7 @@ pub(crate) fn agrees_with_twin(
 ) -> Result<bool> {
     let system = System::new(&*Diffusion::new(grid).shift(SHIFT).build()?, preconditioner, None)?;
     let mut trial = SolverTrial::new(&system, family);
-    trial.verify(trial.candidates()[0])
+    trial.verify(trial.default_variant())
 }
 
 /// It allocates nothing until a variant is verified or timed.
@@ -97,12 +97,18 @@ impl<'a> SolverTrial<'a> {
         Self { system, family, verified: None, timed: None }
     }
 
+    fn default_variant(&self) -> Variant {
+        let usable = variant::usable(self.system, self.family);
+        // On a device below WebGPU's limits, compiling it then says what is lacking.
+        usable.first().copied().unwrap_or_else(|| self.candidates()[0].0)
+    }
+
     /// What an iteration moves with the default variant, roughly.
     fn bytes_a_cell(&self) -> f64 {
         let words = match self.family {
             Family::Cg => 11.0,
             Family::Multigrid => 23.0,
-            _ => 7.0 / f64::from(self.candidates()[0].depth().min(4)),
+            _ => 7.0 / f64::from(self.default_variant().depth().min(4)),
         };
         words * self.system.precision().bytes() as f64
     }
@@ -163,7 +169,7 @@ impl Trial for SolverTrial<'_> {
         }
     }
 
-    fn candidates(&self) -> Vec<Variant> {
+    fn candidates(&self) -> Vec<(Variant, Workgroup)> {
         variant::candidates(self.system, self.family)
     }
 
@@ -205,7 +211,10 @@ impl Trial for SolverTrial<'_> {
                 self.timed.insert(Rig::new(self.system, self.family, &extent[..=last], split)?)
             }
         };
-        Ok(rig.workload(self.family, variant, iterations)?.0)
+        let (workload, _) = rig.workload(self.family, variant, iterations)?;
+        // The rig may have fewer rows than the job.
+        let scale = self.system.grid().partition().most_cells_a_site() as f64 / rig.system.grid().cells() as f64;
+        Ok(Workload { calls: workload.calls / scale, bytes: workload.bytes * scale, ..workload })
     }
 }
 
@@ -312,6 +321,14 @@ impl Rig {
                 )
             }
         };
-        Ok((Workload { reset, timed }, cg))
+        // Besides the face weights: u, r and p both ways; or x and d both ways, and b, once in a pass.
+        let weights = Diffusion::planes_on(system.grid()) as f64;
+        let words = match family {
+            Family::Jacobi | Family::Multigrid => 3.0 + weights,
+            Family::Cg => 6.0 + weights,
+            Family::Chebyshev => (5.0 + weights) / f64::from(variant.depth()),
+        };
+        let bytes = words * (system.grid().cells() * system.precision().bytes()) as f64;
+        Ok((Workload { reset, timed, calls: iterations.into(), bytes }, cg))
     }
 }

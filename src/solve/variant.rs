@@ -1,6 +1,5 @@
 //! The shapes that a solver's main kernel can take, and those worth timing.
 
-use serde::{Deserialize, Serialize};
 
 use super::Preconditioner;
 use super::jacobi::Jacobi;
@@ -9,10 +8,10 @@ use super::system::System;
 use super::tuning::Family;
 use crate::gpu::AdapterKind;
 use crate::grid::{Grid, TileGrid, Tiling};
-use crate::tune::distance;
+use crate::tune::{Workgroup, distance, fitting};
 
 /// The shape of the kernel that is blocked in time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Blocking {
     /// The threads in a workgroup's line.
     pub width: u32,
@@ -43,8 +42,7 @@ impl Blocking {
 }
 
 /// The shape of a solver's main kernel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Variant {
     Tiled(Tiling),
     Blocked(Blocking),
@@ -57,7 +55,18 @@ impl Variant {
     }
 
     pub fn marching(self, system: &System) -> Marching {
-        if let Self::Marching(shape) = self { shape } else { marchings(system)[0] }
+        let fits = |&shape: &Marching| Self::Marching(shape).needs(system).fits(system.gpus());
+        let default = || marchings(system).into_iter().find(fits).unwrap_or(marchings(system)[0]);
+        if let Self::Marching(shape) = self { shape } else { default() }
+    }
+
+    fn needs(self, system: &System) -> Workgroup {
+        let value_bytes = system.precision().bytes() as u32;
+        match self {
+            Self::Tiled(t) => Workgroup::new(t.threads(), t.threads() * Jacobi::SUMS * value_bytes),
+            Self::Blocked(b) => Workgroup::new(b.width, b.workgroup_values() * value_bytes),
+            Self::Marching(m) => Workgroup::new(m.width * m.height, m.workgroup_bytes()),
+        }
     }
 
     pub fn depth(self) -> u32 {
@@ -82,9 +91,18 @@ impl std::fmt::Display for Variant {
     }
 }
 
-/// The variants within the device's limits. The default is first, and the rest follow by how far they
-/// are from it, so that a search that is cut short has seen the likeliest.
-pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
+/// The variants within the devices' limits, the default first.
+pub(super) fn usable(system: &System, family: Family) -> Vec<Variant> {
+    fitting(system.gpus(), candidates(system, family))
+}
+
+pub(super) fn candidates(system: &System, family: Family) -> Vec<(Variant, Workgroup)> {
+    ranked(system, family).into_iter().map(|variant| (variant, variant.needs(system))).collect()
+}
+
+/// The likeliest for this kind of adapter and this size is first, and the rest follow by how far they are
+/// from it.
+fn ranked(system: &System, family: Family) -> Vec<Variant> {
     if family == Family::Multigrid {
         return marchings(system).into_iter().map(Variant::Marching).collect();
     }
@@ -107,16 +125,15 @@ pub(super) fn candidates(system: &System, family: Family) -> Vec<Variant> {
 
 fn tilings(system: &System) -> Vec<Tiling> {
     let default = system.default_tiling();
-    let (gpus, run) = (system.gpus(), system.preconditioner.run());
+    let run = system.preconditioner.run();
     let widest = system.grid().partition().largest()[0].next_power_of_two();
     let mut tilings = Vec::new();
     for threads in [32, 64, 128, 256, 512] {
-        let bytes = threads * Jacobi::SUMS * system.precision().bytes() as u32;
         let widths = [default.width, 32, 64, 128, 256].into_iter();
         for width in widths.filter(|&width| width <= threads && width as usize <= widest) {
             for rows in [1, 2, 4, 8, 16, 32, 64].into_iter().filter(|rows| rows % run == 0) {
                 let tiling = Tiling { width, height: threads / width, rows };
-                if gpus.fits_workgroup(threads, bytes) && !tilings.contains(&tiling) {
+                if !tilings.contains(&tiling) {
                     tilings.push(tiling);
                 }
             }
@@ -149,8 +166,6 @@ fn blockings(system: &System) -> Vec<Blocking> {
             blockings.extend(groups.iter().map(|&groups| Blocking { width, depth, groups }));
         }
     }
-    let value_bytes = system.precision().bytes() as u32;
-    blockings.retain(|b| gpus.fits_workgroup(b.width, b.workgroup_values() * value_bytes));
     blockings.retain(|b| partition.cut_halo().is_none_or(|halo| b.depth as usize <= halo));
     blockings.sort_by_key(|b| {
         2 * distance([b.width, b.depth], [default.width, default.depth])
@@ -180,7 +195,6 @@ fn marchings(system: &System) -> Vec<Marching> {
     for &[width, height, stages] in shapes {
         marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));
     }
-    marchings.retain(|m| gpus.fits_workgroup(m.width * m.height, m.workgroup_bytes()));
     // It takes minutes to compile four stages.
     let has_swiftshader =
         gpus.adapters().iter().any(|adapter| adapter.name.contains("SwiftShader"));

@@ -4,7 +4,7 @@ use super::kernels::Kernels;
 use super::tuning::StencilTrial;
 use super::*;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
-use crate::tune::Trial;
+use crate::tune::{Trial, fitting};
 use crate::{Boundary, Gpus, Grid, Precision, Sides};
 
 #[test]
@@ -22,7 +22,7 @@ fn every_tiling_gives_the_default_s_bits() {
     };
     kernels.states[0].write_plane_rows(0, fill).unwrap();
     let mut trial = StencilTrial::new(&kernels, 0);
-    let candidates = trial.candidates();
+    let candidates = fitting(test_gpus(), trial.candidates());
     assert!(candidates.len() > 8);
     assert!(candidates.iter().all(|&tiling| trial.verify(tiling).unwrap()));
 

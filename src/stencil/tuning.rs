@@ -5,7 +5,7 @@ use super::source::Pass;
 use crate::Result;
 use crate::gpu::Program;
 use crate::grid::{Field, Host, Tiling, Window};
-use crate::tune::{Subject, Trial, Tuner, Workload};
+use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload};
 
 /// Width, height and rows, likeliest first.
 const SHAPES: [[u32; 3]; 12] = [
@@ -35,7 +35,7 @@ pub(super) fn choose(kernels: &Kernels, turn: usize) -> Result<Tiling> {
     let substeps = stencil.expected_steps as f64 * f64::from(stencil.substeps);
     let job_bytes = substeps * grid.partition().most_cells_a_site() as f64 * cell_bytes * PASSES;
     grid.gpus().submit(&kernels.exchange(turn)?)?;
-    tuner.choose(grid.gpus(), StencilTrial::new(kernels, turn), job_bytes)
+    tuner.choose_for(grid.gpus(), StencilTrial::new(kernels, turn), job_bytes)
 }
 
 pub(super) struct StencilTrial<'a> {
@@ -88,18 +88,18 @@ impl Trial for StencilTrial<'_> {
         }
     }
 
-    fn candidates(&self) -> Vec<Tiling> {
+    fn candidates(&self) -> Vec<(Tiling, Workgroup)> {
         let (default, grid) = (self.kernels.default_tiling(), &self.kernels.grid);
         let [nx, ny, _] = grid.partition().largest().map(usize::next_power_of_two);
         let shapes = SHAPES.map(|[width, height, rows]| Tiling { width, height, rows });
         let others = shapes.into_iter().filter(|tiling| {
-            let findings_bytes = 2 * tiling.threads() * grid.number_type().bytes() as u32;
             *tiling != default
                 && tiling.width as usize <= nx
                 && (tiling.height * tiling.rows) as usize <= ny
-                && grid.gpus().fits_workgroup(tiling.threads(), findings_bytes)
         });
-        [default].into_iter().chain(others).collect()
+        let findings_bytes = 2 * grid.number_type().bytes() as u32;
+        let needs = |tiling: Tiling| Workgroup::new(tiling.threads(), tiling.threads() * findings_bytes);
+        [default].into_iter().chain(others).map(|tiling| (tiling, needs(tiling))).collect()
     }
 
     fn verify(&mut self, tiling: Tiling) -> Result<bool> {
@@ -112,9 +112,8 @@ impl Trial for StencilTrial<'_> {
     }
 
     fn workload(&mut self, tiling: Tiling) -> Result<Workload> {
-        Ok(Workload {
-            reset: Program::new(),
-            timed: vec![self.substep(tiling)?.0; REPEATS].concat(),
-        })
+        let (substep, output) = self.substep(tiling)?;
+        let bytes = 2 * self.kernels.stencil.variables.len() * output.grid().number_type().bytes();
+        Ok(Workload::repeating(substep, REPEATS, bytes as f64 * output.grid().cells() as f64))
     }
 }

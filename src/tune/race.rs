@@ -6,71 +6,69 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Trial, Workload};
-use crate::Result;
-use crate::gpu::{Gpu, Timer};
+use super::{JointTrial, Rejection, Timing, Trial, Workgroup, Workload};
+use crate::gpu::{Gpu, Gpus, Timer};
+use crate::{Error, Result};
 
 const ROUNDS: usize = 5;
 /// How long a GPU must be busy to reach its full clocks.
 const WARM_UP: Duration = Duration::from_millis(400);
-/// The share of a budget that goes to compiling and verifying.
-const PREPARING: f64 = 0.55;
+/// Quick tuning looks at no more candidates than this.
+const SHORT_LIST: usize = 24;
+/// Nor does it take on another after this long, once one has proved right.
+const QUICK_PREPARING: Duration = Duration::from_millis(1100);
+/// Nor does it start another round of samples after this long.
+const QUICK_TIMING: Duration = Duration::from_millis(900);
 /// A candidate whose best sample is this much slower than the leader gets no more.
 const HOPELESS: f64 = 1.2;
 /// A later candidate must beat this share of the best time, so that noise does not decide.
-const CLEAR_WIN: f64 = 0.99;
+const CLEAR_WIN: f64 = 0.995;
 
-struct Entrant<V> {
-    variant: V,
+pub(super) type Outcome = Result<Timing, Rejection>;
+
+struct Entrant {
+    index: usize,
     workload: Workload,
     /// Sorted.
-    seconds: Vec<f64>,
+    samples: Vec<f64>,
 }
 
-/// The fastest candidate that is right, or `None` if none could be verified and timed.
+/// What becomes of each candidate on the first device.
 pub(super) fn run<T: Trial>(
-    gpu: &Arc<Gpu>,
+    gpus: &Gpus,
     trial: &mut T,
-    candidates: &[T::Variant],
-    budget: Option<Duration>,
-) -> Option<T::Variant> {
-    let started = Instant::now();
-    let has_time =
-        |share: f64| budget.is_none_or(|budget| started.elapsed() < budget.mul_f64(share));
-    let mut entrants = Vec::new();
-    for &variant in candidates.iter().take_while(|_| has_time(PREPARING)) {
-        match trial
-            .verify(variant)
-            .and_then(|right| right.then(|| trial.workload(variant)).transpose())
-        {
-            Ok(Some(workload)) => entrants.push(Entrant { variant, workload, seconds: Vec::new() }),
-            Ok(None) => {
-                log::warn!("{variant} gives a wrong answer on this device, and is not used")
+    candidates: &[(T::Variant, Workgroup)],
+    is_quick: bool,
+) -> Result<Vec<Outcome>> {
+    let (gpu, started) = (gpus.first(), Instant::now());
+    let (mut outcomes, mut entrants, mut tried) = (Vec::new(), Vec::new(), 0);
+    for (index, &(variant, workgroup)) in candidates.iter().enumerate() {
+        let is_late = !entrants.is_empty() && started.elapsed() > QUICK_PREPARING;
+        outcomes.push(Err(if !workgroup.fits(gpus) {
+            Rejection::TooLarge(workgroup)
+        } else if is_quick && (tried == SHORT_LIST || is_late) {
+            Rejection::Untried
+        } else {
+            tried += 1;
+            let prepare = || trial.verify(variant)?.then(|| trial.workload(variant)).transpose();
+            match gpu.guarded(prepare).and_then(|prepared| prepared) {
+                Ok(Some(workload)) => {
+                    entrants.push(Entrant { index, workload, samples: Vec::new() });
+                    Rejection::Untried
+                }
+                Ok(None) => Rejection::Wrong,
+                Err(error) => Rejection::Failed(error),
             }
-            Err(error) => log::debug!("{variant} cannot be used: {error}"),
-        }
+        }));
     }
-    if let [only] = &entrants[..] {
-        return Some(only.variant);
+    time(gpu, &mut entrants, is_quick)?;
+    for Entrant { index, workload, samples } in entrants {
+        outcomes[index] = Timing::of(&samples, &workload).ok_or(Rejection::Untried);
     }
-    time(gpu, &mut entrants, || has_time(1.0))
-        .inspect_err(|error| log::debug!("timing failed: {error}"))
-        .ok()?;
-
-    let mut best = (entrants.first()?.variant, f64::INFINITY);
-    for Entrant { variant, seconds, .. } in
-        entrants.iter().filter(|entrant| !entrant.seconds.is_empty())
-    {
-        let median = seconds[seconds.len() / 2];
-        log::debug!("{variant}: {:.4} ms", median * 1e3);
-        if median < CLEAR_WIN * best.1 {
-            best = (*variant, median);
-        }
-    }
-    Some(best.0)
+    Ok(outcomes)
 }
 
-fn time<V>(gpu: &Arc<Gpu>, entrants: &mut [Entrant<V>], has_time: impl Fn() -> bool) -> Result<()> {
+fn time(gpu: &Arc<Gpu>, entrants: &mut [Entrant], is_quick: bool) -> Result<()> {
     let mut timer = Timer::new(gpu)?;
     let mut sample = |workload: &Workload| {
         gpu.submit(&workload.reset)?;
@@ -80,24 +78,64 @@ fn time<V>(gpu: &Arc<Gpu>, entrants: &mut [Entrant<V>], has_time: impl Fn() -> b
     let (started, warm_up) =
         (Instant::now(), if gpu.adapter.is_software() { Duration::ZERO } else { WARM_UP });
     for (turn, entrant) in entrants.iter().cycle().enumerate() {
-        if !has_time() || turn >= entrants.len() && started.elapsed() >= warm_up {
+        if turn >= entrants.len() && started.elapsed() >= warm_up {
             break;
         }
         sample(&entrant.workload)?;
     }
-
-    for _ in 0..ROUNDS {
-        let leader = entrants
-            .iter()
-            .filter_map(|entrant| entrant.seconds.first())
-            .fold(f64::INFINITY, |a, &b| a.min(b));
-        let is_hopeful = |entrant: &&mut Entrant<V>| {
-            entrant.seconds.first().is_none_or(|&best| best < HOPELESS * leader)
+    let has_time = |round: &usize| *round == 0 || !is_quick || started.elapsed() < QUICK_TIMING;
+    for _ in (0..ROUNDS).take_while(has_time) {
+        let bests = entrants.iter().filter_map(|entrant| entrant.samples.first());
+        let leader = bests.fold(f64::INFINITY, |a, &b| a.min(b));
+        let is_hopeful = |entrant: &&mut Entrant| {
+            entrant.samples.first().is_none_or(|&best| best < HOPELESS * leader)
         };
-        for entrant in entrants.iter_mut().filter(is_hopeful).take_while(|_| has_time()) {
-            entrant.seconds.push(sample(&entrant.workload)?);
-            entrant.seconds.sort_by(f64::total_cmp);
+        for entrant in entrants.iter_mut().filter(is_hopeful) {
+            entrant.samples.push(sample(&entrant.workload)?);
+            entrant.samples.sort_by(f64::total_cmp);
         }
     }
     Ok(())
+}
+
+/// What becomes of one plan on all devices, by the slowest rank's clock. Every rank gets the same.
+pub(super) fn run_jointly<T: JointTrial>(
+    gpus: &Gpus,
+    trial: &T,
+    variant: T::Variant,
+) -> Result<Outcome> {
+    let prepare = || {
+        let is_right = !gpus.every_rank_s(trial.verify(variant)?)?.contains(&false);
+        is_right.then(|| trial.workload(variant)).transpose()
+    };
+    let workload = match prepare() {
+        Ok(Some(workload)) => workload,
+        Ok(None) => return Ok(Err(Rejection::Wrong)),
+        // Only a refusal by a limit is sure to be the same on all ranks.
+        Err(error @ Error::TooLarge { .. }) => return Ok(Err(Rejection::Failed(error))),
+        Err(error @ Error::OutOfMemory { .. }) if gpus.ranks().is_none() => {
+            return Ok(Err(Rejection::Failed(error)));
+        }
+        Err(error) => return Err(error),
+    };
+    let sample = || {
+        let started = Instant::now();
+        gpus.submit(&workload.timed)?;
+        gpus.wait()?;
+        Ok(gpus.every_rank_s(started.elapsed().as_secs_f64())?.into_iter().fold(0.0, f64::max))
+    };
+    let mut warm = sample()?;
+    while !gpus.lead().is_software() && warm < WARM_UP.as_secs_f64() {
+        warm += sample()?;
+    }
+    let mut samples: Vec<f64> = (0..ROUNDS).map(|_| sample()).collect::<Result<_>>()?;
+    samples.sort_by(f64::total_cmp);
+    Ok(Timing::of(&samples, &workload).ok_or(Rejection::Untried))
+}
+
+pub(super) fn winner(outcomes: &[Outcome]) -> Option<usize> {
+    let timed = outcomes.iter().enumerate();
+    let timed = timed.filter_map(|(index, outcome)| Some((index, outcome.as_ref().ok()?.seconds)));
+    let best = timed.reduce(|best, next| if next.1 < CLEAR_WIN * best.1 { next } else { best });
+    best.map(|(index, _)| index)
 }

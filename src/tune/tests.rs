@@ -2,8 +2,11 @@ use std::cell::Cell;
 use std::fs;
 use std::path::Path;
 
+use super::choices::{Choice, Key};
+use super::store::Store;
 use super::*;
 use crate::gpu::Command;
+use crate::{Precision, Result};
 use crate::gpu::testing::test_gpus;
 
 const LARGE_JOB: f64 = 1e18;
@@ -22,9 +25,7 @@ impl Trial for Copies<'_> {
         subject("copies")
     }
 
-    fn candidates(&self) -> Vec<u32> {
-        self.candidates.to_vec()
-    }
+    fn candidates(&self) -> Vec<(u32, Workgroup)> { self.candidates.iter().map(|&copies| (copies, Workgroup::default())).collect() }
 
     fn verify(&mut self, variant: u32) -> Result<bool> {
         self.verified.set(self.verified.get() + 1);
@@ -34,7 +35,7 @@ impl Trial for Copies<'_> {
     fn workload(&mut self, variant: u32) -> Result<Workload> {
         let gpu = test_gpus().first();
         let copy = Command::new(vec![gpu.copy(&gpu.buffer(4096)?, &gpu.buffer(4096)?)?], 0);
-        Ok(Workload { reset: Program::new(), timed: vec![copy; variant as usize] })
+        Ok(Workload::repeating(vec![copy; variant as usize], 1, 8192.0))
     }
 }
 
@@ -45,10 +46,12 @@ fn subject(kernel: &str) -> Subject {
 
 /// The choice, and how many candidates were looked at.
 fn choose(effort: Effort, cache: &Path, candidates: &[u32], wrong: &[u32], job: f64) -> (u32, u32) {
-    let verified = Cell::new(0);
-    let tuner = Tuner::new(effort).cache_dir(Some(cache.to_owned()));
+choose_with(&Tuner::new(effort).cache_dir(Some(cache.to_owned())), candidates, wrong, job) }
+
+fn choose_with(tuner: &Tuner, candidates: &[u32], wrong: &[u32], job: f64) -> (u32, u32) {
+let verified = Cell::new(0);
     (
-        tuner.choose(test_gpus(), Copies { candidates, wrong, verified: &verified }, job).unwrap(),
+        tuner.choose_for(test_gpus(), Copies { candidates, wrong, verified: &verified }, job).unwrap(),
         verified.get(),
     )
 }
@@ -109,7 +112,7 @@ fn format_1_is_read() {
         "adapter": adapter.name, "backend": adapter.backend, "driver": adapter.driver, "kernel": "copies",
         "shader_hash": "cbf29ce484222325", "precision": "single", "size": [128, 128, 1],
     });
-    let file = serde_json::json!({ "version": 1, "choices": [{ "key": key, "effort": "full", "variant": 5 }] });
+    let file = serde_json::json!({ "version": 1, "choices": [{ "key": key, "effort": "full", "variant": "5" }] });
     fs::write(cache.path().join("tuning.json"), file.to_string()).unwrap();
     assert_eq!(choose(Effort::Full, cache.path(), &[9, 5], &[], LARGE_JOB), (5, 0));
 }
@@ -123,10 +126,38 @@ fn writers_at_once_lose_no_choice() {
     std::thread::scope(|scope| {
         for first in [0, 10, 20] {
             let choice =
-                move |n: u32| Choice { key: key(n), effort: Effort::Quick, variant: n.into() };
+                move |n: u32| Choice { key: key(n), effort: Effort::Quick, variant: n.to_string() };
             let store = &store;
             scope.spawn(move || (first..first + 10).for_each(|n| store.keep(choice(n)).unwrap()));
         }
     });
-    assert!((0..30).all(|n| store.find(&key(n)).unwrap().variant == n));
+    assert!((0..30).all(|n| store.find(&key(n)).unwrap().variant == n.to_string()));
+}
+
+#[test]
+fn exported_choices_are_taken_untimed_and_verified_for_another_driver() {
+    let in_memory = |effort| Tuner::new(effort).cache_dir(None);
+    let maker = in_memory(Effort::Full);
+    assert_eq!(choose_with(&maker, &[9, 5], &[9], LARGE_JOB), (5, 2));
+    assert_eq!(choose_with(&maker.clone(), &[9, 5], &[], LARGE_JOB), (5, 0), "clones share it");
+
+    let shipping = |text: &str| in_memory(Effort::Off).with_choices(text).unwrap();
+    let saved_on_windows = format!("\u{feff}{}", maker.export().replace('\n', "\r\n"));
+    assert_eq!(choose_with(&shipping(&saved_on_windows), &[9, 5], &[], 1.0), (5, 0));
+
+    let older = maker.export().replace("\"driver\": \"", "\"driver\": \"older ");
+    assert_eq!(choose_with(&shipping(&older), &[9, 5], &[], 1.0), (5, 1));
+    assert_eq!(choose_with(&shipping(&older), &[9, 5], &[5], 1.0), (9, 1));
+
+    for (text, cause) in [("{", "damaged"), (r#"{"version": 2}"#, "format 2")] {
+        let error = in_memory(Effort::Off).with_choices(text).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn no_variant_is_chosen_if_all_are_wrong() {
+    let trial = Copies { candidates: &[1, 2], wrong: &[1, 2], verified: &Cell::new(0) };
+    let error = Tuner::new(Effort::Full).cache_dir(None).choose(test_gpus(), trial).unwrap_err();
+    assert!(error.to_string().contains("no variant of copies gives the right answer"), "{error}");
 }

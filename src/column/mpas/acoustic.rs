@@ -11,7 +11,7 @@ use crate::column::Columns;
 use crate::column::bundle::Bundle;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
-use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
+use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
 use crate::gpu::{Kernel, Real, Shader, wgsl};
 use crate::{Error, Result};
 
@@ -157,7 +157,7 @@ impl<C: Convention> Acoustic<C> {
             .constant("MASKED", is_masked)
     }
 
-    pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
+    pub(in crate::column) fn shapes(&self) -> Shapes {
         Appetite { threads: 128, items: 2 }.shapes(&self.store.columns)
     }
 

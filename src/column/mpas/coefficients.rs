@@ -7,7 +7,7 @@ use super::{Array, Centring, Convention, Mesh};
 use crate::column::Columns;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
-use crate::column::tuning::{Appetite, ColumnTrial, verified_cells};
+use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
 use crate::gpu::{Kernel, Real, Shader, wgsl};
 use crate::{Error, Result};
 
@@ -145,7 +145,7 @@ impl<C: Convention> Coefficients<C> {
         KERNEL.shader(self.store.columns.precision)
     }
 
-    pub(in crate::column) fn shapes(&self) -> Vec<Shape> {
+    pub(in crate::column) fn shapes(&self) -> Shapes {
         Appetite { threads: 128, items: 4 }.shapes(&self.store.columns)
     }
 

@@ -2,7 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
-use serde::{Deserialize, Serialize};
 
 use super::hierarchy::{Hierarchy, Own, Tier};
 use super::patches::{PatchRecord, corners};
@@ -14,7 +13,7 @@ use crate::solve::kernels;
 const LAYERS: (u32, u32) = (2, 8192);
 
 /// The shape of the smoothing kernel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) struct Marching {
     /// The workgroup's threads. In two dimensions it is one line.
     pub width: u32,
