@@ -27,7 +27,7 @@
 //!
 //! [`column`](mod@column) has MPAS's vertical implicit kernels and a batched tridiagonal solver.
 //! [`stencil`] steps explicit schemes of your own, and shallow water. [`HaloExchange`] fills the ghost
-//! cells of arrays for kernels that you dispatch yourself.
+//! cells of arrays for kernels that you dispatch yourself, and [`transpose`] turns pencils round.
 //!
 //! The library never prints or exits. It reports through [`Error`], and through the `log` crate.
 
@@ -48,9 +48,9 @@ mod translation_tests;
 pub mod tune;
 
 pub use error::{Error, Result};
-pub use exchange::{Corners, Element, HaloArray, HaloBuffer, HaloExchange};
+pub use exchange::{Corners, Element, HaloArray, HaloExchange, transpose};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
-pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain};
+pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain, SubdomainBuffer};
 pub use self_test::Finding;
 pub use solve::{
     Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Method, Norm,

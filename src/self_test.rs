@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::column::{self, Columns, Order};
 use crate::solve::{self, agrees_with_twin};
-use crate::{Gpus, Grid, Precision, Preconditioner, Result};
+use crate::{Gpus, Grid, Precision, Preconditioner, Result, transpose};
 
 /// How one part of [`Gpus::self_test`] went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -29,8 +29,8 @@ impl Finding {
 }
 
 impl Gpus {
-    /// Compares the arithmetic, the sums, and the kernels of each solver and of the columns with the CPU's,
-    /// on this process's first device. It blocks for some seconds, nearly all of which go to compiling.
+    /// Compares the arithmetic, the sums, and the kernels of the solvers, columns and transposes with the
+    /// CPU's, on this process's first device. It blocks for some seconds, nearly all of them compiling.
     pub fn self_test(&self, precision: Precision) -> Vec<Finding> {
         let gpus = self.first_alone();
         let grid = |extent: &[usize]| Ok(Grid::with_extent(&gpus, extent)?.precision(precision));
@@ -60,6 +60,7 @@ impl Gpus {
             column("acoustic", column::Family::Acoustic { is_masked: true }),
             column("tridiagonal by levels", systems(Order::LevelFastest)),
             column("tridiagonal by columns", systems(Order::ColumnFastest)),
+            Finding::of("transposes", transpose::agrees_with_host(&gpus, |_| vec![0])),
         ]
     }
 }

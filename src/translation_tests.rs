@@ -8,11 +8,14 @@ use std::sync::LazyLock;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
-use crate::column::{Columns, Family};
+use crate::column::{Columns, Family, Order, Tridiagonal};
 use crate::gpu::Shader;
 use crate::solve::testing::{ask_for_custom_kernels, ask_for_diffusion_kernels};
 use crate::stencil::{Scheme, ShallowWater, Stencil};
-use crate::{Boundary, Corners, Element, Gpus, Grid, HaloArray, HaloExchange, Precision, Sides};
+use crate::transpose::{self, Pencils};
+use crate::{
+    Axis, Boundary, Corners, Element, Gpus, Grid, HaloArray, HaloExchange, Precision, Sides,
+};
 
 static SHADERS: LazyLock<Vec<Shader>> = LazyLock::new(|| {
     let precisions = [Precision::Single, Precision::Emulated, Precision::Double];
@@ -40,6 +43,14 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
         ask_for_exchange::<u32>(&grid);
         ask_for_exchange::<u64>(&grid);
         ask_for_exchange::<[f64; 2]>(&grid);
+        for order in [Order::LevelFastest, Order::ColumnFastest] {
+            let mut systems = Tridiagonal::new(&columns, order).unwrap();
+            systems.set_matrix(&[0.0; 56], &[0.0; 56], &[0.0; 56]).unwrap();
+            systems.multiply(&systems.zeros().unwrap(), &mut systems.zeros().unwrap()).unwrap();
+        }
+        if precision == Precision::Single {
+            transpose::agrees_with_host(&gpus, |count| (0..count).collect()).unwrap();
+        }
     });
     gpus.first().compiled_shaders()
 }
@@ -60,6 +71,11 @@ fn ask_for_stencils(grid: &Grid) {
 fn ask_for_exchange<T: Element>(grid: &Grid) {
     let array = HaloArray::<T>::new(grid, [1, 1]).unwrap();
     HaloExchange::new(&[(&array, Sides::all(Boundary::Periodic))], Corners::Filled).unwrap();
+    for cells in [1, 2, 4] {
+        let pencils = Pencils::<T>::new(grid.gpus(), [cells, 1]).build().unwrap();
+        let [source, copy] = [(); 2].map(|()| pencils.zeros(Axis::X).unwrap());
+        pencils.transpose(&source, &copy).unwrap();
+    }
 }
 
 /// Only Vulkan has f64, and nothing else needs any optional capability.

@@ -1,4 +1,4 @@
-// What the two tridiagonal kernels share. Both run Thomas's algorithm, without pivoting:
+// What the tridiagonal kernels share. The two that solve run Thomas's algorithm, without pivoting:
 //
 //     alpha_k = 1 / (b_k - a_k gamma_(k-1))    gamma_k = c_k alpha_k
 //     y_k = alpha_k (d_k - a_k y_(k-1))        x_k = y_k - gamma_k x_(k+1)

@@ -106,7 +106,6 @@ impl Launch {
 
     /// Queues the kernel.
     pub fn run(&self, bindings: &[(&str, Bind<'_>)]) -> Result<()> {
-        let program = self.bind(bindings)?;
-        self.columns.gpus.local().iter().try_for_each(|gpu| gpu.enqueue(&program))
+        self.columns.gpus.enqueue(&self.bind(bindings)?)
     }
 }

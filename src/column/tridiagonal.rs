@@ -5,8 +5,9 @@ use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order};
-use crate::gpu::{Kernel, Readback, Real, Shader, Shared, wgsl};
-use crate::{Error, Result};
+use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, Shared, wgsl};
+use crate::transpose::PencilArray;
+use crate::{Element, Error, Result};
 
 const STAGED: Kernel = Kernel {
     name: "tridiagonal_staged",
@@ -15,6 +16,11 @@ const STAGED: Kernel = Kernel {
 const DIRECT: Kernel = Kernel {
     name: "tridiagonal_direct",
     source: wgsl!("column/tridiagonal", "column/tridiagonal_direct"),
+};
+
+const PRODUCT: Kernel = Kernel {
+    name: "tridiagonal_product",
+    source: wgsl!("column/tridiagonal", "column/tridiagonal_product"),
 };
 
 /// The three diagonals, and the two factors.
@@ -74,6 +80,7 @@ pub struct Tridiagonal {
     unused: [Shared; 2],
     /// For each [`Mode`].
     launches: [Option<(Shape, Launch)>; 3],
+    product: Option<Launch>,
 }
 
 impl Tridiagonal {
@@ -93,6 +100,7 @@ impl Tridiagonal {
             readbacks: gpus.readbacks(fault_bytes)?,
             unused: [gpus.shared(16)?, gpus.shared(16)?],
             launches: Default::default(),
+            product: None,
         })
     }
 
@@ -129,6 +137,42 @@ impl Tridiagonal {
         let mut uploaded = self.zeros()?;
         uploaded.write(values)?;
         Ok(uploaded)
+    }
+
+    /// The memory of `array` as values, without a copy: what changes one changes the other.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the matrix is on [`Columns::of_pencils`] of such an array, in
+    /// [`Order::LevelFastest`].
+    pub fn view<T: Real + Element>(&self, array: &PencilArray<T>) -> Result<Values> {
+        if self.order != Order::LevelFastest {
+            return Err(Error::Invalid("pencils lie in Order::LevelFastest".to_owned()));
+        }
+        let columns = self.matrix.columns.clone();
+        Ok(Values {
+            bundle: Bundle { buffers: columns.windows(array)?, columns },
+            order: self.order,
+        })
+    }
+
+    /// Queues the product of the matrix with `values`, as the explicit half of an implicit step needs.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no matrix, or if the values are for other columns.
+    pub fn multiply(&mut self, values: &Values, product: &mut Values) -> Result<()> {
+        self.check(Some([values, product]))?;
+        if self.product.is_none() {
+            let columns = &self.matrix.columns;
+            let shader = PRODUCT
+                .shader(columns.precision)
+                .constant("LEVEL_FASTEST", self.order == Order::LevelFastest);
+            let shape = Shape { threads: 256, columns: (1024 / columns.levels) as u32 };
+            self.product = Some(Launch::new(columns, shader, shape)?);
+        }
+        self.product
+            .as_ref()
+            .expect("it has just been made")
+            .run(&self.bindings(Some([values, product])))
     }
 
     /// Factors the matrix for [`Tridiagonal::solve`], and blocks until its pivots are checked.
@@ -198,7 +242,7 @@ impl Tridiagonal {
         self.launches[Mode::Both as usize].as_ref().map(|(shape, _)| shape.to_string())
     }
 
-    fn run(&mut self, mode: Mode, values: Option<[&Values; 2]>) -> Result<()> {
+    fn check(&self, values: Option<[&Values; 2]>) -> Result<()> {
         if !self.has_matrix {
             return Err(Error::Invalid("there is no matrix; call `set_matrix` first".to_owned()));
         }
@@ -213,6 +257,18 @@ impl Tridiagonal {
                 )));
             }
         }
+        match values
+            .map(|values| values.map(|values| values.bundle.buffers.first().map(Buffer::raw)))
+        {
+            Some([Some(read), Some(written)]) if read == written => {
+                Err(Error::Invalid("the two values are views of one array".to_owned()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn run(&mut self, mode: Mode, values: Option<[&Values; 2]>) -> Result<()> {
+        self.check(values)?;
         if self.launches[mode as usize].is_none() {
             let shape = self.tune(mode, values)?;
             self.use_shape(mode, shape)?;

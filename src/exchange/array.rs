@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Element;
 use crate::gpu::{Readback, TRANSFER_BYTES};
-use crate::grid::{Grid, Host, Store, Subdomain};
+use crate::grid::{Grid, Host, Store, SubdomainBuffer};
 use crate::{Error, Result};
 
 /// One element for each cell of a [`Grid`], with ghost cells round each subdomain for a
@@ -13,29 +13,6 @@ use crate::{Error, Result};
 pub struct HaloArray<T> {
     pub(super) store: Store,
     element: PhantomData<T>,
-}
-
-/// One subdomain of a [`HaloArray`], to bind in your own shaders.
-///
-/// Cell (x, y, z), counted from the subdomain's first, is element `origin + x + y * pitch + z * slice`.
-/// Ghost cells have indices below 0, or past the last cell's. All other elements must stay as they are.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct HaloBuffer<'a> {
-    /// Which cells it holds.
-    pub subdomain: Subdomain,
-    /// The device that it is on.
-    pub device: &'a wgpu::Device,
-    /// The queue that exchanges go to. Your own submissions keep their order with them.
-    pub queue: &'a wgpu::Queue,
-    /// It can be bound as storage, and copied from and to.
-    pub buffer: &'a wgpu::Buffer,
-    /// The element of the first cell.
-    pub origin: usize,
-    /// The elements from one row to the next.
-    pub pitch: usize,
-    /// The elements from one slice to the next.
-    pub slice: usize,
 }
 
 impl<T: Element> HaloArray<T> {
@@ -49,7 +26,12 @@ impl<T: Element> HaloArray<T> {
         let grid = grid.with_halo(grid.for_each_axis(depth.as_ref(), 0, "the halo")?);
         let what = || format!("an array of {grid} with its halo");
         grid.check_bytes(size_of::<T>(), (1, 1), what)?;
-        Ok(Self { store: Store::new(&grid, size_of::<T>(), 1)?, element: PhantomData })
+        Self::on(&grid)
+    }
+
+    /// With the halo and the layout that `grid` has. The caller has checked that there is room.
+    pub(super) fn on(grid: &Grid) -> Result<Self> {
+        Ok(Self { store: Store::new(grid, size_of::<T>(), 1)?, element: PhantomData })
     }
 
     /// The layers of ghost cells along x, y and z.
@@ -94,21 +76,12 @@ impl<T: Element> HaloArray<T> {
     }
 
     /// This process's subdomains.
-    pub fn buffers(&self) -> Vec<HaloBuffer<'_>> {
-        let grid = &self.store.grid;
-        let parts = grid.partition().local.clone().zip(grid.local_parts()).zip(&self.store.buffers);
-        let described = parts.map(|((index, (device, part)), buffer)| {
-            let (device, queue) = grid.gpus().local()[device].handles();
-            let [origin, pitch, slice] = [part.layout.origin, part.layout.pitch, part.layout.slice]
-                .map(|size| size as usize);
-            let subdomain = grid.subdomain(index);
-            HaloBuffer { subdomain, device, queue, buffer: buffer.raw(), origin, pitch, slice }
-        });
-        described.collect()
+    pub fn buffers(&self) -> Vec<SubdomainBuffer<'_>> {
+        self.store.described()
     }
 
     /// One of this process's subdomains with its ghost cells, x fastest. `subdomain` is a
-    /// [`Subdomain::index`].
+    /// [`Subdomain::index`](crate::Subdomain::index).
     ///
     /// # Errors
     /// [`Error::Invalid`] if it is not this process's, or a failure of the device.

@@ -1,4 +1,4 @@
-//! Fills ghost cells from neighbours and boundaries: within a device, between devices and between ranks.
+//! Halo exchange and transposes: within a device, between devices and between ranks.
 
 mod array;
 mod dispatch;
@@ -6,8 +6,9 @@ mod element;
 mod halo;
 mod moves;
 mod plan;
+pub mod transpose;
 
-pub use array::{HaloArray, HaloBuffer};
+pub use array::HaloArray;
 pub(crate) use dispatch::{Holder, Place, Source};
 pub use element::Element;
 pub use halo::{Corners, HaloExchange};

@@ -25,9 +25,9 @@ impl Drop for Open<'_> {
 }
 
 impl Gpus {
-    /// Hands the column kernels that `calls` queues to each device together, which saves about 25 µs
-    /// for each. They run in the same order and give the same results. A transfer or a wait in between
-    /// sends on what is held so far.
+    /// Hands the column kernels, transposes and copies that `calls` queues to each device together,
+    /// which saves about 25 µs for each. They run in the same order and give the same results. A
+    /// transfer or a wait in between sends on what is held so far.
     ///
     /// # Errors
     /// Those of `calls`, or a failure of the device.
@@ -38,6 +38,14 @@ impl Gpus {
         drop(open);
         let flushed = self.local().iter().try_for_each(|gpu| gpu.flush());
         outcome.and_then(|value| flushed.map(|()| value))
+    }
+
+    /// Submits `program`, or holds it back if a batch is open and it has no transfer.
+    pub(crate) fn enqueue(&self, program: &[Command]) -> Result<()> {
+        if program.iter().any(Command::is_transfer) {
+            return self.submit(program);
+        }
+        self.local().iter().try_for_each(|gpu| gpu.enqueue(program))
     }
 }
 

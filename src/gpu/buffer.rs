@@ -1,34 +1,57 @@
 //! Device buffers.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::device::lock;
 use super::{Gpu, Usage};
-use crate::Result;
+use crate::{Error, Result};
 
-/// Device memory, zero when new. Clones share it.
+/// Device memory, zero when new, or a window on some. Clones share it.
 #[derive(Debug, Clone)]
-pub(crate) struct Buffer(Arc<Counted>);
+pub(crate) struct Buffer {
+    whole: Arc<Counted>,
+    window: Range<u64>,
+}
 
 #[derive(Debug)]
 struct Counted {
     raw: wgpu::Buffer,
-    usage: Arc<Mutex<Usage>>,
+    /// `None` if it is the caller's.
+    usage: Option<Arc<Mutex<Usage>>>,
 }
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        lock(&self.usage).bytes -= self.raw.size();
+        self.usage.iter().for_each(|usage| lock(usage).bytes -= self.raw.size());
     }
 }
 
 impl Buffer {
+    fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
+        Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, usage }) }
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.0.raw.size()
+        self.window.end - self.window.start
+    }
+
+    /// Where it starts in [`Buffer::raw`].
+    pub(super) fn offset(&self) -> u64 {
+        self.window.start
     }
 
     pub fn raw(&self) -> &wgpu::Buffer {
-        &self.0.raw
+        &self.whole.raw
+    }
+
+    /// Some of its bytes. To be bound, they must start at a multiple of 256.
+    pub fn window(&self, bytes: Range<u64>) -> Self {
+        assert!(bytes.end <= self.bytes(), "kernels do not check");
+        Self {
+            whole: self.whole.clone(),
+            window: self.offset() + bytes.start..self.offset() + bytes.end,
+        }
     }
 }
 
@@ -54,12 +77,27 @@ impl Gpu {
         Ok(buffer)
     }
 
+    /// The whole elements of a caller's buffer, to bind as storage.
+    pub fn borrow_buffer(
+        &self,
+        raw: &wgpu::Buffer,
+        element_bytes: usize,
+        role: &str,
+    ) -> Result<Buffer> {
+        if !raw.usage().contains(wgpu::BufferUsages::STORAGE) {
+            return Err(Error::Invalid(format!("{role} was not made with BufferUsages::STORAGE")));
+        }
+        let limit = (self.adapter.buffer_bytes(element_bytes), "its largest binding");
+        self.adapter.check_limit(raw.size().into(), limit, || role.to_owned())?;
+        Ok(Buffer::new(raw.clone(), None).window(0..raw.size() - raw.size() % element_bytes as u64))
+    }
+
     pub(super) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
         let raw = self.raw_buffer(bytes, usage, false)?;
         let mut counts = lock(&self.usage);
         counts.bytes += bytes;
         counts.peak_bytes = counts.peak_bytes.max(counts.bytes);
-        Ok(Buffer(Arc::new(Counted { raw, usage: self.usage.clone() })))
+        Ok(Buffer::new(raw, Some(self.usage.clone())))
     }
 
     pub(super) fn raw_buffer(
@@ -77,6 +115,6 @@ impl Gpu {
     /// Takes effect after what has been submitted, and before the next submission.
     pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         self.flush()?;
-        self.guarded(|| self.queue.write_buffer(buffer.raw(), offset, bytes))
+        self.guarded(|| self.queue.write_buffer(buffer.raw(), buffer.offset() + offset, bytes))
     }
 }

@@ -39,7 +39,10 @@ pub(crate) struct Command {
 
 #[derive(Debug, Clone)]
 pub(super) enum Action {
-    Compute { dispatches: Arc<[Dispatch]>, side_by_side: bool },
+    Compute {
+        dispatches: Arc<[Dispatch]>,
+        side_by_side: bool,
+    },
     /// A caller's own dispatches, which only the tuner submits.
     Recorded(Recorder),
     Post(Arc<Transfer>),

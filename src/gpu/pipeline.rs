@@ -150,7 +150,9 @@ impl Gpu {
             let missing = || Error::Device(format!("{} lacks `{}`", pipeline.name, slot.name));
             let (_, buffer) =
                 buffers.iter().find(|(name, _)| *name == slot.name).ok_or_else(missing)?;
-            let window = wgpu::BufferBinding { buffer: buffer.raw(), offset: 0, size: slot.window };
+            let size = slot.window.or(wgpu::BufferSize::new(buffer.bytes()));
+            let window =
+                wgpu::BufferBinding { buffer: buffer.raw(), offset: buffer.offset(), size };
             let resource = wgpu::BindingResource::Buffer(window);
             Ok(wgpu::BindGroupEntry { binding: slot.binding, resource })
         };

@@ -109,7 +109,8 @@ impl Readback {
         let (staging, bytes) = (&self.staging, range.end - range.start);
         let submission = staging.gpu.submit_with(|encoder| {
             record(encoder);
-            encoder.copy_buffer_to_buffer(source.raw(), range.start, &staging.buffer, 0, bytes);
+            let start = source.offset() + range.start;
+            encoder.copy_buffer_to_buffer(source.raw(), start, &staging.buffer, 0, bytes);
             staging.map_after(encoder);
         })?;
         self.pending = Some((submission, bytes));
@@ -173,7 +174,7 @@ impl Writeback {
             &staging.buffer,
             0,
             destination.raw(),
-            0,
+            destination.offset(),
             destination.bytes(),
         );
         staging.map_after(encoder);

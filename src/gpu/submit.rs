@@ -27,8 +27,12 @@ impl Leg<'_> {
         let gpu = &gpus.local()[device];
         let record = |encoder: &mut wgpu::CommandEncoder| {
             for transfer in &self.landed {
-                if let Some((inbox, staging)) = &mut lock(&transfer.ports)[device].incoming {
-                    staging.record(encoder, inbox);
+                let [_, received] = transfer.loads[device];
+                let mut ports = lock(&transfer.ports);
+                if let Some((inbox, staging)) =
+                    ports[device].incoming.as_mut().filter(|_| received > 0)
+                {
+                    staging.record(encoder, &inbox.window(0..received));
                 }
             }
             encode(gpu, encoder, self.commands.iter().copied(), None);
@@ -52,8 +56,13 @@ impl Leg<'_> {
         for device in 0..gpus.local().len() {
             // Taken out, since the leg may hold this same transfer's last messages.
             let mut outgoing = lock(&transfer.ports)[device].outgoing.take();
-            let watched = outgoing.as_mut().map(|(outbox, staging)| (&*outbox, staging));
-            let outcome = leg.submit(gpus, device, watched);
+            let [sent, _] = transfer.loads[device];
+            let outcome = match outgoing.as_mut().filter(|_| sent > 0) {
+                Some((outbox, staging)) => {
+                    leg.submit(gpus, device, Some((&outbox.window(0..sent), staging)))
+                }
+                None => leg.submit(gpus, device, None),
+            };
             lock(&transfer.ports)[device].outgoing = outgoing;
             outcome?;
         }

@@ -21,7 +21,7 @@ pub(crate) struct Route {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Mailboxes {
     pub outbox: Option<Buffer>,
-    /// It is overwritten whole.
+    /// It is overwritten up to the end of its last message.
     pub inbox: Option<Buffer>,
 }
 
@@ -37,7 +37,9 @@ pub(crate) struct Transfer {
     /// Those with an end in this process, in the order of their senders.
     routes: Vec<Route>,
     /// One for each of this process's devices.
-    pub(super) ports: Mutex<Vec<Port>>,
+    pub(super) ports: Arc<Mutex<Vec<Port>>>,
+    /// The bytes of each device's outbox and inbox that the routes use.
+    pub(super) loads: Vec<[u64; 2]>,
 }
 
 impl Transfer {
@@ -46,15 +48,36 @@ impl Transfer {
         routes: impl IntoIterator<Item = Route>,
         mailboxes: impl IntoIterator<Item = Mailboxes>,
     ) -> Result<Arc<Self>> {
-        let is_ours = |site| gpus.local_index(site).is_some();
-        let routes = routes.into_iter().filter(|route| is_ours(route.from) || is_ours(route.to));
         let ports = gpus.local().iter().zip(mailboxes).map(|(gpu, Mailboxes { outbox, inbox })| {
             let outgoing = outbox.map(|own| Readback::new(gpu, own.bytes()).map(|at| (own, at)));
             let incoming = inbox.map(|own| Writeback::new(gpu, own.bytes()).map(|at| (own, at)));
             Ok(Port { outgoing: outgoing.transpose()?, incoming: incoming.transpose()? })
         });
-        let ports = Mutex::new(ports.collect::<Result<_>>()?);
-        Ok(Arc::new(Self { routes: routes.collect(), ports }))
+        Ok(Self::through(gpus, routes, Arc::new(Mutex::new(ports.collect::<Result<_>>()?))))
+    }
+
+    /// Other messages through the same mailboxes. One must have landed before the other is posted.
+    pub fn rerouted(&self, gpus: &Gpus, routes: impl IntoIterator<Item = Route>) -> Arc<Self> {
+        Self::through(gpus, routes, self.ports.clone())
+    }
+
+    fn through(
+        gpus: &Gpus,
+        routes: impl IntoIterator<Item = Route>,
+        ports: Arc<Mutex<Vec<Port>>>,
+    ) -> Arc<Self> {
+        let is_ours = |site| gpus.local_index(site).is_some();
+        let routes = routes.into_iter().filter(|route| is_ours(route.from) || is_ours(route.to));
+        let (routes, mut loads): (Vec<_>, _) = (routes.collect(), vec![[0; 2]; gpus.local().len()]);
+        for route in &routes {
+            let ends = [(route.from, route.from_offset), (route.to, route.to_offset)];
+            for (side, (site, offset)) in ends.into_iter().enumerate() {
+                if let Some(device) = gpus.local_index(site) {
+                    loads[device][side] = loads[device][side].max(offset + route.bytes);
+                }
+            }
+        }
+        Arc::new(Self { routes, ports, loads })
     }
 
     /// Sends the outboxes on their way. It does not wait.
@@ -70,10 +93,12 @@ impl Transfer {
     /// Moves what was posted into the staging memory of the inboxes.
     pub(super) fn carry(&self, gpus: &Gpus) -> Result<()> {
         let mut ports = lock(&self.ports);
-        let (mut outgoing, mut incoming): (Vec<_>, Vec<_>) =
-            ports.iter_mut().map(|port| (&mut port.outgoing, &mut port.incoming)).unzip();
+        let ends = ports.iter_mut().zip(&self.loads).map(|(port, &[sent, _])| {
+            (port.outgoing.as_mut().filter(|_| sent > 0), &mut port.incoming)
+        });
+        let (mut outgoing, mut incoming): (Vec<_>, Vec<_>) = ends.unzip();
         // These waits also hand the inboxes' staging memory back.
-        outgoing.iter().flat_map(|port| port.iter()).try_for_each(|(_, staging)| staging.wait())?;
+        outgoing.iter().flatten().try_for_each(|(_, staging)| staging.wait())?;
         let mut deliver = |route: &Route, bytes: &[u8]| match gpus.local_index(route.to) {
             Some(device) => {
                 let (_, staging) = incoming[device].as_mut().expect("a route ends in an inbox");

@@ -91,7 +91,8 @@ impl<B: Copy> Sides<B> {
 }
 
 impl Axis {
-    pub(crate) const ALL: [Self; 3] = [Self::X, Self::Y, Self::Z];
+    /// x, y and z.
+    pub const ALL: [Self; 3] = [Self::X, Self::Y, Self::Z];
 }
 
 impl std::fmt::Display for Axis {

@@ -107,7 +107,7 @@ impl Field {
     /// [`Error::Invalid`](crate::Error::Invalid) if `source` lies on another grid, or if the device fails.
     pub fn copy_from(&mut self, source: &Field) -> Result<()> {
         self.grid().check_owns(source, "the source")?;
-        self.grid().gpus.submit(&source.copy_to(self)?)
+        self.grid().gpus.enqueue(&source.copy_to(self)?)
     }
 
     pub(crate) fn write_plane(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {

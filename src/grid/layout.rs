@@ -32,6 +32,14 @@ impl Layout {
         Self { extent, origin: origin.saturating_add(lead), pitch, slice, len }
     }
 
+    /// No ghosts and no padding but at the end, which makes whole vectors and keeps a buffer from being empty.
+    pub fn dense(extent: USizeVec3) -> Self {
+        let [nx, ny, nz] = extent.to_array().map(|cells| cells as u128);
+        let cells = (nx * ny).saturating_mul(nz).max(1);
+        let len = cells.checked_next_multiple_of(4).unwrap_or(cells);
+        Self { extent, origin: 0, pitch: nx, slice: nx * ny, len }
+    }
+
     /// The element that holds `cell`, which may be a ghost. The buffer must have been allocated.
     pub fn index(&self, [x, y, z]: [isize; 3]) -> usize {
         (self.origin as isize + x + y * self.pitch as isize + z * self.slice as isize) as usize

@@ -22,6 +22,7 @@ use layout::Layout;
 pub(crate) use partition::{Part, Partition};
 pub(crate) use split::RUN;
 pub(crate) use store::Store;
+pub use store::SubdomainBuffer;
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
 pub(crate) use tiles::{TileGrid, Tiling, Window};
@@ -170,6 +171,27 @@ impl Grid {
         self.wishes.reach
     }
 
+    /// Cut just so, with parts numbered by `steps`. They may be empty, and without a halo have no padding.
+    pub(crate) fn of_pencils(
+        gpus: &Gpus,
+        axes: usize,
+        (cuts, steps): ([Vec<usize>; 3], [usize; 3]),
+        halo: [usize; 3],
+    ) -> Self {
+        let extent = cuts.each_ref().map(|cuts| cuts[cuts.len() - 1]);
+        let layout = |extent| match halo {
+            [0, 0, 0] => Layout::dense(extent),
+            _ => Layout::new(extent, halo.into()),
+        };
+        Self {
+            gpus: gpus.clone(),
+            wishes: Wishes::new(extent.into(), axes),
+            partition: Arc::new(Partition::numbered(gpus, (cuts, steps), halo.into(), layout)),
+            spacing: vec![1.0; axes],
+            precision: Precision::Double,
+        }
+    }
+
     fn wished(&self, wishes: Wishes) -> Result<Self> {
         Ok(Self { partition: Arc::new(wishes.partition(&self.gpus)?), wishes, ..self.clone() })
     }
@@ -210,7 +232,8 @@ impl Grid {
 
     pub(crate) fn is_laid_out_as(&self, other: &Self) -> bool {
         let (own, theirs) = (self.partition(), other.partition());
-        self.gpus.are(&other.gpus) && (&own.cuts, own.halo) == (&theirs.cuts, theirs.halo)
+        self.gpus.are(&other.gpus)
+            && (&own.cuts, own.halo, own.steps) == (&theirs.cuts, theirs.halo, theirs.steps)
     }
 
     /// The cells along x, y and z. An axis that the grid lacks has one.

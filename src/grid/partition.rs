@@ -18,7 +18,8 @@ pub(crate) struct Partition {
     /// Where each part starts along each axis, and where the last one ends.
     pub cuts: [Vec<usize>; 3],
     pub halo: USizeVec3,
-    /// x fastest.
+    /// How far a part's index is from its neighbours' along each axis. x is fastest, except in pencils.
+    pub steps: [usize; 3],
     pub parts: Vec<Part>,
     /// The parts on this process's devices.
     pub local: Range<usize>,
@@ -57,31 +58,40 @@ impl Partition {
     }
 
     pub(super) fn with_halo(gpus: &Gpus, cuts: [Vec<usize>; 3], halo: USizeVec3) -> Self {
-        let [p, q, r] = cuts.each_ref().map(|cuts| cuts.len() - 1);
+        let [p, q, _] = cuts.each_ref().map(|cuts| cuts.len() - 1);
+        Self::numbered(gpus, (cuts, [1, p, p * q]), halo, |extent| Layout::new(extent, halo))
+    }
+
+    pub(super) fn numbered(
+        gpus: &Gpus,
+        (cuts, steps): ([Vec<usize>; 3], [usize; 3]),
+        halo: USizeVec3,
+        layout: impl Fn(USizeVec3) -> Layout,
+    ) -> Self {
+        let counts @ [p, q, r] = cuts.each_ref().map(|cuts| cuts.len() - 1);
         let part = |index: usize| {
-            let place = [index % p, index / p % q, index / p / q];
+            let place = [0, 1, 2].map(|axis| index / steps[axis] % counts[axis]);
             let corner =
                 |past| USizeVec3::from([0, 1, 2].map(|axis| cuts[axis][place[axis] + past]));
             Part {
                 site: site_of(index, p * q * r, gpus.sites().len()),
                 place,
                 offset: corner(0),
-                layout: Layout::new(corner(1) - corner(0), halo),
+                layout: layout(corner(1) - corner(0)),
             }
         };
         let parts: Vec<_> = (0..p * q * r).map(part).collect();
         let first_of = |site| parts.partition_point(|part| part.site < site);
         let local = first_of(gpus.local_sites().start)..first_of(gpus.local_sites().end);
-        Self { cuts, halo, parts, local }
+        Self { cuts, halo, steps, parts, local }
     }
 
     pub fn counts(&self) -> [usize; 3] {
         self.cuts.each_ref().map(|cuts| cuts.len() - 1)
     }
 
-    pub fn index_of(&self, [i, j, k]: [usize; 3]) -> usize {
-        let [p, q, _] = self.counts();
-        i + p * (j + q * k)
+    pub fn index_of(&self, place: [usize; 3]) -> usize {
+        USizeVec3::from(place).dot(self.steps.into())
     }
 
     /// The index of the part that has `cell`.

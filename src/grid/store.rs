@@ -1,6 +1,6 @@
 //! The buffers of an array over a grid, whatever its elements mean.
 
-use super::Grid;
+use super::{Grid, Subdomain};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Dispatch, Gpu};
 
@@ -14,6 +14,29 @@ pub(crate) struct Store {
     pub buffers: Vec<Buffer>,
 }
 
+/// One subdomain of an array, to bind in your own shaders.
+///
+/// Cell (x, y, z), counted from the subdomain's first, is element `origin + x + y * pitch + z * slice`.
+/// Ghost cells have indices below 0, or past the last cell's. All other elements must stay as they are.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct SubdomainBuffer<'a> {
+    /// Which cells it holds.
+    pub subdomain: Subdomain,
+    /// The device that it is on.
+    pub device: &'a wgpu::Device,
+    /// The queue that our work goes to. Your own submissions keep their order with it.
+    pub queue: &'a wgpu::Queue,
+    /// It can be bound as storage, and copied from and to.
+    pub buffer: &'a wgpu::Buffer,
+    /// The element of the first cell.
+    pub origin: usize,
+    /// The elements from one row to the next.
+    pub pitch: usize,
+    /// The elements from one slice to the next.
+    pub slice: usize,
+}
+
 impl Store {
     /// Zeros. The caller has checked that there is room.
     pub fn new(grid: &Grid, element_bytes: usize, planes: usize) -> Result<Self> {
@@ -22,6 +45,19 @@ impl Store {
                 .buffer(part.layout.len as u64 * (element_bytes * planes) as u64)
         });
         Ok(Self { grid: grid.clone(), element_bytes, buffers: buffers.collect::<Result<_>>()? })
+    }
+
+    pub fn described(&self) -> Vec<SubdomainBuffer<'_>> {
+        let grid = &self.grid;
+        let parts = grid.partition().local.clone().zip(grid.local_parts()).zip(&self.buffers);
+        let described = parts.map(|((index, (device, part)), buffer)| {
+            let (device, queue) = grid.gpus().local()[device].handles();
+            let [origin, pitch, slice] = [part.layout.origin, part.layout.pitch, part.layout.slice]
+                .map(|size| size as usize);
+            let subdomain = grid.subdomain(index);
+            SubdomainBuffer { subdomain, device, queue, buffer: buffer.raw(), origin, pitch, slice }
+        });
+        described.collect()
     }
 
     pub fn clear(&self) -> Result<Command> {

@@ -60,12 +60,13 @@ impl Part {
 }
 
 impl Store {
-    /// Every rank's subdomains, each with its rank, and its device and buffer if they are ours.
+    /// Every rank's subdomains that have cells, each with its rank, and its device and buffer if they are ours.
     fn holders(
         &self,
     ) -> impl Iterator<Item = (&Part, usize, Option<(&std::sync::Arc<Gpu>, &Buffer)>)> {
         let (gpus, partition) = (self.grid.gpus(), self.grid.partition());
-        partition.parts.iter().enumerate().map(move |(index, part)| {
+        let parts = partition.parts.iter().enumerate().filter(|(_, part)| part.layout.rows() > 0);
+        parts.map(move |(index, part)| {
             let own = gpus.local_index(part.site).map(|device| {
                 (&gpus.local()[device], &self.buffers[index - partition.local.start])
             });

@@ -213,7 +213,8 @@ impl Trial for SolverTrial<'_> {
         };
         let (workload, _) = rig.workload(self.family, variant, iterations)?;
         // The rig may have fewer rows than the job.
-        let scale = self.system.grid().partition().most_cells_a_site() as f64 / rig.system.grid().cells() as f64;
+        let scale = self.system.grid().partition().most_cells_a_site() as f64
+            / rig.system.grid().cells() as f64;
         Ok(Workload { calls: workload.calls / scale, bytes: workload.bytes * scale, ..workload })
     }
 }

@@ -1,6 +1,5 @@
 //! The shapes that a solver's main kernel can take, and those worth timing.
 
-
 use super::Preconditioner;
 use super::jacobi::Jacobi;
 use super::multigrid::Marching;

@@ -98,7 +98,8 @@ impl Trial for StencilTrial<'_> {
                 && (tiling.height * tiling.rows) as usize <= ny
         });
         let findings_bytes = 2 * grid.number_type().bytes() as u32;
-        let needs = |tiling: Tiling| Workgroup::new(tiling.threads(), tiling.threads() * findings_bytes);
+        let needs =
+            |tiling: Tiling| Workgroup::new(tiling.threads(), tiling.threads() * findings_bytes);
         [default].into_iter().chain(others).map(|tiling| (tiling, needs(tiling))).collect()
     }
 

@@ -102,7 +102,9 @@ impl Choices {
 
     /// The newest that was made for the same adapter, with whatever driver.
     pub fn find_with_any_driver(&self, key: &Key) -> Option<&Choice> {
-        self.0.iter().rfind(|choice| Key { driver: key.driver.clone(), ..choice.key.clone() } == *key)
+        self.0
+            .iter()
+            .rfind(|choice| Key { driver: key.driver.clone(), ..choice.key.clone() } == *key)
     }
 
     pub fn put(&mut self, choice: Choice) {

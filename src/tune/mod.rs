@@ -10,8 +10,8 @@ mod trial;
 mod tuner;
 
 pub use report::{Candidate, Rejection, Timing, Tuning};
-pub use trial::{Subject, Trial, Workgroup, Workload};
 pub(crate) use trial::{JointTrial, fitting};
+pub use trial::{Subject, Trial, Workgroup, Workload};
 pub use tuner::{Effort, Tuner};
 
 use crate::gpu::{AdapterKind, Gpu};

@@ -51,7 +51,12 @@ impl Timing {
         let [least_seconds, seconds, most_seconds] =
             [samples.first()?, &samples[samples.len() / 2], samples.last()?]
                 .map(|sample| sample / workload.calls);
-        Some(Self { seconds, least_seconds, most_seconds, bytes_per_second: workload.bytes / seconds })
+        Some(Self {
+            seconds,
+            least_seconds,
+            most_seconds,
+            bytes_per_second: workload.bytes / seconds,
+        })
     }
 }
 

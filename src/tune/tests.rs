@@ -6,8 +6,8 @@ use super::choices::{Choice, Key};
 use super::store::Store;
 use super::*;
 use crate::gpu::Command;
-use crate::{Precision, Result};
 use crate::gpu::testing::test_gpus;
+use crate::{Precision, Result};
 
 const LARGE_JOB: f64 = 1e18;
 
@@ -25,7 +25,9 @@ impl Trial for Copies<'_> {
         subject("copies")
     }
 
-    fn candidates(&self) -> Vec<(u32, Workgroup)> { self.candidates.iter().map(|&copies| (copies, Workgroup::default())).collect() }
+    fn candidates(&self) -> Vec<(u32, Workgroup)> {
+        self.candidates.iter().map(|&copies| (copies, Workgroup::default())).collect()
+    }
 
     fn verify(&mut self, variant: u32) -> Result<bool> {
         self.verified.set(self.verified.get() + 1);
@@ -46,12 +48,15 @@ fn subject(kernel: &str) -> Subject {
 
 /// The choice, and how many candidates were looked at.
 fn choose(effort: Effort, cache: &Path, candidates: &[u32], wrong: &[u32], job: f64) -> (u32, u32) {
-choose_with(&Tuner::new(effort).cache_dir(Some(cache.to_owned())), candidates, wrong, job) }
+    choose_with(&Tuner::new(effort).cache_dir(Some(cache.to_owned())), candidates, wrong, job)
+}
 
 fn choose_with(tuner: &Tuner, candidates: &[u32], wrong: &[u32], job: f64) -> (u32, u32) {
-let verified = Cell::new(0);
+    let verified = Cell::new(0);
     (
-        tuner.choose_for(test_gpus(), Copies { candidates, wrong, verified: &verified }, job).unwrap(),
+        tuner
+            .choose_for(test_gpus(), Copies { candidates, wrong, verified: &verified }, job)
+            .unwrap(),
         verified.get(),
     )
 }

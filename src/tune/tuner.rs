@@ -63,6 +63,9 @@ impl fmt::Debug for Tuner {
 }
 
 impl Tuner {
+    /// The longest text that [`Tuner::with_choices`] takes.
+    pub const MAX_CHOICES_BYTES: usize = super::choices::MOST_BYTES;
+
     /// Keeps its choices in `HALOCLINE_CACHE_DIR`, or else in `halocline` in the user's cache folder.
     pub fn new(effort: Effort) -> Self {
         let chosen = std::env::var_os("HALOCLINE_CACHE_DIR").filter(|path| !path.is_empty());
@@ -178,16 +181,25 @@ impl Tuner {
     }
 
     /// The plan to use. Only [`Effort::Full`] times them, and all ranks take part.
-    pub(crate) fn choose_jointly<T: JointTrial>(&self, gpus: &Gpus, trial: &T) -> Result<T::Variant> {
+    pub(crate) fn choose_jointly<T: JointTrial>(
+        &self,
+        gpus: &Gpus,
+        trial: &T,
+    ) -> Result<T::Variant> {
         let (candidates, subject) = (trial.candidates(), trial.subject());
-        let (key, names) = (Key::new(gpus.lead(), &subject), candidates.iter().map(ToString::to_string));
+        let (key, names) =
+            (Key::new(gpus.lead(), &subject), candidates.iter().map(ToString::to_string));
         let names: Vec<_> = names.collect();
         let known = gpus.lead_decides(|| {
             let place_of = |choice: &Choice| names.iter().position(|name| *name == choice.variant);
             // The driver changes a plan's speed, but not its answer.
-            let shipped = || Some((place_of(self.shipped.find_with_any_driver(&key)?)?, Effort::Off));
+            let shipped =
+                || Some((place_of(self.shipped.find_with_any_driver(&key)?)?, Effort::Off));
             let is_timed = self.effort == Effort::Full && candidates.len() > 1;
-            Ok(self.recall(&key, place_of).or_else(shipped).or((!is_timed).then_some((0, Effort::Off))))
+            Ok(self
+                .recall(&key, place_of)
+                .or_else(shipped)
+                .or((!is_timed).then_some((0, Effort::Off))))
         })?;
         let (index, effort) = match known {
             Some(known) => known,
@@ -225,7 +237,8 @@ impl Tuner {
         outcomes: Vec<Outcome>,
         default: usize,
     ) -> Result<(usize, Effort)> {
-        let (Subject { kernel, precision, extent, .. }, chosen) = (subject.clone(), race::winner(&outcomes));
+        let (Subject { kernel, precision, extent, .. }, chosen) =
+            (subject.clone(), race::winner(&outcomes));
         let candidates = names.into_iter().zip(outcomes);
         let candidates = candidates.map(|(variant, outcome)| Candidate { variant, outcome });
         let tuning = Tuning { kernel, precision, extent, candidates: candidates.collect(), chosen };

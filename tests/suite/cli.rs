@@ -276,6 +276,7 @@ fn bench_verifies_its_rows() {
             "acoustic",
             "tridiagonal",
             "halo",
+            "permute",
             "shallow-water"
         ]
     );

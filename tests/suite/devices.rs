@@ -23,3 +23,24 @@ pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
     Gpus::borrow(&device, &queue)
 }
+
+/// A buffer of the caller's own, on the first device.
+pub fn upload<T: bytemuck::Pod>(gpus: &Gpus, values: &[T]) -> wgpu::Buffer {
+    use wgpu::util::DeviceExt;
+    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+    let descriptor = wgpu::util::BufferInitDescriptor {
+        label: None,
+        contents: bytemuck::cast_slice(values),
+        usage,
+    };
+    gpus.devices()[0].0.create_buffer_init(&descriptor)
+}
+
+pub fn download<T: bytemuck::Pod>(gpus: &Gpus, buffer: &wgpu::Buffer) -> Vec<T> {
+    let ((device, queue), (sender, receiver)) = (gpus.devices()[0], std::sync::mpsc::channel());
+    wgpu::util::DownloadBuffer::read_buffer(device, queue, &buffer.slice(..), move |bytes| {
+        sender.send(bytes.unwrap().to_vec()).unwrap();
+    });
+    gpus.wait().unwrap();
+    bytemuck::pod_collect_to_vec(&receiver.recv().unwrap())
+}

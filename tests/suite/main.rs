@@ -15,6 +15,7 @@ mod fields;
 mod general;
 mod multigrid;
 mod npz;
+mod permutations;
 mod problem;
 #[cfg(feature = "mpi")]
 mod ranks;
@@ -23,7 +24,9 @@ mod solve_cli;
 mod solvers;
 mod splits;
 mod stencils;
+mod transposes;
 mod tridiagonal;
+mod tuning;
 mod water;
 
 use std::sync::LazyLock;

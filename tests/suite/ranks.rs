@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
 use crate::solvers::Case;
-use crate::{exchange, general, noise, solve_cli, splits, stencils, water};
+use crate::{exchange, general, noise, solve_cli, splits, stencils, transposes, water};
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
 fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
@@ -45,6 +45,20 @@ fn exchanges_between_ranks_give_the_padded_array() {
         let gpus = own.across(world).unwrap();
         assert_eq!(gpus.adapters().len(), 4);
         exchange::assert_random_exchanges(&gpus, 30);
+    });
+}
+
+#[test]
+fn transposes_between_ranks_give_the_global_array() {
+    on_ranks(3, |world| {
+        let gpus = Gpus::for_ranks(world).unwrap();
+        transposes::assert_random_transposes(&gpus, 20);
+        transposes::assert_whole_plans_are_timed(&gpus);
+        transposes::assert_heat_decays_exactly(&gpus, [3, 1]);
+        // All three transports in one plan.
+        let own = (0..world.rank() % 2)
+            .fold(Gpus::best().unwrap(), |gpus, _| gpus.and(&Gpus::best().unwrap()).unwrap());
+        transposes::assert_random_transposes(&own.across(world).unwrap(), 12);
     });
 }
 

@@ -128,3 +128,19 @@ fn a_zero_diagonal_is_fine_if_its_pivot_is_not_zero() {
         assert_eq!(answer, [1.0, 2.0, 3.0]);
     }
 }
+
+#[test]
+fn the_product_with_the_solution_is_the_right_hand_side() {
+    for (precision, order) in PRECISIONS.into_iter().flat_map(|it| ORDERS.map(|order| (it, order)))
+    {
+        let (columns, sample) =
+            (columns(&GPUS, 37, 131, precision), TridiagonalSample::new(37, 131, order));
+        let mut systems = systems(&columns, order, &sample);
+        let (x, mut product) =
+            (systems.upload(&sample.solution).unwrap(), systems.zeros().unwrap());
+        systems.multiply(&x, &mut product).unwrap();
+        let mut answer = vec![f64::NAN; sample.rhs.len()];
+        product.download(&mut answer).unwrap();
+        crate::command::assert_close(&answer, &sample.rhs, 8.0 * precision.epsilon());
+    }
+}

@@ -1,5 +1,7 @@
 //! The command line.
 
+use std::fs::File;
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -8,6 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use halocline::{Effort, Method, Precision, Tuner};
 
 use crate::devices::Choice;
+use crate::failure::Failure;
 use crate::formats::Destination;
 use crate::solve::{BoundaryRule, Target};
 
@@ -37,6 +40,8 @@ pub enum Command {
     Adapters(Adapters),
     /// Time the kernels, and verify their answers
     Bench(Bench),
+    /// Time the variants of kernels ahead of a run, and store the fastest
+    Tune(Tune),
 }
 
 #[derive(Args)]
@@ -126,14 +131,32 @@ pub struct Bench {
     /// The fastest axis first: x by y (by z), or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
     #[arg(long, value_name = "NxM[xK]", value_parser = counts)]
     pub size: Option<Counts>,
-    /// Cut grids into this many parts, x first [default: as few as will do; for `halo` on one device, 2 along each axis]
+    /// Cut grids into this many parts, x first [default: as few as will do; for `halo` on one device, 2 along each axis]; for `permute`, P by Q pencils
     #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
     /// The layers of ghost cells [default: the solvers' own choice; for `halo`, 2]
     #[arg(long, value_name = "LAYERS")]
     pub halo_depth: Option<NonZeroUsize>,
+    /// The size of an element of `permute` [default: that of the precision]
+    #[arg(long, value_name = "BYTES")]
+    pub element_bytes: Option<ElementBytes>,
     #[command(flatten)]
     pub device: Device,
+}
+
+#[derive(Args)]
+pub struct Tune {
+    /// Tune the solver of this deck, and not the kernels of `bench`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kernels", "size", "halo_depth", "element_bytes"])]
+    pub deck: Option<PathBuf>,
+    /// Use this solver in place of the deck's
+    #[arg(long, ignore_case = true, requires = "deck")]
+    pub solver: Option<SolverName>,
+    /// Also save the choices here, to ship with an application
+    #[arg(long, value_name = "FILE")]
+    pub export: Option<PathBuf>,
+    #[command(flatten)]
+    pub bench: Bench,
 }
 
 #[derive(Args)]
@@ -150,6 +173,19 @@ pub struct Device {
     /// How hard to look for the fastest kernels; HALOCLINE_CACHE_DIR moves the stored choices
     #[arg(long, default_value = "quick", ignore_case = true)]
     tune: EffortName,
+    /// Take the kernels that `halocline tune --export` chose, wherever they are for this adapter and size
+    #[arg(long, value_name = "FILE")]
+    choices: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ElementBytes {
+    #[value(name = "4")]
+    Four,
+    #[value(name = "8")]
+    Eight,
+    #[value(name = "16")]
+    Sixteen,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -172,6 +208,7 @@ pub enum KernelName {
     Acoustic,
     Tridiagonal,
     Halo,
+    Permute,
     ShallowWater,
 }
 
@@ -221,12 +258,27 @@ impl Device {
         self.precision.map(Precision::from)
     }
 
-    pub fn tuner(&self) -> Tuner {
-        Tuner::new(match self.tune {
+    pub fn effort(&self) -> Effort {
+        match self.tune {
             EffortName::Off => Effort::Off,
             EffortName::Quick => Effort::Quick,
             EffortName::Full => Effort::Full,
-        })
+        }
+    }
+
+    pub fn tuner(&self) -> Result<Tuner, Failure> {
+        let tuner = Tuner::new(self.effort());
+        let Some(path) = &self.choices else { return Ok(tuner) };
+        let read = || {
+            let mut text = String::new();
+            File::open(path)?
+                .take(Tuner::MAX_CHOICES_BYTES as u64 + 1)
+                .read_to_string(&mut text)
+                .map(|_| text)
+        };
+        let choices =
+            read().map_err(Failure::input).and_then(|text| Ok(tuner.with_choices(&text)?));
+        choices.map_err(|failure| failure.at(path.display()))
     }
 }
 

@@ -15,6 +15,7 @@ mod output;
 mod ranks;
 mod run;
 mod solve;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run::run(run, &ranks, &mut console),
         Command::Solve(solve) => solve::run(solve, &ranks, &mut console),
         Command::Bench(bench) => bench::run(bench, &ranks, &mut console),
+        Command::Tune(tune) => tune::run(tune, &ranks, &mut console),
         _ if !ranks.is_lead() => Ok(()),
         Command::Columns(columns) => columns::run(columns, &mut console),
         Command::Adapters(adapters) if adapters.check => check::run(adapters, &mut console),

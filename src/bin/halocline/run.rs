@@ -25,11 +25,8 @@ pub fn run(
     console: &mut Console,
 ) -> Result<(), Failure> {
     let started = Instant::now();
-    let deck = ranks
-        .lead_reads(|| read_deck(&arguments.deck))
-        .and_then(|bytes| Ok(Deck::parse(&bytes)?))
-        .map_err(|failure| failure.at(arguments.deck.display()))?;
-    deck.warnings().iter().for_each(|warning| console.warn(warning));
+    let deck = open_deck(&arguments.deck, ranks, console)?;
+    let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
     let mut options = RunOptions::default();
@@ -37,7 +34,7 @@ pub fn run(
     options.subdomains =
         arguments.subdomains.as_ref().map(|counts| counts.for_axes(deck.cells().len()));
     options.precision = arguments.device.precision();
-    options.tuner = Some(arguments.device.tuner());
+    options.tuner = Some(tuner);
     let simulation = Simulation::new(&gpus, &deck, &options)?;
     console.keys(json!({
         "adapters": gpus.adapters(),
@@ -63,6 +60,15 @@ pub fn run(
         },
     }));
     outcome.and(recorded)
+}
+
+pub fn open_deck(path: &Path, ranks: &Ranks, console: &mut Console) -> Result<Deck, Failure> {
+    let deck = ranks
+        .lead_reads(|| read_deck(path))
+        .and_then(|bytes| Ok(Deck::parse(&bytes)?))
+        .map_err(|failure| failure.at(path.display()))?;
+    deck.warnings().iter().for_each(|warning| console.warn(warning));
+    Ok(deck)
 }
 
 fn read_deck(path: &Path) -> Result<Vec<u8>, Failure> {

@@ -3,14 +3,16 @@
 use std::time::{Duration, Instant};
 
 use halocline::column::Columns;
-use halocline::{Element, Gpus, Grid, Method, Precision};
+use halocline::transpose::Pencils;
+use halocline::{Axis, Element, Gpus, Grid, Method, Precision, Tuner};
 
 use super::columns::{Mpas, Systems, Workload};
 use super::halo::Halos;
 use super::problem::Problem;
 use super::row::{Measured, TIMED_RUNS};
+use super::transpose::Turn;
 use super::water::DamBreak;
-use crate::arguments::{Bench, KernelName};
+use crate::arguments::{Bench, ElementBytes, KernelName};
 use crate::failure::Failure;
 use crate::host;
 use crate::ranks::Ranks;
@@ -25,6 +27,9 @@ pub struct Rig<'a> {
     pub gpus: &'a Gpus,
     pub ranks: &'a Ranks,
     pub arguments: &'a Bench,
+    pub tuner: Tuner,
+    /// If not, each kernel runs only often enough to be tuned and verified.
+    pub is_timed: bool,
 }
 
 impl Rig<'_> {
@@ -32,11 +37,12 @@ impl Rig<'_> {
         self.gpus.adapters().iter().any(|adapter| adapter.is_software())
     }
 
-    pub fn measure(&self, kernel: KernelName, size: &[usize]) -> Result<Measured, Failure> {
+    pub fn measure(&self, kernel: KernelName, size: &[usize]) -> Result<Vec<Measured>, Failure> {
         let flat = <[usize; 2]>::try_from(size);
-        let flat = flat
-            .map_err(|_| Failure::input("only the solvers and halo take a size with three axes"));
-        match kernel {
+        let flat = flat.map_err(|_| {
+            Failure::input("only the solvers, halo and permute take a size with three axes")
+        });
+        let measured = match kernel {
             KernelName::Cg => self.solver(Method::Cg, size),
             KernelName::Chebyshev => self.solver(Method::Chebyshev, size),
             KernelName::Ppcg => self.solver(Method::Ppcg, size),
@@ -44,10 +50,12 @@ impl Rig<'_> {
             KernelName::Halo if self.precision() == Precision::Single => self.halo::<u32>(size),
             KernelName::Halo => self.halo::<u64>(size),
             KernelName::ShallowWater => self.shallow_water(flat?),
+            KernelName::Permute => return self.permutations(size),
             KernelName::Coefficients | KernelName::Acoustic | KernelName::Tridiagonal => {
                 self.columns(kernel, flat?)
             }
-        }
+        };
+        Ok(vec![measured?])
     }
 
     fn precision(&self) -> Precision {
@@ -88,6 +96,9 @@ impl Rig<'_> {
         mut work: impl FnMut() -> halocline::Result<T>,
     ) -> halocline::Result<([f64; TIMED_RUNS], T)> {
         let mut result = work()?;
+        if !self.is_timed {
+            return Ok(([0.0; TIMED_RUNS], result));
+        }
         let started = Instant::now();
         let is_cold = |run: &usize| match self.ranks.are_several() {
             true => *run < RANKS_WARM_UP_RUNS,
@@ -109,8 +120,7 @@ impl Rig<'_> {
     fn solver(&self, method: Method, size: &[usize]) -> Result<Measured, Failure> {
         check_host(size, 3)?;
         let grid = self.grid(size)?;
-        let mut problem =
-            Problem::new(&grid, self.precision(), method, self.arguments.device.tuner())?;
+        let mut problem = Problem::new(&grid, self.precision(), method, self.tuner.clone())?;
         let (seconds, report) = self.timed(|| problem.solve())?;
         // CG must read and write u, r and p, and read the face weights. A pass of Chebyshev steps
         // reads and writes x and d, and reads b and the weights.
@@ -162,11 +172,48 @@ impl Rig<'_> {
         })
     }
 
+    /// Forward, and backward if there is a third axis.
+    fn permutations(&self, size: &[usize]) -> Result<Vec<Measured>, Failure> {
+        let transpose = match (self.arguments.element_bytes, self.precision()) {
+            (Some(ElementBytes::Four), _) | (None, Precision::Single) => Self::transpose::<u32>,
+            (Some(ElementBytes::Sixteen), _) => Self::transpose::<[u32; 4]>,
+            _ => Self::transpose::<u64>,
+        };
+        Axis::ALL[1..size.len()].iter().map(|&to| transpose(self, size, to)).collect()
+    }
+
+    fn transpose<T: Element>(&self, size: &[usize], to: Axis) -> Result<Measured, Failure> {
+        check_host(size, 4)?;
+        let mut pencils = Pencils::<T>::new(self.gpus, size).tuner(self.tuner.clone());
+        if let Some(counts) = &self.arguments.subdomains {
+            let parts = counts.for_axes(2).try_into();
+            pencils = pencils.parts(parts.map_err(|_| Failure::input("pencils are cut as PxQ"))?);
+        }
+        let pencils = pencils.build()?;
+        let (mut turn, [p, q]) = (Turn::new(&pencils, to)?, pencils.parts());
+        let iterations = if self.gpus.adapters().len() > 1 { 2 } else { self.calls() };
+        let (seconds, ()) = self.timed(|| {
+            self.gpus.batch(|| (0..iterations).try_for_each(|_| turn.transpose.run()))?;
+            self.gpus.wait()
+        })?;
+        let (bytes, tile) = (size_of::<T>(), turn.transpose.variant());
+        Ok(Measured {
+            variant: format!(
+                "X to {to:?}, {bytes}-byte elements, {p} x {q} pencils, tiles of {tile}"
+            ),
+            subdomains: None,
+            seconds,
+            iterations,
+            bytes: (2 * bytes * size.iter().product::<usize>()) as f64,
+            transfer: None,
+            verified: turn.is_turned()?,
+        })
+    }
+
     fn shallow_water(&self, size: [usize; 2]) -> Result<Measured, Failure> {
         check_host(&size, 15)?;
         let precision = self.arithmetic_of(KernelName::ShallowWater);
-        let mut dam =
-            DamBreak::new(&self.grid(&size)?.precision(precision), self.arguments.device.tuner())?;
+        let mut dam = DamBreak::new(&self.grid(&size)?.precision(precision), self.tuner.clone())?;
         let iterations = self.calls();
         let (seconds, ()) = self.timed(|| dam.simulator.run(iterations))?;
         let rate = (size[0] * size[1]) as f64 * iterations as f64 / seconds[TIMED_RUNS / 2] / 1e9;
@@ -193,7 +240,7 @@ impl Rig<'_> {
         let (precision, iterations) = (self.precision(), self.calls());
         let columns = Columns::new(self.gpus, size[0], size[1])?
             .precision(precision)
-            .tuner(self.arguments.device.tuner())
+            .tuner(self.tuner.clone())
             .expected_calls(u64::MAX);
         let (mut workload, words): (Box<dyn Workload>, _) = match kernel {
             KernelName::Coefficients => {
@@ -221,7 +268,7 @@ impl Rig<'_> {
     /// The ceiling for everything here: the speed of a copy far larger than any cache, on all devices.
     pub fn copy_gb_s(&self) -> Result<f64, Failure> {
         const COLUMNS: usize = 8192;
-        let (wanted, copies) = if self.is_software() { (32 << 20, 2) } else { (512 << 20, 20) };
+        let (wanted, copies) = if self.is_software() { (32 << 20, 2) } else { (512 << 20, 100) };
         let adapters = self.gpus.adapters();
         let memory = adapters.iter().filter_map(|adapter| adapter.memory_bytes);
         let bytes = memory.map(|memory| memory / 8).fold(wanted, u64::min) as usize;
@@ -232,7 +279,7 @@ impl Rig<'_> {
             (first..).zip(row).for_each(|(x, value)| *value = ((x * 31 + y * 17) % 1021) as f64);
         })?;
         let (seconds, ()) = self.timed(|| {
-            (0..copies).try_for_each(|_| copy.copy_from(&source))?;
+            self.gpus.batch(|| (0..copies).try_for_each(|_| copy.copy_from(&source)))?;
             self.gpus.wait()
         })?;
         if copy.dot(&source)? != source.dot(&source)? {

@@ -5,6 +5,7 @@ pub mod halo;
 mod measure;
 pub mod problem;
 mod row;
+mod transpose;
 pub mod water;
 
 use clap::ValueEnum;
@@ -15,14 +16,17 @@ use crate::console::Console;
 use crate::devices;
 use crate::failure::Failure;
 use crate::ranks::Ranks;
-use measure::Rig;
-use row::{Row, joined};
+pub use measure::Rig;
+use row::Row;
+pub use row::joined;
 
 impl KernelName {
     fn usual_sizes(self, is_software: bool) -> &'static [&'static [usize]] {
         match (self, is_software) {
             (Self::Coefficients | Self::Acoustic | Self::Tridiagonal, true) => &[&[56, 642]],
             (Self::Coefficients | Self::Acoustic | Self::Tridiagonal, false) => &[&[56, 163_842]],
+            (Self::Permute, true) => &[&[64; 3]],
+            (Self::Permute, false) => &[&[512; 3], &[509, 487, 521]],
             (_, true) => &[&[128; 2]],
             (Self::Cg, false) => &[&[250; 2], &[1000; 2], &[4000; 2]],
             (Self::Multigrid, false) => &[&[1000; 2], &[4000; 2], &[250; 3]],
@@ -33,32 +37,39 @@ impl KernelName {
 }
 
 pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<(), Failure> {
+    let tuner = arguments.device.tuner()?;
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let rig = Rig { gpus: &gpus, ranks, arguments };
+    let rig = Rig { gpus: &gpus, ranks, arguments, tuner, is_timed: true };
     let copy_gb_s = rig.copy_gb_s()?;
     console.keys(json!({ "adapters": gpus.adapters(), "copy_gb_s": copy_gb_s }));
     gpus.adapters().iter().for_each(|adapter| console.line(adapter));
     console.line(format!("copy: {copy_gb_s:.1} GB/s, reads and writes counted\n"));
     console.line(Row::HEADING);
 
-    let kernels = match &arguments.kernels[..] {
+    let mut rows = Vec::new();
+    let outcome = measure_all(&rig, console, &mut rows);
+    rows.iter().for_each(|row| console.line(row));
+    console.keys(json!({ "rows": rows }));
+    outcome
+}
+
+/// Runs each kernel that was asked for, at each of its sizes.
+pub fn measure_all(rig: &Rig<'_>, console: &Console, rows: &mut Vec<Row>) -> Result<(), Failure> {
+    let kernels = match &rig.arguments.kernels[..] {
         [] => KernelName::value_variants(),
         named => named,
     };
-    let stated = arguments.size.as_ref().map(|size| [&size.0[..]]);
-    let mut rows = Vec::new();
+    let stated = rig.arguments.size.as_ref().map(|size| [&size.0[..]]);
     for &kernel in kernels {
         let name = kernel.to_possible_value().expect("none is skipped").get_name().to_owned();
         for size in stated.as_ref().map_or(kernel.usual_sizes(rig.is_software()), |size| size) {
             let title = format!("{name} at {}", joined(size));
             console.remark(&format!("timing {title}\n"));
             let measured = rig.measure(kernel, size).map_err(|failure| failure.at(title))?;
-            let row = Row::new(name.clone(), size, rig.arithmetic_of(kernel), measured);
-            console.line(&row);
-            rows.push(row);
+            let row = |measured| Row::new(name.clone(), size, rig.arithmetic_of(kernel), measured);
+            rows.extend(measured.into_iter().map(row));
         }
     }
-    console.keys(json!({ "rows": rows }));
     match rows.iter().find(|row| !row.verified) {
         Some(row) => {
             Err(Failure::device(format!("{} gave a wrong answer at {}", row.kernel, row.size)))

@@ -32,7 +32,7 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     let columns = Columns::new(&gpus, job.levels, job.cells)?
         .solve_range(job.range.clone())?
         .precision(job.precision)
-        .tuner(arguments.device.tuner())
+        .tuner(arguments.device.tuner()?)
         .expected_calls(1);
     columns.check_room(if kernel == ColumnKernel::Step { 21 } else { 16 })?;
     interrupt::watch()?;

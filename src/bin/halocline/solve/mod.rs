@@ -90,7 +90,7 @@ pub fn run(
     let operator = operator?;
     drop((k, shift));
     let options = SolverOptions::new(arguments.solver.into()).expected_solves(1);
-    let mut solver = Solver::new(&operator, &options.tuner(arguments.device.tuner()))?;
+    let mut solver = Solver::new(&operator, &options.tuner(arguments.device.tuner()?))?;
     console.keys(json!({
         "adapters": gpus.adapters(),
         "solver": solver.method(),

@@ -1,0 +1,111 @@
+//! An array in pencils along one axis.
+
+use std::sync::Arc;
+
+use super::boxes::Placement;
+use super::shape::{Orientation, Shape};
+use crate::grid::{Host, Store};
+use crate::{Axis, Boundary, Corners, Element, HaloArray, HaloExchange, Result, Sides};
+
+/// One element for each cell, in [`Pencils`](super::Pencils) along one axis.
+///
+/// Its own methods speak of x, y and z, whichever axis is fastest on the device.
+#[derive(Debug)]
+pub struct PencilArray<T> {
+    pub(super) shape: Arc<Shape>,
+    axis: Axis,
+    stored: HaloArray<T>,
+}
+
+impl<T: Element> PencilArray<T> {
+    pub(super) fn new(shape: &Arc<Shape>, axis: Axis) -> Result<Self> {
+        Ok(Self { shape: shape.clone(), axis, stored: HaloArray::on(&shape.along(axis)?.grid)? })
+    }
+
+    pub(super) fn orientation(&self) -> &Orientation {
+        &self.shape.orientations[self.axis as usize]
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.stored.store
+    }
+
+    /// The axes from fastest to slowest. The first is the one that the pencils lie along.
+    pub fn order(&self) -> [Axis; 3] {
+        self.orientation().order.map(|axis| Axis::ALL[axis])
+    }
+
+    /// The same memory as an array whose x, y and z are the axes of [`PencilArray::order`], for its
+    /// [`HaloArray::buffers`]. Without a halo, a pencil fills its buffer from the start with no gaps.
+    pub fn stored(&self) -> &HaloArray<T> {
+        &self.stored
+    }
+
+    /// Sets this process's cells to `value([x, y, z])`. It spoils the ghost cells.
+    ///
+    /// # Errors
+    /// If a device fails.
+    pub fn write_with(&mut self, value: impl FnMut([usize; 3]) -> T) -> Result<()> {
+        self.write(Host::Owner, value)
+    }
+
+    /// Deals out rank 0's whole array, as [`HaloArray::scatter`] does: x is fastest in `values`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, or a failure of a
+    /// device.
+    pub fn scatter(&mut self, values: &[T]) -> Result<()> {
+        let (grid, whole) = (&self.shape.orientations[0].grid, self.on_host());
+        grid.check_len(grid.gpus().lead_decides(|| Ok(values.len()))?)?;
+        self.write(Host::Lead, |cell| values[whole.index(cell)])
+    }
+
+    /// The whole array on rank 0, x fastest and without ghosts. The other ranks get `None`.
+    ///
+    /// # Errors
+    /// If a device fails.
+    pub fn gather(&self) -> Result<Option<Vec<T>>> {
+        let (along, whole, is_lead) =
+            (self.orientation(), self.on_host(), self.shape.gpus.rank() == 0);
+        let mut values = bytemuck::zeroed_vec(if is_lead { along.grid.cells() } else { 0 });
+        self.store().read_rows(0, Host::Lead, |first, row| {
+            let places =
+                (whole.index(along.unrotated(first))..).step_by(whole.strides[along.order[0]]);
+            for (place, bytes) in places.zip(row.chunks_exact(size_of::<T>())) {
+                values[place] = bytemuck::pod_read_unaligned(bytes);
+            }
+        })?;
+        Ok(is_lead.then_some(values))
+    }
+
+    /// Plans the filling of its ghost cells, with `sides` for x, y and z. Between fixed values in a corner,
+    /// the later axis of [`PencilArray::order`] wins.
+    ///
+    /// # Errors
+    /// As [`HaloExchange::new`].
+    pub fn halo_exchange(
+        &self,
+        sides: Sides<Boundary<T>>,
+        corners: Corners,
+    ) -> Result<HaloExchange> {
+        HaloExchange::new(
+            &[(&self.stored, Sides(self.order().map(|axis| sides.of(axis))))],
+            corners,
+        )
+    }
+
+    fn on_host(&self) -> Placement {
+        Placement::dense(0, self.shape.extent, [0, 1, 2])
+    }
+
+    fn write(&self, host: Host, mut value: impl FnMut([usize; 3]) -> T) -> Result<()> {
+        let along = self.orientation();
+        self.store().write_rows(0, host, |first, row| {
+            let mut cell = along.unrotated(first);
+            for bytes in row.chunks_exact_mut(size_of::<T>()) {
+                bytes.copy_from_slice(bytemuck::bytes_of(&value(cell)));
+                cell[along.order[0]] += 1;
+            }
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! The kernels that move boxes.
+
+use std::fmt;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::boxes::BoxMove;
+use crate::Result;
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, Shader, mirrors, wgsl};
+
+pub(super) const TILED: Kernel =
+    Kernel { name: "box_tiled", source: wgsl!("exchange/box", "exchange/box_tiled") };
+const STRAIGHT: Kernel =
+    Kernel { name: "box_straight", source: wgsl!("exchange/box", "exchange/box_straight") };
+
+const STRAIGHT_THREADS: usize = 256;
+/// With less than this in flight for each thread, a copy falls short of the memory's speed.
+const STRAIGHT_THREAD_BYTES: usize = 16;
+
+/// Mirrors `Box` in shaders/exchange/box.wgsl.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct BoxUniforms {
+    extent: [u32; 3],
+    fold: u32,
+    source_strides: [u32; 3],
+    source_start: u32,
+    destination_strides: [u32; 3],
+    destination_start: u32,
+}
+
+mirrors!(BoxUniforms, "Box" in "exchange/box":
+    extent, fold, source_strides, source_start, destination_strides, destination_start);
+
+/// The elements that a workgroup turns round. All are powers of two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Tile {
+    /// Along the axis that is read, and the one that is written.
+    pub sides: [usize; 2],
+    pub threads: usize,
+}
+
+impl Tile {
+    pub fn len(self) -> usize {
+        self.sides[0] * self.sides[1]
+    }
+
+    /// How many cover a simplified move.
+    pub fn count(self, [read, written, layers]: [usize; 3]) -> usize {
+        read.div_ceil(self.sides[0]) * written.div_ceil(self.sides[1]) * layers
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x {}, {} threads", self.sides[0], self.sides[1], self.threads)
+    }
+}
+
+/// Moves boxes of one size of element.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Mover {
+    pub element_bytes: usize,
+    /// For the moves that turn.
+    pub tile: Tile,
+}
+
+impl Mover {
+    /// `moved` is not empty, and lies within both buffers: the kernels do not check.
+    pub fn dispatch(
+        self,
+        gpu: &Gpu,
+        moved: &BoxMove,
+        [source, destination]: [&Buffer; 2],
+    ) -> Result<Dispatch> {
+        let moved = moved.simplified();
+        let lanes = moved.lanes(self.element_bytes);
+        let (shader, count) = if moved.turns() {
+            (self.tiled(lanes), self.tile.count(moved.extent))
+        } else {
+            let group_bytes = STRAIGHT_THREADS * STRAIGHT_THREAD_BYTES;
+            (self.straight(lanes), moved.len().div_ceil(group_bytes / self.element_bytes))
+        };
+        let (groups, narrow) = (gpu.folded(count as u32), |elements: usize| elements as u32);
+        let uniforms = gpu.buffer_of(&BoxUniforms {
+            extent: moved.extent.map(narrow),
+            fold: groups[0],
+            source_strides: moved.source.strides.map(narrow),
+            source_start: narrow(moved.source.start),
+            destination_strides: moved.destination.strides.map(narrow),
+            destination_start: narrow(moved.destination.start),
+        })?;
+        let buffers = [("moved", &uniforms), ("source", source), ("destination", destination)];
+        gpu.dispatch(&*gpu.pipeline(&shader)?, &buffers, groups)
+    }
+
+    fn straight(self, lanes: [usize; 2]) -> Shader {
+        self.shader(STRAIGHT, lanes)
+            .constant("THREADS", STRAIGHT_THREADS)
+            .constant("ITEMS", STRAIGHT_THREAD_BYTES / self.element_bytes / lanes[0])
+    }
+
+    fn tiled(self, lanes: [usize; 2]) -> Shader {
+        let Tile { sides, threads } = self.tile;
+        self.shader(TILED, lanes)
+            .include(&self.lane_functions(lanes))
+            .constant("THREADS", threads)
+            .constant("TILE_READ", sides[0])
+            .constant("TILE_WRITTEN", sides[1])
+            .constant("READS", self.tile.len() / threads / lanes[0])
+            .constant("WRITES", self.tile.len() / threads / lanes[1])
+    }
+
+    fn shader(self, kernel: Kernel, [read, written]: [usize; 2]) -> Shader {
+        let alias = |(name, lanes): (&str, usize)| match lanes * self.element_bytes / 4 {
+            1 => format!("alias {name} = u32;\n"),
+            words => format!("alias {name} = vec{words}<u32>;\n"),
+        };
+        kernel
+            .shader(Precision::Single)
+            .include(&[("Element", 1), ("Read", read), ("Written", written)].map(alias).concat())
+            .constant("READ_LANES", read)
+            .constant("WRITE_LANES", written)
+    }
+
+    /// `keep` puts a vector's elements in the tile, and `gathered` takes another's out. WGSL has no
+    /// generics to write them with.
+    fn lane_functions(self, [read, written]: [usize; 2]) -> String {
+        let words = self.element_bytes / 4;
+        let keep = |lane: usize| {
+            let swizzle = &"xyzw"[lane * words..][..words];
+            let element = if read == 1 { "value".to_owned() } else { format!("value.{swizzle}") };
+            format!("tile[slot(place + vec2({lane}u, 0u))] = {element}; ")
+        };
+        let take = |lane: usize| format!("tile[slot(place + vec2(0u, {lane}u))], ");
+        let (kept, taken): (String, String) =
+            ((0..read).map(keep).collect(), (0..written).map(take).collect());
+        format!(
+            "fn keep(place: vec2<u32>, value: Read) {{ {kept}}}\n\
+             fn gathered(place: vec2<u32>) -> Written {{ return Written({taken}); }}\n"
+        )
+    }
+}

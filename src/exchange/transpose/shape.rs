@@ -1,0 +1,228 @@
+//! How an array is cut into pencils, and what that takes.
+
+use std::fmt;
+
+use super::boxes::{BoxMove, Placement};
+use crate::gpu::{Gpus, TRANSFER_BYTES};
+use crate::grid::{Grid, Part};
+use crate::{Axis, Error, Result};
+
+/// Each pair of pencils that meet costs a dispatch.
+pub(super) const MOST_PENCILS_A_DEVICE: usize = 64;
+
+/// How pencils travel between devices.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// Peer by peer, in messages of up to 4 MiB. A device packs the next and unpacks the last while the host
+    /// carries one.
+    #[default]
+    Pipelined,
+    /// Everything is packed, then carried, then unpacked. It needs room for two more copies of the array.
+    Plain,
+}
+
+/// What the tuner can choose.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Split {
+    pub parts: [usize; 2],
+    pub schedule: Schedule,
+}
+
+impl fmt::Display for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let schedule = format!("{:?}", self.schedule).to_lowercase();
+        write!(f, "{} x {}, {schedule}", self.parts[0], self.parts[1])
+    }
+}
+
+/// Two or three numbers as three.
+pub(super) fn padded(values: &[usize], absent: usize) -> Result<[usize; 3]> {
+    match *values {
+        [x, y] => Ok([x, y, absent]),
+        [x, y, z] => Ok([x, y, z]),
+        _ => {
+            Err(Error::Invalid(format!("a transpose has two or three axes, not {}", values.len())))
+        }
+    }
+}
+
+/// The pencils along one axis.
+#[derive(Debug, Clone)]
+pub(super) struct Orientation {
+    /// The array's axes from fastest to slowest.
+    pub order: [usize; 3],
+    /// Its axes are in that order.
+    pub grid: Grid,
+}
+
+impl Orientation {
+    /// The same numbers for x, y and z.
+    pub fn unrotated(&self, stored: [usize; 3]) -> [usize; 3] {
+        let mut values = [0; 3];
+        self.order.iter().zip(stored).for_each(|(&axis, value)| values[axis] = value);
+        values
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.grid.partition().parts
+    }
+
+    /// The first cell of a pencil, and the one past its last.
+    fn corners(&self, part: &Part) -> [[usize; 3]; 2] {
+        [part.offset, part.offset + part.layout.extent].map(|corner| self.unrotated(corner.into()))
+    }
+
+    /// Where a box that starts at `cell` lies in a pencil's buffer.
+    fn placement(&self, part: &Part, cell: [usize; 3]) -> Placement {
+        let (layout, [first, _]) = (&part.layout, self.corners(part));
+        let strides = self.unrotated([1, layout.pitch as usize, layout.slice as usize]);
+        let whole = Placement { start: layout.origin as usize, strides };
+        Placement { start: whole.index([0, 1, 2].map(|axis| cell[axis] - first[axis])), strides }
+    }
+
+    /// The cells that pencil `from` of these shares with pencil `to` of `other`, if there are any.
+    pub fn shared(&self, from: usize, other: &Self, to: usize) -> Option<BoxMove> {
+        let (from, to) = (&self.parts()[from], &other.parts()[to]);
+        let (ours, theirs) = (self.corners(from), other.corners(to));
+        let first = [0, 1, 2].map(|axis| ours[0][axis].max(theirs[0][axis]));
+        let extent =
+            [0, 1, 2].map(|axis| ours[1][axis].min(theirs[1][axis]).saturating_sub(first[axis]));
+        (!extent.contains(&0)).then(|| BoxMove {
+            extent,
+            source: self.placement(from, first),
+            destination: other.placement(to, first),
+        })
+    }
+}
+
+/// All that a plan is, whatever its elements mean. Every rank has the same.
+#[derive(Debug, Clone)]
+pub(super) struct Shape {
+    pub gpus: Gpus,
+    pub extent: [usize; 3],
+    pub element_bytes: usize,
+    pub split: Split,
+    /// One for each axis.
+    pub orientations: Vec<Orientation>,
+    /// Of a pipelined message.
+    pub message_bytes: usize,
+}
+
+impl Shape {
+    /// It allocates nothing on a device, and refuses what no device could hold.
+    pub fn new(
+        gpus: &Gpus,
+        (extent, axes): ([usize; 3], usize),
+        halo: [usize; 3],
+        element_bytes: usize,
+        split: Split,
+    ) -> Result<Self> {
+        let [p, q] = split.parts;
+        // With each order go the parts along its axes, and how far apart their indices are: pencil
+        // (i, j) is number i + P j in all three, and so stays on its device.
+        let in_space =
+            [([0, 1, 2], [p, q], [1, p]), ([1, 2, 0], [q, p], [p, 1]), ([2, 0, 1], [p, q], [1, p])];
+        let in_plane = [([0, 1, 2], [p, 1], [1, p]), ([1, 0, 2], [p, 1], [1, p])];
+        let orientation =
+            |&(order, [across, down], [next, below]): &([usize; 3], [usize; 2], [usize; 2])| {
+                let cuts = [(0, 1), (1, across), (2, down)]
+                    .map(|(at, parts)| cuts(extent[order[at]], parts));
+                let grid = Grid::of_pencils(
+                    gpus,
+                    axes,
+                    (cuts, [1, next, below]),
+                    order.map(|axis| halo[axis]),
+                );
+                Orientation { order, grid }
+            };
+        let orientations = if axes == 2 { &in_plane[..] } else { &in_space[..] };
+        let orientations = orientations.iter().map(orientation).collect();
+        let (gpus, message_bytes) = (gpus.clone(), TRANSFER_BYTES);
+        let shape = Self { gpus, extent, element_bytes, split, orientations, message_bytes };
+        shape.check_room()?;
+        shape.check_halo(halo)?;
+        Ok(shape)
+    }
+
+    /// The least that a transpose needs: two arrays, and its mailboxes.
+    fn check_room(&self) -> Result<()> {
+        let what = || format!("a transpose of {self}");
+        for Orientation { grid, .. } in &self.orientations {
+            grid.check_bytes(self.element_bytes, (1, 1), what)?;
+        }
+        let most = self.orientations.iter().map(|along| self.array_bytes(along)).max();
+        let needed = 2 * u128::from(most.unwrap_or_default()) + u128::from(self.transpose_bytes());
+        self.gpus.sites().iter().try_for_each(|site| {
+            let limit = (site.adapter.buffer_bytes(self.element_bytes), "its largest buffer");
+            site.adapter.check_limit(
+                (self.mailbox_len() * self.element_bytes) as u128,
+                limit,
+                what,
+            )?;
+            site.adapter.check_memory(needed, what)
+        })
+    }
+
+    fn check_halo(&self, halo: [usize; 3]) -> Result<()> {
+        let has_empty =
+            |along: &Orientation| along.parts().iter().any(|part| part.layout.rows() == 0);
+        if halo != [0; 3] && self.orientations.iter().any(has_empty) {
+            return Err(Error::Invalid(format!(
+                "{self} leaves pencils empty, which can have no halo"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn along(&self, axis: Axis) -> Result<&Orientation> {
+        let missing = || Error::Invalid(format!("{self} has no axis {axis:?}"));
+        self.orientations.get(axis as usize).ok_or_else(missing)
+    }
+
+    /// On the device that holds most.
+    pub fn array_bytes(&self, along: &Orientation) -> u64 {
+        let held = |parts: &[Part]| parts.iter().map(|part| part.layout.len as u64).sum::<u64>();
+        along.grid.partition().by_site().map(held).max().unwrap_or_default()
+            * self.element_bytes as u64
+    }
+
+    pub fn spans_devices(&self) -> bool {
+        self.orientations[0].grid.partition().by_site().nth(1).is_some()
+    }
+
+    /// The elements of one outbox or inbox.
+    pub fn mailbox_len(&self) -> usize {
+        let cells =
+            self.orientations.iter().map(|along| along.grid.partition().most_cells_a_site());
+        let all = cells.max().unwrap_or_default() as usize;
+        match self.split.schedule {
+            _ if !self.spans_devices() => 0,
+            Schedule::Pipelined => all.min(self.message_bytes / self.element_bytes),
+            Schedule::Plain => all,
+        }
+    }
+
+    /// The pairs of mailboxes on a device, which rounds use in turn.
+    pub fn mailbox_pairs(&self) -> usize {
+        if self.split.schedule == Schedule::Pipelined { 2 } else { 1 }
+    }
+
+    pub fn transpose_bytes(&self) -> u64 {
+        2 * self.mailbox_pairs() as u64 * (self.mailbox_len() * self.element_bytes) as u64
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [p, q] = self.split.parts;
+        write!(f, "{} in {p} x {q} pencils", self.orientations[0].grid)
+    }
+}
+
+/// Where each part starts, and the last ends. The last parts take what is left over, as in dtFFT and 2DECOMP.
+fn cuts(cells: usize, parts: usize) -> Vec<usize> {
+    (0..=parts)
+        .map(|part| part * (cells / parts) + (part + cells % parts).saturating_sub(parts))
+        .collect()
+}

@@ -1,0 +1,147 @@
+//! Chooses the tile of a move: a model ranks them, and the tuner times the best.
+
+use super::boxes::BoxMove;
+use super::mover::{Mover, TILED, Tile};
+use crate::Result;
+use crate::gpu::{Buffer, Command, Gpus, Precision, Readback};
+use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, fitting};
+
+/// How often a move is taken to run, which decides whether quick tuning pays.
+const EXPECTED_CALLS: f64 = 10_000.0;
+/// What a sample moves at most, on a GPU and on a software adapter. Both are far past the caches.
+const SAMPLE_BYTES: (usize, usize) = (512 << 20, 8 << 20);
+
+/// The mover for boxes like `typical`. All ranks of `gpus` call it with the same.
+pub(super) fn choose(
+    (gpus, tuner): (&Gpus, &Tuner),
+    typical: &BoxMove,
+    element_bytes: usize,
+) -> Result<Mover> {
+    let typical = typical.simplified();
+    let trial = TileTrial { gpus, extent: typical.extent, element_bytes, scratch: None };
+    let tile = match fitting(gpus, trial.candidates()).first() {
+        Some(&tile) if !typical.turns() => tile,
+        _ => {
+            let job_bytes = 2.0 * (typical.len() * element_bytes) as f64 * EXPECTED_CALLS;
+            tuner.choose_for(gpus, trial, job_bytes)?
+        }
+    };
+    Ok(Mover { element_bytes, tile })
+}
+
+/// Every tile of 4 to 32 KiB whose threads take 16 to 128 bytes each.
+fn all(element_bytes: usize) -> Vec<Tile> {
+    let sides = || (2..=8).map(|power| 1 << power);
+    let shapes = sides().flat_map(|read| sides().map(move |written| [read, written]));
+    let tiles = shapes.flat_map(|sides| [128, 256, 512].map(|threads| Tile { sides, threads }));
+    let is_sensible = |tile: &Tile| {
+        let bytes = tile.len() * element_bytes;
+        (4 << 10..=32 << 10).contains(&bytes) && (16..=128).contains(&(bytes / tile.threads))
+    };
+    tiles.filter(is_sensible).collect()
+}
+
+/// The time that `tile` is expected to take, as a multiple of a copy's.
+fn modelled_cost(tile: Tile, extent: [usize; 3], element_bytes: usize) -> f64 {
+    let covered =
+        (tile.count(extent) * tile.len()) as f64 / extent.iter().product::<usize>() as f64;
+    // Each stretch of memory that is started wastes some of a burst.
+    let starts = |axis: usize| 16.0 / (tile.sides[axis].min(extent[axis]) * element_bytes) as f64;
+    let doublings = |value: usize, best: f64| (value as f64 / best).log2().abs();
+    let thread_bytes = tile.len() * element_bytes / tile.threads;
+    let unusual = 0.04 * doublings(thread_bytes, 64.0) + 0.02 * doublings(tile.threads, 256.0);
+    covered.sqrt() * (1.0 + starts(0) + starts(1) + unusual)
+}
+
+/// Whether the tiles that `pick` takes from so many turn arrays rightly, at each size of element and alignment.
+pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) -> Result<bool> {
+    let mut agrees = true;
+    for (element_bytes, [read, written]) in
+        [(4, [4, 4]), (4, [2, 1]), (4, [1, 4]), (8, [2, 2]), (8, [1, 1]), (16, [1, 1])]
+    {
+        let extent = [256 + read, 256 + written, 1];
+        let mut trial = TileTrial { gpus, extent, element_bytes, scratch: None };
+        let tiles = fitting(gpus, trial.candidates());
+        for index in pick(tiles.len()) {
+            agrees &= trial.verify(tiles[index])?;
+        }
+    }
+    Ok(agrees)
+}
+
+struct TileTrial<'a> {
+    gpus: &'a Gpus,
+    /// Of a simplified move.
+    extent: [usize; 3],
+    element_bytes: usize,
+    /// All workloads share it.
+    scratch: Option<[Buffer; 2]>,
+}
+
+impl TileTrial<'_> {
+    fn command(&self, tile: Tile, moved: &BoxMove, buffers: [&Buffer; 2]) -> Result<Command> {
+        let mover = Mover { element_bytes: self.element_bytes, tile };
+        Ok(Command::new(
+            vec![mover.dispatch(self.gpus.first(), moved, buffers)?],
+            moved.len() as u64,
+        ))
+    }
+}
+
+impl Trial for TileTrial<'_> {
+    type Variant = Tile;
+
+    fn subject(&self) -> Subject {
+        let [read, written] = BoxMove::turning(self.extent).lanes(self.element_bytes);
+        let kernel = format!("transpose/{}-byte/{read}-{written}-lanes", self.element_bytes);
+        Subject::new(&kernel, TILED.source, Precision::Single, self.extent)
+    }
+
+    fn candidates(&self) -> Vec<(Tile, Workgroup)> {
+        let cost = |tile: &Tile| modelled_cost(*tile, self.extent, self.element_bytes);
+        let mut tiles = all(self.element_bytes);
+        tiles.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        let needs = |tile: Tile| {
+            Workgroup::new(tile.threads as u32, (tile.len() * self.element_bytes) as u32)
+        };
+        tiles.into_iter().map(|tile| (tile, needs(tile))).collect()
+    }
+
+    /// On whole and partial tiles, with the alignment of the real move.
+    fn verify(&mut self, tile: Tile) -> Result<bool> {
+        let [across, down] = [0, 1].map(|axis| tile.sides[axis] + 4 + self.extent[axis] % 4);
+        let (moved, words) = (BoxMove::turning([across, down, 2]), self.element_bytes / 4);
+        let numbered: Vec<u32> = (1..=(moved.len() * words) as u32).collect();
+        let gpu = self.gpus.first();
+        let source = gpu.buffer_with(&numbered)?;
+        let destination = gpu.buffer(source.bytes())?;
+        gpu.submit([&self.command(tile, &moved, [&source, &destination])?])?;
+        let mut readback = Readback::new(gpu, source.bytes())?;
+        readback.request(&destination, 0..source.bytes())?;
+        let answer: Vec<u32> = readback.receive(bytemuck::pod_collect_to_vec)?;
+        Ok(answer.chunks(words).enumerate().all(|(index, element)| {
+            let place = [index / down % across, index % down, index / down / across];
+            *element == numbered[moved.source.index(place) * words..][..words]
+        }))
+    }
+
+    fn workload(&mut self, tile: Tile) -> Result<Workload> {
+        let gpu = self.gpus.first();
+        let most = if gpu.adapter.is_software() { SAMPLE_BYTES.1 } else { SAMPLE_BYTES.0 };
+        let mut extent = self.extent;
+        while extent.iter().product::<usize>() * self.element_bytes > most {
+            let longest = extent.iter_mut().max().expect("there are three");
+            *longest = *longest / 8 * 4 + *longest % 4;
+        }
+        let moved = BoxMove::turning(extent);
+        let bytes = moved.len() * self.element_bytes;
+        let [source, destination] = match self.scratch.clone() {
+            Some(scratch) => scratch,
+            None => {
+                self.scratch.insert([gpu.buffer(bytes as u64)?, gpu.buffer(bytes as u64)?]).clone()
+            }
+        };
+        let call = vec![self.command(tile, &moved, [&source, &destination])?];
+        Ok(Workload::repeating(call, (2 * most / bytes).min(64), 2.0 * bytes as f64))
+    }
+}

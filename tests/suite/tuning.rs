@@ -1,0 +1,86 @@
+//! The tuner as users meet it: with kernels of their own, and by `halocline tune`.
+
+use std::fs;
+use std::sync::mpsc;
+
+use halocline::tune::Rejection;
+use halocline::{Effort, Tuner};
+
+use crate::GPUS;
+use crate::command::Sandbox;
+
+#[path = "../../examples/tune_own_kernel.rs"]
+#[expect(dead_code, reason = "the example's main")]
+mod own_kernel;
+
+#[test]
+fn a_user_s_faster_but_wrong_variant_loses() {
+    let (sender, tunings) = mpsc::channel();
+    let tuner = Tuner::new(Effort::Full)
+        .cache_dir(None)
+        .observer(move |it| sender.send(it.clone()).unwrap());
+    let choose =
+        |tuner: &Tuner| tuner.choose(&GPUS, own_kernel::Scramble::new(&GPUS).unwrap()).unwrap();
+    let chosen = choose(&tuner);
+    assert_eq!(chosen.rounds, 64);
+    let outcomes: Vec<_> =
+        tunings.recv().unwrap().candidates.into_iter().map(|it| it.outcome).collect();
+    assert!(
+        matches!(
+            outcomes[..],
+            [Err(Rejection::Wrong), Ok(_), Ok(_), Ok(_), Err(Rejection::TooLarge(_))]
+        ),
+        "{outcomes:?}"
+    );
+    let shipped = Tuner::new(Effort::Off).with_choices(&tuner.export()).unwrap();
+    assert_eq!(choose(&shipped).to_string(), chosen.to_string());
+}
+
+#[test]
+fn tune_reports_each_candidate_and_its_export_is_obeyed() {
+    let (sandbox, kernel) = (Sandbox::new(), ["permute", "--size", "40x24"]);
+    let json = sandbox.json(&[&["tune"], &kernel[..], &["--export", "choices.json"]].concat(), 0);
+    let tuning = &json["tunings"][0];
+    let (chosen, candidates) =
+        (tuning["chosen"].as_str().unwrap(), tuning["candidates"].as_array().unwrap());
+    assert!(
+        candidates.iter().all(|it| it["gb_s"].is_f64() != it["rejected"].is_string()),
+        "{tuning}"
+    );
+    assert!(
+        candidates
+            .iter()
+            .any(|it| it["variant"] == chosen && it["ms_min"].as_f64() <= it["ms"].as_f64())
+    );
+
+    let other = candidates
+        .iter()
+        .map(|it| it["variant"].as_str().unwrap())
+        .skip(1)
+        .find(|it| *it != chosen)
+        .unwrap();
+    let path = sandbox.path("choices.json");
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace(chosen, other)).unwrap();
+    let bench = [&["bench"], &kernel[..], &["--tune", "off", "--choices", "choices.json"]].concat();
+    assert!(sandbox.json(&bench, 0)["rows"][0]["variant"].as_str().unwrap().ends_with(other));
+
+    fs::write(&path, "{").unwrap();
+    assert!(
+        sandbox.json(&bench, 2)["error"]
+            .to_string()
+            .contains("choices.json: the tuning choices are damaged")
+    );
+    assert!(
+        sandbox.json(&["tune", "--tune", "off"], 2)["error"].to_string().contains("times nothing")
+    );
+}
+
+#[test]
+fn tune_takes_a_deck() {
+    let sandbox = Sandbox::new();
+    let deck = "*tea\nstate 1 density=1 energy=1\nx_cells=40\ny_cells=30\nend_step=1\ntl_use_cg\n*endtea\n";
+    fs::write(sandbox.path("tea.in"), deck).unwrap();
+    let tuning = &sandbox.json(&["tune", "--deck", "tea.in"], 0)["tunings"][0];
+    assert_eq!(tuning["size"], "40x30x1");
+    assert_eq!(sandbox.json(&["run"], 0)["variant"], tuning["chosen"]);
+}
