@@ -277,7 +277,7 @@ fn alternating_directions_give_the_exact_decay() {
     // Some of these are empty.
     assert_heat_decays_exactly(&GPUS, [1, 14]);
     // And this one is cut into chunks.
-    assert_heat_decays_exactly(&with_bindings_of(1 << 17), [1, 1]);
+    assert_heat_decays_exactly(&with_bindings_of(300_000), [1, 1]);
 }
 
 #[test]

@@ -178,7 +178,7 @@ pub struct Device {
     choices: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum ElementBytes {
     #[value(name = "4")]
     Four,

@@ -29,14 +29,14 @@ pub(super) fn choose(
     Ok(Mover { element_bytes, tile })
 }
 
-/// Every tile of 4 to 32 KiB whose threads take 16 to 128 bytes each.
+/// Every tile of 4 to 16 KiB whose threads take 16 to 128 bytes each. Larger ones leave too few in flight.
 fn all(element_bytes: usize) -> Vec<Tile> {
     let sides = || (2..=8).map(|power| 1 << power);
     let shapes = sides().flat_map(|read| sides().map(move |written| [read, written]));
     let tiles = shapes.flat_map(|sides| [128, 256, 512].map(|threads| Tile { sides, threads }));
     let is_sensible = |tile: &Tile| {
         let bytes = tile.len() * element_bytes;
-        (4 << 10..=32 << 10).contains(&bytes) && (16..=128).contains(&(bytes / tile.threads))
+        (4 << 10..=16 << 10).contains(&bytes) && (16..=128).contains(&(bytes / tile.threads))
     };
     tiles.filter(is_sensible).collect()
 }
@@ -45,8 +45,10 @@ fn all(element_bytes: usize) -> Vec<Tile> {
 fn modelled_cost(tile: Tile, extent: [usize; 3], element_bytes: usize) -> f64 {
     let covered =
         (tile.count(extent) * tile.len()) as f64 / extent.iter().product::<usize>() as f64;
-    // Each stretch of memory that is started wastes some of a burst.
-    let starts = |axis: usize| 16.0 / (tile.sides[axis].min(extent[axis]) * element_bytes) as f64;
+    // Each stretch of memory that is started wastes some bytes, and most if it writes part of a sector.
+    let wasted = [12.0, if (extent[1] * element_bytes).is_multiple_of(32) { 16.0 } else { 64.0 }];
+    let starts =
+        |axis: usize| wasted[axis] / (tile.sides[axis].min(extent[axis]) * element_bytes) as f64;
     let doublings = |value: usize, best: f64| (value as f64 / best).log2().abs();
     let thread_bytes = tile.len() * element_bytes / tile.threads;
     let unusual = 0.04 * doublings(thread_bytes, 64.0) + 0.02 * doublings(tile.threads, 256.0);

@@ -62,10 +62,23 @@ impl Rig<'_> {
         self.arguments.device.precision()
     }
 
+    fn element_bytes(&self) -> ElementBytes {
+        let is_single = self.precision() == Precision::Single;
+        self.arguments.element_bytes.unwrap_or(if is_single {
+            ElementBytes::Four
+        } else {
+            ElementBytes::Eight
+        })
+    }
+
     /// What the kernel runs in. A stencil cannot emulate doubles.
     pub fn arithmetic_of(&self, kernel: KernelName) -> Precision {
         match (self.gpus.arithmetic(self.precision()), kernel) {
             (Precision::Emulated, KernelName::ShallowWater) => Precision::Single,
+            (_, KernelName::Permute) if self.element_bytes() == ElementBytes::Four => {
+                Precision::Single
+            }
+            (_, KernelName::Permute) => Precision::Double,
             (arithmetic, _) => arithmetic,
         }
     }
@@ -174,10 +187,10 @@ impl Rig<'_> {
 
     /// Forward, and backward if there is a third axis.
     fn permutations(&self, size: &[usize]) -> Result<Vec<Measured>, Failure> {
-        let transpose = match (self.arguments.element_bytes, self.precision()) {
-            (Some(ElementBytes::Four), _) | (None, Precision::Single) => Self::transpose::<u32>,
-            (Some(ElementBytes::Sixteen), _) => Self::transpose::<[u32; 4]>,
-            _ => Self::transpose::<u64>,
+        let transpose = match self.element_bytes() {
+            ElementBytes::Four => Self::transpose::<u32>,
+            ElementBytes::Eight => Self::transpose::<u64>,
+            ElementBytes::Sixteen => Self::transpose::<[u32; 4]>,
         };
         Axis::ALL[1..size.len()].iter().map(|&to| transpose(self, size, to)).collect()
     }
