@@ -1,5 +1,6 @@
 //! The crate's error type.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// The result of anything here that can fail.
@@ -68,6 +69,16 @@ pub enum Error {
         /// The rank at fault.
         rank: usize,
         /// What it reported.
+        message: String,
+    },
+
+    /// A file could not be written. What was there before is unchanged.
+    #[error("cannot write {}: {message}", path.display())]
+    #[non_exhaustive]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system reported.
         message: String,
     },
 

@@ -46,6 +46,7 @@ pub mod tealeaf;
 #[cfg(test)]
 mod translation_tests;
 pub mod tune;
+mod whole_file;
 
 pub use error::{Error, Result};
 pub use exchange::{Corners, Element, HaloArray, HaloExchange, transpose};

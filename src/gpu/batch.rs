@@ -74,6 +74,6 @@ impl Gpu {
             return Ok(());
         }
         let held = std::mem::take(&mut batch.held);
-        self.submit_at_once(|encoder| super::command::encode(self, encoder, &held, None)).map(drop)
+        self.submit_at_once(|recording| recording.compute(&held, None)).map(drop)
     }
 }

@@ -28,7 +28,7 @@ impl Drop for Counted {
 }
 
 impl Buffer {
-    fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
+    pub(super) fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
         Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, usage }) }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::device::Submission;
+use super::stamp::Stamp;
 use super::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
 use crate::Result;
 
@@ -105,37 +106,72 @@ impl Command {
     }
 }
 
-/// Records one device's dispatches, between the two timestamps of `queries` if there are any.
-pub(super) fn encode<'a>(
-    gpu: &Gpu,
-    encoder: &mut wgpu::CommandEncoder,
-    commands: impl IntoIterator<Item = &'a Command>,
-    queries: Option<&wgpu::QuerySet>,
-) {
-    let own: Vec<_> = commands.into_iter().filter(|command| command.runs_on(gpu)).collect();
-    let passes: Vec<_> = own.chunk_by(|_, next| !next.starts_pass(gpu)).collect();
-    for (index, commands) in passes.iter().enumerate() {
-        let (is_first, is_last) = (index == 0, index + 1 == passes.len());
-        let timestamp_writes = queries.filter(|_| is_first || is_last).map(|query_set| {
-            wgpu::ComputePassTimestampWrites {
-                query_set,
-                beginning_of_pass_write_index: is_first.then_some(0),
-                end_of_pass_write_index: is_last.then_some(1),
-            }
-        });
+impl Dispatch {
+    fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(
+            0,
+            &self.bindings,
+            self.has_sliding_uniform.then_some(slide).as_slice(),
+        );
+        pass.dispatch_workgroups(self.groups[0], self.groups[1], 1);
+    }
+}
+
+/// One submission, as it is put together.
+pub(super) struct Recording<'a> {
+    gpu: &'a Gpu,
+    pub stamp: &'a Stamp,
+    pub encoder: wgpu::CommandEncoder,
+    passes: u32,
+}
+
+impl Recording<'_> {
+    /// Adds this device's dispatches, between the two timestamps of `queries` if there are any. Even with
+    /// none it adds a pass, so that the submission is stamped.
+    pub fn compute<'a>(
+        &mut self,
+        commands: impl IntoIterator<Item = &'a Command>,
+        queries: Option<&wgpu::QuerySet>,
+    ) {
+        let gpu = self.gpu;
+        let own: Vec<_> = commands.into_iter().filter(|command| command.runs_on(gpu)).collect();
+        let mut passes: Vec<_> = own.chunk_by(|_, next| !next.starts_pass(gpu)).collect();
+        passes.resize(passes.len().max(1), &[]);
+        for (index, commands) in passes.iter().enumerate() {
+            let (is_first, is_last) = (index == 0, index + 1 == passes.len());
+            let timestamp_writes = queries.filter(|_| is_first || is_last).map(|query_set| {
+                wgpu::ComputePassTimestampWrites {
+                    query_set,
+                    beginning_of_pass_write_index: is_first.then_some(0),
+                    end_of_pass_write_index: is_last.then_some(1),
+                }
+            });
+            self.pass(commands, timestamp_writes);
+        }
+    }
+
+    fn pass(
+        &mut self,
+        commands: &[&Command],
+        timestamp_writes: Option<wgpu::ComputePassTimestampWrites<'_>>,
+    ) {
+        self.passes += 1;
+        #[cfg(test)]
+        if self.stamp.passes_until_drop.fetch_sub(1, Ordering::Relaxed) == 0 {
+            return;
+        }
         let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-        let mut pass = encoder.begin_compute_pass(&descriptor);
-        for command in *commands {
+        let mut pass = self.encoder.begin_compute_pass(&descriptor);
+        for command in commands {
             if let Action::Recorded(Recorder(record)) = &command.action {
                 record(&mut pass);
             }
-            for dispatch in command.dispatches_on(gpu) {
-                let slide = dispatch.has_sliding_uniform.then_some(command.slide);
-                pass.set_pipeline(&dispatch.pipeline);
-                pass.set_bind_group(0, &dispatch.bindings, slide.as_slice());
-                pass.dispatch_workgroups(dispatch.groups[0], dispatch.groups[1], 1);
-            }
+            command
+                .dispatches_on(self.gpu)
+                .for_each(|dispatch| dispatch.record(&mut pass, command.slide));
         }
+        self.stamp.increment.record(&mut pass, 0);
     }
 }
 
@@ -145,12 +181,13 @@ impl Gpu {
         &self,
         commands: impl IntoIterator<Item = &'a Command>,
     ) -> Result<Submission> {
-        self.submit_with(|encoder| encode(self, encoder, commands, None))
+        self.submit_with(|recording| recording.compute(commands, None))
     }
 
+    /// `record` must call [`Recording::compute`].
     pub(super) fn submit_with(
         &self,
-        record: impl FnOnce(&mut wgpu::CommandEncoder),
+        record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {
         self.flush()?;
         self.submit_at_once(record)
@@ -158,16 +195,20 @@ impl Gpu {
 
     pub(super) fn submit_at_once(
         &self,
-        record: impl FnOnce(&mut wgpu::CommandEncoder),
+        record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {
-        self.guarded(|| {
-            let mut encoder = self.device.create_command_encoder(&Default::default());
-            record(&mut encoder);
-            let is_done = Arc::new(AtomicBool::new(false));
+        let stamp = self.stamp()?;
+        let (earlier, is_done) = (stamp.submitted(), Arc::new(AtomicBool::new(false)));
+        let (index, passes) = self.guarded(|| {
+            let encoder = self.device.create_command_encoder(&Default::default());
+            let mut recording = Recording { gpu: self, stamp, encoder, passes: 0 };
+            record(&mut recording);
             let flag = is_done.clone();
-            encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
-            Submission { index: self.queue.submit([encoder.finish()]), is_done }
-        })
+            recording.encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
+            (self.queue.submit([recording.encoder.finish()]), recording.passes)
+        })?;
+        stamp.count(passes);
+        Ok(Submission { index, is_done, passes: earlier.wrapping_add(passes) })
     }
 
     /// The shape of a dispatch of at least `count` workgroups, which one axis may be too short for.

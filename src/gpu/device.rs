@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::adapter::{Adapter, Found};
 use super::batch::Batch;
+use super::stamp::Stamp;
 use super::{Pipeline, Ranks, Shader, Usage};
 use crate::{Error, Result};
 
@@ -21,6 +22,8 @@ const SPIN: Duration = Duration::from_micros(500);
 pub(crate) struct Submission {
     pub(super) index: wgpu::SubmissionIndex,
     pub(super) is_done: Arc<AtomicBool>,
+    /// What the device's [`Stamp`] must have reached by its end.
+    pub(super) passes: u32,
 }
 
 /// One open device.
@@ -36,6 +39,8 @@ pub(crate) struct Gpu {
     pub(super) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
     pub(super) usage: Arc<Mutex<Usage>>,
     pub(super) batch: Mutex<Batch>,
+    /// Made for the first submission.
+    pub(super) stamp: OnceLock<Stamp>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
     /// Set once its emulated doubles have matched the CPU's.
@@ -81,6 +86,7 @@ impl Gpu {
             pipelines,
             usage,
             batch,
+            stamp: OnceLock::new(),
             dependants,
             emulates_rightly,
             #[cfg(test)]

@@ -1,5 +1,5 @@
 //! Adapters, devices, buffers, pipelines, recording, read-back and messages between devices. No other
-//! module calls wgpu or MPI.
+//! module calls wgpu or MPI, though some hand on their types.
 
 mod adapter;
 mod arithmetic;
@@ -18,6 +18,7 @@ mod shader;
 mod shared;
 mod speed;
 mod staging;
+mod stamp;
 mod stream;
 mod submit;
 #[cfg(test)]

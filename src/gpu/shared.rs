@@ -39,8 +39,12 @@ impl Shared {
 
     /// Takes effect after what has been submitted, and before the next submission.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.write_at(0, bytes)
+    }
+
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let mut copies = self.gpus.local().iter().zip(self.buffers.iter());
-        copies.try_for_each(|(gpu, buffer)| gpu.write(buffer, 0, bytes))
+        copies.try_for_each(|(gpu, buffer)| gpu.write(buffer, offset, bytes))
     }
 
     pub fn copy_to(&self, to: &Self) -> Result<Command> {

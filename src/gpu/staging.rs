@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
+use super::command::Recording;
 use super::device::{Submission, WAIT_LIMIT};
+use super::stamp::STAMP_BYTES;
 use super::{Buffer, Gpu, Gpus};
 use crate::{Error, Result};
 
@@ -88,18 +90,21 @@ impl Gpus {
 
 impl Readback {
     pub fn new(gpu: &Arc<Gpu>, bytes: u64) -> Result<Self> {
-        Ok(Self { staging: Staging::new(gpu, bytes, wgpu::MapMode::Read)?, pending: None })
+        Ok(Self {
+            staging: Staging::new(gpu, bytes + STAMP_BYTES, wgpu::MapMode::Read)?,
+            pending: None,
+        })
     }
 
     /// Submits a copy of `range` of `source`. It does not wait.
     pub fn request(&mut self, source: &Buffer, range: Range<u64>) -> Result<()> {
-        self.request_after(|_| {}, source, range)
+        self.request_after(|recording| recording.compute([], None), source, range)
     }
 
     /// The same, in one submission with what `record` adds. An answer that was never read is dropped.
     pub(super) fn request_after(
         &mut self,
-        record: impl FnOnce(&mut wgpu::CommandEncoder),
+        record: impl FnOnce(&mut Recording<'_>),
         source: &Buffer,
         range: Range<u64>,
     ) -> Result<()> {
@@ -107,8 +112,18 @@ impl Readback {
             self.receive(|_| ())?;
         }
         let (staging, bytes) = (&self.staging, range.end - range.start);
-        let submission = staging.gpu.submit_with(|encoder| {
-            record(encoder);
+        let submission = staging.gpu.submit_with(|recording| {
+            record(recording);
+            let Recording { encoder, stamp, .. } = recording;
+            // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
+            let end = staging.buffer.size() - STAMP_BYTES;
+            encoder.copy_buffer_to_buffer(
+                stamp.counter.raw(),
+                0,
+                &staging.buffer,
+                end,
+                STAMP_BYTES,
+            );
             let start = source.offset() + range.start;
             encoder.copy_buffer_to_buffer(source.raw(), start, &staging.buffer, 0, bytes);
             staging.map_after(encoder);
@@ -127,13 +142,16 @@ impl Readback {
     /// Waits for what was requested, and shows it to `read`.
     pub fn receive<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let waited = self.wait();
-        let (staging, (_, bytes)) = (&self.staging, self.pending.take().unzip());
+        let (staging, pending) = (&self.staging, self.pending.take());
         waited.and_then(|()| staging.await_map())?;
+        let (submission, bytes) = pending.expect("it has been waited for");
         let view = staging.buffer.get_mapped_range(..).map_err(|error| staging.failed(error))?;
-        let value = read(&view[..bytes.unwrap_or_default() as usize]);
+        let stamped =
+            staging.gpu.check_stamp(&view[view.len() - STAMP_BYTES as usize..], submission.passes);
+        let value = stamped.map(|()| read(&view[..bytes as usize]));
         drop(view);
         staging.gpu.guarded(|| staging.buffer.unmap())?;
-        Ok(value)
+        value
     }
 }
 

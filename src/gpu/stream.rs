@@ -1,13 +1,17 @@
 //! Keeps the devices busy with short submissions while the host watches a few scalars.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Command, Gpus, Readback, Shared};
 use crate::Result;
 
 /// How long a submission should take. Desktops reset a GPU that stays busy.
 const SUBMISSION_SECONDS: f64 = 0.02;
+/// A shorter one would be mostly latency.
+const LEAST_SUBMISSION_SECONDS: f64 = 0.0005;
+/// However slow a submission was, the estimate can grow again from this.
+const LEAST_COST_PER_SECOND: f64 = 1e5;
 /// The most that can be watched.
 const WATCH_BYTES: u64 = 256;
 
@@ -22,6 +26,8 @@ pub(crate) struct Stream {
     /// When the device started on the oldest one, as near as the host can tell.
     busy_since: Instant,
     cost_per_second: f64,
+    /// How long a submission should take now.
+    seconds: f64,
 }
 
 impl Stream {
@@ -34,6 +40,7 @@ impl Stream {
             oldest: 0,
             in_flight: VecDeque::with_capacity(2),
             busy_since: Instant::now(),
+            seconds: SUBMISSION_SECONDS,
             // A slow device of its kind, until this one has been seen at work.
             cost_per_second: match (has_software, gpus.ranks()) {
                 (true, _) => 2e7,
@@ -46,7 +53,15 @@ impl Stream {
 
     /// The cost that one submission should not pass.
     pub fn budget(&self) -> u64 {
-        (self.cost_per_second * SUBMISSION_SECONDS) as u64
+        (self.cost_per_second * self.seconds) as u64
+    }
+
+    /// Keeps submissions to a quarter of a caller's `time`, or with `None` to their usual length.
+    pub fn fit_into(&mut self, time: Option<Duration>) {
+        // Ranks must cut their work at the same places, whatever each is told.
+        let time = time.filter(|_| self.gpus.ranks().is_none()).unwrap_or(Duration::MAX);
+        self.seconds =
+            (time.as_secs_f64() / 4.0).clamp(LEAST_SUBMISSION_SECONDS, SUBMISSION_SECONDS);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -83,14 +98,19 @@ impl Stream {
         let cost = self.in_flight.pop_front().unwrap_or_default();
         let slot = self.oldest;
         self.oldest = (slot + 1) % self.slots.len();
+        let waiting_since = Instant::now();
         let (value, worked) = self.slots[slot].receive(read)?;
         // Ranks must cut their work at the same places, so none may go by its own clock.
         if worked && self.gpus.ranks().is_none() {
             let seconds = self.busy_since.elapsed().as_secs_f64();
             let seen = cost as f64 / seconds;
-            // A short submission is mostly latency, so it can only show that more would fit.
-            if seen > self.cost_per_second || seconds > SUBMISSION_SECONDS {
-                self.cost_per_second = seen.min(2.0 * self.cost_per_second);
+            // A short submission is mostly latency, and one that we did not wait for may have ended long
+            // ago. Those can only show that more would fit.
+            let was_slow = seconds > self.seconds
+                && waiting_since.elapsed().as_secs_f64() > self.seconds / 4.0;
+            if seen > self.cost_per_second || was_slow {
+                self.cost_per_second =
+                    seen.clamp(LEAST_COST_PER_SECOND, 2.0 * self.cost_per_second);
             }
         }
         self.busy_since = Instant::now();

@@ -1,6 +1,6 @@
 //! Runs a program on all of this process's devices at once.
 
-use super::command::{Action, encode};
+use super::command::{Action, Recording};
 use super::device::lock;
 use super::{Buffer, Command, Gpus, Readback, Transfer};
 use crate::Result;
@@ -25,17 +25,17 @@ impl Leg<'_> {
         watched: Option<(&Buffer, &mut Readback)>,
     ) -> Result<()> {
         let gpu = &gpus.local()[device];
-        let record = |encoder: &mut wgpu::CommandEncoder| {
+        let record = |recording: &mut Recording<'_>| {
             for transfer in &self.landed {
                 let [_, received] = transfer.loads[device];
                 let mut ports = lock(&transfer.ports);
                 if let Some((inbox, staging)) =
                     ports[device].incoming.as_mut().filter(|_| received > 0)
                 {
-                    staging.record(encoder, &inbox.window(0..received));
+                    staging.record(&mut recording.encoder, &inbox.window(0..received));
                 }
             }
-            encode(gpu, encoder, self.commands.iter().copied(), None);
+            recording.compute(self.commands.iter().copied(), None);
         };
         let has_work = || self.commands.iter().any(|command| command.runs_on(gpu));
         match watched {

@@ -25,6 +25,17 @@ impl Gpu {
         self.is_dry.store(false, Ordering::Relaxed);
     }
 
+    /// Runs `work` while the device silently skips the pass with this number, if there are so many. Tells
+    /// whether there were, and then counts it as done, so that the device can be used again.
+    pub fn dropping_pass<T>(&self, number: i64, work: impl FnOnce() -> T) -> (T, bool) {
+        let stamp = self.stamp().unwrap();
+        stamp.passes_until_drop.store(number, Ordering::Relaxed);
+        let value = work();
+        let was_dropped = stamp.passes_until_drop.swap(-1, Ordering::Relaxed) < 0;
+        stamp.count(if was_dropped { u32::MAX } else { 0 });
+        (value, was_dropped)
+    }
+
     pub(super) fn stand_in_for(&self, shader: &Shader) -> Option<String> {
         let empty = || format!("@compute @workgroup_size(1) fn {}() {{}}", shader.entry_point());
         self.is_dry.load(Ordering::Relaxed).then(empty)

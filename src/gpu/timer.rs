@@ -42,9 +42,9 @@ impl Timer {
             self.gpu.wait(Some(self.gpu.submit(commands)?))?;
             return Ok(started.elapsed().as_secs_f64());
         };
-        self.gpu.submit_with(|encoder| {
-            super::command::encode(&self.gpu, encoder, commands, Some(&clock.queries));
-            encoder.resolve_query_set(&clock.queries, 0..2, clock.resolved.raw(), 0);
+        self.gpu.submit_with(|recording| {
+            recording.compute(commands, Some(&clock.queries));
+            recording.encoder.resolve_query_set(&clock.queries, 0..2, clock.resolved.raw(), 0);
         })?;
         clock.readback.request(&clock.resolved, 0..16)?;
         let [begin, end] = clock.readback.receive(bytemuck::pod_read_unaligned::<[u64; 2]>)?;

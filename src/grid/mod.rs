@@ -1,7 +1,9 @@
 //! Grids, their subdomains, the fields on them and the kernels that sweep those.
 
 mod boundary;
+pub(crate) mod checkpoint;
 mod field;
+mod host_buffers;
 mod layout;
 mod partition;
 mod room;

@@ -17,7 +17,8 @@ pub(crate) struct Store {
 /// One subdomain of an array, to bind in your own shaders.
 ///
 /// Cell (x, y, z), counted from the subdomain's first, is element `origin + x + y * pitch + z * slice`.
-/// Ghost cells have indices below 0, or past the last cell's. All other elements must stay as they are.
+/// Ghost cells have indices below 0, or past the last cell's. Write to no other element, nor to the ghost
+/// cells of a [`Field`](crate::Field).
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct SubdomainBuffer<'a> {
@@ -45,6 +46,10 @@ impl Store {
                 .buffer(part.layout.len as u64 * (element_bytes * planes) as u64)
         });
         Ok(Self { grid: grid.clone(), element_bytes, buffers: buffers.collect::<Result<_>>()? })
+    }
+
+    pub fn shares_memory_with(&self, other: &Self) -> bool {
+        self.buffers.iter().any(|own| other.buffers.iter().any(|theirs| own.raw() == theirs.raw()))
     }
 
     pub fn described(&self) -> Vec<SubdomainBuffer<'_>> {

@@ -85,6 +85,12 @@ impl Run {
         &self.problems[self.state].solution
     }
 
+    /// Makes the next step the last.
+    pub fn exhaust(&mut self) {
+        self.leg_end = self.steps_done + 1;
+        self.brief.limit = self.leg_end;
+    }
+
     /// Makes one submission, and waits for it if it ends a leg.
     pub fn advance(
         &mut self,

@@ -1,11 +1,9 @@
 //! Feeds iterations to the device, which decides by itself when they end.
 
-use std::collections::VecDeque;
-
 use super::control::{Control, RUNNING};
 use super::system::System;
+use crate::Result;
 use crate::gpu::{Command, Program, Stream};
-use crate::{Error, Result};
 
 /// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
 const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
@@ -38,13 +36,11 @@ pub(super) struct DeviceLoop {
     cycle: Cycle,
     /// The commands submitted so far.
     submitted: usize,
-    /// Where each submission in flight ends.
-    ends: VecDeque<usize>,
 }
 
 impl DeviceLoop {
     pub fn new(cycle: Cycle) -> Self {
-        Self { cycle, submitted: 0, ends: VecDeque::with_capacity(2) }
+        Self { cycle, submitted: 0 }
     }
 
     /// Tops the device's work up, waits for one submission, and returns the scalars after it.
@@ -74,19 +70,11 @@ impl DeviceLoop {
             }
             stream
                 .push((first..self.submitted).map(|at| self.cycle.command(at)), &system.control)?;
-            self.ends.push_back(self.submitted);
         }
 
-        let control = stream.pop(|bytes| {
+        stream.pop(|bytes| {
             let control = Control::read(bytes);
             (control, control.status == RUNNING)
-        })?;
-        let finished = self.ends.pop_front().unwrap_or_default();
-        let due = finished.saturating_sub(self.cycle.prologue.len()) / self.cycle.per_iteration();
-        // Some drivers report a failed submission as done. Waiting on would never end.
-        if control.status == RUNNING && (control.iteration as usize) < due {
-            return Err(Error::Device("it dropped work that it was given".to_owned()));
-        }
-        Ok(control)
+        })
     }
 }

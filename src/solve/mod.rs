@@ -36,6 +36,8 @@ pub use operator::{
 pub use options::{Method, Opening, SolverOptions};
 pub use preconditioner::Preconditioner;
 pub use report::{Progress, Report, Status, Switch, Verdict};
+#[cfg(feature = "tealeaf")]
+pub(crate) use solver::Memory;
 pub use solver::Solver;
 pub use stop::{Norm, Stop};
 pub(crate) use tuning::{Family, agrees_with_twin};

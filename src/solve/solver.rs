@@ -1,5 +1,7 @@
 //! The public solver: it owns the kernels and fields, and runs one solve at a time.
 
+use std::time::{Duration, Instant};
+
 use super::cg::{Cg, Flavour};
 use super::jacobi::Jacobi;
 use super::load::Load;
@@ -13,8 +15,8 @@ use super::system::System;
 use super::tuning::{self, Family};
 use super::variant::Variant;
 use super::{
-    Diffusion, Method, Norm, Opening, Operator, Preconditioner, Report, SolverOptions, Status,
-    Stop, chebyshev,
+    Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
+    Status, Stop, chebyshev,
 };
 use crate::gpu::{Readback, Stream};
 use crate::grid::Field;
@@ -74,6 +76,15 @@ pub(super) struct Accelerated {
     /// They stand in for `steps` wherever they can.
     pub rounded: Option<RoundedSteps>,
     pub outer: Outer,
+}
+
+/// What one solve leaves that changes the bits of the next. Checkpoints store it.
+#[cfg(feature = "tealeaf")]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Memory {
+    setting: String,
+    scale: f64,
+    lower_bound: Option<f64>,
 }
 
 /// What drives the Chebyshev steps.
@@ -262,7 +273,8 @@ impl Solver {
 
     /// Begins a solve for [`Solver::advance`] to carry on, and gives up any that is under way.
     ///
-    /// Until it ends, the solver goes on using both fields, and `solution` may lag behind it.
+    /// Until it ends, the solver goes on using both fields. `solution` can be drawn meanwhile, but lags
+    /// behind: by an iteration or two, or with Chebyshev by most of the solve.
     ///
     /// # Errors
     /// [`Error::Invalid`] for a field of another grid or a bad tolerance, or a failure of the device.
@@ -270,6 +282,11 @@ impl Solver {
         let grid = self.equipment.system.grid();
         grid.check_owns(rhs, "the right-hand side")?;
         grid.check_owns(solution, "the solution")?;
+        if rhs.store.shares_memory_with(&solution.store) {
+            return Err(Error::Invalid(
+                "the right-hand side and the solution share a buffer".to_owned(),
+            ));
+        }
         stop.check()?;
         let stop = if self.method == Method::Multigrid { stop.norm(Norm::Residual) } else { stop };
         self.solving = None;
@@ -284,6 +301,82 @@ impl Solver {
     /// # Errors
     /// As [`Solver::solve`], or [`Error::Invalid`] if no solve is under way. An error ends the solve.
     pub fn advance(&mut self) -> Result<Status> {
+        self.equipment.stream.fit_into(None);
+        self.advance_once()
+    }
+
+    /// Advances for about `budget`, or until the solve ends, as a frame of a desktop tool can afford.
+    ///
+    /// Every call makes some progress, so it can overrun by the time of one kernel or of a check of the
+    /// residual. Up to a quarter of the budget's work may still be queued when it returns. To pause, stop
+    /// calling it. The budgets do not change the answer's bits.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use halocline::{Diffusion, Gpus, Grid, Solver, Status, Stop};
+    ///
+    /// let grid = Grid::new(&Gpus::best()?, [64, 64])?;
+    /// let heat = Diffusion::new(&grid).shift(0.01).build()?;
+    /// let mut solver = Solver::auto(&heat)?;
+    /// let (b, mut u) = (grid.upload(&[1.0; 64 * 64])?, grid.zeros()?);
+    /// solver.start(&b, &mut u, Stop::relative_to_rhs(1e-8))?;
+    /// while let Status::Running(progress) = solver.advance_for(Duration::from_millis(4))? {
+    ///     println!("{:.0} %", 100.0 * progress.fraction); // Draw a frame here.
+    /// }
+    /// # Ok::<(), halocline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Solver::advance`].
+    pub fn advance_for(&mut self, budget: Duration) -> Result<Status> {
+        let started = Instant::now();
+        self.equipment.stream.fit_into(Some(budget));
+        loop {
+            let before = started.elapsed();
+            let status = self.advance_once()?;
+            // The next piece is taken to last as long as this one.
+            let has_time = || Ok(2 * started.elapsed() - before < budget);
+            if !matches!(status, Status::Running(_))
+                || !self.equipment.system.gpus().lead_decides(has_time)?
+            {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// How far the solve under way has come, if there is one. It does not touch the device.
+    pub fn progress(&self) -> Option<Progress> {
+        self.solving.as_ref().map(|solving| solving.progress)
+    }
+
+    /// Ends the solve under way, if there is one, and leaves what it has reached in its `solution`. It blocks
+    /// for the work that is queued and one more iteration. [`Solver::start`] resumes from there.
+    ///
+    /// # Errors
+    /// [`Error::NotFinite`], or a failure of the device.
+    pub fn cancel(&mut self) -> Result<()> {
+        self.solving.take().map_or(Ok(()), |solving| solving.cancel(&mut self.equipment))
+    }
+
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn memory(&self) -> Memory {
+        let Equipment { bounds, scale, system, .. } = &self.equipment;
+        let setting = format!("{} {:?} {}", self.method, system.preconditioner, system.precision());
+        Memory { setting, scale: *scale, lower_bound: bounds.map(|bounds| bounds.lower) }
+    }
+
+    /// Takes over what a solver of the same kind has learnt of the same operator.
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn recall(&mut self, memory: &Memory) {
+        if memory.setting == self.memory().setting {
+            let kit = &mut self.equipment;
+            let bounds =
+                memory.lower_bound.map(|lower| Bounds::new(lower, kit.system.upper_bound()));
+            (kit.scale, kit.bounds) = (memory.scale, bounds);
+        }
+    }
+
+    fn advance_once(&mut self) -> Result<Status> {
         let idle = || Error::Invalid("no solve is under way; call `start` first".to_owned());
         let mut solving = self.solving.take().ok_or_else(idle)?;
         let status = solving.advance(&mut self.equipment)?;

@@ -36,6 +36,7 @@ pub(super) struct Solving {
     /// The smallest true measure that has been judged too large.
     best_rejected: f64,
     has_opened: bool,
+    pub progress: Progress,
 }
 
 #[derive(Debug)]
@@ -82,13 +83,18 @@ impl Solving {
             latest,
             best_rejected: f64::INFINITY,
             has_opened: false,
+            progress: Progress::default(),
         }
     }
 
     pub fn advance(&mut self, kit: &mut Equipment) -> Result<Status> {
-        let mut progress = Progress::default();
+        let mut progress = self.progress;
         let (goal, next) = match self.under_way.take() {
-            None => self.begin(kit)?,
+            None => {
+                let begun = self.begin(kit)?;
+                progress.measure = self.report.measure;
+                begun
+            }
             Some((goal, Stage::Loop { kind, feed, expected_iterations })) => (
                 goal,
                 self.advance_loop(kit, &goal, (kind, feed, expected_iterations), &mut progress)?,
@@ -100,10 +106,27 @@ impl Solving {
         Ok(match next {
             Next::Converged => Status::Converged(self.report.clone()),
             Next::Stage(stage) => {
-                self.under_way = Some((goal, stage));
+                (self.under_way, self.progress) = (Some((goal, stage)), progress);
                 Status::Running(progress)
             }
         })
+    }
+
+    /// Ends as at the iteration limit, which brings u up to date.
+    pub fn cancel(mut self, kit: &mut Equipment) -> Result<()> {
+        self.stop.max_iterations = 0;
+        match &mut self.under_way {
+            None => return Ok(()),
+            Some((_, Stage::Loop { .. })) => kit.system.exhaust()?,
+            Some((_, Stage::Chebyshev { run, .. })) => run.exhaust(),
+        }
+        loop {
+            match self.advance(kit) {
+                Ok(Status::Running(_)) => {}
+                Ok(Status::Converged(_)) | Err(Error::NotConverged { .. }) => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     fn begin(&mut self, kit: &mut Equipment) -> Result<(Goal, Next)> {
@@ -165,7 +188,7 @@ impl Solving {
 
     /// The stage that goes on from the true residual.
     fn launch(&mut self, kit: &mut Equipment, goal: &Goal) -> Result<Next> {
-        let limit = self.stop.max_iterations - self.report.iterations;
+        let limit = self.stop.max_iterations.saturating_sub(self.report.iterations);
         if limit == 0 {
             return self.give_up(goal);
         }

@@ -142,4 +142,9 @@ impl System {
     pub fn set_control(&self, control: &Control) -> Result<()> {
         self.control.write(bytemuck::bytes_of(control))
     }
+
+    /// Makes the devices stop as at their limit, once the iteration under way is done.
+    pub fn exhaust(&self) -> Result<()> {
+        self.control.write_at(std::mem::offset_of!(Control, limit) as u64, &0_u32.to_ne_bytes())
+    }
 }

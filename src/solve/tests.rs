@@ -162,3 +162,32 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
     assert!(sources.len() > 8);
     assert_calls_are_hidden(&sources, &[SHOWN, &["apply", "at"]].concat());
 }
+
+/// Metal reports work that failed as finished.
+#[test]
+fn work_that_a_device_drops_in_silence_is_an_error() {
+    let one = Gpus::best().unwrap();
+    let two = Gpus::best().unwrap().and(&one).unwrap();
+    for (gpus, method) in [(&one, Method::Multigrid), (&one, Method::Chebyshev), (&two, Method::Cg)]
+    {
+        let operator = operator(gpus, [12, 9], Precision::Single, false);
+        let (grid, options) =
+            (operator.grid(), SolverOptions::new(method).tuner(Tuner::new(Effort::Off)));
+        let solve = || {
+            let (b, mut u) = (grid.upload(&[1.0; 108])?, grid.zeros()?);
+            Solver::new(&operator, &options)?.solve(&b, &mut u, Stop::relative_to_rhs(1e-2))?;
+            u.download()
+        };
+        // Each pass in turn, though not all of a long solve's.
+        for pass in (0..12).chain((12..).step_by(7)) {
+            match one.first().dropping_pass(pass, solve) {
+                (Err(crate::Error::Device(message)), true) if message.contains("dropped work") => {}
+                (Ok(u), false) => {
+                    assert!(pass > 3 && u.iter().all(|u| (u - 20.0).abs() < 1.0), "{pass}: {u:?}");
+                    break;
+                }
+                other => panic!("{method}, pass {pass}: {other:?}"),
+            }
+        }
+    }
+}

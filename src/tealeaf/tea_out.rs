@@ -54,6 +54,9 @@ impl<W: Write> TeaOut<W> {
         let mut log = Self { writer, first_steps: Vec::new() };
         deck.warnings().iter().try_for_each(|warning| log.note("Warning", warning))?;
         writeln!(log.writer, "\n Problem initialised and generated")?;
+        if simulation.steps() > 0 {
+            writeln!(log.writer, " Resumed after step {}", simulation.steps())?;
+        }
         Ok(log)
     }
 

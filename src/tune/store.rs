@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::choices::{Choice, Choices, Key, MOST_BYTES, Unreadable};
+use crate::whole_file;
 
 const FILE_NAME: &str = "tuning.json";
 const LOCK_NAME: &str = "tuning.lock";
@@ -36,10 +37,9 @@ impl<'a> Store<'a> {
         choices.put(choice);
 
         // Readers take no lock: they see the old file or the new one.
-        let mut file = tempfile::NamedTempFile::new_in(self.directory)?;
-        file.write_all(choices.text().as_bytes())?;
-        file.persist(self.directory.join(FILE_NAME))?;
-        Ok(())
+        whole_file::replace(&self.directory.join(FILE_NAME), |file| {
+            file.write_all(choices.text().as_bytes())
+        })
     }
 
     /// A missing or damaged file holds none. Another release's file is an error, so it is left alone.

@@ -26,15 +26,15 @@ impl Sandbox {
         sandbox
     }
 
-    fn with_keywords(keywords: &str) -> Self {
+    pub fn with_keywords(keywords: &str) -> Self {
         Self::with_deck(&DECK.replace("{}", keywords))
     }
 
-    fn text(&self, name: &str) -> String {
+    pub fn text(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    fn files(&self) -> Vec<String> {
+    pub fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(self.path("")).unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
@@ -43,7 +43,7 @@ impl Sandbox {
     }
 
     #[track_caller]
-    fn assert_fails(&self, arguments: &[&str], status: i32, words: &str) {
+    pub fn assert_fails(&self, arguments: &[&str], status: i32, words: &str) {
         let error = self.json(arguments, status)["error"].to_string();
         assert!(error.contains(words), "{error}");
     }

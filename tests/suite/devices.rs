@@ -27,7 +27,8 @@ pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits
 /// A buffer of the caller's own, on the first device.
 pub fn upload<T: bytemuck::Pod>(gpus: &Gpus, values: &[T]) -> wgpu::Buffer {
     use wgpu::util::DeviceExt;
-    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+    let usage =
+        wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
     let descriptor = wgpu::util::BufferInitDescriptor {
         label: None,
         contents: bytemuck::cast_slice(values),

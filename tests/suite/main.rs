@@ -1,6 +1,7 @@
 //! The integration tests, in one binary. They need an adapter, and fail without one. Those of stencils,
 //! of users' operators and of the command's usual output need it to have f64.
 
+mod checkpoints;
 mod cli;
 mod columns;
 mod columns_cli;
@@ -9,14 +10,18 @@ mod custom;
 mod decks;
 mod devices;
 mod direct;
+mod embedding;
 mod emulated;
 mod exchange;
+mod faults;
 mod fields;
 mod general;
+mod mangled;
 mod multigrid;
 mod npz;
 mod permutations;
 mod problem;
+mod process;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod runtime;

@@ -11,7 +11,9 @@ use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
 use crate::solvers::Case;
-use crate::{exchange, general, noise, solve_cli, splits, stencils, transposes, water};
+use crate::{
+    checkpoints, exchange, general, noise, solve_cli, splits, stencils, transposes, water,
+};
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
 fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
@@ -69,6 +71,26 @@ fn solvers_and_stencils_are_right_on_two_ranks() {
         splits::assert_every_solver_is_right(&gpus, [2, 2]);
         stencils::assert_a_split_stencil_has_the_same_bits(&gpus, 3);
         water::assert_split_water_has_the_same_bits(&gpus, [2, 1]);
+    });
+}
+
+#[test]
+fn ranks_save_resume_and_keep_to_budgets_together() {
+    on_ranks(2, |world| {
+        let gpus = Gpus::for_ranks(world).unwrap();
+        checkpoints::assert_resumes(&gpus, "tl_use_ppcg tl_ch_cg_presteps=5", &Default::default());
+        let case = Case::new(&gpus, [45, 38], Precision::Double, 3e3, 100.0);
+        let (mut solver, (b, mut u)) =
+            (case.solver(Method::Cg, Preconditioner::None), case.fields());
+        solver.start(&b, &mut u, Stop::relative_to_rhs(1e-12)).unwrap();
+        // Only rank 0's budget counts.
+        let budget = std::time::Duration::from_secs(100 * world.rank() as u64);
+        assert!(
+            (0..3).all(|_| matches!(solver.advance_for(budget), Ok(halocline::Status::Running(_))))
+        );
+        solver.cancel().unwrap();
+        solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12)).unwrap();
+        assert_close(&u.download().unwrap(), &case.answer(), 1e-9);
     });
 }
 

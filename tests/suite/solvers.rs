@@ -63,6 +63,10 @@ impl Case {
         (self.grid.upload(&self.rhs).unwrap(), self.grid.zeros().unwrap())
     }
 
+    pub fn answer(&self) -> Vec<f64> {
+        self.matrix.solve(&self.rhs)
+    }
+
     pub fn solver(&self, method: Method, preconditioner: Preconditioner) -> Solver {
         Solver::new(&self.operator, &options(method, preconditioner)).unwrap()
     }
@@ -76,7 +80,7 @@ impl Case {
     pub fn assert_solved_by(&self, solver: &mut Solver, stop: Stop, tolerance: f64) -> Report {
         println!("{} on {}, {}", solver.method(), self.grid, solver.variant());
         let (report, u) = self.solve(solver, stop).unwrap();
-        assert_close(&u, &self.matrix.solve(&self.rhs), tolerance);
+        assert_close(&u, &self.answer(), tolerance);
         report
     }
 }

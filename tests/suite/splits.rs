@@ -227,18 +227,6 @@ fn threads_share_an_operator_that_allocates_once() {
 }
 
 #[test]
-fn a_lost_device_ends_the_solve_with_an_error() {
-    let gpus = GPUS.and(&Gpus::best().unwrap()).unwrap();
-    let case = case_on(Grid::new(&gpus, [45, 38]).unwrap());
-    let (mut solver, (b, mut u)) = (case.solver(Method::Cg, Preconditioner::None), case.fields());
-    solver.start(&b, &mut u, Stop::relative_to_rhs(1e-12)).unwrap();
-    solver.advance().unwrap();
-    halocline::HaloArray::<f32>::new(&case.grid, [0, 0]).unwrap().buffers()[1].device.destroy();
-    let error = (0..100).find_map(|_| solver.advance().err());
-    assert!(matches!(error, Some(Error::Device(_))), "{error:?}");
-}
-
-#[test]
 fn columns_are_dealt_over_the_devices() {
     let own = [(); 2].map(|()| Gpus::best().unwrap());
     let gpus = own[0].and(&own[1]).unwrap().weighted(&[1.0, 3.0]).unwrap();

@@ -25,7 +25,7 @@ fn started(model: ShallowWater, grid: &Grid, state: &[[f64; 3]]) -> Simulator {
     water
 }
 
-fn state_of(water: &Simulator) -> Vec<f64> {
+pub fn state_of(water: &Simulator) -> Vec<f64> {
     let [h, hu, hv] = NAMES.map(|name| water.download(name).unwrap());
     (0..h.len()).flat_map(|i| [h[i], hu[i], hv[i]]).collect()
 }
@@ -118,7 +118,7 @@ fn smooth_water_converges_at_each_scheme_s_order() {
 }
 
 /// A round pool that is let go in a dry basin, in single precision.
-fn basin(gpus: &Gpus, scheme: Scheme, split: [usize; 2]) -> (Simulator, f64) {
+pub fn basin(gpus: &Gpus, scheme: Scheme, split: [usize; 2]) -> (Simulator, f64) {
     let grid = Grid::new(gpus, [100, 100]).unwrap().spacing([0.1; 2]).precision(Precision::Single);
     let state =
         sampled(100, |x, y| [if (x - 0.5).hypot(y - 0.5) < 0.2 { 0.005 } else { 0.0 }, 0.0, 0.0]);

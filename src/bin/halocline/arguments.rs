@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -61,6 +61,15 @@ pub struct Run {
     /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
     #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
+    /// Save the run here every so many steps, on Ctrl-C and at the end
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// The steps between two checkpoints
+    #[arg(long, value_name = "STEPS", default_value = "100", requires = "checkpoint")]
+    pub checkpoint_every: NonZeroU64,
+    /// Go on from this checkpoint; the split, the solver and the deck's end may differ
+    #[arg(long, value_name = "FILE")]
+    pub resume: Option<PathBuf>,
     #[command(flatten)]
     pub device: Device,
 }

@@ -35,9 +35,13 @@ pub fn run(
         arguments.subdomains.as_ref().map(|counts| counts.for_axes(deck.cells().len()));
     options.precision = arguments.device.precision();
     options.tuner = Some(tuner);
-    let simulation = Simulation::new(&gpus, &deck, &options)?;
+    let simulation = match &arguments.resume {
+        Some(path) => Simulation::resume(&gpus, &deck, &options, path)?,
+        None => Simulation::new(&gpus, &deck, &options)?,
+    };
     console.keys(json!({
         "adapters": gpus.adapters(),
+        "first_step": simulation.steps() + 1,
         "solver": simulation.solver().method(),
         "variant": simulation.solver().variant(),
         "precision": gpus.arithmetic(options.precision),
@@ -48,8 +52,14 @@ pub fn run(
     // Until here there was no file to remove, and Ctrl-C simply ended the process.
     interrupt::watch()?;
     let mut run = Run::new(arguments, &deck, simulation, ranks)?;
-    let outcome =
-        run.take_steps(console).and_then(|summary| run.conclude(summary, console, started));
+    let outcome = run.take_steps(console).or_else(|failure| {
+        // A signal reaches ranks at different points of a step, so they cannot gather the field together.
+        if interrupt::check().is_err() && !ranks.are_several() {
+            run.save_checkpoint(console)?;
+        }
+        Err(failure)
+    });
+    let outcome = outcome.and_then(|summary| run.conclude(summary, console, started));
     let (simulation, recorded) = run.close(outcome.as_ref().err(), console);
     console.keys(json!({
         "device_bytes": gpus.usage().peak_bytes,
@@ -109,8 +119,13 @@ impl<'a> Run<'a> {
         let log_path = arguments.out.join("tea.out");
         let begin = || {
             // A path that cannot be written should cost a moment, and not the run.
-            for destination in &arguments.save {
-                Output::create(&destination.path)?;
+            for path in arguments
+                .save
+                .iter()
+                .map(|destination| &destination.path)
+                .chain(&arguments.checkpoint)
+            {
+                Output::create(path)?;
             }
             TeaOut::begin(Output::create(&log_path)?, deck, &simulation)
                 .map_err(|error| Failure::writing(&log_path, error))
@@ -119,11 +134,11 @@ impl<'a> Run<'a> {
         Ok(Self {
             arguments,
             deck,
+            dumps: Dumps::in_folder(&arguments.out, simulation.steps()),
             simulation,
             log,
             log_path,
             log_is_whole: true,
-            dumps: Dumps::in_folder(&arguments.out),
             profile: Profile::default(),
             iterations: Vec::new(),
             inner_iterations: Vec::new(),
@@ -165,8 +180,22 @@ impl<'a> Run<'a> {
             console.remark(&self.record(|log, simulation| log.step(simulation, &step))?);
             self.iterations.push(step.report.iterations);
             self.inner_iterations.push(step.report.inner_iterations);
+            if step.number % self.arguments.checkpoint_every == 0 && !self.simulation.is_finished()
+            {
+                // A full disk may have room again by the next one.
+                if let Err(failure) = self.save_checkpoint(console) {
+                    console.warn(&failure.message);
+                }
+            }
             self.last_step = Some(step);
         }
+    }
+
+    fn save_checkpoint(&self, console: &Console) -> Result<(), Failure> {
+        let Some(path) = &self.arguments.checkpoint else { return Ok(()) };
+        self.simulation.save_checkpoint(path)?;
+        console.remark(&format!("saved step {} in {}\n", self.simulation.steps(), path.display()));
+        Ok(())
     }
 
     fn take_step(&mut self, console: &Console) -> Result<Step, Failure> {
@@ -228,7 +257,7 @@ impl<'a> Run<'a> {
         ));
         check.iter().for_each(|check| console.line(check));
 
-        let saved = self.save();
+        let saved = self.save().and(self.save_checkpoint(console));
         self.profile.total = started.elapsed();
         let profile = self.profile;
         self.record(|log, simulation| log.end(simulation, check.as_ref(), &profile))?;

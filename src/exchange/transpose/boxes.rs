@@ -1,5 +1,7 @@
 //! A box of elements on its way from one buffer to another. Every kind of permutation is one.
 
+use crate::grid::Part;
+
 /// Where a box lies in a buffer, in elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Placement {
@@ -16,6 +18,14 @@ impl Placement {
             stride = stride.saturating_mul(extent[axis]);
         }
         Self { start, strides }
+    }
+
+    /// A subdomain's own cells.
+    pub fn of(Part { layout, .. }: &Part) -> Self {
+        Self {
+            start: layout.origin as usize,
+            strides: [1, layout.pitch as usize, layout.slice as usize],
+        }
     }
 
     pub fn index(self, place: [usize; 3]) -> usize {

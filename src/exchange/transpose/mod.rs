@@ -20,6 +20,7 @@
 
 mod array;
 mod boxes;
+mod dense;
 mod mover;
 mod pencils;
 mod permutation;

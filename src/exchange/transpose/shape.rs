@@ -75,10 +75,9 @@ impl Orientation {
 
     /// Where a box that starts at `cell` lies in a pencil's buffer.
     fn placement(&self, part: &Part, cell: [usize; 3]) -> Placement {
-        let (layout, [first, _]) = (&part.layout, self.corners(part));
-        let strides = self.unrotated([1, layout.pitch as usize, layout.slice as usize]);
-        let whole = Placement { start: layout.origin as usize, strides };
-        Placement { start: whole.index([0, 1, 2].map(|axis| cell[axis] - first[axis])), strides }
+        let (whole, [first, _]) = (Placement::of(part), self.corners(part));
+        let start = whole.index(self.order.map(|axis| cell[axis] - first[axis]));
+        Placement { start, strides: self.unrotated(whole.strides) }
     }
 
     /// The cells that pencil `from` of these shares with pencil `to` of `other`, if there are any.

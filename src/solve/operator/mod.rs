@@ -20,11 +20,11 @@ pub use sides::Condition;
 pub(super) use sides::SideData;
 pub(super) use survey::Survey;
 
-use super::{Apply, kernels};
-use crate::Result;
+use super::kernels;
 use crate::exchange::{Plan, Rule};
-use crate::gpu::{Kernel, Program, Shader, Shared, lock, wgsl};
+use crate::gpu::{Kernel, Shader, Shared, lock, wgsl};
 use crate::grid::{Bind, Field, Grid, Sides, Sweep, Tiling};
+use crate::{Error, Result};
 
 /// A symmetric matrix on a grid's cells, with no negative eigenvalue. A [`Diffusion`] is one, and
 /// [`CustomOperator`] builds others.
@@ -75,23 +75,17 @@ impl Operator {
     /// allocates.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if a field lies on another grid, or if the device fails.
+    /// [`Error::Invalid`] if a field lies on another grid, or if the device fails.
     pub fn apply(&self, input: &Field, output: &mut Field) -> Result<()> {
         self.grid().check_owns(input, "the input")?;
         self.grid().check_owns(output, "the output")?;
+        if input.store.shares_memory_with(&output.store) {
+            return Err(Error::Invalid("the input and the output share a buffer".to_owned()));
+        }
         // Threads take turns, as they share the plan's staging buffers.
         let mut kept = lock(&self.applying);
-        self.grid().gpus().submit(&self.product(&mut kept, input, output)?)
-    }
-
-    fn product(
-        &self,
-        kept: &mut Option<(Sweep, Plan)>,
-        input: &Field,
-        output: &Field,
-    ) -> Result<Program> {
         let grid = self.grid();
-        let (sweep, halo) = match kept {
+        let (sweep, halo) = match &mut *kept {
             Some(kept) => kept,
             None => kept.insert((
                 Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
@@ -99,7 +93,7 @@ impl Operator {
             )),
         };
         let bindings = self.bindings(&[("input", input), ("output", output)]);
-        Ok([halo.of([input])?.whole(), sweep.bind(&bindings)?].concat())
+        grid.gpus().submit(&[halo.of([input])?.whole(), sweep.bind(&bindings)?].concat())
     }
 
     pub(super) fn alias(&self) -> Self {
@@ -212,12 +206,6 @@ impl Operator {
         }
         bindings.extend(fields.iter().map(|&(name, field)| (name, field.into())));
         bindings
-    }
-}
-
-impl Apply for Operator {
-    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        self.product(&mut None, input, output)
     }
 }
 

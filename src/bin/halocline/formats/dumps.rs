@@ -14,13 +14,21 @@ pub struct Dumps {
 }
 
 impl Dumps {
-    pub fn in_folder(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), names: Vec::new() }
+    /// A run that has been resumed after so many `steps` lists the dumps of the earlier ones too.
+    pub fn in_folder(folder: &Path, steps: u64) -> Self {
+        let step_of =
+            |name: String| name.strip_prefix("tea.00001.")?.strip_suffix(".vtk")?.parse().ok();
+        let found = folder.read_dir().into_iter().flatten().flatten();
+        let mut earlier: Vec<u64> =
+            found.filter_map(|entry| step_of(entry.file_name().into_string().ok()?)).collect();
+        earlier.retain(|&step| step < steps);
+        earlier.sort_unstable();
+        Self { folder: folder.to_owned(), names: earlier.into_iter().map(name_of).collect() }
     }
 
     /// Every rank must call it, and the lead writes.
     pub fn write(&mut self, deck: &Deck, simulation: &Simulation) -> Result<(), Failure> {
-        let name = format!("tea.00001.{:05}.vtk", simulation.steps());
+        let name = name_of(simulation.steps());
         let gathered = (simulation.density().gather()?, simulation.temperature().gather()?);
         let (Some(density), Some(temperature)) = gathered else { return Ok(()) };
         Output::write(&self.folder.join(&name), |file| {
@@ -41,6 +49,10 @@ impl Dumps {
             .map_err(|error| Failure::writing(&path, error))?;
         list.commit()
     }
+}
+
+fn name_of(step: u64) -> String {
+    format!("tea.00001.{step:05}.vtk")
 }
 
 fn write_dump(

@@ -1,12 +1,16 @@
 //! A deck's time loop, on the device.
 
+mod checkpoint;
+
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::deck::{Settings, State};
 use super::mesh::Painter;
 use super::{Check, Deck};
+use crate::solve::Memory;
 use crate::{
     Diffusion, Error, FaceMean, Field, Gpus, Grid, Method, Precision, Progress, Report, Result,
     Solver, Status, Tuner, Verdict,
@@ -86,15 +90,26 @@ pub struct Simulation {
     rhs: Field,
     temperature: Field,
     solver: Solver,
-    has_switched: bool,
-    steps: u64,
-    time: f64,
+    course: Course,
     /// The time that the step under way has had.
     in_step: Option<Duration>,
     pub(super) coefficient_time: Duration,
     pub(super) step_time: Duration,
+    /// These three are for checkpoints.
+    states: Vec<State>,
+    fingerprint: OnceLock<u32>,
+    tuner: Tuner,
+}
+
+/// Where a run stands after its last whole step. Checkpoints store it under these names.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Course {
+    steps: u64,
+    time: f64,
+    has_switched: bool,
     /// The first step whose own stopping rule let a large residual pass, and that residual.
     loose_step: Option<(u64, f64)>,
+    solver: Memory,
 }
 
 impl Simulation {
@@ -106,10 +121,8 @@ impl Simulation {
     pub fn new(gpus: &Gpus, deck: &Deck, options: &RunOptions) -> Result<Self> {
         let settings = &deck.settings;
         let requested = options.method.unwrap_or(settings.method);
-        let mut solver_options = settings.solver_options(requested);
-        if let Some(tuner) = &options.tuner {
-            solver_options = solver_options.tuner(tuner.clone());
-        }
+        let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(gpus));
+        let solver_options = settings.solver_options(requested).tuner(tuner.clone());
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing: Vec<_> = deck.spacing().iter().map(|h| h / settings.timestep.sqrt()).collect();
         let grid = split(gpus, deck, solver_options.run(), options.subdomains.as_deref())?
@@ -143,14 +156,20 @@ impl Simulation {
             density,
             rhs,
             temperature,
+            course: Course {
+                steps: 0,
+                time: 0.0,
+                has_switched: false,
+                loose_step: None,
+                solver: solver.memory(),
+            },
             solver,
-            has_switched: false,
-            steps: 0,
-            time: 0.0,
             in_step: None,
             coefficient_time,
             step_time: Duration::ZERO,
-            loose_step: None,
+            states: deck.states.clone(),
+            fingerprint: OnceLock::new(),
+            tuner,
         })
     }
 
@@ -165,6 +184,7 @@ impl Simulation {
         let started = Instant::now();
         if self.in_step.is_none() {
             self.start_step()?;
+            self.in_step = Some(Duration::ZERO);
         }
         let status = self.solver.advance()?;
         let duration = self.in_step.unwrap_or_default() + started.elapsed();
@@ -177,34 +197,35 @@ impl Simulation {
 
     fn start_step(&mut self) -> Result<()> {
         let method = self.solver.method();
-        self.solver.set_opening(self.settings.opening(method, self.has_switched));
+        self.solver.set_opening(self.settings.opening(method, self.course.has_switched));
         // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
         self.rhs.copy_from(&self.temperature)?;
         self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
     }
 
     fn end_step(&mut self, report: Report, duration: Duration) -> Step {
-        let step = Step { number: self.steps + 1, start_time: self.time, report, duration };
-        self.in_step = None;
-        self.has_switched |= step.report.switch.is_some();
-        self.steps = step.number;
-        self.time += self.settings.timestep;
+        let step =
+            Step { number: self.course.steps + 1, start_time: self.course.time, report, duration };
+        (self.in_step, self.course.solver) = (None, self.solver.memory());
+        self.course.has_switched |= step.report.switch.is_some();
+        self.course.steps = step.number;
+        self.course.time += self.settings.timestep;
         self.step_time += duration;
         let is_loose = step.true_residual() > (1e3 * self.settings.eps).max(1e-3);
         if is_loose && step.report.verdict == Verdict::Tolerance {
-            self.loose_step.get_or_insert((step.number, step.true_residual()));
+            self.course.loose_step.get_or_insert((step.number, step.true_residual()));
         }
         step
     }
 
     /// Whether the deck's last step has been taken.
     pub fn is_finished(&self) -> bool {
-        self.settings.ends_at(self.steps, self.time)
+        self.settings.ends_at(self.course.steps, self.course.time)
     }
 
     /// The steps taken.
     pub fn steps(&self) -> u64 {
-        self.steps
+        self.course.steps
     }
 
     /// The steps of the whole run, give or take one.
@@ -214,7 +235,7 @@ impl Simulation {
 
     /// The time reached. As upstream, the last step is not shortened to land on `end_time`.
     pub fn time(&self) -> f64 {
-        self.time
+        self.course.time
     }
 
     /// The wall time of the coefficients and of all steps so far, without compiling or tuning.
@@ -239,15 +260,15 @@ impl Simulation {
 
     /// Whether the deck asks for a summary now.
     pub fn summary_is_due(&self) -> bool {
-        self.steps == 0
+        self.course.steps == 0
             || self.is_finished()
-            || self.steps.is_multiple_of(self.settings.summary_frequency)
+            || self.course.steps.is_multiple_of(self.settings.summary_frequency)
     }
 
     /// Whether the deck asks for a VTK dump now.
     pub fn dump_is_due(&self) -> bool {
         let frequency = self.settings.visit_frequency;
-        frequency > 0 && (self.is_finished() || self.steps.is_multiple_of(frequency))
+        frequency > 0 && (self.is_finished() || self.course.steps.is_multiple_of(frequency))
     }
 
     /// The sums as of the last step.
@@ -272,12 +293,12 @@ impl Simulation {
 
     fn published(&self, u: f64) -> Option<Result<Check, String>> {
         let is_asked = self.settings.test_problem > 0 && self.is_finished();
-        is_asked.then(|| Check::of(&self.settings, self.steps, u))
+        is_asked.then(|| Check::of(&self.settings, self.course.steps, u))
     }
 
     /// What the run has shown to be doubtful, beyond the deck's own warnings.
     pub fn warnings(&self) -> Vec<String> {
-        let loose = self.loose_step.map(|(step, residual)| {
+        let loose = self.course.loose_step.map(|(step, residual)| {
             format!(
                 "step {step} met the deck's stopping rule with {residual:.1e} of its true residual \
                  left: that rule depends on the size of the values, so tighten it"

@@ -1,5 +1,7 @@
 //! A stencil on its grid, stepped in time.
 
+mod checkpoint;
+
 use super::clock::{Clock, NEGATIVE, NO_LIMIT};
 use super::description::position_of;
 use super::health::{self, Patient};

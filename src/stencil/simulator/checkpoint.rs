@@ -1,0 +1,76 @@
+//! Saves a stencil's run, and takes it up again.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Simulator;
+use crate::Result;
+use crate::grid::Host;
+use crate::grid::checkpoint::{self, Contents};
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    steps: u64,
+    time: f64,
+    fixed_dt: Option<f64>,
+    /// A step finds it with other roundings than a survey would.
+    limit: Option<f64>,
+    parameters: BTreeMap<String, f64>,
+}
+
+impl Simulator {
+    /// Writes the variables, the parameters, the time and dt. The file appears whole or not at all. All ranks
+    /// call it, and rank 0 writes.
+    ///
+    /// # Errors
+    /// [`Error::Write`](crate::Error::Write), after which the run can go on, or a failure of a device.
+    pub fn save_checkpoint(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let Self { steps, time, fixed_dt, .. } = *self;
+        let limit = self.limit.filter(|limit| limit.is_finite());
+        let parameters = self.kernels.stencil.parameters.iter().cloned().collect();
+        let saved = Saved { steps, time, fixed_dt, limit, parameters };
+        checkpoint::save(path.as_ref(), self.contents(), saved, &self.kernels.states[self.turn])
+    }
+
+    /// Takes all of that back, on any split. With the same stencil, devices and [`Simulator::variant`], the
+    /// calls that follow give the bits that they would have given after the save.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid), which changes nothing, for a file that is missing or damaged,
+    /// or has other cells, variables or parameters. Or a failure of a device.
+    pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, grid) = (path.as_ref(), &self.kernels.grid);
+        let (saved, arrays) = checkpoint::load::<Saved>(grid.gpus(), path, &self.contents())?;
+        let (ours, theirs) = (&self.kernels.stencil.parameters, &saved.parameters);
+        if ours.len() != theirs.len() || !ours.iter().all(|(name, _)| theirs.contains_key(name)) {
+            return Err(checkpoint::refusal(
+                path,
+                &format!("its parameters are {:?}", theirs.keys()),
+            ));
+        }
+        for (name, &value) in theirs {
+            grid.number_type().finite(&format!("the parameter `{name}`"), value)?;
+        }
+        self.set_dt(saved.fixed_dt)?;
+        theirs.iter().try_for_each(|(name, &value)| self.set_parameter(name, value))?;
+        for (plane, values) in arrays.iter().enumerate() {
+            self.kernels.states[self.turn].write_plane(plane, Host::Lead, values)?;
+        }
+        (self.steps, self.time, self.limit) = (saved.steps, saved.time, None);
+        // The saved limit may be that of another WGSL or safety factor. A fault shows at the next step.
+        if let (Some(saved), Ok(surveyed)) = (saved.limit, self.dt_limit())
+            && (saved / surveyed - 1.0).abs() < 1e-4
+        {
+            self.limit = Some(saved);
+        }
+        Ok(())
+    }
+
+    fn contents(&self) -> Contents {
+        let arrays = self.kernels.stencil.variables.iter().map(|(name, _)| name.clone()).collect();
+        Contents { kind: "stencil".to_owned(), cells: self.kernels.grid.extent(), arrays }
+    }
+}

@@ -1,0 +1,203 @@
+//! Runs that are saved, broken off and resumed.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use halocline::stencil::{Scheme, Stencil};
+use halocline::tealeaf::{Deck, RunOptions, Simulation, Tick};
+use halocline::{Boundary, Error, Gpus, Grid, Precision, Sides};
+
+use crate::command::{PROGRAM, Sandbox, assert_close, read_npy};
+use crate::decks::{DECK, direct_answer};
+use crate::fields::assert_invalid;
+use crate::process::after_shell;
+use crate::solve_cli::words;
+use crate::water::{basin, state_of};
+use crate::{GPUS, TWO_GPUS};
+
+pub fn deck(keywords: &str) -> Deck {
+    Deck::parse(DECK.replace("{}", keywords).as_bytes()).unwrap()
+}
+
+fn finished(mut simulation: Simulation) -> Vec<f64> {
+    while !simulation.is_finished() {
+        simulation.advance().unwrap();
+    }
+    simulation.temperature().download().unwrap()
+}
+
+/// Saves at every tick, so also in the middle of steps.
+pub fn assert_resumes(gpus: &Gpus, keywords: &str, options: &RunOptions) {
+    let (sandbox, deck) = (Sandbox::new(), deck(keywords));
+    let mut unbroken = Simulation::new(gpus, &deck, options).unwrap();
+    while !unbroken.is_finished() {
+        let is_whole = matches!(unbroken.advance().unwrap(), Tick::Stepped(_));
+        unbroken
+            .save_checkpoint(sandbox.path(&format!("{} {is_whole}", unbroken.steps())))
+            .unwrap();
+    }
+    let expected = finished(unbroken);
+    for name in ["0 false", "1 true", "2 false", "3 true"] {
+        let resumed = Simulation::resume(gpus, &deck, options, sandbox.path(name)).unwrap();
+        assert!(name.starts_with(&resumed.steps().to_string()));
+        assert!(finished(resumed) == expected, "{keywords} from {name}");
+    }
+}
+
+#[test]
+fn every_solver_resumes_to_the_same_bits() {
+    let accelerated = "tl_ch_cg_presteps=5 tl_preconditioner_type=jac_diag";
+    for solver in ["tl_use_cg", "tl_use_chebyshev", "tl_use_ppcg"] {
+        assert_resumes(&GPUS, &format!("{solver} {accelerated}"), &RunOptions::default());
+    }
+    let mut options = RunOptions::default();
+    (options.method, options.precision) = (Some(halocline::Method::Multigrid), Precision::Single);
+    assert_resumes(&TWO_GPUS, "", &options);
+}
+
+#[test]
+fn a_run_goes_on_with_another_split_solver_and_end_but_no_other_problem() {
+    let (sandbox, tight) = (Sandbox::new(), "tl_eps=1e-14");
+    let (path, options) = (sandbox.path("new folder/saved"), RunOptions::default());
+    let mut first =
+        Simulation::new(&GPUS, &deck(&format!("tl_use_ppcg {tight}")), &options).unwrap();
+    while first.steps() < 2 {
+        first.advance().unwrap();
+    }
+    first.save_checkpoint(&path).unwrap();
+    let mut split = options.clone();
+    split.subdomains = Some(vec![3, 2]);
+    let longer = deck(&format!("tl_use_cg end_step=5 {tight}"));
+    let resumed = Simulation::resume(&TWO_GPUS, &longer, &split, &path).unwrap();
+    assert_close(&finished(resumed), &direct_answer(5, false).1, 1e-11);
+
+    let resume = |keywords, path| Simulation::resume(&GPUS, &deck(keywords), &options, path);
+    let block = "state 4 density=1 energy=1 geometry=rectangle xmin=0 xmax=1 ymin=1 ymax=2";
+    for change in ["initial_timestep=0.01", "xmax=4", block] {
+        assert_invalid(resume(change, &path), "another extent, density or time step");
+    }
+    assert_invalid(resume("x_cells=41", &path), "on 40 x 30 x 1 cells, and this is");
+    let (whole, other) = (fs::read(&path).unwrap(), sandbox.path("other"));
+    assert_invalid(resume("", &other), "cannot resume from");
+    let later = [b"halocline checkpoint 2", &whole[22..]].concat();
+    for (bytes, words) in [
+        (&whole[..900], "cut short"),
+        (&later, "format \"2\""),
+        (DECK.as_bytes(), "not a checkpoint"),
+    ] {
+        fs::write(&other, bytes).unwrap();
+        assert_invalid(resume("", &other), words);
+    }
+    assert!(matches!(first.save_checkpoint(sandbox.path("")), Err(Error::Write { .. })));
+}
+
+/// Every later release must go on reading these.
+#[test]
+fn format_1_is_read() {
+    let sandbox = Sandbox::new();
+    let write = |name: &str, bytes: &[u8]| {
+        fs::write(sandbox.path(name), bytes).map(|()| sandbox.path(name)).unwrap()
+    };
+    let path = write("deck", include_bytes!("../stored/tealeaf-1.checkpoint"));
+    let resumed =
+        Simulation::resume(&GPUS, &deck("tl_use_ppcg tl_eps=1e-14"), &RunOptions::default(), path)
+            .unwrap();
+    assert_eq!((resumed.steps(), resumed.time()), (2, 0.04));
+    assert_close(&finished(resumed), &direct_answer(3, false).1, 1e-11);
+
+    let stencil = Stencil::new("fn update() -> State { return at(0) + dt * params.rate; }");
+    let stencil = stencil.variable("u", Sides::all(Boundary::Neumann)).parameter("rate", 0.0);
+    let mut simulator =
+        stencil.build(&Grid::new(&GPUS, [3]).unwrap().precision(Precision::Single)).unwrap();
+    simulator.resume(write("stencil", include_bytes!("../stored/stencil-1.checkpoint"))).unwrap();
+    simulator.run(1).unwrap();
+    assert_eq!(
+        (simulator.steps(), simulator.time(), simulator.download("u").unwrap()),
+        (5, 2.5, vec![4.0, 5.0, 6.0])
+    );
+}
+
+#[test]
+fn a_stencil_resumes_to_the_same_bits_on_another_split() {
+    let (sandbox, (mut unbroken, _)) = (Sandbox::new(), basin(&GPUS, Scheme::Kp07, [1, 1]));
+    unbroken.run(7).unwrap();
+    unbroken.save_checkpoint(sandbox.path("saved")).unwrap();
+    let (mut resumed, _) = basin(&TWO_GPUS, Scheme::Kp07, [2, 3]);
+    resumed.run(1).unwrap();
+    resumed.resume(sandbox.path("saved")).unwrap();
+    let [expected, got] = [unbroken, resumed].map(|mut water| {
+        water.run(9).unwrap();
+        (water.steps(), water.time(), state_of(&water))
+    });
+    assert!(got == expected && got.0 == 16);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_is_interrupted_and_killed_ends_with_the_bits_of_one_that_is_not() {
+    let sandbox = Sandbox::with_keywords(
+        "tl_use_ppcg tl_ch_cg_presteps=5 end_step=300 end_time=1e9 visit_frequency=100",
+    );
+    sandbox.json(&words("run --out unbroken --save unbroken.npy"), 0);
+    let break_off = |arguments: &str, after: &str, signal: &str| {
+        let mut child = sandbox.command(&words(arguments)).stderr(Stdio::piped()).spawn().unwrap();
+        // The run cannot get far ahead, as it blocks once the pipe is full.
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        lines.find(|line| line.starts_with(after)).unwrap();
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{signal} {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        (lines.filter(|line| line.starts_with("saved step")).count(), child.wait().unwrap().code())
+    };
+    assert_eq!(
+        break_off("run --checkpoint saved --checkpoint-every 1000", " Step       3", "INT"),
+        (1, Some(130))
+    );
+    assert_eq!(
+        break_off(
+            "run --resume saved --checkpoint saved --checkpoint-every 2",
+            "saved step",
+            "KILL"
+        )
+        .1,
+        None
+    );
+    let json = sandbox.json(&words("run --resume saved --save resumed.npy"), 0);
+    assert!(json["first_step"].as_u64() > Some(3) && json["steps"] == 300, "{json}");
+    assert!(read_npy(&sandbox.path("resumed.npy")) == read_npy(&sandbox.path("unbroken.npy")));
+    assert!(sandbox.text("tea.out").contains("Resumed after step"));
+    assert_eq!(sandbox.text("tea.visit"), sandbox.text("unbroken/tea.visit"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_or_a_read_only_folder_loses_nothing() {
+    let sandbox = Sandbox::with_keywords("tl_use_cg");
+    sandbox.json(&words("run --checkpoint saved --save u.npy"), 0);
+    let contents = || ["saved", "u.npy"].map(|name| fs::read(sandbox.path(name)).unwrap());
+    let (files, before) = (sandbox.files(), contents());
+    for (outputs, warnings) in [("--checkpoint saved --checkpoint-every 1", 2), ("--save u.npy", 0)]
+    {
+        // No file may pass 8 KiB. The drivers' caches would not cope with that.
+        let setup = "trap '' XFSZ; ulimit -f 16; export MESA_SHADER_CACHE_DISABLE=true __GL_SHADER_DISK_CACHE=0";
+        let mut command = after_shell(setup, PROGRAM);
+        let json = Sandbox::json_of(sandbox.enter(command.arg("run").args(words(outputs))), 1);
+        assert!(json["error"].to_string().contains("cannot write") && json["steps"] == 3, "{json}");
+        assert_eq!(json["warnings"].as_array().unwrap().len(), warnings, "{json}");
+        assert!((sandbox.files(), contents()) == (files.clone(), before.clone()));
+    }
+    // Not even root can write here.
+    for option in ["--checkpoint", "--out", "--save"] {
+        sandbox.assert_fails(&["run", option, "/proc/u.npy"], 1, "cannot write /proc/u.npy");
+    }
+    let mut tune = sandbox.command(&words("tune permute --size 8x8"));
+    assert!(
+        Sandbox::json_of(tune.env("HALOCLINE_CACHE_DIR", "/proc"), 0)["tunings"][0]["chosen"]
+            .is_string()
+    );
+}
