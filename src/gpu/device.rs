@@ -27,7 +27,6 @@ pub(crate) struct Submission {
 }
 
 /// One open device.
-#[derive(Debug)]
 pub(crate) struct Gpu {
     /// No other device of this process has the same.
     pub(super) id: u64,
@@ -48,6 +47,13 @@ pub(crate) struct Gpu {
     /// While it is set, kernels are only collected, and do nothing.
     #[cfg(test)]
     pub is_dry: AtomicBool,
+}
+
+/// Every handle shows its devices, and their kernels would fill pages.
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.adapter)
+    }
 }
 
 impl Gpu {

@@ -29,6 +29,9 @@ impl Grid {
     /// # Errors
     /// [`Error::Invalid`] unless the buffers are distinct, large enough, and have the usages `STORAGE`,
     /// `COPY_SRC` and `COPY_DST`. [`Error::Device`] for a buffer of another device.
+    ///
+    /// # Panics
+    /// wgpu cannot tell a buffer of another `wgpu::Instance` from its own, and may panic on one.
     pub fn zeros_in(&self, buffers: &[&wgpu::Buffer]) -> Result<Field> {
         let sizes = self.buffer_bytes();
         if buffers.len() != sizes.len() {
@@ -47,7 +50,6 @@ impl Grid {
                     _ if !raw.usage().contains(copies) => {
                         "needs the usages COPY_SRC and COPY_DST".to_owned()
                     }
-                    _ if buffers[..index].contains(&raw) => "is given twice".to_owned(),
                     _ => {
                         let whole =
                             self.gpus.local()[device].borrow_buffer(raw, element_bytes, &role)?;
@@ -58,6 +60,9 @@ impl Grid {
             });
         let store =
             Store { grid: self.clone(), element_bytes, buffers: borrowed.collect::<Result<_>>()? };
+        if store.identities().len() < buffers.len() {
+            return Err(Error::Invalid("a buffer is given twice".to_owned()));
+        }
         self.gpus.submit([&store.clear()?])?;
         Ok(Field { store })
     }

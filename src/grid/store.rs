@@ -1,5 +1,7 @@
 //! The buffers of an array over a grid, whatever its elements mean.
 
+use std::collections::HashSet;
+
 use super::{Grid, Subdomain};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Dispatch, Gpu};
@@ -48,8 +50,18 @@ impl Store {
         Ok(Self { grid: grid.clone(), element_bytes, buffers: buffers.collect::<Result<_>>()? })
     }
 
+    /// Each buffer with its device: wgpu calls two buffers equal if they have the same number, even in
+    /// different instances.
+    pub fn identities(&self) -> HashSet<(usize, &wgpu::Buffer)> {
+        self.grid
+            .local_parts()
+            .zip(&self.buffers)
+            .map(|((device, _), buffer)| (device, buffer.raw()))
+            .collect()
+    }
+
     pub fn shares_memory_with(&self, other: &Self) -> bool {
-        self.buffers.iter().any(|own| other.buffers.iter().any(|theirs| own.raw() == theirs.raw()))
+        !self.identities().is_disjoint(&other.identities())
     }
 
     pub fn described(&self) -> Vec<SubdomainBuffer<'_>> {

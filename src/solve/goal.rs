@@ -22,13 +22,16 @@ pub(super) struct Goal {
     /// What the rule's measure must reach.
     tolerance: f64,
     is_singular: bool,
+    /// Only the user vouches for it.
+    is_custom: bool,
 }
 
 impl Goal {
     pub fn new(stop: Stop, system: &System, scale: f64, initial: Measures) -> Self {
         let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
         let tolerance = stop.bound(initial.value(Gauge::Residual), initial.rhs_norm());
-        Self { stop, precision, scale, initial, tolerance, is_singular }
+        let is_custom = system.operator.diffusion().is_none();
+        Self { stop, precision, scale, initial, tolerance, is_singular, is_custom }
     }
 
     /// The gauge that the rule reads, while a method with this gauge of its own is at work.
@@ -129,7 +132,10 @@ impl Goal {
         {
             Some(Verdict::Tolerance)
         } else {
-            (measures.value(gauge) <= FLOORS * measures.floor(gauge))
+            // If a custom operator is singular, u grows until the floor has risen to meet the residual.
+            let most = self.precision.epsilon().powf(0.25) * measures.rhs_norm();
+            let is_doubtful = self.is_custom && measures.value(Gauge::Residual) > most;
+            (measures.value(gauge) <= FLOORS * measures.floor(gauge) && !is_doubtful)
                 .then_some(Verdict::RoundingFloor)
         }
     }

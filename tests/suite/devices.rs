@@ -12,11 +12,23 @@ pub fn open() -> Gpus {
 
 /// A device as a host application would open it: with only these features and limits.
 pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits) -> Gpus {
+    on(&adapter(), required_features, required_limits)
+}
+
+/// The best, in an instance of its own.
+pub fn adapter() -> wgpu::Adapter {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     (descriptor.backends, descriptor.flags) =
         (wgpu::Backends::PRIMARY, wgpu::InstanceFlags::empty());
     let instance = wgpu::Instance::new(descriptor.with_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
+    pollster::block_on(instance.request_adapter(&Default::default())).unwrap()
+}
+
+pub fn on(
+    adapter: &wgpu::Adapter,
+    required_features: wgpu::Features,
+    required_limits: wgpu::Limits,
+) -> Gpus {
     let required_features = required_features & adapter.features();
     let descriptor =
         wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };

@@ -159,9 +159,10 @@ fn values_that_are_not_finite_are_errors_wherever_they_are() {
             ] {
                 assert_invalid(builder.build(), &bad.abs().to_string());
             }
-            let custom = CustomOperator::new("fn apply() -> Real { return at(0, 0); }");
+            let custom =
+                CustomOperator::new("fn apply() -> Real { return mul(c(0, 0), at(0, 0)); }");
             assert_invalid(custom.clone().coefficient("c", &cells).build(grid), "finite");
-            assert_invalid(custom.parameter("p", bad).build(grid), "finite");
+            assert_invalid(custom.coefficient("c", 1.0).parameter("p", bad).build(grid), "finite");
             assert_invalid(GPUS.weighted(&[bad]), "positive numbers");
         }
     }
@@ -224,9 +225,13 @@ fn fields_of_another_device_or_precision_are_refused() {
         assert_invalid(u.copy_from(&foreign), "another grid");
         assert_invalid(u.dot(&foreign), "another grid");
     }
-    let foreign = devices::upload(&devices::open(), &[0.0; 256]);
-    assert_device_failed(case.fields().0.copy_to_buffer(&foreign));
-    assert_device_failed(case.grid.zeros_in(&[&foreign]));
+    let adapter = devices::adapter();
+    let [ours, theirs] =
+        [(); 2].map(|()| devices::on(&adapter, wgpu::Features::empty(), wgpu::Limits::default()));
+    let (grid, foreign) =
+        (Grid::new(&ours, [9, 7]).unwrap(), devices::upload(&theirs, &[0.0; 256]));
+    assert_device_failed(grid.zeros().unwrap().copy_to_buffer(&foreign));
+    assert_device_failed(grid.zeros_in(&[&foreign]));
 }
 
 #[test]
@@ -263,6 +268,12 @@ fn ten_thousand_solves_leave_memory_flat() {
         let case = Case::new(&GPUS, [6, 5], Precision::Double, 0.01, 2.0);
         let mut solvers = [Method::Cg, Method::Chebyshev, Method::Multigrid]
             .map(|it| case.solver(it, Preconditioner::None));
+        // Mesa 22's lavapipe leaks a copy of a kernel at each dispatch, until that kernel has once done work.
+        for solver in &mut solvers {
+            assert!(
+                case.assert_solved_by(solver, Stop::relative_to_rhs(1e-15), 1e-13).iterations > 1
+            );
+        }
         let ((b, mut u), zeros) = (case.fields(), case.grid.zeros().unwrap());
         let mut solve = |count: usize| {
             for turn in 0..count {

@@ -69,7 +69,9 @@ fn mangled_npz_files_are_refused_or_solved() {
                 || output.status.code() == Some(2) && stderr.contains("error: "),
             "{stderr}"
         );
-        output.status.success().then(|| read_npy(&sandbox.path("u.npy")))
+        // No checksum covers an array's name.
+        (output.status.success() && !stderr.contains("are ignored"))
+            .then(|| read_npy(&sandbox.path("u.npy")))
     };
     for compressed in [true, false] {
         problem_in(&sandbox, &[4, 3], Style { compressed, ..Style::default() });

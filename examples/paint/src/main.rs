@@ -14,8 +14,8 @@ use halocline::Method;
 use plate::{Paint, Plate};
 
 const BRUSHES: [(&str, Paint); 5] = [
-    ("Heater", Paint { heating: 2000.0, ..Paint::PLAIN }),
-    ("Cooler", Paint { heating: -2000.0, ..Paint::PLAIN }),
+    ("Heater", Paint { heating: 900.0, ..Paint::PLAIN }),
+    ("Cooler", Paint { heating: -900.0, ..Paint::PLAIN }),
     ("Conductor", Paint { conductivity: 50.0, ..Paint::PLAIN }),
     ("Insulator", Paint { conductivity: 0.01, ..Paint::PLAIN }),
     ("Eraser", Paint::PLAIN),
@@ -126,7 +126,7 @@ impl eframe::App for Tool {
 }
 
 fn main() -> eframe::Result {
-    let viewport = egui::ViewportBuilder::default().with_inner_size([1034.0, 592.0]);
+    let viewport = egui::ViewportBuilder::default().with_inner_size([1077.0, 624.0]);
     eframe::run_native(
         "halocline",
         eframe::NativeOptions { viewport, ..Default::default() },

@@ -44,8 +44,8 @@ fn shade(corner: Corner) -> @location(0) vec4<f32> {
     let i = element(min(vec2<u32>(corner.place * vec2<f32>(placing.cells)), placing.cells - 1u));
     let u = temperature[i];
     let level = abs(u) / (abs(u) + 1.0);
-    let glow = smoothstep(vec3(-0.1, 0.25, 0.6), vec3(0.5, 0.9, 1.2), vec3(level));
-    let colour = select(glow.zyx, glow, u >= 0.0) + vec3(-0.02, 0.04, 0.1) * (1.0 - level);
+    let glow = smoothstep(vec3(0.0, 0.35, 0.7), vec3(0.55, 0.95, 1.2), vec3(pow(level, 0.7)));
+    let colour = select(glow.zyx, glow, u >= 0.0) + vec3(0.04, 0.04, 0.07) * (1.0 - level);
     // Conductors are hatched light, and insulators dark.
     let k = conductivity[i];
     let is_hatched = k != 1.0 && u32(corner.position.x + corner.position.y) % 8u < 2u;

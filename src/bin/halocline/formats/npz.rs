@@ -63,10 +63,10 @@ impl Inputs {
         Ok(Self { archives: paths.iter().map(open).collect::<Result<_, Failure>>()? })
     }
 
-    /// The arrays in all the files.
+    /// The arrays in all the files, and any other member, which may be an array with a damaged name.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let members = self.archives.iter().flat_map(|archive| archive.zip.file_names());
-        members.filter_map(|member| member.strip_suffix(".npy"))
+        members.map(|member| member.strip_suffix(".npy").unwrap_or(member))
     }
 
     pub fn find(&mut self, name: &str) -> Result<Option<Entry>, Failure> {
