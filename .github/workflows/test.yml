@@ -18,6 +18,7 @@ jobs:
       - run: scripts/install libopenmpi-dev openmpi-bin libclang-dev
       - run: scripts/test --features mpi
       - run: cargo clippy --locked --all-targets --features mpi -- -D warnings
+      - run: scripts/check-package
 
   # Neither backend has f64. On Windows the only adapter is WARP.
   others:
@@ -34,5 +35,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo run --locked --release -- adapters --check
-      - run: "cargo test --locked --release --lib -- arithmetic:: column::tests solve::tests"
-      - run: "cargo test --locked --release --test suite -- solvers:: columns:: tridiagonal:: fields:: exchange:: general:: multigrid:: decks::"
+      - run: "cargo test --locked --release --lib -- arithmetic:: column::tests solve::tests transpose::tests"
+      - run: "cargo test --locked --release --test suite -- solvers:: columns:: tridiagonal:: fields:: exchange:: general:: multigrid:: decks:: transposes:: permutations::"
