@@ -29,26 +29,26 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (array, value) in
         [(Rdzw, 1.0 / dz), (Rdzu, 1.0 / dz), (Fzm, 0.5), (Fzp, 0.5), (Zz, 1.0), (Dss, 0.0)]
     {
-        mesh.upload(array, &[value; LEVELS])?;
+        mesh.write(array, &[value; LEVELS])?;
     }
     let mut coefficients = Coefficients::new(&columns, ConstantEpssm(0.1))?;
     let (zeros, ones) = (vec![0.0; LEVELS], vec![1.0; LEVELS]);
     let air = [(P, &exner), (Pb, &exner), (T, &theta), (Rb, &rho), (Rtb, &rho_theta)];
     for (array, values) in air.into_iter().chain([(Rt, &zeros), (Qtot, &zeros), (Cqw, &ones)]) {
-        coefficients.upload(array, values)?;
+        coefficients.write(array, values)?;
     }
     coefficients.compute(&mesh, dts)?;
     let mut acoustic = Acoustic::new(&columns)?;
     for array in [TendRho, TendRt, TendRw, W, Rw, RwSave, RhoPp, RthetaPp, WwAvg] {
-        acoustic.upload(array, &vec![0.0; array.shape(LEVELS, 1)[1]])?;
+        acoustic.write(array, &vec![0.0; array.shape(LEVELS, 1)[1]])?;
     }
-    acoustic.upload(RhoZz, &rho)?;
-    acoustic.upload(RwP, &flux)?;
+    acoustic.write(RhoZz, &rho)?;
+    acoustic.write(RwP, &flux)?;
 
     let mut pixels = vec![[0; 3]; STEPS * (LEVELS + 1)];
     for step in 0..STEPS {
         acoustic.step(&mesh, &coefficients, dts, 2)?;
-        acoustic.download(RwP, &mut flux)?;
+        acoustic.download_into(RwP, &mut flux)?;
         for (k, flux) in flux.iter().enumerate() {
             let colour = colorous::RED_BLUE.eval_continuous(0.5 - 0.7 * flux / envelope(k));
             pixels[(LEVELS - k) * STEPS + step] = colour.as_array();

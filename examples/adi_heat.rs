@@ -10,7 +10,7 @@ use halocline::{Axis, Gpus, Result};
 /// 1 + r δ² along the pencils of `array`, with zeros on the walls half a cell past the ends.
 fn matrix(array: &PencilArray<f64>, cells: usize, r: f64) -> Result<Tridiagonal> {
     let own = array.stored().buffers();
-    let count = own.iter().map(|pencil| pencil.subdomain.cells.iter().product::<usize>()).sum();
+    let count = own.iter().map(|pencil| pencil.subdomain.extent.iter().product::<usize>()).sum();
     let walls =
         |at: usize| f64::from(at.is_multiple_of(cells)) + f64::from((at + 1).is_multiple_of(cells));
     let diagonal: Vec<_> = (0..count).map(|at| 1.0 - r * (2.0 + walls(at))).collect();
@@ -60,7 +60,7 @@ fn main() -> Result<()> {
     let error = (errors.sum::<f64>() / n.pow(3) as f64).sqrt();
     println!(
         "{:?} pencils left {decay:.4} of the wave, with an error of {error:.1e}",
-        pencils.parts()
+        pencils.split()
     );
     Ok(())
 }

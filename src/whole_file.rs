@@ -1,28 +1,38 @@
-//! Files that appear whole or not at all.
+//! Files that appear whole or not at all. The command includes this file too.
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// Has `write` fill a file beside `path`, and renames it into place once it is on the disk. It makes the
-/// folder if need be.
-pub(crate) fn replace(
-    path: &Path,
-    write: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    // Through a link, replace what it points to.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+use tempfile::NamedTempFile;
+
+/// The file that writing to `path` replaces: through a link, what that points to.
+pub(crate) fn resolved(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+}
+
+/// A file beside `path`, which vanishes unless it is committed. It makes the folder if need be.
+pub(crate) fn begin(path: &Path) -> io::Result<NamedTempFile> {
+    let path = resolved(path)?;
     if path.exists() && !path.is_file() {
         return Err(io::Error::other("something other than a file is there"));
     }
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
     // Opened as any file would be, since a temporary one is readable by its owner alone.
-    let mut file = tempfile::Builder::new()
+    let file = tempfile::Builder::new()
         .prefix(".halocline-")
         .make_in(folder, |path| File::create_new(path))?;
-    write(file.as_file_mut())?;
+    if let Ok(earlier) = path.metadata() {
+        // Not every file system has permissions to set.
+        file.as_file().set_permissions(earlier.permissions()).ok();
+    }
+    Ok(file)
+}
+
+/// Renames `file` to `path` once it is on the disk.
+pub(crate) fn commit(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_data()?;
-    file.persist(&path)?;
+    file.persist(resolved(path)?)?;
     Ok(())
 }

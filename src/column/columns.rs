@@ -91,7 +91,7 @@ impl Columns {
     /// [`Error::Invalid`] if the pencils have a halo, or a length outside [`Columns::LEVELS`].
     pub fn of_pencils<T: Real + Element>(array: &PencilArray<T>) -> Result<Self> {
         let grid = &array.store().grid;
-        if array.stored().depth() != [0; 3] {
+        if array.stored().halo_depth() != [0; 3] {
             return Err(Error::Invalid(
                 "columns have no gaps, so their pencils can have no halo".to_owned(),
             ));

@@ -50,7 +50,7 @@ impl Values {
     ///
     /// # Errors
     /// [`Error::Invalid`] for a wrong length, or a failure of the device.
-    pub fn download<T: Real>(&self, values: &mut [T]) -> Result<()> {
+    pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
         self.bundle.download(0, self.form(), values)
     }
 }
@@ -343,7 +343,7 @@ impl Tridiagonal {
             systems.solve(&rhs, &mut solution)?;
         }
         let mut answer = vec![0.0; sample.rhs.len()];
-        solution.download(&mut answer)?;
+        solution.download_into(&mut answer)?;
         Ok(sample.is_solved_by(&answer, columns.precision))
     }
 }

@@ -35,7 +35,7 @@ impl<T: Element> HaloArray<T> {
     }
 
     /// The layers of ghost cells along x, y and z.
-    pub fn depth(&self) -> [usize; 3] {
+    pub fn halo_depth(&self) -> [usize; 3] {
         self.store.grid.partition().halo.into()
     }
 
@@ -99,7 +99,7 @@ impl<T: Element> HaloArray<T> {
             readback.request(buffer, start..buffer.bytes().min(start + most))?;
             stored.extend(readback.receive(bytemuck::pod_collect_to_vec::<u8, T>)?);
         }
-        let [hx, hy, hz] = self.depth().map(|depth| depth as isize);
+        let [hx, hy, hz] = self.halo_depth().map(|depth| depth as isize);
         let [nx, ny, nz] = part.layout.extent.to_array().map(|cells| cells as isize);
         let rows = (-hz..nz + hz).flat_map(|z| (-hy..ny + hy).map(move |y| (y, z)));
         let row =

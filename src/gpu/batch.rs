@@ -1,5 +1,7 @@
 //! Calls that share a submission. Each submission leaves the device idle for some 25 µs.
 
+use std::thread::{self, ThreadId};
+
 use super::device::lock;
 use super::{Command, Gpu, Gpus, Program};
 use crate::Result;
@@ -10,8 +12,8 @@ const MOST_COST: u64 = 200_000_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Batch {
-    /// How many calls of [`Gpus::batch`] are under way.
-    depth: usize,
+    /// The thread of each call of [`Gpus::batch`] that is under way.
+    openers: Vec<ThreadId>,
     held: Program,
 }
 
@@ -20,19 +22,23 @@ struct Open<'a>(&'a Gpus);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        self.0.local().iter().for_each(|gpu| lock(&gpu.batch).depth -= 1);
+        for gpu in self.0.local() {
+            let openers = &mut lock(&gpu.batch).openers;
+            let own = openers.iter().position(|&opener| opener == thread::current().id());
+            openers.swap_remove(own.expect("it was added on opening"));
+        }
     }
 }
 
 impl Gpus {
-    /// Hands the column kernels, transposes and copies that `calls` queues to each device together,
-    /// which saves about 25 µs for each. They run in the same order and give the same results. A
-    /// transfer or a wait in between sends on what is held so far.
+    /// Hands the column kernels, transposes and copies that `calls` queues to each device together, which
+    /// saves about 25 µs for each. They run in the same order and give the same results. A transfer or a wait
+    /// in between sends on what is held so far, but a submission of your own would overtake it.
     ///
     /// # Errors
     /// Those of `calls`, or a failure of the device.
     pub fn batch<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.local().iter().for_each(|gpu| lock(&gpu.batch).depth += 1);
+        self.local().iter().for_each(|gpu| lock(&gpu.batch).openers.push(thread::current().id()));
         let open = Open(self);
         let outcome = calls();
         drop(open);
@@ -50,7 +56,7 @@ impl Gpus {
 }
 
 impl Gpu {
-    /// Submits this device's share of `program`, or holds it back while a batch is open.
+    /// Submits this device's share of `program`, or holds it back while this thread has a batch open.
     pub fn enqueue(&self, program: &[Command]) -> Result<()> {
         let mut batch = lock(&self.batch);
         let most_cost = if self.adapter.is_software() { MOST_COST / 200 } else { MOST_COST };
@@ -61,7 +67,11 @@ impl Gpu {
                 self.submit_held(&mut batch)?;
             }
         }
-        if batch.depth == 0 { self.submit_held(&mut batch) } else { Ok(()) }
+        if batch.openers.contains(&thread::current().id()) {
+            Ok(())
+        } else {
+            self.submit_held(&mut batch)
+        }
     }
 
     /// Everything else that reaches the queue calls this first, which keeps the order.

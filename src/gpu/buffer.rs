@@ -77,10 +77,10 @@ impl Gpu {
         Ok(buffer)
     }
 
-    /// The whole elements of a caller's buffer, to bind as storage.
+    /// The whole elements in the first `bytes` of a caller's buffer, to bind as storage.
     pub fn borrow_buffer(
         &self,
-        raw: &wgpu::Buffer,
+        (raw, bytes): (&wgpu::Buffer, u64),
         element_bytes: usize,
         role: &str,
     ) -> Result<Buffer> {
@@ -88,8 +88,9 @@ impl Gpu {
             return Err(Error::Invalid(format!("{role} was not made with BufferUsages::STORAGE")));
         }
         let limit = (self.adapter.buffer_bytes(element_bytes), "its largest binding");
-        self.adapter.check_limit(raw.size().into(), limit, || role.to_owned())?;
-        Ok(Buffer::new(raw.clone(), None).window(0..raw.size() - raw.size() % element_bytes as u64))
+        let bytes = bytes.min(raw.size());
+        self.adapter.check_limit(bytes.into(), limit, || role.to_owned())?;
+        Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))
     }
 
     pub(super) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {

@@ -12,6 +12,18 @@ use super::{Gpu, Precision, Ranks};
 use crate::{Error, Result};
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
+///
+/// ```
+/// use halocline::Gpus;
+///
+/// let gpus = Gpus::best()?;
+/// println!("running on {}", gpus.adapters()[0]);
+///
+/// // A host application passes the device that it has.
+/// let (device, queue) = gpus.devices()[0];
+/// assert_eq!(Gpus::borrow(device, queue).adapters()[0].name, gpus.adapters()[0].name);
+/// # Ok::<(), halocline::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Gpus {
     local: Arc<[Arc<Gpu>]>,

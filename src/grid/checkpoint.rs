@@ -41,8 +41,8 @@ pub(crate) fn save(
 ) -> Result<()> {
     let arrays = (0..contents.arrays.len()).map(|plane| field.read_plane(plane, Host::Lead));
     let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
-    let write = |file: &mut File| {
-        let mut checksum = crc32fast::Hasher::new();
+    let write = || {
+        let (mut file, mut checksum) = (whole_file::begin(path)?, crc32fast::Hasher::new());
         let mut put = |bytes: &[u8]| {
             checksum.update(bytes);
             file.write_all(bytes)
@@ -52,9 +52,10 @@ pub(crate) fn save(
         for chunk in arrays.iter().flatten().flat_map(|array| array.chunks(CHUNK_VALUES)) {
             put(chunk.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().as_flattened())?;
         }
-        file.write_all(&checksum.finalize().to_le_bytes())
+        file.write_all(&checksum.finalize().to_le_bytes())?;
+        whole_file::commit(file, path)
     };
-    let outcome = || Ok(whole_file::replace(path, write).map_err(|error| error.to_string()));
+    let outcome = || Ok(write().map_err(|error| error.to_string()));
     let outcome = field.grid().gpus().lead_decides(outcome)?;
     outcome.map_err(|message| Error::Write { path: path.to_owned(), message })
 }

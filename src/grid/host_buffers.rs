@@ -1,14 +1,31 @@
 //! Fields as a host application's shaders see them, and fields in its own buffers.
 
+use super::store::has_repeats;
 use super::{Field, Grid, Store, SubdomainBuffer};
-use crate::{Error, Result};
+use crate::{Error, Precision, Result};
 
 impl Field {
+    /// The precision of its grid.
+    pub fn precision(&self) -> Precision {
+        self.grid().precision
+    }
+
     /// This process's subdomains, to draw from or to write to with no read-back. They stay the same for as
     /// long as the field lives.
     ///
     /// Elements are `f32` in single precision. Otherwise they are IEEE doubles, also where those are
     /// emulated: a shader without f64 reads each as a `vec2<u32>`, with the low word first.
+    ///
+    /// ```
+    /// use halocline::{Gpus, Grid, Precision};
+    ///
+    /// let field = Grid::new(&Gpus::best()?, [64, 48])?.precision(Precision::Single).zeros()?;
+    /// let part = field.buffers()[0];
+    /// // Bind `part.buffer` in your own shader. This sets cell (3, 2).
+    /// part.queue.write_buffer(part.buffer, 4 * (part.origin + 3 + 2 * part.pitch) as u64, &7_f32.to_le_bytes());
+    /// assert_eq!(field.download()?[3 + 2 * 64], 7.0);
+    /// # Ok::<(), halocline::Error>(())
+    /// ```
     pub fn buffers(&self) -> Vec<SubdomainBuffer<'_>> {
         self.store.described()
     }
@@ -51,16 +68,18 @@ impl Grid {
                         "needs the usages COPY_SRC and COPY_DST".to_owned()
                     }
                     _ => {
-                        let whole =
-                            self.gpus.local()[device].borrow_buffer(raw, element_bytes, &role)?;
-                        return Ok(whole.window(0..bytes));
+                        return self.gpus.local()[device].borrow_buffer(
+                            (raw, bytes),
+                            element_bytes,
+                            &role,
+                        );
                     }
                 };
                 Err(Error::Invalid(format!("{role} {fault}")))
             });
         let store =
             Store { grid: self.clone(), element_bytes, buffers: borrowed.collect::<Result<_>>()? };
-        if store.identities().len() < buffers.len() {
+        if has_repeats(store.identities()) {
             return Err(Error::Invalid("a buffer is given twice".to_owned()));
         }
         self.gpus.submit([&store.clear()?])?;

@@ -22,7 +22,7 @@ pub use boundary::{Axis, Boundary, Sides};
 pub use field::Field;
 use layout::Layout;
 pub(crate) use partition::{Part, Partition};
-pub(crate) use split::RUN;
+pub(crate) use split::{RUN, even_start};
 pub(crate) use store::Store;
 pub use store::SubdomainBuffer;
 pub(crate) use sums::Totals;
@@ -42,6 +42,15 @@ const MOST_REACH: usize = 4;
 /// Arrays on the host have x fastest and no halo: cell (x, y, z) is at `x + nx * (y + ny * z)`.
 ///
 /// The grid is cut into subdomains by itself, if it has several devices or is too large for one buffer.
+///
+/// ```
+/// use halocline::{Gpus, Grid, Precision};
+///
+/// let grid = Grid::new(&Gpus::all()?, [3, 2])?.spacing([0.5, 0.5]).precision(Precision::Single);
+/// let field = grid.upload(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+/// assert_eq!((field.sum()?, field.download()?[3]), (21.0, 4.0));
+/// # Ok::<(), halocline::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Grid {
     gpus: Gpus,
@@ -60,7 +69,7 @@ pub struct Subdomain {
     /// The grid's index of its first cell, along x, y and z.
     pub offset: [usize; 3],
     /// Its cells along x, y and z.
-    pub cells: [usize; 3],
+    pub extent: [usize; 3],
     /// Its low and high coordinates along x, y and z: the indices of its outer faces times the spacing.
     pub bounds: [[f64; 2]; 3],
     /// Its device, in the order of [`Gpus::adapters`].
@@ -268,7 +277,7 @@ impl Grid {
         Subdomain {
             index,
             offset: offset.into(),
-            cells: layout.extent.into(),
+            extent: layout.extent.into(),
             bounds: self.bounds_of(offset, layout.extent),
             device: site,
             rank: self.gpus.sites()[site].rank,

@@ -156,8 +156,7 @@ impl Wishes {
                     Some(shares) => {
                         (shares[..part].iter().sum::<f64>() * units as f64).round() as usize
                     }
-                    // The last parts get the units that are left over.
-                    None => part * (units / count) + (part + units % count).saturating_sub(count),
+                    None => even_start(part, count, units),
                 };
                 starts
                     .push(wanted.clamp(starts[part - 1] + needed, units - (count - part) * needed));
@@ -190,4 +189,9 @@ fn shares_along(gpus: &Gpus, counts: [usize; 3], axis: usize) -> Vec<f64> {
         shares[part / stride % counts[axis]] += sites[site].weight / total / siblings as f64;
     }
     shares
+}
+
+/// Where one of `count` even parts of `units` starts. The last parts get what is left over.
+pub(crate) fn even_start(part: usize, count: usize, units: usize) -> usize {
+    part * (units / count) + (part + units % count).saturating_sub(count)
 }

@@ -1,7 +1,5 @@
 //! The buffers of an array over a grid, whatever its elements mean.
 
-use std::collections::HashSet;
-
 use super::{Grid, Subdomain};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Dispatch, Gpu};
@@ -28,7 +26,8 @@ pub struct SubdomainBuffer<'a> {
     pub subdomain: Subdomain,
     /// The device that it is on.
     pub device: &'a wgpu::Device,
-    /// The queue that our work goes to. Your own submissions keep their order with it.
+    /// The queue that our work goes to. Your own submissions keep their order with it, except within
+    /// [`Gpus::batch`](crate::Gpus::batch).
     pub queue: &'a wgpu::Queue,
     /// It can be bound as storage, and copied from and to.
     pub buffer: &'a wgpu::Buffer,
@@ -38,6 +37,11 @@ pub struct SubdomainBuffer<'a> {
     pub pitch: usize,
     /// The elements from one slice to the next.
     pub slice: usize,
+}
+
+pub(super) fn has_repeats<T: Ord>(mut items: Vec<T>) -> bool {
+    items.sort_unstable();
+    items.windows(2).any(|pair| pair[0] == pair[1])
 }
 
 impl Store {
@@ -52,7 +56,7 @@ impl Store {
 
     /// Each buffer with its device: wgpu calls two buffers equal if they have the same number, even in
     /// different instances.
-    pub fn identities(&self) -> HashSet<(usize, &wgpu::Buffer)> {
+    pub fn identities(&self) -> Vec<(usize, &wgpu::Buffer)> {
         self.grid
             .local_parts()
             .zip(&self.buffers)
@@ -61,7 +65,9 @@ impl Store {
     }
 
     pub fn shares_memory_with(&self, other: &Self) -> bool {
-        !self.identities().is_disjoint(&other.identities())
+        let mut all = self.identities();
+        all.extend(other.identities());
+        has_repeats(all)
     }
 
     pub fn described(&self) -> Vec<SubdomainBuffer<'_>> {

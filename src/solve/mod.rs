@@ -4,6 +4,7 @@ mod cg;
 mod chebyshev;
 mod control;
 mod device_loop;
+mod equipment;
 mod goal;
 mod jacobi;
 mod kernels;
@@ -30,14 +31,14 @@ mod tuning;
 mod twin;
 mod variant;
 
+#[cfg(feature = "tealeaf")]
+pub(crate) use equipment::Memory;
 pub use operator::{
     Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Operator,
 };
 pub use options::{Method, Opening, SolverOptions};
 pub use preconditioner::Preconditioner;
 pub use report::{Progress, Report, Status, Switch, Verdict};
-#[cfg(feature = "tealeaf")]
-pub(crate) use solver::Memory;
 pub use solver::Solver;
 pub use stop::{Norm, Stop};
 pub(crate) use tuning::{Family, agrees_with_twin};

@@ -64,6 +64,18 @@ impl Opening {
 }
 
 /// Describes a [`Solver`](crate::Solver).
+///
+/// ```
+/// use halocline::{Diffusion, Gpus, Grid, Method, Preconditioner, Solver, SolverOptions, Stop};
+///
+/// let grid = Grid::new(&Gpus::best()?, [32, 32])?;
+/// let options = SolverOptions::new(Method::Ppcg).preconditioner(Preconditioner::Diagonal);
+/// let mut solver = Solver::new(&Diffusion::new(&grid).shift(0.1).build()?, &options)?;
+/// let (b, mut u) = (grid.upload(&[1.0; 32 * 32])?, grid.zeros()?);
+/// let report = solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-10).max_iterations(500))?;
+/// assert!(report.residual <= 1e-9 * report.rhs_norm);
+/// # Ok::<(), halocline::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct SolverOptions {
@@ -76,7 +88,7 @@ pub struct SolverOptions {
 
 impl SolverOptions {
     /// The most inner steps that PPCG takes.
-    pub const MAX_INNER_STEPS: u32 = 10_000;
+    pub(crate) const MAX_INNER_STEPS: u32 = 10_000;
 
     /// `method`, with no preconditioner.
     pub fn new(method: Method) -> Self {
@@ -94,8 +106,8 @@ impl SolverOptions {
         Self { preconditioner, ..self }
     }
 
-    /// Sets PPCG's Chebyshev steps for each iteration. The default is half the root of the condition
-    /// number.
+    /// Sets PPCG's Chebyshev steps for each iteration, up to 10,000. The default is half the root of the
+    /// condition number.
     pub fn inner_steps(self, steps: u32) -> Self {
         Self { inner_steps: Some(steps), ..self }
     }
@@ -113,7 +125,8 @@ impl SolverOptions {
 
     /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size
     /// of each. Multigrid's levels count as three, which is right for square cells in f64. A singular
-    /// operator, or one with values on its sides, takes one more.
+    /// operator, or one with values on its sides, takes one more, and Chebyshev and PPCG up to five more in
+    /// emulated doubles.
     pub fn fields(&self) -> usize {
         let levels = if matches!(self.method, Method::Auto | Method::Multigrid) { 3 } else { 0 };
         self.work_fields(self.method) + usize::from(self.has_pivots()) + levels

@@ -2,29 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use super::cg::{Cg, Flavour};
-use super::jacobi::Jacobi;
+#[cfg(feature = "tealeaf")]
+use super::equipment::Memory;
+use super::equipment::{Equipment, Kernels};
 use super::load::Load;
-use super::multigrid::{Multigrid, Smoothing};
-use super::polynomial::Steps;
-use super::residual::{Correct, CorrectionCheck, Problem, TrueResidual};
-use super::rounded::{Rounded, RoundedSteps};
+use super::residual::Problem;
+use super::rounded::Rounded;
 use super::solving::Solving;
-use super::spectrum::Bounds;
 use super::system::System;
 use super::tuning::{self, Family};
 use super::variant::Variant;
 use super::{
     Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
-    Status, Stop, chebyshev,
+    Status, Stop,
 };
-use crate::gpu::{Readback, Stream};
 use crate::grid::Field;
 use crate::tune::Tuner;
 use crate::{Error, Result};
-
-/// PPCG chooses no more inner steps than this by itself.
-pub(super) const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
 
 /// Solves A·u = b for one operator, as often as it is asked.
 ///
@@ -38,68 +32,12 @@ pub struct Solver {
     solving: Option<Solving>,
 }
 
-/// Everything that lasts from one solve to the next.
-#[derive(Debug)]
-pub(super) struct Equipment {
-    pub system: System,
-    pub kernels: Kernels,
-    pub true_residual: TrueResidual,
-    pub correct: Correct,
-    pub load: Option<Load>,
-    /// Whether multigrid's are those of the present operator.
-    pub has_levels: bool,
-    /// The first holds the scaled residual. What the others hold depends on the method.
-    pub fields: Vec<Field>,
-    pub stream: Stream,
-    pub opening: Option<Opening>,
-    pub bounds: Option<Bounds>,
-    /// By which residuals are multiplied.
-    pub scale: f64,
-    /// Sizes the next solve's submissions.
-    pub last_loop_iterations: u32,
-}
-
-#[derive(Debug)]
-pub(super) enum Kernels {
-    Jacobi(Box<Jacobi>),
-    Cg(Box<Cg>),
-    Accelerated(Box<Accelerated>),
-    Multigrid { flexible: Box<Cg>, cycle: Box<Multigrid> },
-}
-
-/// Chebyshev and PPCG, with the CG that opens them.
-#[derive(Debug)]
-pub(super) struct Accelerated {
-    pub opener: Cg,
-    pub history: Readback,
-    pub steps: Steps,
-    /// They stand in for `steps` wherever they can.
-    pub rounded: Option<RoundedSteps>,
-    pub outer: Outer,
-}
-
-/// What one solve leaves that changes the bits of the next. Checkpoints store it.
-#[cfg(feature = "tealeaf")]
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Memory {
-    setting: String,
-    scale: f64,
-    lower_bound: Option<f64>,
-}
-
-/// What drives the Chebyshev steps.
-#[derive(Debug)]
-pub(super) enum Outer {
-    Legs(Box<CorrectionCheck>),
-    Cg { flexible: Box<Cg>, inner_steps: Option<u32> },
-}
-
 impl Solver {
     /// The fastest solver for `operator`, with default options.
     ///
     /// # Errors
     /// As [`Solver::new`].
-    pub fn auto(operator: &Operator) -> Result<Self> {
+    pub fn auto(operator: &impl AsRef<Operator>) -> Result<Self> {
         Self::new(operator, &SolverOptions::new(Method::Auto))
     }
 
@@ -108,8 +46,8 @@ impl Solver {
     /// # Errors
     /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator.
     /// Others come from allocating, as for [`Grid::zeros`](crate::Grid::zeros).
-    pub fn new(operator: &Operator, options: &SolverOptions) -> Result<Self> {
-        Self::with_padding(operator, options, None)
+    pub fn new(operator: &impl AsRef<Operator>, options: &SolverOptions) -> Result<Self> {
+        Self::with_padding(operator.as_ref(), options, None)
     }
 
     /// `padding` is added to the diagonal that Jacobi and the preconditioners use. It changes the path
@@ -150,60 +88,7 @@ impl Solver {
         method: Method,
         variant: Variant,
     ) -> Result<Self> {
-        let grid = system.grid();
-        let tiling = variant.tiling(&system);
-        let accelerated = |most_steps, outer| {
-            let own_variant =
-                if rounded.is_some() { Variant::Tiled(system.default_tiling()) } else { variant };
-            Ok(Kernels::Accelerated(Box::new(Accelerated {
-                opener: Cg::new(&system, system.default_tiling(), Flavour::Plain)?,
-                history: Cg::history_readback(&system)?,
-                steps: Steps::new(&system, own_variant, most_steps)?,
-                rounded: rounded
-                    .map(|rounded| RoundedSteps::new(rounded, variant, most_steps))
-                    .transpose()?,
-                outer,
-            })))
-        };
-        let kernels = match method {
-            Method::Jacobi => Kernels::Jacobi(Box::new(Jacobi::new(&system, tiling)?)),
-            Method::Cg => Kernels::Cg(Box::new(Cg::new(&system, tiling, Flavour::Plain)?)),
-            Method::Chebyshev => {
-                let check = Box::new(CorrectionCheck::new(&system)?);
-                accelerated(chebyshev::MOST_STEPS, Outer::Legs(check))?
-            }
-            Method::Auto | Method::Multigrid => Kernels::Multigrid {
-                flexible: Box::new(Cg::new(&system, tiling, Flavour::Multigrid)?),
-                cycle: Box::new(Multigrid::new(
-                    &system,
-                    variant.marching(&system),
-                    Smoothing::of(&system.operator),
-                )?),
-            },
-            Method::Ppcg => {
-                let flexible =
-                    Box::new(Cg::new(&system, system.default_tiling(), Flavour::Polynomial)?);
-                let inner_steps = options.inner_steps;
-                let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
-                accelerated(degree, Outer::Cg { flexible, inner_steps })?
-            }
-        };
-        grid.gpus().local().iter().try_for_each(|gpu| gpu.prepare_copies())?;
-        let fields = (0..options.work_fields(method)).map(|_| grid.zeros());
-        let equipment = Equipment {
-            kernels,
-            true_residual: TrueResidual::new(&system)?,
-            correct: Correct::new(&system)?,
-            load: Load::new(&system.operator, None)?,
-            fields: fields.collect::<Result<_>>()?,
-            stream: Stream::new(grid.gpus())?,
-            has_levels: false,
-            opening: None,
-            scale: 1.0,
-            last_loop_iterations: 0,
-            bounds: system.exact_bounds(),
-            system,
-        };
+        let equipment = Equipment::new((system, rounded), options, method, variant)?;
         Ok(Self { method, variant, equipment, solving: None })
     }
 
@@ -213,8 +98,8 @@ impl Solver {
     /// # Errors
     /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
     /// with a uniform shift or the same WGSL if that had one. Or a failure of the device.
-    pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
-        let kit = &mut self.equipment;
+    pub fn set_operator(&mut self, operator: &impl AsRef<Operator>) -> Result<()> {
+        let (kit, operator) = (&mut self.equipment, operator.as_ref());
         operator.grid().check_owns(&kit.fields[0], "the solver")?;
         if !operator.is_shaped_as(&kit.system.operator) {
             return Err(Error::Invalid(
@@ -248,6 +133,7 @@ impl Solver {
     }
 
     /// The Chebyshev steps that are made in one pass over memory, or 1.
+    #[doc(hidden)]
     pub fn blocking_depth(&self) -> u32 {
         self.variant.depth()
     }
@@ -309,7 +195,8 @@ impl Solver {
     ///
     /// Every call makes some progress, so it can overrun by the time of one kernel or of a check of the
     /// residual. Up to a quarter of the budget's work may still be queued when it returns. To pause, stop
-    /// calling it. The budgets do not change the answer's bits.
+    /// calling it. The budgets do not change the answer's bits. Under MPI, rank 0's budget counts, and
+    /// the pieces of work keep their usual length.
     ///
     /// ```
     /// use std::time::Duration;
@@ -370,8 +257,9 @@ impl Solver {
     pub(crate) fn recall(&mut self, memory: &Memory) {
         if memory.setting == self.memory().setting {
             let kit = &mut self.equipment;
-            let bounds =
-                memory.lower_bound.map(|lower| Bounds::new(lower, kit.system.upper_bound()));
+            let bounds = memory
+                .lower_bound
+                .map(|lower| super::spectrum::Bounds::new(lower, kit.system.upper_bound()));
             (kit.scale, kit.bounds) = (memory.scale, bounds);
         }
     }

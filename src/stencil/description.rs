@@ -62,7 +62,7 @@ impl Stencil {
     }
 
     /// How far a substep reads along each axis, x first: 0 to 64 cells. Reading further is an error.
-    pub fn depth(self, depth: impl AsRef<[usize]>) -> Self {
+    pub fn halo_depth(self, depth: impl AsRef<[usize]>) -> Self {
         Self { depth: Some(depth.as_ref().to_vec()), ..self }
     }
 

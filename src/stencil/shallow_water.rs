@@ -64,7 +64,7 @@ impl ShallowWater {
     }
 
     /// Sets what is at each side.
-    pub fn edges(self, edges: Sides<Edge>) -> Self {
+    pub fn sides(self, edges: Sides<Edge>) -> Self {
         Self { edges, ..self }
     }
 
@@ -102,7 +102,7 @@ impl ShallowWater {
             .parameter("gravity", self.gravity)
             .parameter("theta", self.theta)
             .parameter("dry_depth", self.dry_depth)
-            .depth([depth; 2])
+            .halo_depth([depth; 2])
             .corners(Corners::Untouched)
             .substeps(2))
     }

@@ -219,7 +219,7 @@ impl StepLines<'_> {
         writeln!(
             f,
             " Average time per cell{}",
-            es(wall / self.step.number as f64 / cells, 24, 15)
+            es(wall / (self.step.number - self.simulation.earlier_steps) as f64 / cells, 24, 15)
         )?;
         writeln!(f, " Step time per cell   {}", es(seconds / cells, 24, 15))
     }

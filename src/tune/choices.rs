@@ -113,6 +113,13 @@ impl Choices {
         self.0.drain(..self.0.len().saturating_sub(MOST_CHOICES));
     }
 
+    /// These, with `newer` in place of those that have the same keys.
+    pub fn updated_by(&self, newer: &Self) -> Self {
+        let mut all = self.clone();
+        newer.0.iter().for_each(|choice| all.put(choice.clone()));
+        all
+    }
+
     /// These, and after them `newer`, which win.
     pub fn and(&self, newer: Self) -> Self {
         Self(self.0.iter().cloned().chain(newer.0).collect())

@@ -42,15 +42,17 @@ pub(super) fn run<T: Trial>(
 ) -> Result<Vec<Outcome>> {
     let (gpu, started) = (gpus.first(), Instant::now());
     let (mut outcomes, mut entrants, mut tried) = (Vec::new(), Vec::new(), 0);
-    for (index, &(variant, workgroup)) in candidates.iter().enumerate() {
+    for (index, (variant, workgroup)) in candidates.iter().enumerate() {
         let is_late = !entrants.is_empty() && started.elapsed() > QUICK_PREPARING;
         outcomes.push(Err(if !workgroup.fits(gpus) {
-            Rejection::TooLarge(workgroup)
+            Rejection::TooLarge(*workgroup)
         } else if is_quick && (tried == SHORT_LIST || is_late) {
             Rejection::Untried
         } else {
             tried += 1;
-            let prepare = || trial.verify(variant)?.then(|| trial.workload(variant)).transpose();
+            let prepare = || {
+                trial.verify(variant.clone())?.then(|| trial.workload(variant.clone())).transpose()
+            };
             match gpu.guarded(prepare).and_then(|prepared| prepared) {
                 Ok(Some(workload)) => {
                     entrants.push(Entrant { index, workload, samples: Vec::new() });

@@ -38,9 +38,9 @@ pub struct Timing {
     /// The median.
     pub seconds: f64,
     /// The fastest sample.
-    pub least_seconds: f64,
+    pub min_seconds: f64,
     /// The slowest sample.
-    pub most_seconds: f64,
+    pub max_seconds: f64,
     /// The bytes that cannot be avoided, over the median.
     pub bytes_per_second: f64,
 }
@@ -48,15 +48,10 @@ pub struct Timing {
 impl Timing {
     /// `samples` are sorted. There may be none.
     pub(super) fn of(samples: &[f64], workload: &Workload) -> Option<Self> {
-        let [least_seconds, seconds, most_seconds] =
+        let [min_seconds, seconds, max_seconds] =
             [samples.first()?, &samples[samples.len() / 2], samples.last()?]
                 .map(|sample| sample / workload.calls);
-        Some(Self {
-            seconds,
-            least_seconds,
-            most_seconds,
-            bytes_per_second: workload.bytes / seconds,
-        })
+        Some(Self { seconds, min_seconds, max_seconds, bytes_per_second: workload.bytes / seconds })
     }
 }
 

@@ -37,9 +37,10 @@ impl<'a> Store<'a> {
         choices.put(choice);
 
         // Readers take no lock: they see the old file or the new one.
-        whole_file::replace(&self.directory.join(FILE_NAME), |file| {
-            file.write_all(choices.text().as_bytes())
-        })
+        let path = self.directory.join(FILE_NAME);
+        let mut file = whole_file::begin(&path)?;
+        file.write_all(choices.text().as_bytes())?;
+        whole_file::commit(file, &path)
     }
 
     /// A missing or damaged file holds none. Another release's file is an error, so it is left alone.

@@ -11,7 +11,7 @@ use crate::gpu::{Command, Gpus, Precision, Program};
 /// [`Trial::verify`] or [`Trial::workload`] is caught, and rejects that variant.
 pub trait Trial {
     /// A choice is stored as the variant's text, so no two may show the same.
-    type Variant: Copy + Display;
+    type Variant: Clone + Display;
 
     /// What a choice is valid for.
     fn subject(&self) -> Subject;
@@ -19,7 +19,8 @@ pub trait Trial {
     /// Every variant with what it needs, the likeliest first. The first that fits is the untimed default.
     fn candidates(&self) -> Vec<(Self::Variant, Workgroup)>;
 
-    /// Runs the variant, and tells whether its answer is right. One that is wrong is never chosen.
+    /// Runs the variant, and tells whether its answer is right. One that is found wrong is never chosen.
+    /// Where nothing is timed, the first candidate is taken on trust.
     ///
     /// # Errors
     /// Whatever keeps the variant from running.
@@ -103,14 +104,18 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// `calls` calls of your kernel, each of which `record` adds to a pass. `bytes` is what a call reads
-    /// and writes, for the report.
+    /// `calls` calls of your kernel, up to 4,096, each of which `record` adds to a pass. `bytes` is what a
+    /// call reads and writes, for the report.
     pub fn new(
         calls: u32,
         bytes: u64,
         record: impl Fn(&mut wgpu::ComputePass<'_>) + Send + Sync + 'static,
     ) -> Self {
-        Self::repeating(vec![Command::recorded(record)], calls.max(1) as usize, bytes as f64)
+        Self::repeating(
+            vec![Command::recorded(record)],
+            calls.clamp(1, 4096) as usize,
+            bytes as f64,
+        )
     }
 
     pub(crate) fn repeating(call: Program, calls: usize, bytes: f64) -> Self {

@@ -35,11 +35,16 @@ pub enum Effort {
 /// Decides how kernels are tuned, and where the choices are kept. Clones share the choices made.
 ///
 /// ```
-/// use halocline::{Effort, Tuner};
+/// use halocline::{Diffusion, Effort, Gpus, Grid, Method, Solver, SolverOptions, Tuner};
 ///
-/// let exported = Tuner::new(Effort::Full).export();
+/// let heat = Diffusion::new(&Grid::new(&Gpus::best()?, [64, 64])?).shift(1.0).build()?;
+/// let solver = |tuner: &Tuner| Solver::new(&heat, &SolverOptions::new(Method::Cg).tuner(tuner.clone()));
+/// let ahead = Tuner::new(Effort::Quick).afresh().cache_dir(None);
+/// let tuned = solver(&ahead)?;
+///
 /// // In the application: nothing is timed, and nothing is written.
-/// let tuner = Tuner::new(Effort::Off).with_choices(&exported)?;
+/// let shipped = Tuner::new(Effort::Off).with_choices(&ahead.export())?;
+/// assert_eq!(solver(&shipped)?.variant(), tuned.variant());
 /// # Ok::<(), halocline::Error>(())
 /// ```
 #[derive(Clone)]
@@ -93,12 +98,19 @@ impl Tuner {
         }
     }
 
-    /// Every choice that this tuner and its clones have made or taken, as JSON. With MPI, rank 0 has them.
+    /// Every choice that this tuner and its clones have made, taken or been given, as JSON. With MPI, rank 0
+    /// has them.
     pub fn export(&self) -> String {
+        self.shipped.updated_by(&lock(&self.used)).text()
+    }
+
+    /// Only those that kernels have been built with.
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn export_used(&self) -> String {
         lock(&self.used).text()
     }
 
-    /// Times kernels even if the cache has a choice for them, and however small their job.
+    /// At an effort that times kernels, does so even if the cache has a choice, and however small their job.
     #[must_use]
     pub fn afresh(self) -> Self {
         Self { is_afresh: true, ..self }
@@ -113,10 +125,10 @@ impl Tuner {
     /// The variant of your own kernel to use. It blocks while it times them. Every rank gets the same.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if no variant fits the devices, and [`Error::Device`] if those tried are all wrong
-    /// or fail.
+    /// [`Error::Invalid`] if no variant fits the devices. If none that is tried can be used, [`Error::Device`]
+    /// or the first one's own error.
     pub fn choose<T: Trial>(&self, gpus: &Gpus, trial: T) -> Result<T::Variant> {
-        self.choose_for(gpus, trial, f64::INFINITY)
+        self.decide(gpus, trial, f64::INFINITY, false)
     }
 
     /// What a caller gets who names no tuner: a host's device is not ours to keep busy.
@@ -131,8 +143,19 @@ impl Tuner {
     pub(crate) fn choose_for<T: Trial>(
         &self,
         gpus: &Gpus,
+        trial: T,
+        job_bytes: f64,
+    ) -> Result<T::Variant> {
+        // The job may run where a trial cannot, as when its scratch arrays do not fit.
+        self.decide(gpus, trial, job_bytes, true)
+    }
+
+    fn decide<T: Trial>(
+        &self,
+        gpus: &Gpus,
         mut trial: T,
         job_bytes: f64,
+        trusts_default: bool,
     ) -> Result<T::Variant> {
         let (candidates, subject, gpu) = (trial.candidates(), trial.subject(), gpus.first());
         let fitting = || candidates.iter().enumerate().filter(|(_, (_, needs))| needs.fits(gpus));
@@ -144,7 +167,7 @@ impl Tuner {
         };
         // One device's trial would vouch for no other kind.
         if !gpus.are_alike() {
-            return Ok(candidates[default].0);
+            return Ok(candidates[default].0.clone());
         }
         let key = Key::new(&gpu.adapter, &subject);
         let mut decide = || {
@@ -156,7 +179,7 @@ impl Tuner {
                 return Ok(found);
             }
             let mut is_right = |&index: &usize| {
-                matches!(gpu.guarded(|| trial.verify(candidates[index].0)), Ok(Ok(true)))
+                matches!(gpu.guarded(|| trial.verify(candidates[index].0.clone())), Ok(Ok(true)))
             };
             let shipped = self.shipped.find_with_any_driver(&key);
             if let Some(index) = shipped.and_then(place_of).filter(&mut is_right) {
@@ -169,7 +192,7 @@ impl Tuner {
             }
             let outcomes = race::run(gpus, &mut trial, &candidates, is_quick)?;
             let names = candidates.iter().map(|(variant, _)| variant.to_string()).collect();
-            self.conclude((&subject, &key), names, outcomes, default)
+            self.conclude((&subject, &key), names, outcomes, (default, trusts_default))
         };
         let index = gpus.lead_decides(|| {
             let (index, effort) = gpu.privately(&mut decide)?;
@@ -177,7 +200,7 @@ impl Tuner {
             lock(&self.used).put(Choice { key: key.clone(), effort, variant });
             Ok(index)
         })?;
-        Ok(candidates[index].0)
+        Ok(candidates[index].0.clone())
     }
 
     /// The plan to use. Only [`Effort::Full`] times them, and all ranks take part.
@@ -206,7 +229,9 @@ impl Tuner {
             None => {
                 let outcomes = candidates.iter().map(|&plan| race::run_jointly(gpus, trial, plan));
                 let outcomes = outcomes.collect::<Result<_>>()?;
-                gpus.lead_decides(|| self.conclude((&subject, &key), names.clone(), outcomes, 0))?
+                gpus.lead_decides(|| {
+                    self.conclude((&subject, &key), names.clone(), outcomes, (0, true))
+                })?
             }
         };
         lock(&self.used).put(Choice { key, effort, variant: names[index].clone() });
@@ -235,7 +260,7 @@ impl Tuner {
         (subject, key): (&Subject, &Key),
         names: Vec<String>,
         outcomes: Vec<Outcome>,
-        default: usize,
+        (default, trusts_default): (usize, bool),
     ) -> Result<(usize, Effort)> {
         let (Subject { kernel, precision, extent, .. }, chosen) =
             (subject.clone(), race::winner(&outcomes));
@@ -263,7 +288,7 @@ impl Tuner {
                 Err(Error::Device(format!("no variant of {kernel} gives the right answer on it")))
             }
             (None, Err(Rejection::Failed(error @ Error::Device(_)))) => Err(error.clone()),
-            // The job may fit where the trial's scratch arrays beside it do not.
+            (None, Err(Rejection::Failed(error))) if !trusts_default => Err(error.clone()),
             (None, _) => Ok((default, Effort::Off)),
         }
     }

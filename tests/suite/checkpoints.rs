@@ -75,7 +75,7 @@ fn a_run_goes_on_with_another_split_solver_and_end_but_no_other_problem() {
     let resume = |keywords, path| Simulation::resume(&GPUS, &deck(keywords), &options, path);
     let block = "state 4 density=1 energy=1 geometry=rectangle xmin=0 xmax=1 ymin=1 ymax=2";
     for change in ["initial_timestep=0.01", "xmax=4", block] {
-        assert_invalid(resume(change, &path), "another extent, density or time step");
+        assert_invalid(resume(change, &path), "other bounds, densities or time step");
     }
     assert_invalid(resume("x_cells=41", &path), "on 40 x 30 x 1 cells, and this is");
     let (whole, other) = (fs::read(&path).unwrap(), sandbox.path("other"));
@@ -110,7 +110,9 @@ fn format_1_is_read() {
     let stencil = stencil.variable("u", Sides::all(Boundary::Neumann)).parameter("rate", 0.0);
     let mut simulator =
         stencil.build(&Grid::new(&GPUS, [3]).unwrap().precision(Precision::Single)).unwrap();
-    simulator.resume(write("stencil", include_bytes!("../stored/stencil-1.checkpoint"))).unwrap();
+    simulator
+        .load_checkpoint(write("stencil", include_bytes!("../stored/stencil-1.checkpoint")))
+        .unwrap();
     simulator.run(1).unwrap();
     assert_eq!(
         (simulator.steps(), simulator.time(), simulator.download("u").unwrap()),
@@ -125,7 +127,7 @@ fn a_stencil_resumes_to_the_same_bits_on_another_split() {
     unbroken.save_checkpoint(sandbox.path("saved")).unwrap();
     let (mut resumed, _) = basin(&TWO_GPUS, Scheme::Kp07, [2, 3]);
     resumed.run(1).unwrap();
-    resumed.resume(sandbox.path("saved")).unwrap();
+    resumed.load_checkpoint(sandbox.path("saved")).unwrap();
     let [expected, got] = [unbroken, resumed].map(|mut water| {
         water.run(9).unwrap();
         (water.steps(), water.time(), state_of(&water))
@@ -200,4 +202,39 @@ fn a_full_disk_or_a_read_only_folder_loses_nothing() {
         Sandbox::json_of(tune.env("HALOCLINE_CACHE_DIR", "/proc"), 0)["tunings"][0]["chosen"]
             .is_string()
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn checkpoints_and_resumed_runs_replace_no_other_file() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::with_keywords("tl_use_cg");
+    for clash in ["--checkpoint ./tea.in", "--checkpoint tea.out", "--resume u.npy --save u.npy"] {
+        sandbox.assert_fails(&words(&format!("run {clash}")), 2, "and a checkpoint");
+    }
+    sandbox.json(&words("run --checkpoint saved"), 0);
+    fs::set_permissions(sandbox.path("saved"), fs::Permissions::from_mode(0o600)).unwrap();
+    let log = sandbox.text("tea.out");
+    let json = sandbox.json(&words("run --resume saved --checkpoint saved"), 0);
+    assert!(json["warnings"].to_string().contains("asks for no more"), "{json}");
+    assert!(sandbox.text("tea.out").strip_prefix(&log).unwrap().contains("Resumed after step 3"));
+    assert_eq!(sandbox.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_step_that_fails_is_undone() {
+    let mut simulation =
+        Simulation::new(&GPUS, &deck("tl_use_cg tl_max_iters=3"), &RunOptions::default()).unwrap();
+    let state = |simulation: &Simulation| {
+        (simulation.summary().unwrap(), simulation.temperature().download().unwrap())
+    };
+    let before = state(&simulation);
+    for _ in 0..2 {
+        let error = std::iter::repeat_with(|| simulation.advance()).find_map(Result::err);
+        assert!(
+            matches!(error, Some(Error::NotConverged { .. })) && state(&simulation) == before,
+            "{error:?}"
+        );
+    }
 }

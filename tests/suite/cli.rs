@@ -288,7 +288,7 @@ fn bench_verifies_its_rows() {
 #[test]
 fn the_shipped_deck_reads_without_warnings() {
     let deck = halocline::tealeaf::Deck::parse(include_bytes!("../../decks/heat_sink.in")).unwrap();
-    assert_eq!((deck.cells(), deck.warnings()), (&[192, 128][..], &[][..]));
+    assert_eq!((deck.extent(), deck.warnings()), (&[192, 128][..], &[][..]));
 }
 
 #[test]

@@ -29,12 +29,12 @@ impl<C: Convention> Model<C> {
         let mut coefficients = Coefficients::new(columns, convention.clone()).unwrap();
         coefficients.set_constants(constants).unwrap();
         sample
-            .upload(Array::THERMODYNAMICS, |array, values| coefficients.upload(array, values))
+            .upload(Array::THERMODYNAMICS, |array, values| coefficients.write(array, values))
             .unwrap();
         coefficients.compute(&mesh, sample.dts).unwrap();
         let mut acoustic = Acoustic::new(columns).unwrap();
         let arrays = [Array::FORCING, Array::STATE].concat();
-        sample.upload(&arrays, |array, values| acoustic.upload(array, values)).unwrap();
+        sample.upload(&arrays, |array, values| acoustic.write(array, values)).unwrap();
         Self { mesh, coefficients, acoustic }
     }
 
@@ -44,8 +44,8 @@ impl<C: Convention> Model<C> {
 
     fn download(&self, array: Array, values: &mut [f64]) {
         self.coefficients
-            .download(array, values)
-            .or_else(|_| self.acoustic.download(array, values))
+            .download_into(array, values)
+            .or_else(|_| self.acoustic.download_into(array, values))
             .unwrap();
     }
 }
@@ -184,7 +184,7 @@ fn tuning_and_batching_change_no_result() {
         let mut steps = || {
             (0..70).try_for_each(|_| model.step(sample.dts, 2))?;
             // An upload must land between the steps on either side of it.
-            model.acoustic.upload(Array::TendRt, &[1e-4_f32; 360])?;
+            model.acoustic.write(Array::TendRt, &[1e-4_f32; 360])?;
             model.step(sample.dts, 2)
         };
         if is_batched { GPUS.batch(steps) } else { steps() }.unwrap();
@@ -211,11 +211,11 @@ fn misuse_is_named() {
     assert_invalid(model.step(sample.dts, 0), "small_step");
     assert_invalid(model.coefficients.compute(&model.mesh, f64::NAN), "dts");
     assert_invalid(
-        model.acoustic.upload(Array::RwP, &[0.0; 360]),
+        model.acoustic.write(Array::RwP, &[0.0; 360]),
         "`rw_p` needs 40 x 10 = 400 values, not 360",
     );
-    assert_invalid(model.acoustic.upload(Array::Zz, &[0.0; 360]), "and not `zz`");
-    assert_invalid(model.mesh.upload(Array::Rdzw, &[f32::NAN; 9]), "`rdzw` is NaN at level 0");
+    assert_invalid(model.acoustic.write(Array::Zz, &[0.0; 360]), "and not `zz`");
+    assert_invalid(model.mesh.write(Array::Rdzw, &[f32::NAN; 9]), "`rdzw` is NaN at level 0");
     assert_invalid(model.coefficients.compute(&Mesh::new(&columns), 1.0), "no `zz` yet");
     assert_invalid(
         model.coefficients.compute(&Mesh::new(&columns.clone().precision(Precision::Single)), 1.0),

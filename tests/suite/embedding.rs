@@ -118,7 +118,7 @@ fn a_solve_in_the_host_s_buffers_lies_as_documented() {
 
     let mut answer = vec![f64::NAN; grid.cells()];
     for (part, own) in u.buffers().into_iter().zip(&own) {
-        let (values, Subdomain { offset, cells, .. }) =
+        let (values, Subdomain { offset, extent: cells, .. }) =
             (download::<f64>(&HOST, own), part.subdomain);
         assert!(part.buffer == own && values.last().unwrap().to_bits() == u64::MAX);
         for (x, y) in (0..cells[1]).flat_map(|y| (0..cells[0]).map(move |x| (x, y))) {
@@ -193,4 +193,20 @@ fn a_borrowed_device_is_tuned_and_its_choices_stored_only_if_asked() {
         );
         assert!(created(&with(Tuner::new(Effort::Quick))) > untuned && files() == 1);
     });
+}
+
+#[test]
+fn one_thread_s_batch_holds_back_nothing_of_another_s() {
+    let gpus = host();
+    let (field, own) = (
+        Grid::new(&gpus, [3]).unwrap().upload(&[1.0, 2.0, 3.0]).unwrap(),
+        upload(&gpus, &[0.0; 3]),
+    );
+    let copy_and_look = || {
+        field.copy_to_buffer(&own).unwrap();
+        download::<f64>(&gpus, &own)
+    };
+    let seen =
+        gpus.batch(|| Ok(std::thread::scope(|scope| scope.spawn(copy_and_look).join().unwrap())));
+    assert_eq!(seen.unwrap(), [1.0, 2.0, 3.0]);
 }

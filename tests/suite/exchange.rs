@@ -120,7 +120,7 @@ fn sides_of<T: Sample>(axes: &[Along], array: usize) -> Sides<Boundary<T>> {
 /// Each cell and ghost of `part`, x fastest, with the number of axes along which it is a ghost.
 fn window(part: Subdomain, depth: [usize; 3]) -> Vec<([isize; 3], usize)> {
     let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-        let (cells, depth) = (part.cells[axis] as isize, depth[axis] as isize);
+        let (cells, depth) = (part.extent[axis] as isize, depth[axis] as isize);
         let placed = |at| (part.offset[axis] as isize + at, usize::from(at < 0 || at >= cells));
         (-depth..cells + depth).map(placed).collect::<Vec<_>>()
     });
@@ -155,7 +155,7 @@ fn assert_exchanges<T: Sample>(gpus: &Gpus, axes: &[Along], count: usize, corner
         for (index, (array, before)) in arrays.iter().zip(before).enumerate() {
             for (part, before) in before {
                 let (got, window) =
-                    (array.padded(part.index).unwrap(), window(part, array.depth()));
+                    (array.padded(part.index).unwrap(), window(part, array.halo_depth()));
                 assert_eq!(got.len(), window.len());
                 for (((cell, beyond), got), before) in window.into_iter().zip(got).zip(before) {
                     let expected = padded((&values[index], grid.extent(), sides[index]), cell, 3);

@@ -20,7 +20,7 @@ pub const DECK: &str = "*tea\nstate 1 density=5 energy=0.1\n\
     initial_timestep=0.05 end_step=2 visit_frequency=2 tl_use_ppcg tl_eps=1e-14\n*endtea\n";
 
 fn cells_along(grid: &Grid, axis: usize) -> Vec<usize> {
-    grid.parts().iter().map(|part| part.cells[axis]).collect()
+    grid.parts().iter().map(|part| part.extent[axis]).collect()
 }
 
 #[test]
@@ -237,7 +237,7 @@ fn columns_are_dealt_over_the_devices() {
         let (rhs, mut solution) = (systems.upload(&sample.rhs).unwrap(), systems.zeros().unwrap());
         systems.factor_and_solve(&rhs, &mut solution).unwrap();
         let mut answer = vec![0.0; sample.rhs.len()];
-        solution.download(&mut answer).unwrap();
+        solution.download_into(&mut answer).unwrap();
         assert!(sample.is_solved_by(&answer, Precision::Double));
         let [small, large] = own.each_ref().map(|gpus| gpus.usage().bytes as f64);
         assert!((2.5..3.5).contains(&(large / small)), "{small} bytes against {large}");

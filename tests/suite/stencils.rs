@@ -69,8 +69,12 @@ fn lopsided(gpus: &Gpus, split: [usize; 3], substeps: u32) -> Vec<f64> {
     let stencil = Stencil::new(LOPSIDED)
         .variable(names[0], sides(5.0, Boundary::Reflective))
         .variable(names[1], sides(7.0, Boundary::NegatedReflective));
-    let mut simulator =
-        stencil.parameter("rate", 0.0).depth([2, 1, 1]).substeps(substeps).build(&grid).unwrap();
+    let mut simulator = stencil
+        .parameter("rate", 0.0)
+        .halo_depth([2, 1, 1])
+        .substeps(substeps)
+        .build(&grid)
+        .unwrap();
     let values = [1, 2].map(|seed| noise(seed, grid.cells()));
     simulator.write(names[0], &values[0]).unwrap();
     simulator.scatter(names[1], if gpus.rank() == 0 { &values[1] } else { &[] }).unwrap();
@@ -378,9 +382,9 @@ fn bad_settings_are_named() {
     );
     assert_invalid(good().non_negative("h").build(&grid), "no variable `h`");
     assert_invalid(good().substeps(0).build(&grid), "1 to 16 substeps");
-    assert_invalid(good().depth([1]).build(&grid), "one number for each axis");
-    assert_invalid(good().depth([1, usize::MAX]).build(&grid), "0 to 64");
-    assert_invalid(good().depth([1, 4]).build(&grid), "each needs 4 cells");
+    assert_invalid(good().halo_depth([1]).build(&grid), "one number for each axis");
+    assert_invalid(good().halo_depth([1, usize::MAX]).build(&grid), "0 to 64");
+    assert_invalid(good().halo_depth([1, 4]).build(&grid), "each needs 4 cells");
     assert_invalid(good().safety(0.0).build(&grid), "safety factor");
     assert_invalid(good().parameter("g", 1e300).build(&single), "finite in single precision");
     assert_invalid(fixed(f64::NAN).build(&grid), "the fixed value of `v`");

@@ -42,9 +42,9 @@ fn assert_holds<T: Element>(array: &PencilArray<T>, extent: [usize; 3], global: 
     let strides = [1, extent[0], extent[0] * extent[1]];
     for part in stored.buffers().iter().map(|buffer| buffer.subdomain) {
         let [fast, middle, slow] = [0, 1, 2].map(|at| {
-            let (cells, depth) = (extent[order[at]], stored.depth()[at]);
+            let (cells, depth) = (extent[order[at]], stored.halo_depth()[at]);
             let first = part.offset[at] + cells * depth - depth;
-            (first..first + part.cells[at] + 2 * depth)
+            (first..first + part.extent[at] + 2 * depth)
                 .map(move |index| index % cells * strides[order[at]])
         });
         let rows = slow.flat_map(|k| middle.clone().map(move |j| j + k));
@@ -58,7 +58,7 @@ fn assert_holds<T: Element>(array: &PencilArray<T>, extent: [usize; 3], global: 
 }
 
 fn assert_every_transpose<T: Element>(gpus: &Gpus, case: &Case) {
-    let builder = Pencils::<T>::new(gpus, &case.extent).parts(case.parts).halo(&case.halo);
+    let builder = Pencils::<T>::new(gpus, &case.extent).split(case.parts).halo_depth(&case.halo);
     let pencils = builder.schedule(case.schedule).build().unwrap();
     let (extent, axes) = (pencils.extent(), &Axis::ALL[..case.extent.len()]);
     for (seed, &from) in (0..).zip(axes) {
@@ -128,7 +128,7 @@ fn any_transpose_between_devices_gives_the_global_array() {
 
 #[test]
 fn pencils_are_numbered_and_cut_as_in_dtfft() {
-    let pencils = Pencils::<u32>::new(&TWO_GPUS, [3, 3, 2]).parts([2, 2]).build().unwrap();
+    let pencils = Pencils::<u32>::new(&TWO_GPUS, [3, 3, 2]).split([2, 2]).build().unwrap();
     let [mut x, y, z] = Axis::ALL.map(|axis| pencils.zeros(axis).unwrap());
     x.write_with(|[x, y, z]| (x + 10 * y + 100 * z) as u32).unwrap();
     pencils.transpose(&x, &y).unwrap().run().unwrap();
@@ -144,7 +144,7 @@ fn pencils_are_numbered_and_cut_as_in_dtfft() {
 
 #[test]
 fn a_halo_s_sides_are_those_of_the_global_axes_and_a_transpose_spares_it() {
-    let pencils = Pencils::<u32>::new(&GPUS, [2, 1]).halo([1, 1]).build().unwrap();
+    let pencils = Pencils::<u32>::new(&GPUS, [2, 1]).halo_depth([1, 1]).build().unwrap();
     let (mut x, y) = (pencils.zeros(Axis::X).unwrap(), pencils.zeros(Axis::Y).unwrap());
     let sides = Sides::all(Boundary::Dirichlet(7)).low(Axis::Y, Boundary::Dirichlet(8));
     y.halo_exchange(sides, Corners::Untouched).unwrap().run().unwrap();
@@ -158,7 +158,7 @@ fn memory_is_told_beforehand_and_a_run_allocates_none() {
     for schedule in [Schedule::Pipelined, Schedule::Plain] {
         let gpus = devices::open().and(&devices::open()).unwrap();
         let pencils = Pencils::<f64>::new(&gpus, [32, 24, 16]).schedule(schedule).build().unwrap();
-        assert_eq!((pencils.parts(), gpus.usage().bytes), ([1, 2], 0));
+        assert_eq!((pencils.split(), gpus.usage().bytes), ([1, 2], 0));
         let (x, z) = (pencils.zeros(Axis::X).unwrap(), pencils.zeros(Axis::Z).unwrap());
         let arrays = [Axis::X, Axis::Z].map(|axis| pencils.array_bytes(axis).unwrap());
         assert_eq!(gpus.usage().bytes, 2 * (arrays[0] + arrays[1]));
@@ -178,7 +178,7 @@ fn with_bindings_of(bytes: u64) -> Gpus {
 #[test]
 fn an_array_past_the_largest_buffer_gets_more_pencils() {
     let pencils = Pencils::<u32>::new(&with_bindings_of(1 << 16), [40, 36, 32]).build().unwrap();
-    assert_eq!(pencils.parts().iter().product::<usize>(), 3);
+    assert_eq!(pencils.split().iter().product::<usize>(), 3);
     let (global, mut y, x) =
         (bits(1, 40 * 36 * 32), pencils.zeros(Axis::Y).unwrap(), pencils.zeros(Axis::X).unwrap());
     y.scatter(&global).unwrap();
@@ -191,16 +191,18 @@ fn bad_plans_are_refused() {
     let plan = |extent: &[usize]| Pencils::<f32>::new(&GPUS, extent);
     assert_invalid(plan(&[4]).build(), "two or three axes");
     assert_invalid(plan(&[4, 0]).build(), "no cells");
-    assert_invalid(plan(&[4, 4]).parts([1, 2]).build(), "P x 1");
-    assert_invalid(plan(&[4, 4]).halo([1]).build(), "2 depths");
-    assert_invalid(plan(&[4, 2]).parts([3, 1]).halo([1, 0]).build(), "empty");
+    assert_invalid(plan(&[4, 4]).split([1, 2]).build(), "P x 1");
+    assert_invalid(plan(&[4, 4]).halo_depth([1]).build(), "2 depths");
+    assert_invalid(plan(&[4, 2]).split([3, 1]).halo_depth([1, 0]).build(), "empty");
     for parts in [[0, 1], [9, 8], [usize::MAX; 2]] {
-        assert_invalid(plan(&[4, 4, 4]).parts(parts).build(), "1 to 64 pencils");
+        assert_invalid(plan(&[4, 4, 4]).split(parts).build(), "1 to 64 pencils");
     }
     for cells in [1 << 16, 1 << 32, usize::MAX] {
-        for huge in
-            [plan(&[cells; 3]), plan(&[cells; 3]).halo([1; 3]), plan(&[4; 3]).halo([cells; 3])]
-        {
+        for huge in [
+            plan(&[cells; 3]),
+            plan(&[cells; 3]).halo_depth([1; 3]),
+            plan(&[4; 3]).halo_depth([cells; 3]),
+        ] {
             assert!(matches!(huge.build(), Err(Error::TooLarge { .. })));
         }
     }
@@ -221,7 +223,7 @@ pub fn assert_whole_plans_are_timed(gpus: &Gpus) {
         |tuner: &Tuner| Pencils::<u64>::new(gpus, [12, 9, 7]).tuner(tuner.clone()).build().unwrap();
     let (chosen, again) =
         (plan(&tuner), plan(&Tuner::new(Effort::Off).with_choices(&tuner.export()).unwrap()));
-    assert_eq!((chosen.parts(), chosen.schedule()), (again.parts(), again.schedule()));
+    assert_eq!((chosen.split(), chosen.schedule()), (again.split(), again.schedule()));
     let tunings: Vec<_> = tunings.try_iter().collect();
     assert_eq!(tunings.len(), usize::from(gpus.rank() == 0));
     for tuning in tunings {
@@ -231,7 +233,7 @@ pub fn assert_whole_plans_are_timed(gpus: &Gpus) {
             4,
             "{tuning:?}"
         );
-        let ([p, q], schedule) = (chosen.parts(), chosen.schedule());
+        let ([p, q], schedule) = (chosen.split(), chosen.schedule());
         let name = format!("{p} x {q}, {schedule:?}").to_lowercase();
         assert_eq!(tuning.candidates[tuning.chosen.unwrap()].variant, name);
     }
@@ -256,7 +258,7 @@ pub fn assert_heat_decays_exactly(gpus: &Gpus, parts: [usize; 2]) {
     };
     let by_equation = |waves: f64, _| (-(waves * PI).powi(2) * dt * f64::from(steps)).exp();
     let modes = [[1.0, 2.0, 1.0], [3.0, 1.0, 2.0]];
-    let pencils = Pencils::new(gpus, extent).parts(parts).build().unwrap();
+    let pencils = Pencils::new(gpus, extent).split(parts).build().unwrap();
     let initial = |cell| modes.iter().map(|&waves| mode(waves, cell)).sum();
     let Some(u) = adi_heat::diffuse(&pencils, initial, (dt, steps as u32)).unwrap() else { return };
     for (decay, tolerance) in
@@ -297,6 +299,6 @@ fn views_of_the_wrong_pencils_are_refused() {
         "LevelFastest",
     );
     assert_invalid(columns.solve_range(0..1), "all solved");
-    let padded = Pencils::<f32>::new(&GPUS, [3, 2]).halo([1, 0]).build().unwrap();
+    let padded = Pencils::<f32>::new(&GPUS, [3, 2]).halo_depth([1, 0]).build().unwrap();
     assert_invalid(Columns::of_pencils(&padded.zeros(Axis::X).unwrap()), "no halo");
 }

@@ -35,7 +35,7 @@ fn assert_solves(
             systems.solve(&rhs, &mut x).unwrap();
         }
         let mut answer = vec![f64::NAN; sample.rhs.len()];
-        x.download(&mut answer).unwrap();
+        x.download_into(&mut answer).unwrap();
         answer.iter_mut().for_each(|value| *value /= factor);
         assert!(sample.is_solved_by(&answer, precision), "{columns}, {order:?}, {factor}");
     }
@@ -104,7 +104,7 @@ fn a_bad_pivot_names_the_first_column_that_has_one() {
             assert_invalid(systems.solve(&rhs, &mut x), "not factored");
 
             let mut answer = vec![-7.0; levels * cells];
-            x.download(&mut answer).unwrap();
+            x.download_into(&mut answer).unwrap();
             assert_eq!(answer[at(9, 1)], -7.0);
             assert!((answer[at(2502, 1)] - sample.solution[at(2502, 1)]).abs() < 1e-5);
             systems.set_matrix(&sample.lower, &vec![200.0; levels * cells], &sample.upper).unwrap();
@@ -124,7 +124,7 @@ fn a_zero_diagonal_is_fine_if_its_pivot_is_not_zero() {
         systems.set_matrix(&[1.0_f32; 3], &[2.0, 0.0, 3.0], &[1.0; 3]).unwrap();
         systems.factor_and_solve(&rhs, &mut x).unwrap();
         let mut answer = [0.0_f32; 3];
-        x.download(&mut answer).unwrap();
+        x.download_into(&mut answer).unwrap();
         assert_eq!(answer, [1.0, 2.0, 3.0]);
     }
 }
@@ -140,7 +140,7 @@ fn the_product_with_the_solution_is_the_right_hand_side() {
             (systems.upload(&sample.solution).unwrap(), systems.zeros().unwrap());
         systems.multiply(&x, &mut product).unwrap();
         let mut answer = vec![f64::NAN; sample.rhs.len()];
-        product.download(&mut answer).unwrap();
+        product.download_into(&mut answer).unwrap();
         crate::command::assert_close(&answer, &sample.rhs, 8.0 * precision.epsilon());
     }
 }

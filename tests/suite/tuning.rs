@@ -3,11 +3,12 @@
 use std::fs;
 use std::sync::mpsc;
 
-use halocline::tune::Rejection;
+use halocline::tune::{Rejection, Subject, Trial, Workgroup, Workload};
 use halocline::{Effort, Tuner};
 
 use crate::GPUS;
 use crate::command::Sandbox;
+use crate::solve_cli::words;
 
 #[path = "../../examples/tune_own_kernel.rs"]
 #[expect(dead_code, reason = "the example's main")]
@@ -80,7 +81,43 @@ fn tune_takes_a_deck() {
     let sandbox = Sandbox::new();
     let deck = "*tea\nstate 1 density=1 energy=1\nx_cells=40\ny_cells=30\nend_step=1\ntl_use_cg\n*endtea\n";
     fs::write(sandbox.path("tea.in"), deck).unwrap();
-    let tuning = &sandbox.json(&["tune", "--deck", "tea.in"], 0)["tunings"][0];
-    assert_eq!(tuning["size"], "40x30x1");
+    let tuning = &sandbox.json(&words("tune --deck tea.in --export all.json"), 0)["tunings"][0];
+    assert_eq!(tuning["size"], "40x30");
     assert_eq!(sandbox.json(&["run"], 0)["variant"], tuning["chosen"]);
+    sandbox.json(&words("tune permute --size 8x8 --choices all.json --export all.json"), 0);
+    let all = sandbox.text("all.json");
+    assert!(all.contains("cg/none") && all.contains("transpose/"), "{all}");
+    sandbox.assert_fails(
+        &words("tune --deck tea.in --export tea.in"),
+        2,
+        "both the deck and the export",
+    );
+}
+
+#[test]
+fn a_user_s_kernel_that_cannot_run_is_never_chosen() {
+    struct Broken;
+    impl Trial for Broken {
+        type Variant = String;
+
+        fn subject(&self) -> Subject {
+            Subject::new("broken", "", halocline::Precision::Single, [1; 3])
+        }
+
+        fn candidates(&self) -> Vec<(String, Workgroup)> {
+            vec![("only".to_owned(), Workgroup::default())]
+        }
+
+        fn verify(&mut self, _: String) -> halocline::Result<bool> {
+            Err(halocline::Error::Invalid("out of coffee".to_owned()))
+        }
+
+        fn workload(&mut self, _: String) -> halocline::Result<Workload> {
+            unreachable!("it is not verified")
+        }
+    }
+    crate::fields::assert_invalid(
+        Tuner::new(Effort::Full).cache_dir(None).choose(&GPUS, Broken),
+        "out of coffee",
+    );
 }

@@ -69,7 +69,7 @@ proptest! {
             [h, 6.0 * h * (x[2] - 0.5), 6.0 * h * (x[3] - 0.5)]
         };
         let mut state: Vec<_> = noise(seed, 4 * grid.cells()).chunks(4).map(cell).collect();
-        let mut water = started(ShallowWater::new(scheme).edges(edges), &grid, &state);
+        let mut water = started(ShallowWater::new(scheme).sides(edges), &grid, &state);
         for _ in 0..3 {
             assert_close(&[water.dt_limit()?], &[twin.dt(&state)], 1e-9);
             state = twin.step(&state, water.dt_limit()?);
@@ -87,7 +87,7 @@ fn smooth(scheme: Scheme, n: usize) -> Simulator {
         [1.0 + sine * cosine, 0.2 + 0.1 * cosine, sine - 0.1]
     });
     let mut water =
-        started(ShallowWater::new(scheme).edges(Sides::all(Edge::Periodic)), &grid, &state);
+        started(ShallowWater::new(scheme).sides(Sides::all(Edge::Periodic)), &grid, &state);
     water.run_until(0.05).unwrap();
     water
 }
@@ -170,8 +170,8 @@ fn a_dry_basin_stays_dry_and_bad_models_are_refused() {
     assert_invalid(model.theta(2.5).stencil(), "theta must be from 1.0 to 2.0");
     assert_invalid(model.gravity(f64::NAN).stencil(), "gravity");
     assert_invalid(model.dry_depth(0.0).stencil(), "the dry depth");
-    assert_invalid(model.edges(Sides::all(Edge::Fixed([-1.0; 3]))).stencil(), "a fixed edge's h");
+    assert_invalid(model.sides(Sides::all(Edge::Fixed([-1.0; 3]))).stencil(), "a fixed edge's h");
     let one_end = Sides::all(Edge::Wall).low(Axis::X, Edge::Periodic);
-    assert_invalid(model.edges(one_end).stencil().unwrap().build(&grid), "both ends of x");
+    assert_invalid(model.sides(one_end).stencil().unwrap().build(&grid), "both ends of x");
     assert_invalid(model.stencil().unwrap().build(&Grid::new(&GPUS, [9]).unwrap()), "each axis");
 }

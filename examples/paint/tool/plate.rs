@@ -102,7 +102,7 @@ impl Plate {
     pub fn use_method(&mut self, method: Method) {
         let operator = self.operator.clone();
         self.building =
-            Some(std::thread::spawn(move || Solver::new(&operator, &SolverOptions::new(method))));
+            Some(std::thread::spawn(move || Solver::new(&*operator, &SolverOptions::new(method))));
     }
 
     pub fn is_building(&self) -> bool {
@@ -132,7 +132,7 @@ impl Plate {
             upload(&mut self.heating, |paint| paint.heating)?;
             self.operator = operator(&self.conductivity)?;
         }
-        self.solver.iter_mut().try_for_each(|solver| solver.set_operator(&self.operator))
+        self.solver.iter_mut().try_for_each(|solver| solver.set_operator(&*self.operator))
     }
 
     /// Works on the current step for about `budget`, or until it is done.

@@ -16,7 +16,7 @@ impl Shaders {
     /// `fields` are in the order of their bindings in plate.wgsl, on a grid of one subdomain.
     pub fn new(state: &RenderState, fields: [&Field; 4], dt: f64) -> Self {
         let (device, parts) = (&state.device, fields.map(|field| field.buffers()[0]));
-        let [nx, ny, _] = parts[0].subdomain.cells;
+        let [nx, ny, _] = parts[0].subdomain.extent;
         let placing = [nx, ny, parts[0].origin, parts[0].pitch].map(|count| count as u32);
         let uniform = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
             label: None,

@@ -161,7 +161,7 @@ pub struct Tune {
     /// Use this solver in place of the deck's
     #[arg(long, ignore_case = true, requires = "deck")]
     pub solver: Option<SolverName>,
-    /// Also save the choices here, to ship with an application
+    /// Also save the choices here, with those of --choices, to ship with an application
     #[arg(long, value_name = "FILE")]
     pub export: Option<PathBuf>,
     #[command(flatten)]

@@ -16,6 +16,8 @@ mod ranks;
 mod run;
 mod solve;
 mod tune;
+#[path = "../../whole_file.rs"]
+mod whole_file;
 
 use std::process::ExitCode;
 

@@ -1,13 +1,13 @@
 //! Files that appear whole or not at all.
 
-use std::fs;
+use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
-use crate::interrupt;
+use crate::{interrupt, whole_file};
 
 /// A file being written beside its place. Unless it is committed, it vanishes and what was there stays.
 pub struct Output {
@@ -18,20 +18,8 @@ pub struct Output {
 impl Output {
     /// Makes the folder too, if need be.
     pub fn create(path: &Path) -> Result<Self, Failure> {
-        let create = || {
-            // Through a link, replace what it points to.
-            let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-            if path.exists() && !path.is_file() {
-                return Err(io::Error::other("something other than a file is there"));
-            }
-            let folder = path.parent().unwrap_or(&path);
-            fs::create_dir_all(folder)?;
-            // Opened as any file would be, since a temporary one is readable by its owner alone.
-            let open = |path: &Path| fs::File::create_new(path);
-            let file = tempfile::Builder::new().prefix(".halocline-").make_in(folder, open)?;
-            Ok(Self { path, file: BufWriter::with_capacity(1 << 16, file) })
-        };
-        create().map_err(|error| Failure::writing(path, error))
+        let file = whole_file::begin(path).map_err(|error| Failure::writing(path, error))?;
+        Ok(Self { path: path.to_owned(), file: BufWriter::with_capacity(1 << 16, file) })
     }
 
     /// Writes a whole file. Ctrl-C stops it.
@@ -47,14 +35,25 @@ impl Output {
     }
 
     pub fn commit(self) -> Result<(), Failure> {
-        let commit = || {
-            let file = self.file.into_inner()?;
-            file.as_file().sync_data()?;
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        commit().map_err(|error: io::Error| Failure::writing(&self.path, error))
+        let file = self.file.into_inner().map_err(io::Error::from);
+        file.and_then(|file| whole_file::commit(file, &self.path))
+            .map_err(|error| Failure::writing(&self.path, error))
     }
+}
+
+/// Refuses a command in which one file would replace another. Each path comes with what it is for.
+pub fn check_distinct(files: &[(&str, &Path)]) -> Result<(), Failure> {
+    let mut roles = HashMap::new();
+    for &(role, path) in files {
+        let Ok(resolved) = whole_file::resolved(path) else { continue };
+        if let Some(other) = roles.insert(resolved, role).filter(|&other| other != role) {
+            return Err(Failure::input(format!(
+                "{} cannot be both {other} and {role}",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 impl Write for Output {

@@ -5,17 +5,19 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use halocline::Tuner;
 use halocline::tealeaf::{Deck, Profile, RunOptions, Simulation, Step, Summary, TeaOut, Tick};
 use serde_json::json;
 
-use crate::arguments;
+use crate::arguments::{self, Counts, Device, SolverName};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::{Dumps, Image};
-use crate::output::Output;
+use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{devices, interrupt};
 
+const LOG_NAME: &str = "tea.out";
 /// From this many iterations in a step, inner ones included, multigrid is several times faster.
 const MANY_ITERATIONS: u64 = 100;
 
@@ -25,20 +27,23 @@ pub fn run(
     console: &mut Console,
 ) -> Result<(), Failure> {
     let started = Instant::now();
+    check_files(arguments)?;
     let deck = open_deck(&arguments.deck, ranks, console)?;
     let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let mut options = RunOptions::default();
-    options.method = arguments.solver.map(Into::into);
-    options.subdomains =
-        arguments.subdomains.as_ref().map(|counts| counts.for_axes(deck.cells().len()));
-    options.precision = arguments.device.precision();
-    options.tuner = Some(tuner);
+    let options =
+        options(&deck, (arguments.solver, &arguments.subdomains), &arguments.device, tuner);
     let simulation = match &arguments.resume {
         Some(path) => Simulation::resume(&gpus, &deck, &options, path)?,
         None => Simulation::new(&gpus, &deck, &options)?,
     };
+    if arguments.resume.is_some() && simulation.is_finished() {
+        console.warn(&format!(
+            "the checkpoint is at step {}, and the deck asks for no more",
+            simulation.steps()
+        ));
+    }
     console.keys(json!({
         "adapters": gpus.adapters(),
         "first_step": simulation.steps() + 1,
@@ -70,6 +75,30 @@ pub fn run(
         },
     }));
     outcome.and(recorded)
+}
+
+fn check_files(arguments: &arguments::Run) -> Result<(), Failure> {
+    let log = arguments.out.join(LOG_NAME);
+    let mut files = vec![("the deck", &*arguments.deck), ("the log", &log)];
+    files.extend(arguments.save.iter().map(|destination| ("a saved field", &*destination.path)));
+    files.extend(
+        arguments.checkpoint.iter().chain(&arguments.resume).map(|path| ("a checkpoint", &**path)),
+    );
+    check_distinct(&files)
+}
+
+pub fn options(
+    deck: &Deck,
+    (solver, subdomains): (Option<SolverName>, &Option<Counts>),
+    device: &Device,
+    tuner: Tuner,
+) -> RunOptions {
+    let mut options = RunOptions::default();
+    options.method = solver.map(Into::into);
+    options.subdomains = subdomains.as_ref().map(|counts| counts.for_axes(deck.extent().len()));
+    options.precision = device.precision();
+    options.tuner = Some(tuner);
+    options
 }
 
 pub fn open_deck(path: &Path, ranks: &Ranks, console: &mut Console) -> Result<Deck, Failure> {
@@ -116,7 +145,7 @@ impl<'a> Run<'a> {
         simulation: Simulation,
         ranks: &Ranks,
     ) -> Result<Self, Failure> {
-        let log_path = arguments.out.join("tea.out");
+        let log_path = arguments.out.join(LOG_NAME);
         let begin = || {
             // A path that cannot be written should cost a moment, and not the run.
             for path in arguments
@@ -127,7 +156,12 @@ impl<'a> Run<'a> {
             {
                 Output::create(path)?;
             }
-            TeaOut::begin(Output::create(&log_path)?, deck, &simulation)
+            let mut log = Output::create(&log_path)?;
+            let mut earlier =
+                File::open(&log_path).into_iter().filter(|_| arguments.resume.is_some());
+            earlier
+                .try_for_each(|mut earlier| io::copy(&mut earlier, &mut log).map(drop))
+                .and_then(|()| TeaOut::begin(log, deck, &simulation))
                 .map_err(|error| Failure::writing(&log_path, error))
         };
         let log = ranks.is_lead().then(begin).transpose()?;
@@ -243,7 +277,7 @@ impl<'a> Run<'a> {
             console.warn(&warning);
             self.record(|log, _| log.note("Warning", &warning))?;
         }
-        let check = self.simulation.check(&summary);
+        let check = self.simulation.test_problem(&summary);
         console.keys(json!({ "summary": summary, "test_problem": check }));
         let simulation = &self.simulation;
         console.line(format!(
@@ -283,7 +317,7 @@ impl<'a> Run<'a> {
         }
         let Some(values) = self.simulation.temperature().gather()? else { return Ok(()) };
         let (cells, origin, spacing) =
-            (self.deck.cells(), self.deck.origin(), &self.deck.spacing());
+            (self.deck.extent(), self.deck.origin(), &self.deck.spacing());
         let image = Image { name: "temperature", values: &values, cells, origin, spacing };
         // One file's failure is no reason to lose the others.
         self.arguments
@@ -294,7 +328,7 @@ impl<'a> Run<'a> {
     }
 
     /// Commits the log, with the failure if there was one, and the list of dumps. An interrupted run
-    /// leaves no log.
+    /// leaves no log, unless it can be resumed.
     fn close(
         mut self,
         failure: Option<&Failure>,
@@ -309,7 +343,10 @@ impl<'a> Run<'a> {
         }));
         let noted = failure
             .map_or(Ok(()), |failure| self.record(|log, _| log.note("Error", &failure.message)));
-        let keeps_log = self.log_is_whole && (failure.is_none() || interrupt::check().is_ok());
+        let keeps_log = self.log_is_whole
+            && (failure.is_none()
+                || interrupt::check().is_ok()
+                || self.arguments.checkpoint.is_some());
         let committed =
             self.log.filter(|_| keeps_log).map_or(noted, |log| log.into_inner().commit());
         (self.simulation, committed.and(self.dumps.write_list()))

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use halocline::tealeaf::{RunOptions, Simulation};
+use halocline::tealeaf::Simulation;
 use halocline::tune::{Candidate, Tuning};
 use halocline::{Effort, Gpus, Tuner};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::arguments::Tune;
 use crate::bench::{self, Rig, joined};
 use crate::console::Console;
 use crate::failure::Failure;
-use crate::output::Output;
+use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{devices, run};
 
@@ -21,6 +21,13 @@ pub fn run(arguments: &Tune, ranks: &Ranks, console: &mut Console) -> Result<(),
         return Err(Failure::input("`--tune off` times nothing; use `quick` or `full`"));
     }
     let export = arguments.export.as_deref().filter(|_| ranks.is_lead());
+    let files = [("the deck", &arguments.deck), ("the export", &arguments.export)];
+    check_distinct(
+        &files
+            .iter()
+            .filter_map(|(role, path)| Some((*role, path.as_deref()?)))
+            .collect::<Vec<_>>(),
+    )?;
     // A path that cannot be written should cost a moment, and not the run.
     export.map(Output::create).transpose()?;
     let (sender, tunings) = mpsc::channel();
@@ -57,18 +64,18 @@ fn tune(
         return bench::measure_all(&rig, console, &mut Vec::new());
     };
     let deck = run::open_deck(path, ranks, console)?;
-    let mut options = RunOptions::default();
-    options.method = arguments.solver.map(Into::into);
-    options.subdomains =
-        bench.subdomains.as_ref().map(|counts| counts.for_axes(deck.cells().len()));
-    options.precision = bench.device.precision();
-    options.tuner = Some(tuner);
+    let options = run::options(&deck, (arguments.solver, &bench.subdomains), &bench.device, tuner);
     Ok(Simulation::new(gpus, &deck, &options).map(drop)?)
 }
 
+/// As `bench` writes it.
+fn size_of_problem(Tuning { extent, .. }: &Tuning) -> String {
+    joined(if extent[2] == 1 { &extent[..2] } else { extent })
+}
+
 fn print(tuning: &Tuning, console: &mut Console) {
-    let Tuning { kernel, precision, extent, candidates, chosen, .. } = tuning;
-    console.line(format!("\n{kernel} at {} in {precision} precision", joined(extent)));
+    let Tuning { kernel, precision, candidates, chosen, .. } = tuning;
+    console.line(format!("\n{kernel} at {} in {precision} precision", size_of_problem(tuning)));
     let width = candidates.iter().map(|it| it.variant.len()).max().unwrap_or_default();
     console.line(format!("  {:width$}          ms     GB/s  spread", "variant"));
     for (index, Candidate { variant, outcome, .. }) in candidates.iter().enumerate() {
@@ -78,7 +85,7 @@ fn print(tuning: &Tuning, console: &mut Console) {
                 "{mark} {variant:width$}  {:10.4} {:8.1} {:5.1} %",
                 1e3 * timing.seconds,
                 timing.bytes_per_second / 1e9,
-                100.0 * (timing.most_seconds - timing.least_seconds) / timing.seconds,
+                100.0 * (timing.max_seconds - timing.min_seconds) / timing.seconds,
             ),
             Err(rejection) => format!("{mark} {variant:width$}  rejected: {rejection}"),
         });
@@ -91,15 +98,15 @@ fn described(tuning: &Tuning) -> Value {
         json!({
             "variant": variant,
             "ms": timing.map(|timing| 1e3 * timing.seconds),
-            "ms_min": timing.map(|timing| 1e3 * timing.least_seconds),
-            "ms_max": timing.map(|timing| 1e3 * timing.most_seconds),
+            "ms_min": timing.map(|timing| 1e3 * timing.min_seconds),
+            "ms_max": timing.map(|timing| 1e3 * timing.max_seconds),
             "gb_s": timing.map(|timing| timing.bytes_per_second / 1e9),
             "rejected": outcome.as_ref().err().map(ToString::to_string),
         })
     };
     json!({
         "kernel": tuning.kernel,
-        "size": joined(&tuning.extent),
+        "size": size_of_problem(tuning),
         "precision": tuning.precision,
         "chosen": tuning.chosen.map(|index| &tuning.candidates[index].variant),
         "candidates": tuning.candidates.iter().map(candidate).collect::<Vec<_>>(),

@@ -52,16 +52,16 @@ impl<C: Convention> Acoustic<C> {
     /// Uploads one of its arrays, as it lies in MPAS's memory.
     ///
     /// # Errors
-    /// As [`Mesh::upload`].
-    pub fn upload<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
+    /// As [`Mesh::write`].
+    pub fn write<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
         self.store.upload(array, values)
     }
 
     /// Blocks, and writes the columns of the solve range into `values`.
     ///
     /// # Errors
-    /// As [`Coefficients::download`].
-    pub fn download<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
+    /// As [`Coefficients::download_into`].
+    pub fn download_into<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
         self.store.download(array, values)
     }
 
@@ -196,13 +196,13 @@ impl<C: Convention> Acoustic<C> {
         let ready_made = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
         let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
         ready_made
-            .upload(Array::COEFFICIENTS, |array, values| coefficients.upload(array, values))?;
+            .upload(Array::COEFFICIENTS, |array, values| coefficients.write(array, values))?;
         let mut acoustic = Acoustic { shape: Some(shape), ..Acoustic::new(&columns)? };
         sample.upload(&[FORCING, Array::STATE].concat(), |array, values| {
-            acoustic.upload(array, values)
+            acoustic.write(array, values)
         })?;
         acoustic.step(&sample.mesh(&columns)?, &coefficients, sample.dts, 2)?;
         let expected = sample.stepped(&Atmosphere::CONVENTION, &ready_made, 2);
-        expected.agrees(columns.precision, |array, values| acoustic.download(array, values))
+        expected.agrees(columns.precision, |array, values| acoustic.download_into(array, values))
     }
 }

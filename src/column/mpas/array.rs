@@ -156,6 +156,7 @@ impl Array {
 
     /// The entries of a column that are read, in one that `specZoneMaskCell` marks or not. The rest
     /// may hold anything, NaN too. For a profile, ask as for an unmasked column.
+    #[doc(hidden)]
     pub fn entries_read(self, levels: usize, is_masked: bool) -> std::ops::Range<usize> {
         match (self, is_masked) {
             (SpecZoneMaskCell, _) => 0..1,

@@ -88,8 +88,8 @@ impl<C: Convention> Coefficients<C> {
     /// Uploads one of its arrays, as it lies in MPAS's memory.
     ///
     /// # Errors
-    /// As [`Mesh::upload`].
-    pub fn upload<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
+    /// As [`Mesh::write`].
+    pub fn write<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
         self.store.upload(array, values)?;
         self.dts = self.dts.filter(|_| !Array::COEFFICIENTS.contains(&array));
         Ok(())
@@ -99,7 +99,7 @@ impl<C: Convention> Coefficients<C> {
     ///
     /// # Errors
     /// [`Error::Invalid`] for an array that it does not have or a wrong length, or a failure of the device.
-    pub fn download<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
+    pub fn download_into<T: Real>(&self, array: Array, values: &mut [T]) -> Result<()> {
         self.store.download(array, values)
     }
 
@@ -176,10 +176,11 @@ impl<C: Convention> Coefficients<C> {
         let columns = self.store.columns.resized(verified_cells(levels));
         let sample = Atmosphere::new(levels, columns.cells);
         let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
-        sample.upload(THERMODYNAMICS, |array, values| coefficients.upload(array, values))?;
+        sample.upload(THERMODYNAMICS, |array, values| coefficients.write(array, values))?;
         coefficients.use_shape(shape)?;
         coefficients.compute(&sample.mesh(&columns)?, sample.dts)?;
         let expected = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
-        expected.agrees(columns.precision, |array, values| coefficients.download(array, values))
+        expected
+            .agrees(columns.precision, |array, values| coefficients.download_into(array, values))
     }
 }

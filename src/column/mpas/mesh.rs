@@ -27,7 +27,7 @@ impl Mesh {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) for another array, a wrong length, or a profile that is
     /// not finite where it is read. Others come from allocating.
-    pub fn upload<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
+    pub fn write<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
         self.store.upload(array, values)
     }
 }

@@ -137,7 +137,7 @@ impl Atmosphere {
         let mut arrays = Array::MESH.to_vec();
         arrays.retain(|array| self.values.contains_key(array));
         let mut mesh = Mesh::new(columns);
-        self.upload(&arrays, |array, values| mesh.upload(array, values))?;
+        self.upload(&arrays, |array, values| mesh.write(array, values))?;
         Ok(mesh)
     }
 }

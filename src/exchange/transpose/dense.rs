@@ -32,11 +32,15 @@ impl Field {
                 "one buffer cannot hold a field on several devices".to_owned(),
             ));
         }
-        let theirs = gpu.borrow_buffer(theirs, element_bytes, "the buffer")?;
+        let theirs = gpu.borrow_buffer(
+            (theirs, (grid.cells() * element_bytes) as u64),
+            element_bytes,
+            "the buffer",
+        )?;
         if self.store.buffers.iter().any(|own| own.raw() == theirs.raw()) {
             return Err(Error::Invalid("the buffer is the field's own".to_owned()));
         }
-        grid.check_len(grid.cells().min(theirs.bytes() as usize / element_bytes))?;
+        grid.check_len(theirs.bytes() as usize / element_bytes)?;
         let mover = tiles::choose(
             (gpus, &Tuner::new(Effort::Off)),
             &BoxMove::turning([1; 3]),

@@ -7,7 +7,7 @@
 //! use halocline::transpose::Pencils;
 //! use halocline::{Axis, Gpus};
 //!
-//! let pencils = Pencils::<f32>::new(&Gpus::all()?, [3, 3, 2]).parts([2, 2]).build()?;
+//! let pencils = Pencils::<f32>::new(&Gpus::all()?, [3, 3, 2]).split([2, 2]).build()?;
 //! let (mut along_x, along_y) = (pencils.zeros(Axis::X)?, pencils.zeros(Axis::Y)?);
 //! along_x.write_with(|[x, y, z]| (x + 10 * y + 100 * z) as f32)?;
 //!
@@ -33,7 +33,7 @@ mod tiles;
 
 pub use array::PencilArray;
 pub use pencils::{Pencils, PencilsBuilder};
-pub use permutation::{Block, Kind, Permutation, PermutationBuilder};
+pub use permutation::{Block, Permutation, PermutationBuilder, PermutationKind};
 pub use plan::Transpose;
 pub use shape::Schedule;
 pub(crate) use tiles::agrees_with_host;

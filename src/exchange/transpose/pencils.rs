@@ -41,12 +41,12 @@ pub struct Pencils<T> {
 impl<T: Element> PencilsBuilder<T> {
     /// Sets P and Q, with up to 64 pencils for each device. By default each device gets one, or more if
     /// that would pass its largest buffer.
-    pub fn parts(self, parts: [usize; 2]) -> Self {
+    pub fn split(self, parts: [usize; 2]) -> Self {
         Self { parts: Some(parts), ..self }
     }
 
     /// Gives every pencil so many layers of ghost cells along x, y and z.
-    pub fn halo(self, depth: impl AsRef<[usize]>) -> Self {
+    pub fn halo_depth(self, depth: impl AsRef<[usize]>) -> Self {
         Self { halo: Some(depth.as_ref().to_vec()), ..self }
     }
 
@@ -55,7 +55,7 @@ impl<T: Element> PencilsBuilder<T> {
         Self { schedule: Some(schedule), ..self }
     }
 
-    /// Sets the tuner. At [`Effort::Full`](crate::Effort::Full) it also times the parts and the schedule,
+    /// Sets the tuner. At [`Effort::Full`](crate::Effort::Full) it also times the split and the schedule,
     /// where they are not set.
     pub fn tuner(self, tuner: Tuner) -> Self {
         Self { tuner, ..self }
@@ -106,7 +106,7 @@ impl<T: Element> Pencils<T> {
     }
 
     /// P and Q.
-    pub fn parts(&self) -> [usize; 2] {
+    pub fn split(&self) -> [usize; 2] {
         self.shape.split.parts
     }
 

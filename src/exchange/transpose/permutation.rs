@@ -20,7 +20,7 @@ const CBA: [usize; 3] = [2, 1, 0];
 /// `cab` stands for `bca`, since there is only one way to turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Kind {
+pub enum PermutationKind {
     /// `abc(n)` to `abc(n)`.
     Copy,
     /// `abc(n)` to `bca(n)`.
@@ -47,7 +47,7 @@ pub enum Kind {
     UnpackBackward,
 }
 
-impl Kind {
+impl PermutationKind {
     fn takes_blocks(self) -> bool {
         !matches!(self, Self::Copy | Self::Forward | Self::Backward | Self::BackwardStart)
     }
@@ -90,7 +90,7 @@ pub struct Block {
 #[must_use]
 pub struct PermutationBuilder {
     gpus: Gpus,
-    kind: Kind,
+    kind: PermutationKind,
     extent: Vec<usize>,
     blocks: Option<Vec<Block>>,
     tuner: Tuner,
@@ -99,7 +99,7 @@ pub struct PermutationBuilder {
 /// Permutes, packs or unpacks an array between two buffers of your own. Only building it allocates.
 ///
 /// ```
-/// use halocline::transpose::{Kind, Permutation};
+/// use halocline::transpose::{PermutationKind, Permutation};
 /// use halocline::{Gpus, wgpu};
 ///
 /// let gpus = Gpus::best()?;
@@ -108,7 +108,7 @@ pub struct PermutationBuilder {
 ///     let (size, usage) = (4 * 64 * 48 * 32, wgpu::BufferUsages::STORAGE);
 ///     device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
 /// });
-/// Permutation::new(&gpus, Kind::Forward, [64, 48, 32]).build::<f32>(&source, &destination)?.run()?;
+/// Permutation::new(&gpus, PermutationKind::Forward, [64, 48, 32]).build::<f32>(&source, &destination)?.run()?;
 /// # Ok::<(), halocline::Error>(())
 /// ```
 #[derive(Debug)]
@@ -122,7 +122,11 @@ impl Permutation {
     /// Starts to describe one of an array with two or three axes, on the first of [`Gpus::devices`]. Other
     /// ranks take no part.
     #[expect(clippy::new_ret_no_self, reason = "it reads as `Permutation::new(..).build(..)`")]
-    pub fn new(gpus: &Gpus, kind: Kind, extent: impl AsRef<[usize]>) -> PermutationBuilder {
+    pub fn new(
+        gpus: &Gpus,
+        kind: PermutationKind,
+        extent: impl AsRef<[usize]>,
+    ) -> PermutationBuilder {
         let (gpus, extent) = (gpus.first_alone(), extent.as_ref().to_vec());
         PermutationBuilder { tuner: Tuner::default_for(&gpus), gpus, kind, extent, blocks: None }
     }
@@ -131,7 +135,7 @@ impl Permutation {
     ///
     /// # Errors
     /// If the device fails.
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&mut self) -> Result<()> {
         self.gpus.first().enqueue(&self.commands.iter().flatten().cloned().collect::<Vec<_>>())
     }
 
@@ -139,7 +143,7 @@ impl Permutation {
     ///
     /// # Errors
     /// [`Error::Invalid`] if there is no such block, or a failure of the device.
-    pub fn run_block(&self, block: usize) -> Result<()> {
+    pub fn run_block(&mut self, block: usize) -> Result<()> {
         let count = self.commands.len();
         let missing = || Error::Invalid(format!("there are {count} blocks, and no block {block}"));
         self.gpus.first().enqueue(self.commands.get(block).ok_or_else(missing)?.as_slice())
@@ -173,8 +177,9 @@ impl PermutationBuilder {
             return Err(Error::Invalid("a permutation needs two different buffers".to_owned()));
         }
         let (gpu, element_bytes) = (self.gpus.first(), size_of::<T>());
-        let source = gpu.borrow_buffer(source, element_bytes, "the source")?;
-        let destination = gpu.borrow_buffer(destination, element_bytes, "the destination")?;
+        let source = gpu.borrow_buffer((source, u64::MAX), element_bytes, "the source")?;
+        let destination =
+            gpu.borrow_buffer((destination, u64::MAX), element_bytes, "the destination")?;
         let moves =
             self.moves([&source, &destination].map(|it| it.bytes() / element_bytes as u64))?;
         let largest = moves.iter().flatten().max_by_key(|moved| moved.len());
@@ -206,7 +211,9 @@ impl PermutationBuilder {
             let name =
                 if kind.takes_blocks() { format!("block {index}") } else { "the array".to_owned() };
             let name = format!("{name}, of {:?},", block.extent);
-            if kind != Kind::CopyBlocks && (0..3).any(|axis| block.extent[axis] > extent[axis]) {
+            if kind != PermutationKind::CopyBlocks
+                && (0..3).any(|axis| block.extent[axis] > extent[axis])
+            {
                 return Err(Error::Invalid(format!(
                     "{name} is larger than the array of {extent:?}"
                 )));

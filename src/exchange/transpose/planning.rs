@@ -3,7 +3,8 @@
 use super::mover::TILED;
 use super::plan::Transpose;
 use super::shape::{MOST_PENCILS_A_DEVICE, Orientation, Schedule, Shape, Split};
-use crate::gpu::{Gpus, Precision};
+use super::tiles::precision_of;
+use crate::gpu::Gpus;
 use crate::grid::{Host, Store};
 use crate::tune::{JointTrial, Subject, Workload};
 use crate::{Effort, Error, Result, Tuner};
@@ -151,7 +152,7 @@ impl JointTrial for PlanTrial<'_> {
         let kernel = format!("pencils/{element_bytes}-byte/{devices}-devices/{ranks}-ranks");
         // A choice among a few says nothing of the others.
         let source = format!("{}{parts:?}{schedule:?}", TILED.source);
-        Subject::new(&kernel, &source, Precision::Single, extent)
+        Subject::new(&kernel, &source, precision_of(element_bytes), extent)
     }
 
     fn candidates(&self) -> Vec<Split> {

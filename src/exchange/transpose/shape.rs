@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::boxes::{BoxMove, Placement};
 use crate::gpu::{Gpus, TRANSFER_BYTES};
-use crate::grid::{Grid, Part};
+use crate::grid::{Grid, Part, even_start};
 use crate::{Axis, Error, Result};
 
 /// Each pair of pencils that meet costs a dispatch.
@@ -219,9 +219,7 @@ impl fmt::Display for Shape {
     }
 }
 
-/// Where each part starts, and the last ends. The last parts take what is left over, as in dtFFT and 2DECOMP.
+/// Where each part starts, and the last ends.
 fn cuts(cells: usize, parts: usize) -> Vec<usize> {
-    (0..=parts)
-        .map(|part| part * (cells / parts) + (part + cells % parts).saturating_sub(parts))
-        .collect()
+    (0..=parts).map(|part| even_start(part, parts, cells)).collect()
 }

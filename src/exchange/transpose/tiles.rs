@@ -29,6 +29,11 @@ pub(super) fn choose(
     Ok(Mover { element_bytes, tile })
 }
 
+/// What reports call elements of this size.
+pub(super) fn precision_of(element_bytes: usize) -> Precision {
+    if element_bytes == 4 { Precision::Single } else { Precision::Double }
+}
+
 /// Every tile of 4 to 16 KiB whose threads take 16 to 128 bytes each. Larger ones leave too few in flight.
 fn all(element_bytes: usize) -> Vec<Tile> {
     let sides = || (2..=8).map(|power| 1 << power);
@@ -96,7 +101,7 @@ impl Trial for TileTrial<'_> {
     fn subject(&self) -> Subject {
         let [read, written] = BoxMove::turning(self.extent).lanes(self.element_bytes);
         let kernel = format!("transpose/{}-byte/{read}-{written}-lanes", self.element_bytes);
-        Subject::new(&kernel, TILED.source, Precision::Single, self.extent)
+        Subject::new(&kernel, TILED.source, precision_of(self.element_bytes), self.extent)
     }
 
     fn candidates(&self) -> Vec<(Tile, Workgroup)> {

@@ -31,6 +31,19 @@ pub enum FaceMean {
 ///
 /// On a connected piece of the grid with no shift and no Dirichlet side, solvers give the answer of zero
 /// mean, and the right-hand side must balance. A cell with k = s = 0 needs f = 0, and gets u = 0.
+///
+/// ```
+/// use halocline::{Axis, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
+///
+/// // A rod that is held at 0 and 1.
+/// let grid = Grid::new(&Gpus::best()?, [10])?.spacing([0.1]);
+/// let ends = Sides::all(Condition::Dirichlet(0.0)).high(Axis::X, Condition::Dirichlet(1.0));
+/// let rod = Diffusion::new(&grid).conductivity(2.0).sides(ends).build()?;
+/// let mut u = grid.zeros()?;
+/// Solver::auto(&rod)?.solve(&grid.zeros()?, &mut u, Stop::relative_to_rhs(1e-12))?;
+/// assert!((u.download()?[2] - 0.25).abs() < 1e-10);
+/// # Ok::<(), halocline::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Diffusion {
     operator: Operator,
@@ -41,6 +54,12 @@ impl Deref for Diffusion {
     type Target = Operator;
 
     fn deref(&self) -> &Operator {
+        &self.operator
+    }
+}
+
+impl AsRef<Operator> for Diffusion {
+    fn as_ref(&self) -> &Operator {
         &self.operator
     }
 }

@@ -60,6 +60,12 @@ pub(super) struct DiffusionForm {
     pub pieces: Option<Arc<Pieces>>,
 }
 
+impl AsRef<Operator> for Operator {
+    fn as_ref(&self) -> &Operator {
+        self
+    }
+}
+
 impl Operator {
     fn unsurveyed(weights: Field, uniforms: Shared, form: Form, periodic: [bool; 3]) -> Self {
         let (survey, applying) = Default::default();

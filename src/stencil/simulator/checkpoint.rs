@@ -41,7 +41,7 @@ impl Simulator {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), which changes nothing, for a file that is missing or damaged,
     /// or has other cells, variables or parameters. Or a failure of a device.
-    pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<()> {
+    pub fn load_checkpoint(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let (path, grid) = (path.as_ref(), &self.kernels.grid);
         let (saved, arrays) = checkpoint::load::<Saved>(grid.gpus(), path, &self.contents())?;
         let (ours, theirs) = (&self.kernels.stencil.parameters, &saved.parameters);

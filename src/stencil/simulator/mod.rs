@@ -257,7 +257,7 @@ impl Simulator {
         self.kernels.grid.parts()
     }
 
-    /// The extent of the whole, as [`Grid::bounds`] gives it.
+    /// The bounds of the whole, as [`Grid::bounds`] gives them.
     pub fn bounds(&self) -> [[f64; 2]; 3] {
         self.kernels.grid.bounds()
     }

@@ -120,7 +120,7 @@ impl Deck {
     /// The longest deck that is read.
     pub const MAX_BYTES: usize = 16 << 20;
     /// The most states in a deck.
-    pub const MAX_STATES: usize = 10_000;
+    pub(crate) const MAX_STATES: usize = 10_000;
 
     /// Reads a deck: UTF-8, or UTF-16 with a byte-order mark.
     ///
@@ -143,6 +143,7 @@ impl Deck {
     ///
     /// # Errors
     /// [`Error::Deck`] if `bytes` passes [`Deck::MAX_BYTES`].
+    #[doc(hidden)]
     pub fn check_size(bytes: u64) -> Result<()> {
         if bytes <= Self::MAX_BYTES as u64 {
             return Ok(());
@@ -160,7 +161,7 @@ impl Deck {
     }
 
     /// The cells along x, y and, in a 3-D deck, z.
-    pub fn cells(&self) -> &[usize] {
+    pub fn extent(&self) -> &[usize] {
         &self.settings.mesh.cells[..self.settings.mesh.axes]
     }
 

@@ -25,14 +25,28 @@ impl Simulation {
     /// Writes the run as of its last whole step, even in the middle of the next. The file appears whole or
     /// not at all. All ranks call it, and rank 0 writes.
     ///
+    /// ```
+    /// use halocline::Gpus;
+    /// use halocline::tealeaf::{Deck, RunOptions, Simulation};
+    ///
+    /// let deck = Deck::parse(b"*tea\n state 1 density=2 energy=1\n tl_use_cg end_step=3\n *endtea")?;
+    /// let (gpus, options, folder) = (Gpus::best()?, RunOptions::default(), tempfile::tempdir()?);
+    /// let mut first = Simulation::new(&gpus, &deck, &options)?;
+    /// while first.steps() < 2 {
+    ///     first.advance()?;
+    /// }
+    /// first.save_checkpoint(folder.path().join("run.ckp"))?;
+    /// assert_eq!(Simulation::resume(&gpus, &deck, &options, folder.path().join("run.ckp"))?.steps(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// [`Error::Write`](crate::Error::Write), after which the run can go on, or a failure of a device.
     pub fn save_checkpoint(&self, path: impl AsRef<Path>) -> Result<()> {
         let problem = *self.fingerprint.get_or_init(|| fingerprint(&self.settings, &self.states));
-        let saved = Saved { problem, course: self.course.clone(), choices: self.tuner.export() };
-        // A step's right-hand side is the temperature at its start.
-        let temperature = if self.in_step.is_some() { &self.rhs } else { &self.temperature };
-        checkpoint::save(path.as_ref(), contents(&self.settings), saved, temperature)
+        let saved =
+            Saved { problem, course: self.course.clone(), choices: self.tuner.export_used() };
+        checkpoint::save(path.as_ref(), contents(&self.settings), saved, self.settled_temperature())
     }
 
     /// Goes on from a checkpoint, with the kernels' variants that it names wherever they apply.
@@ -54,7 +68,7 @@ impl Simulation {
         if saved.problem != fingerprint(&deck.settings, &deck.states) {
             return Err(checkpoint::refusal(
                 path,
-                "its deck had another extent, density or time step",
+                "its deck had other bounds, densities or time step",
             ));
         }
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(gpus));
@@ -64,6 +78,7 @@ impl Simulation {
         simulation.temperature.scatter(&arrays[0])?;
         simulation.solver.recall(&saved.course.solver);
         simulation.course = Course { solver: simulation.solver.memory(), ..saved.course };
+        simulation.earlier_steps = simulation.course.steps;
         simulation.fingerprint.get_or_init(|| saved.problem);
         Ok(simulation)
     }

@@ -91,6 +91,8 @@ pub struct Simulation {
     temperature: Field,
     solver: Solver,
     course: Course,
+    /// Those before a checkpoint, which [`Simulation::solve_time`] leaves out.
+    pub(super) earlier_steps: u64,
     /// The time that the step under way has had.
     in_step: Option<Duration>,
     pub(super) coefficient_time: Duration,
@@ -116,7 +118,7 @@ impl Simulation {
     /// Paints the deck's states on the device, and tunes and builds its solver.
     ///
     /// # Errors
-    /// [`Error::TooLarge`], before anything is allocated, for a grid that the device cannot hold.
+    /// [`Error::TooLarge`] for a grid that the device cannot hold.
     /// Otherwise as for [`Solver::new`].
     pub fn new(gpus: &Gpus, deck: &Deck, options: &RunOptions) -> Result<Self> {
         let settings = &deck.settings;
@@ -167,6 +169,7 @@ impl Simulation {
             in_step: None,
             coefficient_time,
             step_time: Duration::ZERO,
+            earlier_steps: 0,
             states: deck.states.clone(),
             fingerprint: OnceLock::new(),
             tuner,
@@ -176,7 +179,7 @@ impl Simulation {
     /// Does some tens of milliseconds of the next step, at most.
     ///
     /// # Errors
-    /// As for [`Solver::solve`], or [`Error::Invalid`] once the run is finished.
+    /// As for [`Solver::solve`], or [`Error::Invalid`] once the run is finished. A step that fails is undone.
     pub fn advance(&mut self) -> Result<Tick> {
         if self.is_finished() {
             return Err(Error::Invalid("the run is finished".to_owned()));
@@ -186,7 +189,7 @@ impl Simulation {
             self.start_step()?;
             self.in_step = Some(Duration::ZERO);
         }
-        let status = self.solver.advance()?;
+        let status = self.solver.advance().inspect_err(|_| self.abandon_step())?;
         let duration = self.in_step.unwrap_or_default() + started.elapsed();
         self.in_step = Some(duration);
         Ok(match status {
@@ -201,6 +204,18 @@ impl Simulation {
         // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
         self.rhs.copy_from(&self.temperature)?;
         self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
+    }
+
+    fn abandon_step(&mut self) {
+        // If the device has failed, the solve's error says so already.
+        if self.temperature.copy_from(&self.rhs).is_ok() {
+            self.in_step = None;
+        }
+    }
+
+    /// As of the last whole step. A step's right-hand side is the temperature at its start.
+    fn settled_temperature(&self) -> &Field {
+        if self.in_step.is_some() { &self.rhs } else { &self.temperature }
     }
 
     fn end_step(&mut self, report: Report, duration: Duration) -> Step {
@@ -281,13 +296,13 @@ impl Simulation {
         Ok(Summary {
             volume: cell * self.density.grid().cells() as f64,
             mass: cell * self.density.sum()?,
-            energy: cell * self.temperature.sum()?,
-            u: cell * self.density.dot(&self.temperature)?,
+            energy: cell * self.settled_temperature().sum()?,
+            u: cell * self.density.dot(self.settled_temperature())?,
         })
     }
 
     /// Compares the final `summary` with the published answer, if the deck asks and there is one.
-    pub fn check(&self, summary: &Summary) -> Option<Check> {
+    pub fn test_problem(&self, summary: &Summary) -> Option<Check> {
         self.published(summary.u)?.ok()
     }
 
@@ -310,8 +325,8 @@ impl Simulation {
 
 /// Cuts along y fall on multiples of `run`.
 fn split(gpus: &Gpus, deck: &Deck, run: usize, subdomains: Option<&[usize]>) -> Result<Grid> {
-    let axes = deck.cells().len();
-    let grid = Grid::with_extent(gpus, deck.cells())?
+    let axes = deck.extent().len();
+    let grid = Grid::with_extent(gpus, deck.extent())?
         .cuts_on(&[1, run, 1][..axes])?
         .subdomains(subdomains.unwrap_or(&[0; 3][..axes]))?;
     match deck.settings.halo_depth {

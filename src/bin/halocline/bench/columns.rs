@@ -78,12 +78,12 @@ impl Mpas {
         let sample = Atmosphere::new(levels, cells);
         let (mesh, mut coefficients) =
             (sample.mesh(columns)?, Coefficients::new(columns, Atmosphere::CONVENTION)?);
-        sample.upload(Array::THERMODYNAMICS, |array, values| coefficients.upload(array, values))?;
+        sample.upload(Array::THERMODYNAMICS, |array, values| coefficients.write(array, values))?;
         coefficients.compute(&mesh, sample.dts)?;
         let mut acoustic = steps.then(|| Acoustic::new(columns)).transpose()?;
         if let Some(acoustic) = &mut acoustic {
             sample.upload(&[Array::FORCING, Array::STATE].concat(), |array, values| {
-                acoustic.upload(array, values)
+                acoustic.write(array, values)
             })?;
         }
         Ok(Self { precision, sample, mesh, coefficients, acoustic })
@@ -113,15 +113,15 @@ impl Workload for Mpas {
         for array in inputs {
             let _: Vec<f64> =
                 transfer!(transfers, self.sample[array], |host| match &mut self.acoustic {
-                    Some(acoustic) => acoustic.upload(array, host),
-                    None => self.coefficients.upload(array, host),
+                    Some(acoustic) => acoustic.write(array, host),
+                    None => self.coefficients.write(array, host),
                 })?;
         }
         self.call()?;
         let agrees = expected.agrees(self.precision, |array, values| {
             let downloaded: Vec<f64> = transfer!(transfers, values, |host| match &self.acoustic {
-                Some(acoustic) => acoustic.download(array, host),
-                None => self.coefficients.download(array, host),
+                Some(acoustic) => acoustic.download_into(array, host),
+                None => self.coefficients.download_into(array, host),
             })?;
             values.copy_from_slice(&downloaded);
             Ok(())
@@ -183,7 +183,7 @@ impl Workload for Systems {
         })?;
         self.systems.factor_and_solve(&self.rhs, &mut self.solution)?;
         let answer: Vec<f64> =
-            transfer!(transfers, inputs[..count], |host| self.solution.download(host))?;
+            transfer!(transfers, inputs[..count], |host| self.solution.download_into(host))?;
         Ok((self.sample.is_solved_by(&answer, self.precision), transfers.spent))
     }
 }

@@ -21,11 +21,12 @@ impl<T: Element + From<u32> + PartialEq> Halos<T> {
 
     /// Whether every cell and ghost of this process holds the label of the cell that it stands for.
     pub fn is_filled(&self) -> Result<bool> {
-        let (depth, extent) = (self.array.depth(), self.grid.extent());
+        let (depth, extent) = (self.array.halo_depth(), self.grid.extent());
         for part in self.array.buffers().iter().map(|buffer| buffer.subdomain) {
             let [xs, ys, zs] = [0, 1, 2].map(|axis| {
                 let first = part.offset[axis] + extent[axis] - depth[axis] % extent[axis];
-                (first..first + part.cells[axis] + 2 * depth[axis]).map(move |at| at % extent[axis])
+                (first..first + part.extent[axis] + 2 * depth[axis])
+                    .map(move |at| at % extent[axis])
             });
             let rows = zs.flat_map(|z| ys.clone().map(move |y| (y, z)));
             let cells = rows.flat_map(|(y, z)| xs.clone().map(move |x| [x, y, z]));

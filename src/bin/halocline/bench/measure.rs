@@ -200,10 +200,10 @@ impl Rig<'_> {
         let mut pencils = Pencils::<T>::new(self.gpus, size).tuner(self.tuner.clone());
         if let Some(counts) = &self.arguments.subdomains {
             let parts = counts.for_axes(2).try_into();
-            pencils = pencils.parts(parts.map_err(|_| Failure::input("pencils are cut as PxQ"))?);
+            pencils = pencils.split(parts.map_err(|_| Failure::input("pencils are cut as PxQ"))?);
         }
         let pencils = pencils.build()?;
-        let (mut turn, [p, q]) = (Turn::new(&pencils, to)?, pencils.parts());
+        let (mut turn, [p, q]) = (Turn::new(&pencils, to)?, pencils.split());
         let iterations = if self.gpus.adapters().len() > 1 { 2 } else { self.calls() };
         let (seconds, ()) = self.timed(|| {
             self.gpus.batch(|| (0..iterations).try_for_each(|_| turn.transpose.run()))?;

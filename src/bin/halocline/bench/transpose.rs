@@ -21,7 +21,7 @@ impl<T: Element> Turn<T> {
     pub fn is_turned(&self) -> Result<bool> {
         let (stored, order) = (self.turned.stored(), self.turned.order());
         for part in stored.buffers().iter().map(|buffer| buffer.subdomain) {
-            let [across, down, _] = part.cells;
+            let [across, down, _] = part.extent;
             let is_right = |(index, value): (usize, &T)| {
                 let (place, mut cell) =
                     ([index % across, index / across % down, index / across / down], [0; 3]);

@@ -82,24 +82,25 @@ impl Run {
     ) -> Result<(), Failure> {
         let mut coefficients = Coefficients::new(&self.columns, convention)?;
         let (mut mesh, dts) = (Mesh::new(&self.columns), self.job.dts);
-        self.upload(Array::MESH, |array, values| mesh.upload(array, values))?;
+        self.upload(Array::MESH, |array, values| mesh.write(array, values))?;
         if kernel == ColumnKernel::Coefficients {
             coefficients.set_constants(self.job.constants()?)?;
-            self.upload(Array::THERMODYNAMICS, |array, values| coefficients.upload(array, values))?;
+            self.upload(Array::THERMODYNAMICS, |array, values| coefficients.write(array, values))?;
             self.kernel = self.timed(|| coefficients.compute(&mesh, dts))?;
-            return self
-                .save(Array::COEFFICIENTS, |array, values| coefficients.download(array, values));
+            return self.save(Array::COEFFICIENTS, |array, values| {
+                coefficients.download_into(array, values)
+            });
         }
 
         let (mut acoustic, small_step) = (Acoustic::new(&self.columns)?, self.job.small_step);
-        self.upload(Array::COEFFICIENTS, |array, values| coefficients.upload(array, values))?;
+        self.upload(Array::COEFFICIENTS, |array, values| coefficients.write(array, values))?;
         let state = if small_step > 1 { Array::STATE } else { &[] };
         self.upload(&[Array::FORCING, state].concat(), |array, values| {
-            acoustic.upload(array, values)
+            acoustic.write(array, values)
         })?;
         self.kernel = self.timed(|| acoustic.step(&mesh, &coefficients, dts, small_step))?;
         self.save(&[Array::STATE, &[Array::RthetaPpOld]].concat(), |array, values| {
-            acoustic.download(array, values)
+            acoustic.download_into(array, values)
         })
     }
 

@@ -61,12 +61,12 @@ fn write_dump(
     density: &[f64],
     temperature: &[f64],
 ) -> io::Result<()> {
-    let (count, [nx, ny, nz]) = (density.len(), super::padded(deck.cells(), 0));
+    let (count, [nx, ny, nz]) = (density.len(), super::padded(deck.extent(), 0));
     writeln!(file, "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET RECTILINEAR_GRID")?;
     writeln!(file, "DIMENSIONS {} {} {}", nx + 1, ny + 1, nz + 1)?;
-    for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate().take(deck.cells().len()) {
+    for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate().take(deck.extent().len()) {
         let (cells, origin, spacing) =
-            (deck.cells()[axis], deck.origin()[axis], deck.spacing()[axis]);
+            (deck.extent()[axis], deck.origin()[axis], deck.spacing()[axis]);
         writeln!(file, "{name}_COORDINATES {} double", cells + 1)?;
         write_values(file, (0..=cells).map(|index| origin + spacing * index as f64))?;
     }
