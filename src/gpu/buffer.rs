@@ -59,6 +59,8 @@ impl Gpu {
     /// A buffer that shaders can bind as storage or as a uniform.
     pub fn buffer(&self, bytes: u64) -> Result<Buffer> {
         use wgpu::BufferUsages as U;
+        // Made now, so that the first submission allocates and compiles nothing.
+        self.stamp()?;
         self.counted(bytes, U::STORAGE | U::UNIFORM | U::COPY_SRC | U::COPY_DST)
     }
 

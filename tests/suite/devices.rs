@@ -17,7 +17,13 @@ pub fn borrowed(required_features: wgpu::Features, required_limits: wgpu::Limits
 
 /// The best, in an instance of its own.
 pub fn adapter() -> wgpu::Adapter {
+    adapter_with_memory(None)
+}
+
+/// The same, which refuses buffers past this percentage of its memory.
+pub fn adapter_with_memory(percent: Option<u8>) -> wgpu::Adapter {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.memory_budget_thresholds.for_resource_creation = percent;
     (descriptor.backends, descriptor.flags) =
         (wgpu::Backends::PRIMARY, wgpu::InstanceFlags::empty());
     let instance = wgpu::Instance::new(descriptor.with_env());

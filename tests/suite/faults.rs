@@ -89,7 +89,7 @@ fn a_destroyed_device_fails_every_other_kind_of_work() {
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_memory_is_an_error_that_passes() {
-    // A software adapter's memory is the process's own.
+    // A software adapter's memory is the process's own. Most of a GPU's is left to the other tests.
     let is_software = GPUS.adapters()[0].is_software();
     in_own_process(
         if is_software {
@@ -99,7 +99,8 @@ fn running_out_of_memory_is_an_error_that_passes() {
         },
         || {
             // The memory of a borrowed device is not known, so nothing is refused beforehand.
-            let gpus = devices::borrowed(wgpu::Features::empty(), wgpu::Limits::default());
+            let adapter = devices::adapter_with_memory((!is_software).then_some(25));
+            let gpus = devices::on(&adapter, wgpu::Features::empty(), wgpu::Limits::default());
             let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
             let (mut solver, stop) =
                 (case.solver(Method::Cg, Preconditioner::None), Stop::relative_to_rhs(1e-6));
