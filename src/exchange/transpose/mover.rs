@@ -94,6 +94,11 @@ impl Mover {
         gpu.dispatch(&*gpu.pipeline(&shader)?, &buffers, groups)
     }
 
+    /// In a command's units: the heaviest update of a cell reads and writes 200 bytes.
+    pub fn cost(self, elements: usize) -> u64 {
+        elements as u64 * self.element_bytes as u64 / 100
+    }
+
     fn straight(self, lanes: [usize; 2]) -> Shader {
         self.shader(STRAIGHT, lanes)
             .constant("THREADS", STRAIGHT_THREADS)

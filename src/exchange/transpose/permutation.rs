@@ -187,7 +187,7 @@ impl PermutationBuilder {
         let mover = tiles::choose((&self.gpus, &self.tuner), &largest, element_bytes)?;
         let command = |moved: &BoxMove| {
             let dispatch = mover.dispatch(gpu, moved, [&source, &destination])?;
-            Ok(Command::new(vec![dispatch], moved.len() as u64 / 4))
+            Ok(Command::new(vec![dispatch], mover.cost(moved.len())))
         };
         let commands = moves.iter().map(|moved| moved.as_ref().map(command).transpose());
         Ok(Permutation { commands: commands.collect::<Result<_>>()?, gpus: self.gpus.clone() })

@@ -209,8 +209,11 @@ impl Binder<'_> {
                 &parcel.moved,
                 buffers,
             )?);
-            elements += parcel.moved.len() as u64;
+            elements += parcel.moved.len();
         }
-        Ok((elements > 0).then(|| Command::new(dispatches, elements / 4)).into_iter().collect())
+        Ok((elements > 0)
+            .then(|| Command::new(dispatches, self.mover.cost(elements)))
+            .into_iter()
+            .collect())
     }
 }
