@@ -16,7 +16,9 @@ from dataclasses import dataclass
 
 COLUMN_KERNELS = "coefficients acoustic tridiagonal"
 JOBS = [
-    "cg chebyshev ppcg multigrid",
+    "cg chebyshev multigrid",
+    "chebyshev --subdomains 2x2",
+    "chebyshev --precision single",
     f"{COLUMN_KERNELS} --precision single",
     f"{COLUMN_KERNELS} --precision double",
     "shallow-water --precision single",

@@ -151,8 +151,9 @@ fn blockings(system: &System) -> Vec<Blocking> {
     let (width, depth, groups) = match (gpus.lead().kind, partition.most_cells_a_site()) {
         (AdapterKind::Software, _) => (64, 4, 32),
         (_, ..250_000) => (64, 8, 256),
-        // Depth 12 takes over 200 registers a thread in f64.
+        // Depth 12 takes over 200 registers a thread in f64, and half as many in f32.
         (AdapterKind::Discrete, ..4_000_000) => (128, 12, 256),
+        (AdapterKind::Discrete, _) if system.precision().bytes() == 4 => (128, 16, 384),
         (AdapterKind::Discrete, _) => (128, 12, 512),
         _ => (128, 6, 256),
     };
@@ -166,9 +167,10 @@ fn blockings(system: &System) -> Vec<Blocking> {
         }
     }
     blockings.retain(|b| partition.cut_halo().is_none_or(|halo| b.depth as usize <= halo));
+    // It is the threads of all workgroups together that must fill the device.
+    let sizes = |b: &Blocking| [b.width, b.width * b.groups];
     blockings.sort_by_key(|b| {
-        2 * distance([b.width, b.depth], [default.width, default.depth])
-            + distance([b.groups], [default.groups])
+        3 * distance([b.depth], [default.depth]) + distance(sizes(b), sizes(&default))
     });
     blockings
 }
@@ -179,7 +181,7 @@ fn marchings(system: &System) -> Vec<Marching> {
         (AdapterKind::Software, true) => (64, 1, 4, 16),
         (AdapterKind::Software, false) => (16, 16, 2, 16),
         (AdapterKind::Discrete, true) => (64, 1, 4, 4096),
-        (AdapterKind::Discrete, false) => (32, 16, 2, 512),
+        (AdapterKind::Discrete, false) => (16, 16, 2, 1024),
         (_, true) => (128, 1, 4, 512),
         (_, false) => (16, 16, 2, 256),
     };
