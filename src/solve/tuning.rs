@@ -215,7 +215,7 @@ impl Trial for SolverTrial<'_> {
         // The rig may have fewer rows than the job.
         let scale = self.system.grid().partition().most_cells_a_site() as f64
             / rig.system.grid().cells() as f64;
-        Ok(Workload { calls: workload.calls / scale, bytes: workload.bytes * scale, ..workload })
+        Ok(workload.scaled(scale))
     }
 }
 

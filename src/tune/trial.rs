@@ -122,6 +122,11 @@ impl Workload {
         let timed = vec![call; calls].concat();
         Self { reset: Program::new(), timed, calls: calls as f64, bytes }
     }
+
+    /// Has it reported as a job that is `scale` times as large as the sample.
+    pub(crate) fn scaled(self, scale: f64) -> Self {
+        Self { calls: self.calls / scale, bytes: self.bytes * scale, ..self }
+    }
 }
 
 impl fmt::Debug for Workload {

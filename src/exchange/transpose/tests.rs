@@ -1,8 +1,10 @@
 use super::boxes::{BoxMove, Placement};
 use super::shape::{Schedule, Shape, Split};
+use super::tiles::TileTrial;
 use super::{Transpose, agrees_with_host};
 use crate::gpu::testing::test_gpus;
 use crate::grid::{Host, Store};
+use crate::tune::{Trial, fitting};
 use crate::{Effort, Gpus, Tuner};
 
 #[test]
@@ -10,6 +12,14 @@ fn tiles_turn_arrays_as_the_host_does() {
     // A software adapter compiles too slowly for all of them.
     let step = if test_gpus().first().adapter.is_software() { 13 } else { 1 };
     assert!(agrees_with_host(test_gpus(), |count| (0..count).step_by(step).collect()).unwrap());
+}
+
+#[test]
+fn a_tile_is_reported_for_the_whole_array_and_not_for_its_sample() {
+    let mut trial = TileTrial::new(test_gpus(), [16_384, 16_384, 1], 8);
+    let workload = trial.workload(fitting(test_gpus(), trial.candidates())[0]).unwrap();
+    assert_eq!(workload.bytes, 2.0 * 8.0 * 16_384.0 * 16_384.0);
+    assert!(workload.calls < 1.0, "{workload:?}");
 }
 
 fn pairs(moves: &[BoxMove]) -> Vec<[usize; 2]> {

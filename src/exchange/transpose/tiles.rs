@@ -18,7 +18,7 @@ pub(super) fn choose(
     element_bytes: usize,
 ) -> Result<Mover> {
     let typical = typical.simplified();
-    let trial = TileTrial { gpus, extent: typical.extent, element_bytes, scratch: None };
+    let trial = TileTrial::new(gpus, typical.extent, element_bytes);
     let tile = match fitting(gpus, trial.candidates()).first() {
         Some(&tile) if !typical.turns() => tile,
         _ => {
@@ -67,7 +67,7 @@ pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) 
         [(4, [4, 4]), (4, [2, 1]), (4, [1, 4]), (8, [2, 2]), (8, [1, 1]), (16, [1, 1])]
     {
         let extent = [256 + read, 256 + written, 1];
-        let mut trial = TileTrial { gpus, extent, element_bytes, scratch: None };
+        let mut trial = TileTrial::new(gpus, extent, element_bytes);
         let tiles = fitting(gpus, trial.candidates());
         for index in pick(tiles.len()) {
             agrees &= trial.verify(tiles[index])?;
@@ -76,7 +76,7 @@ pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) 
     Ok(agrees)
 }
 
-struct TileTrial<'a> {
+pub(super) struct TileTrial<'a> {
     gpus: &'a Gpus,
     /// Of a simplified move.
     extent: [usize; 3],
@@ -85,7 +85,11 @@ struct TileTrial<'a> {
     scratch: Option<[Buffer; 2]>,
 }
 
-impl TileTrial<'_> {
+impl<'a> TileTrial<'a> {
+    pub fn new(gpus: &'a Gpus, extent: [usize; 3], element_bytes: usize) -> Self {
+        Self { gpus, extent, element_bytes, scratch: None }
+    }
+
     fn command(&self, tile: Tile, moved: &BoxMove, buffers: [&Buffer; 2]) -> Result<Command> {
         let mover = Mover { element_bytes: self.element_bytes, tile };
         Ok(Command::new(
@@ -149,6 +153,7 @@ impl Trial for TileTrial<'_> {
             }
         };
         let call = vec![self.command(tile, &moved, [&source, &destination])?];
-        Ok(Workload::repeating(call, (2 * most / bytes).min(64), 2.0 * bytes as f64))
+        let scale = self.extent.iter().product::<usize>() as f64 / moved.len() as f64;
+        Ok(Workload::repeating(call, (2 * most / bytes).min(64), 2.0 * bytes as f64).scaled(scale))
     }
 }
