@@ -74,8 +74,7 @@ fn by_multigrid(run: Run) {
     let deck = Deck::parse(&std::fs::read(&run.deck).unwrap()).unwrap();
     let (_, expected) = read_npy(&run.deck.with_extension("u.npy"));
     let [whole, parted] = [[1, 1], [deck.extent()[0].min(3), 2]].map(|split| {
-        let mut options = RunOptions::default();
-        (options.method, options.subdomains) = (Some(Method::Multigrid), Some(split.into()));
+        let options = RunOptions::default().method(Method::Multigrid).subdomains(split);
         let (mut simulation, mut most) = (Simulation::new(&GPUS, &deck, &options).unwrap(), 0);
         while !simulation.is_finished() {
             if let Tick::Stepped(step) = simulation.advance().unwrap() {

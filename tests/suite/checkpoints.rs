@@ -51,8 +51,8 @@ fn every_solver_resumes_to_the_same_bits() {
     for solver in ["tl_use_cg", "tl_use_chebyshev", "tl_use_ppcg"] {
         assert_resumes(&GPUS, &format!("{solver} {accelerated}"), &RunOptions::default());
     }
-    let mut options = RunOptions::default();
-    (options.method, options.precision) = (Some(halocline::Method::Multigrid), Precision::Single);
+    let options =
+        RunOptions::default().method(halocline::Method::Multigrid).precision(Precision::Single);
     assert_resumes(&TWO_GPUS, "", &options);
 }
 
@@ -66,8 +66,7 @@ fn a_run_goes_on_with_another_split_solver_and_end_but_no_other_problem() {
         first.advance().unwrap();
     }
     first.save_checkpoint(&path).unwrap();
-    let mut split = options.clone();
-    split.subdomains = Some(vec![3, 2]);
+    let split = options.clone().subdomains([3, 2]);
     let longer = deck(&format!("tl_use_cg end_step=5 {tight}"));
     let resumed = Simulation::resume(&TWO_GPUS, &longer, &split, &path).unwrap();
     assert_close(&finished(resumed), &direct_answer(5, false).1, 1e-11);

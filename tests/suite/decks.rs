@@ -103,8 +103,7 @@ fn inverse_density_and_the_summary_follow_the_equations() {
 fn single_precision_and_auto_solve_a_deck_that_asks_for_too_much() {
     let (_, expected) = direct_answer(3, false);
     for method in [Method::Auto, Method::Jacobi, Method::Cg, Method::Chebyshev, Method::Ppcg] {
-        let mut options = RunOptions::default();
-        (options.method, options.precision) = (Some(method), Precision::Single);
+        let options = RunOptions::default().method(method).precision(Precision::Single);
         let (simulation, _) = run("tl_eps=1e-15 tl_max_iters=10000", &options);
         assert_close(&simulation.temperature().download().unwrap(), &expected, 2e-5);
     }

@@ -80,8 +80,7 @@ fn square_deck(side: usize) -> Deck {
 #[test]
 fn the_hungriest_deck_takes_under_14_fields() {
     let gpus = Gpus::best().unwrap();
-    let mut options = RunOptions::default();
-    options.tuner = Some(halocline::Tuner::new(halocline::Effort::Off));
+    let options = RunOptions::default().tuner(halocline::Tuner::new(halocline::Effort::Off));
     Simulation::new(&gpus, &square_deck(600), &options).unwrap();
     assert!(gpus.usage().peak_bytes <= 14 * 600 * 600 * 8, "{:?}", gpus.usage());
 }

@@ -49,7 +49,7 @@ pub fn run(
         "first_step": simulation.steps() + 1,
         "solver": simulation.solver().method(),
         "variant": simulation.solver().variant(),
-        "precision": gpus.arithmetic(options.precision),
+        "precision": gpus.arithmetic(arguments.device.precision()),
         "subdomains": simulation.temperature().grid().split(),
     }));
     let setup = started.elapsed().saturating_sub(simulation.solve_time());
@@ -93,11 +93,13 @@ pub fn options(
     device: &Device,
     tuner: Tuner,
 ) -> RunOptions {
-    let mut options = RunOptions::default();
-    options.method = solver.map(Into::into);
-    options.subdomains = subdomains.as_ref().map(|counts| counts.for_axes(deck.extent().len()));
-    options.precision = device.precision();
-    options.tuner = Some(tuner);
+    let mut options = RunOptions::default().precision(device.precision()).tuner(tuner);
+    if let Some(solver) = solver {
+        options = options.method(solver.into());
+    }
+    if let Some(counts) = subdomains {
+        options = options.subdomains(counts.for_axes(deck.extent().len()));
+    }
     options
 }
 

@@ -72,8 +72,7 @@ impl Simulation {
             ));
         }
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(gpus));
-        let options =
-            RunOptions { tuner: Some(tuner.with_choices(&saved.choices)?), ..options.clone() };
+        let options = options.clone().tuner(tuner.with_choices(&saved.choices)?);
         let mut simulation = Self::new(gpus, deck, &options)?;
         simulation.temperature.scatter(&arrays[0])?;
         simulation.solver.recall(&saved.course.solver);

@@ -1,6 +1,7 @@
 //! A deck's time loop, on the device.
 
 mod checkpoint;
+mod options;
 
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -12,26 +13,13 @@ use super::mesh::Painter;
 use super::{Check, Deck};
 use crate::solve::Memory;
 use crate::{
-    Diffusion, Error, FaceMean, Field, Gpus, Grid, Method, Precision, Progress, Report, Result,
-    Solver, Status, Tuner, Verdict,
+    Diffusion, Error, FaceMean, Field, Gpus, Grid, Progress, Report, Result, Solver, Status, Tuner,
+    Verdict,
 };
+pub use options::RunOptions;
 
 /// Density, right-hand side and temperature.
 const OWN_FIELDS: usize = 3;
-
-/// What the caller decides about a run, as against the deck.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct RunOptions {
-    /// Overrides the deck's solver.
-    pub method: Option<Method>,
-    /// Double by default.
-    pub precision: Precision,
-    /// As in [`SolverOptions::tuner`](crate::SolverOptions::tuner).
-    pub tuner: Option<Tuner>,
-    /// As in [`Grid::subdomains`]. By default they are chosen.
-    pub subdomains: Option<Vec<usize>>,
-}
 
 /// Sums over the mesh, with V the volume of a cell.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
