@@ -151,7 +151,7 @@ fn blockings(system: &System) -> Vec<Blocking> {
     let (width, depth, groups) = match (gpus.lead().kind, partition.most_cells_a_site()) {
         (AdapterKind::Software, _) => (64, 4, 32),
         (_, ..250_000) => (64, 8, 256),
-        // Depth 12 takes over 200 registers a thread in f64, and half as many in f32.
+        // Depth 12 takes over 200 registers a thread in f64. f32 leaves room for more steps.
         (AdapterKind::Discrete, ..4_000_000) => (128, 12, 256),
         (AdapterKind::Discrete, _) if system.precision().bytes() == 4 => (128, 16, 384),
         (AdapterKind::Discrete, _) => (128, 12, 512),
