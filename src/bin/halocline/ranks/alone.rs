@@ -9,7 +9,7 @@ pub struct Ranks;
 
 impl Ranks {
     pub fn join() -> Result<Self, Failure> {
-        if super::is_launched() {
+        if super::launched_processes().is_some() {
             return Err(Failure::input(
                 "this halocline was built without MPI, so each process would do the whole job; \
                  build it with `--features mpi`",

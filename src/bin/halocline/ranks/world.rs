@@ -3,6 +3,7 @@
 use halocline::Gpus;
 use halocline::mpi::environment::Universe;
 use halocline::mpi::traits::{Communicator, CommunicatorCollectives, Root};
+use halocline::mpi::{self, Threading};
 
 use crate::devices::Choice;
 use crate::failure::Failure;
@@ -12,7 +13,19 @@ pub struct Ranks(Option<Universe>);
 
 impl Ranks {
     pub fn join() -> Result<Self, Failure> {
-        Ok(Self(super::is_launched().then(halocline::mpi::initialize).flatten()))
+        let Some(launched) = super::launched_processes() else { return Ok(Self(None)) };
+        // Drivers start threads of their own, and only this one calls MPI.
+        let (universe, _) =
+            mpi::initialize_with_threading(Threading::Funneled).expect("nothing else starts MPI");
+        if universe.world().size() == 1 {
+            let library = mpi::environment::library_version().unwrap_or_default();
+            let library = library.split([',', '\n']).next().unwrap_or_default();
+            return Err(Failure::input(format!(
+                "{launched} processes were launched, but MPI finds this one alone, so each would do \
+                 the whole job; use the launcher of the MPI that halocline was built with: {library}"
+            )));
+        }
+        Ok(Self(Some(universe)))
     }
 
     /// The lead alone prints, and writes files.
