@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::command::Recording;
 use super::{Buffer, Command, Gpu, Readback};
 use crate::Result;
 
@@ -38,20 +39,41 @@ impl Timer {
     pub fn seconds(&mut self, commands: &[Command]) -> Result<f64> {
         self.gpu.wait(None)?;
         let started = Instant::now();
-        let Some(clock) = &mut self.clock else {
-            self.gpu.wait(Some(self.gpu.submit(commands)?))?;
-            return Ok(started.elapsed().as_secs_f64());
-        };
-        self.gpu.submit_with(|recording| {
-            recording.compute(commands, Some(&clock.queries));
-            recording.encoder.resolve_query_set(&clock.queries, 0..2, clock.resolved.raw(), 0);
-        })?;
-        clock.readback.request(&clock.resolved, 0..16)?;
-        let [begin, end] = clock.readback.receive(bytemuck::pod_read_unaligned::<[u64; 2]>)?;
+        let queries = self.clock.as_ref().map(|clock| &clock.queries);
+        self.gpu.wait(Some(self.gpu.submit_with(|it| it.compute(commands, queries))?))?;
         let wall = started.elapsed().as_secs_f64();
+        let Some(clock) = &mut self.clock else { return Ok(wall) };
         let period = f64::from(self.gpu.queue.get_timestamp_period());
-        let seconds = end.wrapping_sub(begin) as f64 * period * 1e-9;
-        // A counter can wrap or be reset in between.
-        Ok(if seconds > 0.0 { seconds.min(wall) } else { wall })
+        let seconds = ticks_between(clock.timestamps()?).map(|ticks| ticks as f64 * period * 1e-9);
+        Ok(seconds.map_or(wall, |seconds| seconds.min(wall)))
+    }
+}
+
+impl DeviceClock {
+    /// Call once the submission that takes them has ended. Before that, Metal resolves stale values.
+    fn timestamps(&mut self) -> Result<[u64; 2]> {
+        let Self { queries, resolved, readback } = self;
+        let resolve = |recording: &mut Recording<'_>| {
+            recording.compute([], None);
+            recording.encoder.resolve_query_set(queries, 0..2, resolved.raw(), 0);
+        };
+        readback.request_after(resolve, resolved, 0..16)?;
+        readback.receive(bytemuck::pod_read_unaligned)
+    }
+}
+
+/// A counter can be reset in between, and Metal gives 0 or all ones for a timestamp that it missed.
+fn ticks_between([begin, end]: [u64; 2]) -> Option<u64> {
+    (0 < begin && begin < end && end < u64::MAX).then(|| end - begin)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn missed_timestamps_give_no_time() {
+        assert_eq!(super::ticks_between([5, 12]), Some(7));
+        for missed in [[0, 0], [0, 12], [5, 0], [12, 5], [5, u64::MAX], [u64::MAX, 5]] {
+            assert_eq!(super::ticks_between(missed), None);
+        }
     }
 }
