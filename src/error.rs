@@ -6,15 +6,23 @@ use std::time::Duration;
 /// The result of anything here that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const HOW_TO_GET_AN_ADAPTER: &str = if cfg!(windows) {
+    "Install your GPU's driver; DX12 needs Windows 10 or later"
+} else if cfg!(target_vendor = "apple") {
+    "Metal is part of the system, but a virtual machine or a sandbox can hide it"
+} else {
+    "Install your GPU's Vulkan driver or, to run on the CPU, Mesa's (Debian and Ubuntu: apt-get install \
+     mesa-vulkan-drivers libvulkan1)"
+};
+
 /// Everything that can go wrong. The messages say what was asked, what is possible and what to change.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The machine has no adapter that runs compute shaders.
     #[error(
-        "no GPU adapter was found. Install your GPU's Vulkan driver or, to run on the CPU, Mesa's \
-         (Debian and Ubuntu: apt-get install mesa-vulkan-drivers libvulkan1). If WGPU_BACKEND is \
-         set, check that it names a backend this machine has"
+        "no GPU adapter was found. {HOW_TO_GET_AN_ADAPTER}. If WGPU_BACKEND is set, check that it names \
+         a backend this machine has"
     )]
     NoAdapter,
 
@@ -80,6 +88,8 @@ pub enum Error {
         path: PathBuf,
         /// What the system reported.
         message: String,
+        /// Where the new file is, if it was finished and only its sync or its rename failed.
+        kept: Option<PathBuf>,
     },
 
     /// An argument cannot be used.

@@ -47,6 +47,8 @@ pub mod tealeaf;
 mod translation_tests;
 pub mod tune;
 mod whole_file;
+#[cfg(test)]
+mod whole_file_tests;
 
 pub use error::{Error, Result};
 pub use exchange::{Corners, Element, HaloArray, HaloExchange, transpose};

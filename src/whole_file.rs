@@ -3,8 +3,20 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
+
+/// The pauses between tries, in all about a second. A virus scanner or an indexer holds a file for less.
+const PAUSES_MS: [u64; 6] = [10, 30, 70, 150, 300, 500];
+
+/// A finished file that could not take its place.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; the finished file is kept as {}", kept.display())]
+pub(crate) struct Stranded {
+    pub cause: io::Error,
+    pub kept: PathBuf,
+}
 
 /// The file that writing to `path` replaces: through a link, what that points to.
 pub(crate) fn resolved(path: &Path) -> io::Result<PathBuf> {
@@ -30,9 +42,64 @@ pub(crate) fn begin(path: &Path) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Renames `file` to `path` once it is on the disk.
-pub(crate) fn commit(file: NamedTempFile, path: &Path) -> io::Result<()> {
-    file.as_file().sync_data()?;
-    file.persist(resolved(path)?)?;
-    Ok(())
+/// Renames `file` to `path` once it is on the disk. Windows refuses while `path` is open.
+pub(crate) fn commit(file: NamedTempFile, path: &Path) -> Result<(), Stranded> {
+    commit_after(File::sync_data, file, path)
+}
+
+/// The same, with another way to sync.
+pub(crate) fn commit_after(
+    sync: impl Fn(&File) -> io::Result<()>,
+    mut file: NamedTempFile,
+    path: &Path,
+) -> Result<(), Stranded> {
+    file.disable_cleanup(true);
+    let synced =
+        retried(is_transient, || sync(file.as_file()).or_else(|e| plain_sync(file.as_file(), e)));
+    // This closes it, which some shares need for a rename.
+    let kept = file.into_temp_path().to_path_buf();
+    let renamed = synced.and_then(|()| retried(|_| true, || fs::rename(&kept, resolved(path)?)));
+    renamed.map_err(|cause| Stranded { cause, kept })
+}
+
+fn retried(
+    may_pass: fn(&io::Error) -> bool,
+    attempt: impl Fn() -> io::Result<()>,
+) -> io::Result<()> {
+    for pause in PAUSES_MS {
+        match attempt() {
+            Err(error) if may_pass(&error) => std::thread::sleep(Duration::from_millis(pause)),
+            outcome => return outcome,
+        }
+    }
+    attempt()
+}
+
+/// A sync that has lost data says so only once, so after any other error a second one proves nothing.
+fn is_transient(error: &io::Error) -> bool {
+    use io::ErrorKind::{Interrupted, PermissionDenied, ResourceBusy, TimedOut, WouldBlock};
+    matches!(error.kind(), Interrupted | PermissionDenied | ResourceBusy | TimedOut | WouldBlock)
+}
+
+/// What is left to do after a sync has failed with `error`. On macOS `sync_data` also flushes the drive,
+/// which most shares refuse. A file system that has no sync at all is taken as it is.
+#[cfg(unix)]
+fn plain_sync(file: &File, error: io::Error) -> io::Result<()> {
+    use rustix::io::Errno;
+    let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOSYS, Errno::INVAL, Errno::NOTTY];
+    if !Errno::from_io_error(&error).is_some_and(|errno| refusals.contains(&errno)) {
+        return Err(error);
+    }
+    Ok(rustix::fs::fsync(file)
+        .or_else(|errno| refusals.contains(&errno).then_some(()).ok_or(errno))?)
+}
+
+/// Windows has one kind of sync. A file system that refuses it is taken as it is.
+#[cfg(not(unix))]
+fn plain_sync(_: &File, error: io::Error) -> io::Result<()> {
+    const INVALID_FUNCTION: i32 = 1;
+    const NOT_SUPPORTED: i32 = 50;
+    matches!(error.raw_os_error(), Some(INVALID_FUNCTION | NOT_SUPPORTED))
+        .then_some(())
+        .ok_or(error)
 }

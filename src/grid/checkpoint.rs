@@ -1,8 +1,9 @@
 //! The file that holds a run's arrays and state, whatever its split. `docs/checkpoints.md` gives its format.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -53,11 +54,19 @@ pub(crate) fn save(
             put(chunk.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().as_flattened())?;
         }
         file.write_all(&checksum.finalize().to_le_bytes())?;
-        whole_file::commit(file, path)
+        io::Result::Ok(file)
     };
-    let outcome = || Ok(write().map_err(|error| error.to_string()));
-    let outcome = field.grid().gpus().lead_decides(outcome)?;
-    outcome.map_err(|message| Error::Write { path: path.to_owned(), message })
+    let commit = || {
+        let file = write().map_err(|error| (error.to_string(), None))?;
+        // JSON carries it to the other ranks, and takes any name as an `OsString`.
+        whole_file::commit(file, path).map_err(|it| (it.to_string(), Some(OsString::from(it.kept))))
+    };
+    let outcome = field.grid().gpus().lead_decides(|| Ok(commit()))?;
+    outcome.map_err(|(message, kept)| Error::Write {
+        path: path.to_owned(),
+        message,
+        kept: kept.map(PathBuf::from),
+    })
 }
 
 /// The state on every rank, and the arrays on rank 0. On the others they are empty.

@@ -40,7 +40,11 @@ impl<'a> Store<'a> {
         let path = self.directory.join(FILE_NAME);
         let mut file = whole_file::begin(&path)?;
         file.write_all(choices.text().as_bytes())?;
-        whole_file::commit(file, &path)
+        // A choice can be made again, so it leaves no stray file.
+        whole_file::commit(file, &path).map_err(|stranded| {
+            fs::remove_file(stranded.kept).ok();
+            stranded.cause
+        })
     }
 
     /// A missing or damaged file holds none. Another release's file is an error, so it is left alone.

@@ -40,6 +40,18 @@ impl Failure {
         Self::new(130, "interrupted")
     }
 
+    /// Goes through all `outcomes`, and fails with the first failure's status and every message, since
+    /// each may name a file that was kept.
+    pub fn of_all(outcomes: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let joined = outcomes.into_iter().filter_map(Result::err).reduce(|all, next| {
+            match all.message.contains(&next.message) {
+                true => all,
+                false => Self { message: format!("{}\n{}", all.message, next.message), ..all },
+            }
+        });
+        joined.map_or(Ok(()), Err)
+    }
+
     /// Says where it happened.
     pub fn at(self, place: impl Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }

@@ -35,9 +35,9 @@ impl Output {
     }
 
     pub fn commit(self) -> Result<(), Failure> {
-        let file = self.file.into_inner().map_err(io::Error::from);
-        file.and_then(|file| whole_file::commit(file, &self.path))
-            .map_err(|error| Failure::writing(&self.path, error))
+        let Self { path, file } = self;
+        let file = file.into_inner().map_err(|error| Failure::writing(&path, error.error()))?;
+        whole_file::commit(file, &path).map_err(|stranded| Failure::writing(&path, stranded))
     }
 }
 

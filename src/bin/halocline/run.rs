@@ -1,12 +1,12 @@
 //! `halocline run`: a deck from its file to its outputs.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use halocline::Tuner;
 use halocline::tealeaf::{Deck, Profile, RunOptions, Simulation, Step, Summary, TeaOut, Tick};
+use halocline::{Error, Tuner};
 use serde_json::json;
 
 use crate::arguments::{self, Counts, Device, SolverName};
@@ -74,7 +74,7 @@ pub fn run(
             "total": started.elapsed().as_secs_f64(),
         },
     }));
-    outcome.and(recorded)
+    Failure::of_all([outcome, recorded])
 }
 
 fn check_files(arguments: &arguments::Run) -> Result<(), Failure> {
@@ -131,6 +131,8 @@ struct Run<'a> {
     log_path: PathBuf,
     /// A log that has lost a line must not be committed.
     log_is_whole: bool,
+    /// The latest checkpoint, if it could not take its place.
+    stranded_checkpoint: Option<PathBuf>,
     dumps: Dumps,
     profile: Profile,
     iterations: Vec<u32>,
@@ -175,6 +177,7 @@ impl<'a> Run<'a> {
             log,
             log_path,
             log_is_whole: true,
+            stranded_checkpoint: None,
             profile: Profile::default(),
             iterations: Vec::new(),
             inner_iterations: Vec::new(),
@@ -227,9 +230,22 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn save_checkpoint(&self, console: &Console) -> Result<(), Failure> {
+    fn save_checkpoint(&mut self, console: &Console) -> Result<(), Failure> {
         let Some(path) = &self.arguments.checkpoint else { return Ok(()) };
-        self.simulation.save_checkpoint(path)?;
+        let saved = self.simulation.save_checkpoint(path);
+        let superseded = match &saved {
+            Ok(()) => self.stranded_checkpoint.take(),
+            Err(Error::Write { kept: Some(kept), .. }) => {
+                self.stranded_checkpoint.replace(kept.clone())
+            }
+            Err(_) => None,
+        };
+        let is_lead = self.log.is_some();
+        // A long run would otherwise fill the disk with them.
+        if let Some(superseded) = superseded.filter(|_| is_lead) {
+            fs::remove_file(superseded).ok();
+        }
+        saved?;
         console.remark(&format!("saved step {} in {}\n", self.simulation.steps(), path.display()));
         Ok(())
     }
@@ -293,11 +309,11 @@ impl<'a> Run<'a> {
         ));
         check.iter().for_each(|check| console.line(check));
 
-        let saved = self.save().and(self.save_checkpoint(console));
+        let saved = Failure::of_all([self.save(), self.save_checkpoint(console)]);
         self.profile.total = started.elapsed();
         let profile = self.profile;
-        self.record(|log, simulation| log.end(simulation, check.as_ref(), &profile))?;
-        saved?;
+        let ended = self.record(|log, simulation| log.end(simulation, check.as_ref(), &profile));
+        Failure::of_all([saved, ended])?;
         if ![summary.volume, summary.mass, summary.energy, summary.u]
             .iter()
             .all(|sum| sum.is_finite())
@@ -322,11 +338,7 @@ impl<'a> Run<'a> {
             (self.deck.extent(), self.deck.origin(), &self.deck.spacing());
         let image = Image { name: "temperature", values: &values, cells, origin, spacing };
         // One file's failure is no reason to lose the others.
-        self.arguments
-            .save
-            .iter()
-            .map(|destination| destination.save(&image))
-            .fold(Ok(()), Result::and)
+        Failure::of_all(self.arguments.save.iter().map(|destination| destination.save(&image)))
     }
 
     /// Commits the log, with the failure if there was one, and the list of dumps. An interrupted run
@@ -351,6 +363,6 @@ impl<'a> Run<'a> {
                 || self.arguments.checkpoint.is_some());
         let committed =
             self.log.filter(|_| keeps_log).map_or(noted, |log| log.into_inner().commit());
-        (self.simulation, committed.and(self.dumps.write_list()))
+        (self.simulation, Failure::of_all([committed, self.dumps.write_list()]))
     }
 }

@@ -46,16 +46,19 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     if kernel == ColumnKernel::Coefficients {
         run.output.add("convention", &[], [key])?;
     }
+    // The result may replace an input, which Windows allows only once that is closed.
+    let Job { precision, levels, cells, .. } = run.job;
+    drop(run.job);
     run.output.commit()?;
 
     let (convention, path) = (convention_name(key), arguments.save.display());
     console.line(format!("saved {path}: {}, {convention} convention", run.columns));
     console.keys(json!({
         "adapters": run.gpus.adapters(),
-        "precision": run.gpus.arithmetic(run.job.precision),
+        "precision": run.gpus.arithmetic(precision),
         "convention": convention,
-        "levels": run.job.levels,
-        "cells": run.job.cells,
+        "levels": levels,
+        "cells": cells,
         "seconds": {
             "transfer": run.transfer.as_secs_f64(),
             "kernel": run.kernel.as_secs_f64(),

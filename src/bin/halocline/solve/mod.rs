@@ -81,7 +81,8 @@ pub fn run(
     let mut u =
         outline.guess.map_or_else(|| upload("guess"), |value| Ok(uniform(&grid, value)?))?;
 
-    file.iter().flat_map(|file| &file.warnings).for_each(|warning| console.warn(warning));
+    // This closes the file, which Windows could otherwise not replace with the answer.
+    file.into_iter().flat_map(|file| file.warnings).for_each(|warning| console.warn(&warning));
 
     let builder = Diffusion::new(&grid)
         .conductivity(coefficient(k.as_ref(), outline.k))
@@ -219,5 +220,5 @@ fn save(
         }
     };
     // One file's failure is no reason to lose the others.
-    targets.iter().map(save).fold(Ok(()), Result::and)
+    Failure::of_all(targets.iter().map(save))
 }
