@@ -33,11 +33,18 @@
 
 #![warn(missing_docs)]
 
+// The tests' own files name the crate as its users do.
+#[cfg(test)]
+extern crate self as halocline;
+
 pub mod column;
 mod error;
 mod exchange;
 mod gpu;
 mod grid;
+#[cfg(test)]
+#[path = "../tests/suite/needs.rs"]
+mod needs;
 mod self_test;
 mod solve;
 pub mod stencil;

@@ -1,8 +1,8 @@
 // Every operation of the prelude on triples of numbers, in the order of `OPERATIONS` in
-// src/gpu/arithmetic.rs.
+// src/gpu/arithmetic.rs, and last whether a computed number is finite.
 
 @group(0) @binding(0) var<storage, read> operands: array<array<Stored, 3>>;
-@group(0) @binding(1) var<storage, read_write> results: array<array<Stored, 12>>;
+@group(0) @binding(1) var<storage, read_write> results: array<array<Stored, 13>>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
@@ -23,4 +23,5 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     results[i][9] = narrow(real(f32(at_most(a, b))));
     results[i][10] = narrow(real(f32(is_positive(a))));
     results[i][11] = narrow(real(f32(is_finite(a))));
+    results[i][12] = narrow(real(f32(is_finite(mul_add(a, b, c)))));
 }

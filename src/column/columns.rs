@@ -190,8 +190,7 @@ impl Columns {
         let per_column = self.levels + 1;
         self.shares().into_iter().flat_map(move |(device, share)| {
             let value_bytes = self.precision.bytes();
-            let values =
-                self.gpus.local()[device].adapter.buffer_bytes(value_bytes) / value_bytes as u64;
+            let values = self.gpus.local()[device].adapter.binding_bytes / value_bytes as u64;
             let plane = values as usize / MOST_PLANES / PLANE_ALIGNMENT * PLANE_ALIGNMENT;
             let most = (plane / per_column).clamp(1, MOST_CHUNK_CELLS);
             // A window on a pencil must start on a binding's alignment.

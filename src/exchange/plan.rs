@@ -264,8 +264,7 @@ fn check_mail<'a>(
     boxes: impl Iterator<Item = &'a usize>,
 ) -> Result<()> {
     let needed = boxes.max().map_or(0, |&elements| elements as u128 * element_bytes as u128);
-    let limits = grid.gpus().sites().iter().map(|site| site.adapter.buffer_bytes(element_bytes));
-    let limit = limits.min().unwrap_or_default();
+    let limit = grid.gpus().binding_bytes();
     if needed <= limit.into() {
         return Ok(());
     }

@@ -1,10 +1,16 @@
-//! Finding adapters, and describing what they can do.
+//! What an adapter is, and what it can do.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::host_memory;
 use crate::{Error, Result};
+
+/// Kernels index a buffer with an i32. Metal offers more, but there `arrayLength` stops at 4 GiB.
+const MOST_BINDING_BYTES: u64 = i32::MAX as u64;
+/// wgpu takes these for hardware when GL reaches them.
+const SOFTWARE_NAMES: [&str; 2] = ["softpipe", "Microsoft Basic Render Driver"];
 
 /// What sort of processor an adapter is, the usually fastest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,13 +37,20 @@ pub struct Adapter {
     pub backend: String,
     /// The driver's name and version.
     pub driver: String,
+    /// Where the card sits, such as `0000:3b:00.0`, if Vulkan tells.
+    #[serde(default)]
+    pub pci_bus_id: Option<String>,
     /// What sort of processor it is.
     pub kind: AdapterKind,
     /// Whether shaders can use f64. If not, doubles are emulated.
     pub f64: bool,
     /// Whether the device can time its own work.
     pub timestamps: bool,
-    /// The size of its memory, where Vulkan tells or it is the host's.
+    /// Whether it is on DX12 with FXC, the slow one of that backend's two shader compilers. A borrowed
+    /// device counts as such unless it was granted a feature that only DXC has, such as subgroups.
+    #[serde(default)]
+    pub fxc: bool,
+    /// The size of its memory, where Vulkan or DX12 tells or it is the host's.
     pub memory_bytes: Option<u64>,
     /// The most that a shader can see of one buffer.
     pub binding_bytes: u64,
@@ -56,11 +69,20 @@ impl Adapter {
     ) -> Self {
         let shares_host_memory =
             matches!(info.device_type, wgpu::DeviceType::Cpu | wgpu::DeviceType::IntegratedGpu);
+        let dxc_only =
+            wgpu::Features::SUBGROUP | wgpu::Features::SHADER_INT64 | wgpu::Features::SHADER_F16;
+        let binding_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         Self {
             name: info.name.clone(),
             backend: info.backend.to_str().to_owned(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            // DX12 gives twin cards the same one.
+            pci_bus_id: Some(info.device_pci_bus_id.clone())
+                .filter(|id| info.backend == wgpu::Backend::Vulkan && !id.is_empty()),
             kind: match info.device_type {
+                _ if SOFTWARE_NAMES.iter().any(|name| info.name.contains(name)) => {
+                    AdapterKind::Software
+                }
                 wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
                 wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
                 wgpu::DeviceType::Cpu => AdapterKind::Software,
@@ -68,8 +90,9 @@ impl Adapter {
             },
             f64: features.contains(wgpu::Features::SHADER_F64),
             timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
+            fxc: info.backend == wgpu::Backend::Dx12 && !features.intersects(dxc_only),
             memory_bytes: memory_bytes.or_else(|| shares_host_memory.then(host_memory).flatten()),
-            binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+            binding_bytes: binding_bytes.min(MOST_BINDING_BYTES),
             workgroup_threads: limits
                 .max_compute_invocations_per_workgroup
                 .min(limits.max_compute_workgroup_size_x),
@@ -80,11 +103,6 @@ impl Adapter {
     /// Whether it runs on the CPU.
     pub fn is_software(&self) -> bool {
         self.kind == AdapterKind::Software
-    }
-
-    /// The largest buffer of such elements. Kernels index one with an i32.
-    pub(crate) fn buffer_bytes(&self, element_bytes: usize) -> u64 {
-        self.binding_bytes.min(i32::MAX as u64 * element_bytes as u64)
     }
 
     /// Refuses `what` if it needs more than the memory, where that is known.
@@ -114,119 +132,51 @@ impl fmt::Display for Adapter {
     }
 }
 
-/// Lists the adapters that run compute shaders, in the order of [`Gpus::at`](crate::Gpus::at).
-///
-/// A GPU appears once for each backend that reaches it. `WGPU_BACKEND` limits the backends. GL's are
-/// listed only if there is no other.
-pub fn adapters() -> Vec<Adapter> {
-    found().map(|found| found.adapter).collect()
-}
+#[cfg(test)]
+pub(super) mod tests {
+    use wgpu::{Backend, DeviceType, Features};
 
-/// An adapter that can be opened.
-pub(super) struct Found {
-    pub raw: wgpu::Adapter,
-    pub adapter: Adapter,
-}
+    use super::*;
 
-/// The adapters that work well together, the best first. There is at least one.
-pub(super) fn usable() -> Result<Vec<Found>> {
-    let mut usable = match std::env::var("WGPU_ADAPTER_NAME") {
-        Ok(name) if !name.is_empty() => named(&name)?,
-        _ => select("", |_, _| true)?,
-    };
-    // A GPU appears under each backend, with nothing to tell twins apart, so one backend is taken.
-    let class = |adapter: &Adapter| (adapter.backend.clone(), adapter.is_software());
-    let best = class(&usable[0].adapter);
-    usable.retain(|found| class(&found.adapter) == best);
-    Ok(usable)
-}
-
-pub(super) fn named(part: &str) -> Result<Vec<Found>> {
-    let lower = part.to_lowercase();
-    select(part, |_, adapter| adapter.name.to_lowercase().contains(&lower))
-}
-
-/// The adapters that `matches` takes, given their indices. There is at least one.
-pub(super) fn select(
-    wanted: &str,
-    matches: impl Fn(usize, &Adapter) -> bool,
-) -> Result<Vec<Found>> {
-    let (taken, left): (Vec<_>, Vec<_>) =
-        found().enumerate().partition(|(index, found)| matches(*index, &found.adapter));
-    if !taken.is_empty() {
-        return Ok(taken.into_iter().map(|(_, found)| found).collect());
+    pub fn described(
+        name: &str,
+        backend: Backend,
+        kind: DeviceType,
+        features: Features,
+    ) -> Adapter {
+        let info = wgpu::AdapterInfo {
+            name: name.to_owned(),
+            device_pci_bus_id: "0000:3b:00.0".to_owned(),
+            ..wgpu::AdapterInfo::new(kind, backend)
+        };
+        let limits = wgpu::Limits {
+            max_storage_buffer_binding_size: 40 << 30,
+            max_buffer_size: 40 << 30,
+            ..Default::default()
+        };
+        Adapter::describe(&info, features, &limits, None)
     }
-    if left.is_empty() {
-        return Err(Error::NoAdapter);
+
+    #[test]
+    fn no_binding_reaches_2_gib() {
+        let apple = described("M2", Backend::Metal, DeviceType::IntegratedGpu, Features::empty());
+        assert_eq!(apple.binding_bytes, (2 << 30) - 1);
     }
-    let available = left.iter().map(|(index, found)| format!("{index}: {}", found.adapter));
-    Err(Error::NoSuchAdapter { wanted: wanted.to_owned(), available: available.collect() })
-}
 
-/// The fastest kind first.
-fn found() -> impl Iterator<Item = Found> {
-    // GL is slow to start, and reaches no GPU better than another backend does.
-    let choices = [wgpu::Backends::PRIMARY, wgpu::Backends::GL].into_iter();
-    choices.map(found_through).find(|found| !found.is_empty()).into_iter().flatten()
-}
-
-fn found_through(backends: wgpu::Backends) -> Vec<Found> {
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    // A debug build would otherwise turn shader optimisation off.
-    descriptor.flags = wgpu::InstanceFlags::empty();
-    descriptor = descriptor.with_env();
-    descriptor.backends &= backends;
-    let instance = wgpu::Instance::new(descriptor);
-    let mut found: Vec<Found> = pollster::block_on(instance.enumerate_adapters(backends))
-        .into_iter()
-        .filter(|raw| {
-            raw.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
-        })
-        .map(|raw| Found {
-            adapter: Adapter::describe(
-                &raw.get_info(),
-                raw.features(),
-                &raw.limits(),
-                memory(&raw),
-            ),
-            raw,
-        })
-        .collect();
-    found.sort_by_key(|found| (found.adapter.kind, !found.adapter.f64));
-    found
-}
-
-/// A container's limit counts, where there is one.
-fn host_memory() -> Option<u64> {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-    (bytes > 0).then_some(bytes)
-}
-
-/// The size of the device's own heaps, which wgpu does not report.
-#[cfg(any(windows, target_os = "linux", target_os = "android"))]
-fn memory(adapter: &wgpu::Adapter) -> Option<u64> {
-    const DEVICE_LOCAL: u32 = 1;
-    let device_type = adapter.get_info().device_type;
-    if device_type == wgpu::DeviceType::Cpu {
-        // Software drivers make their figure up, and allocate past it.
-        return None;
+    #[test]
+    fn fxc_is_dx12_without_shader_model_6() {
+        let has_fxc = |backend, features| described("", backend, DeviceType::Other, features).fxc;
+        assert!(has_fxc(Backend::Dx12, Features::TIMESTAMP_QUERY));
+        assert!(!has_fxc(Backend::Dx12, Features::SUBGROUP));
+        assert!(!has_fxc(Backend::Vulkan, Features::empty()));
     }
-    // SAFETY: the handles are only read, and `adapter` keeps them alive throughout.
-    let properties = unsafe {
-        let adapter = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-        let instance = adapter.shared_instance().raw_instance();
-        instance.get_physical_device_memory_properties(adapter.raw_physical_device())
-    };
-    // An integrated GPU's own heap is only the part of the CPU's memory that is set aside for it.
-    let shares_memory = device_type != wgpu::DeviceType::DiscreteGpu;
-    let heaps = properties.memory_heaps_as_slice().iter();
-    let usable = heaps.filter(|heap| shares_memory || heap.flags.as_raw() & DEVICE_LOCAL != 0);
-    Some(usable.map(|heap| heap.size).sum())
-}
 
-#[cfg(not(any(windows, target_os = "linux", target_os = "android")))]
-fn memory(_: &wgpu::Adapter) -> Option<u64> {
-    None
+    #[test]
+    fn the_json_of_release_0_1_is_read() {
+        let json = r#"{"name": "", "backend": "gl", "driver": "", "kind": "other", "f64": false,
+            "timestamps": true, "memory_bytes": null, "binding_bytes": 1, "workgroup_threads": 1,
+            "workgroup_bytes": 1}"#;
+        let adapter: Adapter = serde_json::from_str(json).unwrap();
+        assert_eq!((adapter.fxc, adapter.pci_bus_id), (false, None));
+    }
 }

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 const ARITHMETIC: Kernel = Kernel { name: "arithmetic", source: wgsl!("gpu/arithmetic") };
 const THREADS: usize = 64;
+/// For each triple of operands.
+const RESULTS: usize = OPERATIONS.len() + 1;
 const LEAST: f64 = f64::MIN_POSITIVE;
 /// A subnormal f32, which may become zero, is under one rounding of this.
 const LEAST_FULL_SINGLE: f64 = (f32::MIN_POSITIVE / f32::EPSILON) as f64;
@@ -69,24 +71,50 @@ impl Gpu {
 
     /// Describes the first wrong result on a fixed set of operands.
     pub fn arithmetic_fault(self: &Arc<Self>, precision: Precision) -> Result<Option<String>> {
-        self.fault_on(precision, &operands(precision.on(&self.adapter)))
+        let fault = self.fault_on(precision, &operands(precision.on(&self.adapter)))?;
+        Ok(fault.or(self.finiteness_fault(precision)?))
+    }
+
+    /// A compiler with fast-math may assume that every number is finite, and drop the test for that.
+    fn finiteness_fault(self: &Arc<Self>, precision: Precision) -> Result<Option<String>> {
+        let largest = if precision == Precision::Single { f32::MAX.into() } else { f64::MAX };
+        let cases = [
+            ([largest, 0.5, 1.0], [true, true]),
+            ([largest, 4.0, 1.0], [true, false]),
+            ([1.0, f64::INFINITY, f64::NEG_INFINITY], [true, false]),
+            ([1.0, 1.0, f64::NAN], [true, false]),
+            ([f64::INFINITY, 1.0, 1.0], [false, false]),
+            ([f64::NEG_INFINITY, 0.0, 1.0], [false, false]),
+            ([f64::NAN, 1.0, 1.0], [false, false]),
+        ];
+        let results = self.compute(precision, &cases.map(|(operands, _)| operands))?;
+        let fault = cases.iter().zip(results).find_map(|((operands, expected), results)| {
+            let got = [results[RESULTS - 2] == 1.0, results[RESULTS - 1] == 1.0];
+            (got != *expected).then(|| {
+                format!(
+                    "a and a * b + c count as finite: {got:?}, not {expected:?}, for {operands:?}"
+                )
+            })
+        });
+        Ok(fault)
     }
 
     fn compute(
         self: &Arc<Self>,
         precision: Precision,
         operands: &[[f64; 3]],
-    ) -> Result<Vec<[f64; 12]>> {
+    ) -> Result<Vec<[f64; RESULTS]>> {
         let mut bytes = vec![0; 3 * operands.len() * precision.bytes()];
         precision.encode(operands.as_flattened(), &mut bytes);
-        let (input, output) = (self.buffer_with(&bytes)?, self.buffer(4 * bytes.len() as u64)?);
+        let (input, output) =
+            (self.buffer_with(&bytes)?, self.buffer((bytes.len() / 3 * RESULTS) as u64)?);
         let pipeline = self.pipeline(&ARITHMETIC.shader(precision).constant("THREADS", THREADS))?;
         let groups = [operands.len().div_ceil(THREADS) as u32, 1];
         let dispatch =
             self.dispatch(&pipeline, &[("operands", &input), ("results", &output)], groups)?;
         self.enqueue(&[Command::new(vec![dispatch], 0)])?;
         let (mut readback, mut results) =
-            (Readback::new(self, output.bytes())?, vec![[0.0; 12]; operands.len()]);
+            (Readback::new(self, output.bytes())?, vec![[0.0; RESULTS]; operands.len()]);
         readback.request(&output, 0..output.bytes())?;
         readback.receive(|bytes| precision.decode(bytes, results.as_flattened_mut()))?;
         Ok(results)
@@ -126,6 +154,7 @@ mod tests {
 
     use super::super::testing::test_gpus;
     use super::*;
+    use crate::needs::usual_or_thorough;
 
     /// Any finite number, with the ends of the exponent's range and of the fraction's made likely.
     fn any_number() -> impl Strategy<Value = f64> {
@@ -159,7 +188,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(Config {
-            cases: 50, rng_seed: RngSeed::Fixed(3), failure_persistence: None, max_shrink_iters: 0, ..Config::default()
+            cases: usual_or_thorough(3, 50), rng_seed: RngSeed::Fixed(3), failure_persistence: None, max_shrink_iters: 0, ..Config::default()
         })]
 
         #[test]
@@ -178,6 +207,22 @@ mod tests {
         });
     }
 
+    #[test]
+    fn a_compiler_that_drops_the_test_for_nan_is_found_out() {
+        let optimistic = |shader: &crate::gpu::Shader| {
+            let source = shader.source().replace("fn is_finite(", "fn unused(");
+            source + "fn is_finite(a: Real) -> bool { return true; }"
+        };
+        for precision in [Precision::Single, Precision::Double] {
+            assert_eq!(test_gpus().first().arithmetic_fault(precision).unwrap(), None);
+            let gpus = crate::Gpus::best().unwrap();
+            gpus.first().miscompiling(optimistic, || {
+                let fault = gpus.first().arithmetic_fault(precision).unwrap();
+                assert!(fault.is_some_and(|fault| fault.contains("count as finite")));
+            });
+        }
+    }
+
     struct Unprinted(Vec<[f64; 3]>);
 
     impl std::fmt::Debug for Unprinted {
@@ -193,7 +238,7 @@ mod tests {
             |operands| test_gpus().first().compute(Precision::Emulated, &[operands]).unwrap()[0];
         assert_eq!(
             compute([6.0, -3.0, 18.0]),
-            [6.0, 3.0, 9.0, -18.0, -2.0, 0.0, -216.0, 6.0, 6.0, 0.0, 1.0, 1.0]
+            [6.0, 3.0, 9.0, -18.0, -2.0, 0.0, -216.0, 6.0, 6.0, 0.0, 1.0, 1.0, 1.0]
         );
         assert_eq!(compute([0.1, 0.25, 0.0])[3..6], [0.025, 0.4, 0.025]);
         assert_eq!(compute([1.0, f64::EPSILON / 2.0, 0.0])[1], 1.0, "ties go to even");
@@ -205,7 +250,7 @@ mod tests {
             for other in [0.0, 1.0, lost] {
                 let (first, second) = (compute([lost, other, 0.0]), compute([other, lost, 0.0]));
                 assert!(first[..7].iter().chain(&second[1..7]).all(|result| result.is_nan()));
-                assert!(first[8].is_nan() && first[9..] == [0.0; 3] && second[9] == 0.0);
+                assert!(first[8].is_nan() && first[9..] == [0.0; 4] && second[9] == 0.0);
             }
         }
     }

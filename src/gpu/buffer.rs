@@ -89,7 +89,7 @@ impl Gpu {
         if !raw.usage().contains(wgpu::BufferUsages::STORAGE) {
             return Err(Error::Invalid(format!("{role} was not made with BufferUsages::STORAGE")));
         }
-        let limit = (self.adapter.buffer_bytes(element_bytes), "its largest binding");
+        let limit = (self.adapter.binding_bytes, "its largest binding");
         let bytes = bytes.min(raw.size());
         self.adapter.check_limit(bytes.into(), limit, || role.to_owned())?;
         Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use super::adapter::{Adapter, Found};
 use super::batch::Batch;
+use super::discovery::Found;
 use super::stamp::Stamp;
-use super::{Pipeline, Ranks, Shader, Usage};
+use super::{Adapter, Pipeline, Ranks, Shader, Usage};
 use crate::{Error, Result};
 
 /// No wait lasts longer. Submissions take tens of milliseconds, so only a hung device gets here.
@@ -44,9 +44,9 @@ pub(crate) struct Gpu {
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
     /// Set once its emulated doubles have matched the CPU's.
     pub(super) emulates_rightly: AtomicBool,
-    /// While it is set, kernels are only collected, and do nothing.
+    /// While it is set, it gives the WGSL that is compiled in a kernel's place.
     #[cfg(test)]
-    pub is_dry: AtomicBool,
+    pub(super) stand_in: Mutex<Option<fn(&Shader) -> String>>,
 }
 
 /// Every handle shows its devices, and their kernels would fill pages.
@@ -69,18 +69,19 @@ impl Gpu {
         };
         let (device, queue) = pollster::block_on(found.raw.request_device(&descriptor))
             .map_err(|error| Error::Device(format!("cannot open {}: {error}", found.adapter)))?;
-        Ok(Self::wrap(device, queue, found.adapter.memory_bytes, false))
+        Ok(Self::wrap(device, queue, found.adapter, false))
     }
 
     pub(super) fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        Self::wrap(device.clone(), queue.clone(), None, true)
+        let adapter =
+            Adapter::describe(&device.adapter_info(), device.features(), &device.limits(), None);
+        Self::wrap(device.clone(), queue.clone(), adapter, true)
     }
 
-    fn wrap(device: wgpu::Device, queue: wgpu::Queue, memory: Option<u64>, borrowed: bool) -> Self {
+    fn wrap(device: wgpu::Device, queue: wgpu::Queue, adapter: Adapter, borrowed: bool) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = OPENED.fetch_add(1, Ordering::Relaxed);
         let limits = device.limits();
-        let adapter = Adapter::describe(&device.adapter_info(), device.features(), &limits, memory);
         let (pipelines, usage, batch, dependants, emulates_rightly) = Default::default();
         Self {
             id,
@@ -96,7 +97,7 @@ impl Gpu {
             dependants,
             emulates_rightly,
             #[cfg(test)]
-            is_dry: AtomicBool::new(false),
+            stand_in: Mutex::default(),
         }
     }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::adapter::{self, Adapter, Found};
-use super::{Gpu, Precision, Ranks};
+use super::discovery::{self, Found};
+use super::{Adapter, Gpu, Precision, Ranks};
 use crate::{Error, Result};
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
@@ -63,7 +63,7 @@ impl Gpus {
     /// # Errors
     /// [`Error::NoAdapter`] says what to install.
     pub fn best() -> Result<Self> {
-        Self::open(adapter::usable()?.into_iter().take(1))
+        Self::open(discovery::usable()?.into_iter().take(1))
     }
 
     /// Opens every hardware adapter of one backend, or the software ones if there is no other.
@@ -73,7 +73,7 @@ impl Gpus {
     /// # Errors
     /// [`Error::NoAdapter`] says what to install.
     pub fn all() -> Result<Self> {
-        Self::open(adapter::usable()?)
+        Self::open(discovery::usable()?)
     }
 
     /// Opens the first adapter whose name contains `part`, in any letter case.
@@ -81,7 +81,7 @@ impl Gpus {
     /// # Errors
     /// [`Error::NoSuchAdapter`] lists the adapters that there are.
     pub fn named(part: &str) -> Result<Self> {
-        Self::open(adapter::named(part)?.into_iter().take(1))
+        Self::open(discovery::named(part)?.into_iter().take(1))
     }
 
     /// Opens the adapter at `index` in [`adapters`](crate::adapters).
@@ -89,7 +89,7 @@ impl Gpus {
     /// # Errors
     /// [`Error::NoSuchAdapter`] lists the adapters that there are.
     pub fn at(index: usize) -> Result<Self> {
-        Self::open(adapter::select(&index.to_string(), |at, _| at == index)?)
+        Self::open(discovery::select(&index.to_string(), |at, _| at == index)?)
     }
 
     /// Works on the caller's device, within the features and limits that it was granted.

@@ -7,8 +7,10 @@ mod batch;
 mod buffer;
 mod command;
 mod device;
+mod discovery;
 mod gpus;
 mod hiding;
+mod memory;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod pipeline;
@@ -26,8 +28,10 @@ pub(crate) mod testing;
 mod timer;
 mod transfer;
 pub(crate) mod user_text;
+mod workarounds;
 
-pub use adapter::{Adapter, AdapterKind, adapters};
+pub use adapter::{Adapter, AdapterKind};
+pub use discovery::adapters;
 pub use gpus::{Gpus, Usage};
 pub use precision::{Precision, Real};
 
@@ -44,3 +48,4 @@ pub(crate) use staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
 pub(crate) use stream::Stream;
 pub(crate) use timer::Timer;
 pub(crate) use transfer::{Mailboxes, Route, Transfer};
+pub(crate) use workarounds::portable_module;

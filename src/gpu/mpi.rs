@@ -11,7 +11,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
 use super::device::lock;
-use super::{Gpus, Ranks, adapter};
+use super::{Gpus, Ranks, discovery};
 use crate::{Error, Result};
 
 const DATA: mpi::Tag = 0;
@@ -36,15 +36,16 @@ impl Gpus {
         }
         let turn = communicator.split_shared(communicator.rank()).rank() as usize;
         let ranks = Arc::new(Mpi::new(communicator));
-        let own = adapter::usable().and_then(|mut all| Self::open([all.remove(turn % all.len())]));
+        let own =
+            discovery::usable().and_then(|mut all| Self::open([all.remove(turn % all.len())]));
         own.inspect_err(|error| ranks.abort(&error.to_string()))?.among(ranks)
     }
 
     /// These devices together with those of the other ranks of `communicator`, which is duplicated.
     ///
     /// From here on, all ranks must make the same calls in the same order, and drop what they made
-    /// before MPI is finalised. Unless MPI was started with `Threading::Serialized` or more, those
-    /// calls must come from this thread.
+    /// before MPI is finalised. Drivers have threads of their own, so start MPI with at least
+    /// `Threading::Funneled`. Below `Threading::Serialized`, the calls must come from this thread.
     ///
     /// # Errors
     /// [`Error::Invalid`] if the devices span ranks already, or [`Error::Rank`] if another failed.

@@ -1,11 +1,14 @@
 //! Pipelines, which are compiled once for each device and kept.
 
+use std::borrow::Cow;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Instant;
 
+use naga::valid::ModuleInfo;
+
 use super::device::lock;
-use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader};
+use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -13,13 +16,7 @@ const SLIDING_UNIFORM: &str = "block";
 
 impl Shader {
     /// The buffers that the entry point uses.
-    fn reflect(&self, source: &str) -> Result<Vec<Slot>, String> {
-        use naga::valid::{Capabilities, ValidationFlags, Validator};
-
-        let module = naga::front::wgsl::parse_str(source).map_err(|e| e.emit_to_string(source))?;
-        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
-            .validate(&module)
-            .map_err(|error| error.emit_to_string(source))?;
+    fn slots(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<Slot>, String> {
         let entry = module.entry_points.iter().position(|entry| entry.name == self.entry_point());
         let uses = info.get_entry_point(entry.ok_or("no such entry point")?);
         let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
@@ -89,22 +86,21 @@ impl Gpu {
             return Ok(pipeline.clone());
         }
         let started = Instant::now();
-        let source = shader.source();
-        let slots = shader
-            .reflect(&source)
-            .map_err(|error| Error::Device(format!("kernel {}: {error}", shader.name)))?;
+        let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name));
+        let (module, info) = portable_module(&shader.source()).map_err(failed)?;
+        let slots = shader.slots(&module, &info).map_err(failed)?;
         #[cfg(test)]
-        let source = self.stand_in_for(shader).unwrap_or(source);
-        let pipeline = Arc::new(self.guarded(|| self.compile(shader, source, slots))?);
+        let module = self.stand_in_for(shader).unwrap_or(module);
+        let pipeline = Arc::new(self.guarded(|| self.compile(shader, module, slots))?);
         log::debug!("compiled {} in {:.1?}", shader.name, started.elapsed());
         lock(&self.usage).compile_time += started.elapsed();
         lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
         Ok(pipeline)
     }
 
-    fn compile(&self, shader: &Shader, source: String, slots: Vec<Slot>) -> Pipeline {
+    fn compile(&self, shader: &Shader, module: naga::Module, slots: Vec<Slot>) -> Pipeline {
         let label = Some(shader.name);
-        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
         let module = if shader.has_user_s_text() {
             self.device.create_shader_module(descriptor)

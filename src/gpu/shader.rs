@@ -98,11 +98,11 @@ impl Shader {
         self.precision
     }
 
-    pub(super) fn has_user_s_text(&self) -> bool {
+    pub fn has_user_s_text(&self) -> bool {
         self.user_s.is_some()
     }
 
-    pub(super) fn entry_point(&self) -> String {
+    pub fn entry_point(&self) -> String {
         [if self.has_user_s_text() { HIDDEN } else { "" }, self.entry].concat()
     }
 

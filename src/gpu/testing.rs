@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use super::user_text::BUILT_INS;
-use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock};
+use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock, portable_module};
 
 /// One device for all unit tests, so that each pipeline is compiled once.
 pub(crate) fn test_gpus() -> &'static Gpus {
@@ -20,9 +20,17 @@ impl Gpu {
 
     /// The kernels that are first asked for during `work` do nothing, and cost the driver no compiling.
     pub fn dryly(&self, work: impl FnOnce()) {
-        self.is_dry.store(true, Ordering::Relaxed);
+        self.miscompiling(
+            |it| format!("@compute @workgroup_size(1) fn {}() {{}}", it.entry_point()),
+            work,
+        )
+    }
+
+    /// The kernels that are first asked for during `work` are compiled from what `stand_in` gives.
+    pub fn miscompiling(&self, stand_in: fn(&Shader) -> String, work: impl FnOnce()) {
+        *lock(&self.stand_in) = Some(stand_in);
         work();
-        self.is_dry.store(false, Ordering::Relaxed);
+        *lock(&self.stand_in) = None;
     }
 
     /// Runs `work` while the device silently skips the pass with this number, if there are so many. Tells
@@ -36,9 +44,8 @@ impl Gpu {
         (value, was_dropped)
     }
 
-    pub(super) fn stand_in_for(&self, shader: &Shader) -> Option<String> {
-        let empty = || format!("@compute @workgroup_size(1) fn {}() {{}}", shader.entry_point());
-        self.is_dry.load(Ordering::Relaxed).then(empty)
+    pub(super) fn stand_in_for(&self, shader: &Shader) -> Option<naga::Module> {
+        lock(&self.stand_in).map(|stand_in| portable_module(&stand_in(shader)).unwrap().0)
     }
 }
 

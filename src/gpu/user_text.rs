@@ -4,6 +4,7 @@ use naga::front::wgsl::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
 use naga::{Function, Handle, MathFunction, Module, Span};
 
+use super::workarounds::merge_aliases;
 use super::{Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
 
@@ -118,7 +119,7 @@ impl<'a> Text<'a> {
 
     fn compile(self, joined: &str, capabilities: Capabilities) -> Result<(Module, ModuleInfo)> {
         let mut frontend = Frontend::new_with_options(Options { capabilities, ..Options::new() });
-        let module = frontend.parse(joined).map_err(|error| {
+        let mut module = frontend.parse(joined).map_err(|error| {
             let spans: Vec<_> = error.labels().map(|(span, _)| span).collect();
             let cause = error.message().lines().next().unwrap_or_default();
             let cause: String = cause.chars().take(MOST_MESSAGE_CHARS).collect();
@@ -129,6 +130,7 @@ impl<'a> Text<'a> {
             let message = format!("the text ends with something left open ({cause})");
             self.error([Span::from(end..end + 1)], &message)
         })?;
+        merge_aliases(&mut module);
         let mut validator = Validator::new(ValidationFlags::all(), capabilities);
         let info = validator.validate(&module).map_err(|error| {
             let outermost: &dyn std::error::Error = error.as_inner();

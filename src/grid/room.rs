@@ -29,10 +29,8 @@ impl Grid {
                 elements.saturating_mul(element_bytes as u128 * count as u128)
             };
             adapter.check_memory(bytes(elements(parts), arrays), &what)?;
-            let buffer = (
-                adapter.buffer_bytes(element_bytes),
-                "its largest buffer, which one subdomain must fit",
-            );
+            let buffer =
+                (adapter.binding_bytes, "its largest buffer, which one subdomain must fit");
             parts.iter().try_for_each(|part| {
                 adapter.check_limit(bytes(part.layout.len, joined), buffer, &what)
             })

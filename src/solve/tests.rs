@@ -10,6 +10,7 @@ use super::variant::{Blocking, Variant};
 use super::*;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
 use crate::grid::{Grid, Tiling};
+use crate::needs::{first_or_all, usual_or_thorough};
 use crate::tune::{Effort, Trial, Tuner, fitting};
 use crate::{Axis, Gpus, Precision, Sides};
 
@@ -28,7 +29,9 @@ fn candidates_agree_with_the_twins() {
     // A GPU compiles fast enough to try far more of them.
     let tried = if test_gpus().first().adapter.is_software() { 1 } else { 12 };
     let mut turn = 0;
-    for (precision, shift_field) in [(Precision::Double, false), (Precision::Single, true)] {
+    for (precision, shift_field) in
+        first_or_all(1, [(Precision::Double, false), (Precision::Single, true)])
+    {
         let split = if shift_field { [2, 2] } else { [1, 1] };
         let grid = Grid::new(test_gpus(), [300, 200]).unwrap().subdomains(split).unwrap();
         let operator = operator_on(grid.precision(precision), shift_field);
@@ -52,8 +55,10 @@ fn candidates_agree_with_the_twins() {
 
 #[test]
 fn multigrid_s_candidates_agree_with_its_twin() {
-    let tried = if test_gpus().first().adapter.is_software() { 2 } else { 30 };
-    for (extent, shift_field) in [(&[300, 200][..], true), (&[40, 30, 20], false)] {
+    let tried =
+        if test_gpus().first().adapter.is_software() { usual_or_thorough(1, 2) } else { 30 };
+    for (extent, shift_field) in first_or_all(1, [(&[300, 200][..], true), (&[40, 30, 20], false)])
+    {
         let operator = operator_on(Grid::with_extent(test_gpus(), extent).unwrap(), shift_field);
         let system = System::new(&operator, Preconditioner::None, None).unwrap();
         let mut trial = SolverTrial::new(&system, Family::Multigrid);
@@ -66,7 +71,9 @@ fn multigrid_s_candidates_agree_with_its_twin() {
 /// One device would gather every level but the finest, so this says how small they must be.
 #[test]
 fn a_cycle_is_the_same_on_any_split() {
-    for (extent, split) in [(&[211, 150][..], &[3, 4][..]), (&[37, 41, 30], &[2, 3, 2])] {
+    for (extent, split) in
+        first_or_all(1, [(&[211, 150][..], &[3, 4][..]), (&[37, 41, 30], &[2, 3, 2])])
+    {
         let values: Vec<_> =
             (0..extent.iter().product()).map(|i: usize| 1.1 + (i as f64).cos()).collect();
         let sides = Sides::all(Condition::Dirichlet(0.0)).both(Axis::Y, Condition::Periodic);
@@ -97,9 +104,10 @@ fn blocking_and_splitting_change_no_iteration_count_or_answer() {
     // Emulated doubles are never blocked.
     let (precision, tolerance) =
         if two.adapters()[0].f64 { (Precision::Double, 1e-12) } else { (Precision::Single, 1e-5) };
-    for (size, split, preconditioner) in
-        [([131, 47], [3, 2], Preconditioner::None), ([3, 70], [1, 4], Preconditioner::Diagonal)]
-    {
+    for (size, split, preconditioner) in first_or_all(
+        1,
+        [([131, 47], [3, 2], Preconditioner::None), ([3, 70], [1, 4], Preconditioner::Diagonal)],
+    ) {
         let values: Vec<_> = (0..size[0] * size[1]).map(|i| (i as f64).cos().abs()).collect();
         for method in [Method::Chebyshev, Method::Ppcg] {
             let solve = |grid: &Grid, variant| {

@@ -5,13 +5,13 @@
 //!
 //! ```
 //! use halocline::stencil::Stencil;
-//! use halocline::{Boundary, Gpus, Grid, Sides};
+//! use halocline::{Boundary, Gpus, Grid, Precision, Sides};
 //!
 //! let upwind = "
 //!     fn update() -> State {
 //!         return at(0) - params.speed * dt / spacing.x * (at(0) - at(-1));
 //!     }";
-//! let grid = Grid::new(&Gpus::all()?, [4])?;
+//! let grid = Grid::new(&Gpus::all()?, [4])?.precision(Precision::Single);
 //! let mut ring = Stencil::new(upwind)
 //!     .variable("dye", Sides::all(Boundary::Periodic))
 //!     .parameter("speed", 2.0)

@@ -34,9 +34,9 @@ pub enum Edge {
 ///
 /// ```
 /// use halocline::stencil::{Scheme, ShallowWater};
-/// use halocline::{Gpus, Grid};
+/// use halocline::{Gpus, Grid, Precision};
 ///
-/// let grid = Grid::new(&Gpus::all()?, [100, 4])?.spacing([0.1, 0.1]);
+/// let grid = Grid::new(&Gpus::all()?, [100, 4])?.spacing([0.1, 0.1]).precision(Precision::Single);
 /// let mut water = ShallowWater::new(Scheme::Kp07).stencil()?.build(&grid)?;
 /// water.write_rows("h", |[first, ..], row| {
 ///     (first..).zip(row).for_each(|(x, h)| *h = if x < 50 { 1.0 } else { 0.0 });

@@ -4,6 +4,7 @@ use super::kernels::Kernels;
 use super::tuning::StencilTrial;
 use super::*;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
+use crate::needs::needs;
 use crate::tune::{Trial, fitting};
 use crate::{Boundary, Gpus, Grid, Precision, Sides};
 
@@ -32,6 +33,7 @@ fn every_tiling_gives_the_default_s_bits() {
 
 #[test]
 fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
+    needs!(F64);
     let gpus = Gpus::best().unwrap();
     for precision in [Precision::Single, Precision::Double] {
         let stencil = Stencil::new("fn update() -> State { return start(); }").substeps(2);

@@ -24,12 +24,14 @@ pub fn describe(adapter: &Adapter, console: &mut Console) {
         true => "software: runs on the CPU".to_owned(),
         false => format!("{:?} GPU", adapter.kind).to_lowercase().replace("gpu", "GPU"),
     };
+    let compiler = if adapter.fxc { ", with FXC: DXC compiles far faster" } else { "" };
     let memory = adapter.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20));
     let (threads, shared) = (adapter.workgroup_threads, adapter.workgroup_bytes >> 10);
     for (name, value) in [
         ("kind", kind),
-        ("backend", adapter.backend.clone()),
+        ("backend", format!("{}{compiler}", adapter.backend)),
         ("driver", adapter.driver.clone()),
+        ("PCI bus", adapter.pci_bus_id.clone().unwrap_or("not reported".to_owned())),
         ("f64", if adapter.f64 { "yes" } else { "no: doubles are emulated" }.to_owned()),
         ("timestamps", if adapter.timestamps { "yes" } else { "no" }.to_owned()),
         ("memory", memory.unwrap_or("not reported".to_owned())),

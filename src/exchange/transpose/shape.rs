@@ -153,7 +153,7 @@ impl Shape {
         let most = self.orientations.iter().map(|along| self.array_bytes(along)).max();
         let needed = 2 * u128::from(most.unwrap_or_default()) + u128::from(self.transpose_bytes());
         self.gpus.sites().iter().try_for_each(|site| {
-            let limit = (site.adapter.buffer_bytes(self.element_bytes), "its largest buffer");
+            let limit = (site.adapter.binding_bytes, "its largest buffer");
             site.adapter.check_limit(
                 (self.mailbox_len() * self.element_bytes) as u128,
                 limit,

@@ -4,13 +4,15 @@ use super::tiles::TileTrial;
 use super::{Transpose, agrees_with_host};
 use crate::gpu::testing::test_gpus;
 use crate::grid::{Host, Store};
+use crate::needs::usual_or_thorough;
 use crate::tune::{Trial, fitting};
 use crate::{Effort, Gpus, Tuner};
 
 #[test]
 fn tiles_turn_arrays_as_the_host_does() {
     // A software adapter compiles too slowly for all of them.
-    let step = if test_gpus().first().adapter.is_software() { 13 } else { 1 };
+    let step =
+        if test_gpus().first().adapter.is_software() { usual_or_thorough(37, 13) } else { 1 };
     assert!(agrees_with_host(test_gpus(), |count| (0..count).step_by(step).collect()).unwrap());
 }
 

@@ -122,7 +122,7 @@ impl Hierarchy {
         let bytes = |patch: &Patch, planes: usize| patch.len() as u128 * 4 * planes as u128;
         for patch in &spread.patches {
             let adapter = &gpus.sites()[patch.site].adapter;
-            let limit = (adapter.buffer_bytes(4), "its largest buffer; use more subdomains");
+            let limit = (adapter.binding_bytes, "its largest buffer; use more subdomains");
             let what = || format!("a multigrid level on {}", self.grid);
             adapter.check_limit(bytes(patch, self.planes()), limit, what)?;
         }

@@ -125,8 +125,9 @@ mod tests {
     fn smoothing_damps_every_mode_and_stays_small_on_the_way() {
         let all = [Smoothing::ForWalls, Smoothing::ForJumps].map(|s| levels([99; 3], [1.0; 3], s));
         for level in all.concat() {
+            let gains = level.gains();
             for eigenvalue in (1..=2000).map(|k| f64::from(k) / 1000.0) {
-                let left = level.gains().into_iter().fold(1.0, |left: f64, gain| {
+                let left = gains.iter().fold(1.0, |left: f64, gain| {
                     assert!(left.abs() < 200.0, "{level:?}, {eigenvalue}: {left}");
                     left * (1.0 - gain * eigenvalue)
                 });

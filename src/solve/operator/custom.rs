@@ -34,17 +34,17 @@ pub(in crate::solve) const SHOWN: &[&str] =
 /// | `real`, `add`, `sub`, `mul`, `div`, `mul_add`, `neg` | The solvers' own arithmetic on `Real`. `real` takes an `f32`. A text that uses these in place of operators also runs in emulated doubles. |
 ///
 /// ```
-/// use halocline::{CustomOperator, Gpus, Grid, Solver, Stop};
+/// use halocline::{CustomOperator, Gpus, Grid, Precision, Solver, Stop};
 ///
 /// let nine_points = "fn apply() -> Real {
 ///     let faces = at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1);
 ///     let corners = at(-1, -1) + at(1, -1) + at(-1, 1) + at(1, 1);
 ///     return (20.0 * at(0, 0) - 4.0 * faces - corners) / 6.0 + params.mass * at(0, 0);
 /// }";
-/// let grid = Grid::new(&Gpus::best()?, [32, 32])?;
+/// let grid = Grid::new(&Gpus::best()?, [32, 32])?.precision(Precision::Single);
 /// let operator = CustomOperator::new(nine_points).parameter("mass", 0.01).build(&grid)?;
 /// let (b, mut u) = (grid.upload(&[1.0; 32 * 32])?, grid.zeros()?);
-/// Solver::auto(&operator)?.solve(&b, &mut u, Stop::relative_to_rhs(1e-10))?;
+/// Solver::auto(&operator)?.solve(&b, &mut u, Stop::relative_to_rhs(1e-4))?;
 /// # Ok::<(), halocline::Error>(())
 /// ```
 #[derive(Debug, Clone)]

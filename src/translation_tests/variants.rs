@@ -1,0 +1,133 @@
+//! Every variant of every shader, and a few that stand for them all.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use crate::column::{Columns, Family, Order, Tridiagonal};
+use crate::gpu::{HIDDEN, Shader};
+use crate::solve::testing::{ask_for_custom_kernels, ask_for_diffusion_kernels};
+use crate::stencil::{Scheme, ShallowWater, Stencil};
+use crate::transpose::{self, Pencils};
+use crate::{
+    Axis, Boundary, Corners, CustomOperator, Element, Gpus, Grid, HaloArray, HaloExchange, Method,
+    Precision, Sides, Solver, SolverOptions,
+};
+
+/// Users' text of the kinds that naga translates wrongly. It defines `fn one(x: f32) -> f32`.
+const AWKWARD: &str = include_str!("../../tests/suite/awkward.wgsl");
+
+pub struct Variant {
+    pub shader: Shader,
+    pub source: String,
+    /// Whether it is the shortest of those that differ only in their sizes.
+    pub is_representative: bool,
+}
+
+/// In each precision that the adapter has, and in a fixed order.
+pub static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
+    let precisions = [Precision::Single, Precision::Emulated, Precision::Double];
+    let shaders = precisions.into_iter().flat_map(shaders_in);
+    let mut all: Vec<_> = shaders.map(|shader| (shader.source(), shader)).collect();
+    all.sort_by_cached_key(|(source, shader)| (source.len(), source.clone(), shader.entry_point()));
+    all.dedup();
+    let mut counts = HashMap::new();
+    let variant = |(source, shader): (String, Shader)| {
+        let count = counts.entry((shader.entry_point(), structure(&source))).or_insert(0);
+        *count += 1;
+        Variant { shader, source, is_representative: *count == 1 }
+    };
+    all.into_iter().map(variant).collect()
+});
+
+/// The lines that decide which functions, branches and array types a shader has.
+fn structure(source: &str) -> BTreeSet<String> {
+    let decisive = ["fn ", "alias ", "const RUN ", "const SUMS ", "const VARIABLES "];
+    let is_decisive = |line: &&str| {
+        decisive.iter().any(|start| line.starts_with(start))
+            || line.starts_with("const ")
+                && (line.ends_with("= true;") || line.ends_with("= false;"))
+    };
+    source.replace(HIDDEN, "").lines().filter(is_decisive).map(str::to_owned).collect()
+}
+
+/// On devices of its own, since a dry run spoils them.
+fn shaders_in(precision: Precision) -> Vec<Shader> {
+    let gpus = Gpus::best().unwrap();
+    if gpus.arithmetic(precision) != precision {
+        return Vec::new();
+    }
+    gpus.first().arithmetic_fault(precision).unwrap();
+    let two = gpus.and(&Gpus::best().unwrap()).unwrap();
+    Grid::new(&two, [9]).unwrap().precision(precision).zeros().unwrap().sum().unwrap();
+    ask_for_custom_kernels(&gpus, precision);
+    ask_for_awkward_operator(&gpus, precision);
+    ask_for_diffusion_kernels(&gpus, precision);
+    gpus.first().dryly(|| {
+        let columns = Columns::new(&gpus, 56, 1).unwrap().precision(precision);
+        for family in Family::all() {
+            family.agrees_with_twin(&columns, |count| (0..count).collect()).unwrap();
+        }
+        let grid = Grid::new(&gpus, [40, 30]).unwrap().precision(precision);
+        if precision != Precision::Emulated {
+            ask_for_stencils(&grid);
+        }
+        ask_for_exchange::<u32>(&grid);
+        ask_for_exchange::<u64>(&grid);
+        ask_for_exchange::<[f64; 2]>(&grid);
+        for order in [Order::LevelFastest, Order::ColumnFastest] {
+            let mut systems = Tridiagonal::new(&columns, order).unwrap();
+            systems.set_matrix(&[0.0; 56], &[0.0; 56], &[0.0; 56]).unwrap();
+            systems.multiply(&systems.zeros().unwrap(), &mut systems.zeros().unwrap()).unwrap();
+        }
+        if precision == Precision::Single {
+            transpose::agrees_with_host(&gpus, |count| (0..count).collect()).unwrap();
+        }
+    });
+    gpus.first().compiled_shaders()
+}
+
+fn ask_for_awkward_operator(gpus: &Gpus, precision: Precision) {
+    let apply = "fn apply() -> Real {
+        let terms = array(mul(mass(0, 0, 0), at(0, 0, 0)), Real());
+        return mul(real(one(f32(cell.x))), add(terms[0], terms[1]));
+    }";
+    let grid = Grid::new(gpus, [40, 5, 3]).unwrap().precision(precision);
+    let operator = CustomOperator::new(&[AWKWARD, apply].concat()).coefficient("mass", 2.0);
+    let operator = operator.build(&grid).unwrap();
+    gpus.first().dryly(|| drop(Solver::new(&operator, &SolverOptions::new(Method::Cg)).unwrap()));
+}
+
+fn ask_for_stencils(grid: &Grid) {
+    for scheme in [Scheme::Kp07, Scheme::Hll] {
+        ShallowWater::new(scheme).stencil().unwrap().build(grid).unwrap();
+    }
+    for count in 1..=5 {
+        let plain = Stencil::new("fn update() -> State { return start(); }");
+        let values = vec!["Real(one(f32(cell.x)))"; count].join(", ");
+        let update = format!(
+            "fn update() -> State {{
+                var values = array({values});
+                values[cell.y % {count}] *= params.rate;
+                if values[0] > dt {{ return start(); }}
+                return at(1, 0);
+            }}"
+        );
+        let awkward = Stencil::new(&[AWKWARD, &update].concat()).parameter("rate", 1.0).substeps(3);
+        let variable = |stencil: Stencil, v: usize| {
+            stencil.variable(&v.to_string(), Sides::all(Boundary::Neumann))
+        };
+        for stencil in [plain, awkward] {
+            (0..count).fold(stencil, variable).build(grid).unwrap();
+        }
+    }
+}
+
+fn ask_for_exchange<T: Element>(grid: &Grid) {
+    let array = HaloArray::<T>::new(grid, [1, 1]).unwrap();
+    HaloExchange::new(&[(&array, Sides::all(Boundary::Periodic))], Corners::Filled).unwrap();
+    for cells in [1, 2, 4] {
+        let pencils = Pencils::<T>::new(grid.gpus(), [cells, 1]).build().unwrap();
+        let [source, copy] = [(); 2].map(|()| pencils.zeros(Axis::X).unwrap());
+        pencils.transpose(&source, &copy).unwrap();
+    }
+}
