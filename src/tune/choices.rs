@@ -32,7 +32,8 @@ impl Key {
         Self {
             adapter: adapter.name.clone(),
             backend: adapter.backend.clone(),
-            driver: adapter.driver.clone(),
+            // The two compilers of DX12 make different code.
+            driver: adapter.driver.clone() + if adapter.fxc { " with FXC" } else { "" },
             kernel: subject.kernel.clone(),
             shader_hash: format!("{hash:016x}"),
             precision: subject.precision.to_string(),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{JointTrial, Rejection, Timing, Trial, Workgroup, Workload};
-use crate::gpu::{Gpu, Gpus, Timer};
+use crate::gpu::{Adapter, Gpu, Gpus, Timer};
 use crate::{Error, Result};
 
 const ROUNDS: usize = 5;
@@ -19,6 +19,8 @@ const SHORT_LIST: usize = 24;
 const QUICK_PREPARING: Duration = Duration::from_millis(1100);
 /// Nor does it start another round of samples after this long.
 const QUICK_TIMING: Duration = Duration::from_millis(900);
+/// With FXC, which takes up to half a minute for one, full tuning takes on no candidate after this long.
+const FXC_PREPARING: Duration = Duration::from_secs(60);
 /// A candidate whose best sample is this much slower than the leader gets no more.
 const HOPELESS: f64 = 1.2;
 /// A later candidate must beat this share of the best time, so that noise does not decide.
@@ -42,11 +44,12 @@ pub(super) fn run<T: Trial>(
 ) -> Result<Vec<Outcome>> {
     let (gpu, started) = (gpus.first(), Instant::now());
     let (mut outcomes, mut entrants, mut tried) = (Vec::new(), Vec::new(), 0);
+    let (most_tried, most_preparing) = limits(&gpu.adapter, is_quick);
     for (index, (variant, workgroup)) in candidates.iter().enumerate() {
-        let is_late = !entrants.is_empty() && started.elapsed() > QUICK_PREPARING;
+        let is_late = !entrants.is_empty() && started.elapsed() > most_preparing;
         outcomes.push(Err(if !workgroup.fits(gpus) {
             Rejection::TooLarge(*workgroup)
-        } else if is_quick && (tried == SHORT_LIST || is_late) {
+        } else if tried == most_tried || is_late {
             Rejection::Untried
         } else {
             tried += 1;
@@ -68,6 +71,15 @@ pub(super) fn run<T: Trial>(
         outcomes[index] = Timing::of(&samples, &workload).ok_or(Rejection::Untried);
     }
     Ok(outcomes)
+}
+
+/// The most candidates to take on, and the time after which no more are.
+fn limits(adapter: &Adapter, is_quick: bool) -> (usize, Duration) {
+    match (is_quick, adapter.fxc) {
+        (true, _) => (SHORT_LIST, QUICK_PREPARING),
+        (false, true) => (usize::MAX, FXC_PREPARING),
+        (false, false) => (usize::MAX, Duration::MAX),
+    }
 }
 
 fn time(gpu: &Arc<Gpu>, entrants: &mut [Entrant], is_quick: bool) -> Result<()> {

@@ -65,7 +65,7 @@ pub enum Rejection {
     Wrong,
     /// It could not be run.
     Failed(Error),
-    /// Quick tuning did not get as far.
+    /// The tuner ran out of time or of places on its short list.
     Untried,
 }
 

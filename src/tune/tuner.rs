@@ -25,10 +25,11 @@ pub enum Effort {
     /// The model's first choice, untimed. The cache is neither read nor written.
     Off,
     /// A stored choice if there is one. Otherwise about 2 s of timing the model's best few, unless the
-    /// job is too small to repay it.
+    /// job is too small to repay it or the adapter has [FXC](crate::Adapter::fxc).
     #[default]
     Quick,
-    /// Times every candidate, and whole plans of transposes, unless that has been done and stored.
+    /// Times every candidate, and whole plans of transposes, unless that has been done and stored. With
+    /// FXC it times those that compile within a minute.
     Full,
 }
 
@@ -187,7 +188,9 @@ impl Tuner {
             }
             let is_quick = self.effort == Effort::Quick;
             let is_small = job_bytes / assumed_bandwidth(gpu) < SHORTEST_JOB_TUNED;
-            if self.effort == Effort::Off || is_quick && is_small && !self.is_afresh {
+            // FXC would spend quick tuning's whole time on verifying the default.
+            let is_futile = gpu.adapter.fxc || is_small && !self.is_afresh;
+            if self.effort == Effort::Off || is_quick && is_futile {
                 return Ok((default, Effort::Off));
             }
             let outcomes = race::run(gpus, &mut trial, &candidates, is_quick)?;

@@ -42,10 +42,13 @@ pub fn run(arguments: &Tune, ranks: &Ranks, console: &mut Console) -> Result<(),
     console.keys(json!({ "adapters": gpus.adapters(), "tunings": described }));
     outcome?;
     if tunings.is_empty() {
-        console.warn(
+        console.warn(if gpus.adapters()[0].fxc && device.effort() == Effort::Quick {
+            "nothing was timed: FXC compiles too slowly for quick tuning; put DXC's dxcompiler.dll \
+             beside the program, or use `--tune full`"
+        } else {
             "nothing was timed: these kernels have no variants, --choices has settled them, or the \
-             devices are of different kinds",
-        );
+             devices are of different kinds"
+        });
     }
     export.map_or(Ok(()), |path| {
         Output::write(path, |file| file.write_all(tuner.export().as_bytes()))
