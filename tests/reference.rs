@@ -4,6 +4,9 @@
 mod command;
 #[path = "reference/mpas.rs"]
 mod mpas;
+#[path = "suite/needs.rs"]
+#[expect(unused_imports, unused_macros, reason = "trials are skipped by `trial`")]
+mod needs;
 #[path = "suite/npz.rs"]
 mod npz;
 #[path = "reference/splits.rs"]
@@ -18,32 +21,35 @@ use libtest_mimic::{Arguments, Trial};
 use serde_json::Value;
 
 use command::{Sandbox, assert_close, numbers, read_npy};
+use needs::Need::{self, Hardware, ShaderCache};
 
-/// Upstream's decks with a published answer, and whether they need a real GPU to end soon.
-const BENCHMARKS: [(&str, bool); 9] = [
-    ("ref/tea_bm_1", false),
-    ("uob/tea_bm_1", false),
-    ("ref/tea_bm_2", false),
-    ("ref/tea_bm_3", true),
-    ("ref/tea_bm_4", true),
-    ("ref/tea", true),
-    ("uob/tea", true),
-    ("uob/tea_bm_5e_1_2", true),
-    ("uob/tea_bm_5e_2_4", true),
+/// One of upstream's decks with a published answer, and what it needs to end soon.
+type Benchmark = (&'static str, &'static [Need]);
+
+const BENCHMARKS: [Benchmark; 9] = [
+    ("ref/tea_bm_1", &[]),
+    ("uob/tea_bm_1", &[]),
+    ("ref/tea_bm_2", &[ShaderCache]),
+    ("ref/tea_bm_3", &[Hardware]),
+    ("ref/tea_bm_4", &[Hardware]),
+    ("ref/tea", &[Hardware]),
+    ("uob/tea", &[Hardware]),
+    ("uob/tea_bm_5e_1_2", &[Hardware]),
+    ("uob/tea_bm_5e_2_4", &[Hardware]),
 ];
-/// The same for multigrid, which leaves few of them slow.
-const MULTIGRID_BENCHMARKS: [(&str, bool); 11] = [
-    ("ref/tea_bm_2", false),
-    ("ref/tea_bm_3", true),
-    ("ref/tea_bm_4", true),
-    ("ref/tea_bm_5", true),
-    ("ref/tea_bm_6", true),
-    ("3d/tea_bm_1", false),
-    ("3d/tea_bm_2", true),
-    ("3d/tea_bm_3", true),
-    ("3d/tea_bm_4", false),
-    ("3d/tea_bm_5", true),
-    ("3d/tea_bm_6", true),
+/// Multigrid leaves few of them slow.
+const MULTIGRID_BENCHMARKS: [Benchmark; 11] = [
+    ("ref/tea_bm_2", &[ShaderCache]),
+    ("ref/tea_bm_3", &[Hardware]),
+    ("ref/tea_bm_4", &[Hardware]),
+    ("ref/tea_bm_5", &[Hardware]),
+    ("ref/tea_bm_6", &[Hardware]),
+    ("3d/tea_bm_1", &[]),
+    ("3d/tea_bm_2", &[Hardware]),
+    ("3d/tea_bm_3", &[Hardware]),
+    ("3d/tea_bm_4", &[]),
+    ("3d/tea_bm_5", &[Hardware]),
+    ("3d/tea_bm_6", &[Hardware]),
 ];
 
 fn main() {
@@ -64,28 +70,29 @@ fn main() {
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
-fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
-    Trial::test(name, move || {
+/// One that lacks any of `needs` is ignored, and its name says which.
+fn trial(name: String, needs: &[Need], test: impl FnOnce() + Send + 'static) -> Trial {
+    let unmet = needs.iter().find(|need| !need.is_met());
+    let name = unmet.map_or(name.clone(), |need| format!("{name} (needs {need:?})"));
+    let test = move || {
         test();
         Ok(())
-    })
+    };
+    Trial::test(name, test).with_ignored_flag(unmet.is_some())
 }
 
 fn trials(tealeaf: &Path) -> Vec<Trial> {
     let expected = fs::read(tealeaf.join("cases/expected.json")).unwrap();
     let cases: serde_json::Map<String, Value> = serde_json::from_slice(&expected).unwrap();
     assert!(!cases.is_empty());
-    let has_gpu = halocline::adapters().iter().any(|adapter| !adapter.is_software());
     let cases = cases.into_iter().flat_map(|(name, expected)| {
         let deck = tealeaf.join(format!("cases/{name}.in"));
         let parted = splits::trials(&name, &deck);
-        [trial(name, move || case(&deck, &expected))].into_iter().chain(parted)
+        [trial(name, &[], move || case(&deck, &expected))].into_iter().chain(parted)
     });
-    let with = |(name, needs_gpu): (&str, bool), label, test: fn(PathBuf)| {
+    let with = |(name, needs): Benchmark, label, test: fn(PathBuf)| {
         let deck = tealeaf.join(format!("upstream/{name}.in"));
-        let need = if needs_gpu { " (needs a hardware adapter)" } else { "" };
-        trial(format!("{name}{label}{need}"), move || test(deck))
-            .with_ignored_flag(needs_gpu && !has_gpu)
+        trial(format!("{name}{label}"), needs, move || test(deck))
     };
     let benchmarks = BENCHMARKS.map(|deck| with(deck, "", |deck| drop(benchmark(&deck, &[]))));
     let multigrid =

@@ -14,11 +14,12 @@ pub fn trials(cases: &Path) -> Vec<Trial> {
     for name in ["moist_56x67", "deep_127x33", "tiny_2x5"] {
         for precision in ["double", "single"] {
             let folder = cases.join(name);
-            trials
-                .push(trial(format!("mpas/{name}/{precision}"), move || case(&folder, precision)));
+            trials.push(trial(format!("mpas/{name}/{precision}"), &[], move || {
+                case(&folder, precision)
+            }));
         }
         let folder = cases.join(name);
-        trials.push(trial(format!("mpas/{name}/ramp"), move || ramp(&folder)));
+        trials.push(trial(format!("mpas/{name}/ramp"), &[], move || ramp(&folder)));
     }
     trials
 }

@@ -8,23 +8,25 @@ use halocline::{Gpus, Method};
 use libtest_mimic::Trial;
 
 use crate::command::{Sandbox, assert_close, read_npy};
+use crate::needs::Need::{Mpi, ShaderCache, SwiftShader, Thorough};
+use crate::needs::swiftshader;
 use crate::trial;
 
-/// Names the manifest of a Vulkan driver to use beside the usual one, which must be SwiftShader.
-const SECOND_DRIVER: &str = "HALOCLINE_SWIFTSHADER";
+/// Each split starts the command several times, so in a usual run these decks stand for the rest.
+const REPRESENTATIVE: [&str; 2] = ["cg_block_reflective", "ppcg_diag_reflective"];
 
 pub fn trials(name: &str, deck: &Path) -> Vec<Trial> {
-    let lacks_driver = std::env::var_os(SECOND_DRIVER).is_none();
+    let effort = if REPRESENTATIVE.contains(&name) { &[][..] } else { &[Thorough] };
     let tests = [
-        ("in parts".to_owned(), in_parts as fn(Run), false),
-        ("by multigrid".to_owned(), by_multigrid, false),
-        (format!("on two drivers (needs {SECOND_DRIVER})"), on_two_drivers, lacks_driver),
-        ("on ranks (needs --features mpi)".to_owned(), on_ranks, !cfg!(feature = "mpi")),
+        ("by multigrid", by_multigrid as fn(Run), vec![]),
+        ("in parts", in_parts, [&[ShaderCache], effort].concat()),
+        ("on ranks", on_ranks, [&[Mpi, ShaderCache], effort].concat()),
+        ("on two drivers", on_two_drivers, vec![SwiftShader, ShaderCache, Thorough]),
     ];
-    let trials = tests.into_iter().map(|(label, test, is_skipped)| {
+    let trials = tests.into_iter().map(|(label, test, needs)| {
         let deck = deck.to_owned();
         let test = move || test(Run { deck, sandbox: Sandbox::new() });
-        trial(format!("{name} {label}"), test).with_ignored_flag(is_skipped)
+        trial(format!("{name} {label}"), &needs, test)
     });
     trials.collect()
 }
@@ -111,7 +113,7 @@ fn on_two_drivers(run: Run) {
             (halocline::adapters().remove(0).name, run.sandbox.command(&run.arguments(options)));
         command
             .args(["--adapter", "swiftshader", "--adapter", &usual])
-            .env("VK_ADD_DRIVER_FILES", std::env::var_os(SECOND_DRIVER).unwrap());
+            .env("VK_ADD_DRIVER_FILES", swiftshader().unwrap());
         let adapters = &Sandbox::json_of(&mut command, 0)["adapters"];
         assert_ne!(adapters[0]["name"], adapters[1]["name"]);
         run.take_field().1
@@ -119,8 +121,7 @@ fn on_two_drivers(run: Run) {
     println!("f32 alone is off by {error:e}");
     assert_close(&on_both("--precision single"), &exact, (4.0 * error).clamp(1e-6, 1e-3));
     // SwiftShader emulates doubles, and slowly, so two decks stand for the rest.
-    if run.deck.ends_with("cg_block_reflective.in") || run.deck.ends_with("ppcg_diag_reflective.in")
-    {
+    if REPRESENTATIVE.iter().any(|name| run.deck.ends_with(format!("{name}.in"))) {
         assert_close(&on_both(""), &exact, 1e-9);
     }
 }

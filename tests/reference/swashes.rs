@@ -7,6 +7,7 @@ use halocline::{Gpus, Grid, Precision};
 use libtest_mimic::Trial;
 
 use crate::command::assert_close;
+use crate::needs::{Need, first_or_all};
 use crate::trial;
 
 const CELLS: [usize; 5] = [128, 256, 512, 1024, 2048];
@@ -26,7 +27,9 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
         EXPECTED.map(|expected| {
             let (folder, name) =
                 (folder.to_owned(), format!("swashes_{} {:?} {precision}", expected.0, expected.2));
-            trial(name, move || dam_breaks(&folder, expected, precision))
+            let needs =
+                if precision == Precision::Double { &[Need::F64, Need::Thorough][..] } else { &[] };
+            trial(name, needs, move || dam_breaks(&folder, expected, precision))
         })
     });
     trials.collect()
@@ -34,7 +37,7 @@ pub fn trials(folder: &Path) -> Vec<Trial> {
 
 fn dam_breaks(folder: &Path, (number, beyond, scheme, errors): Expected, precision: Precision) {
     let gpus = Gpus::best().unwrap();
-    for (n, (h_error, hu_error, steps)) in CELLS.into_iter().zip(errors) {
+    for (n, (h_error, hu_error, steps)) in first_or_all(2, CELLS.into_iter().zip(errors)) {
         let grid =
             Grid::new(&gpus, [n, 2]).unwrap().spacing([10.0 / n as f64; 2]).precision(precision);
         let mut water = ShallowWater::new(scheme).stencil().unwrap().build(&grid).unwrap();

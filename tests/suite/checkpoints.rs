@@ -1,18 +1,14 @@
 //! Runs that are saved, broken off and resumed.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
 
 use halocline::stencil::{Scheme, Stencil};
 use halocline::tealeaf::{Deck, RunOptions, Simulation, Tick};
 use halocline::{Boundary, Error, Gpus, Grid, Precision, Sides};
 
-use crate::command::{PROGRAM, Sandbox, assert_close, read_npy};
+use crate::command::{Sandbox, assert_close};
 use crate::decks::{DECK, direct_answer};
 use crate::fields::assert_invalid;
-use crate::process::after_shell;
-use crate::solve_cli::words;
 use crate::water::{basin, state_of};
 use crate::{GPUS, TWO_GPUS};
 
@@ -132,93 +128,6 @@ fn a_stencil_resumes_to_the_same_bits_on_another_split() {
         (water.steps(), water.time(), state_of(&water))
     });
     assert!(got == expected && got.0 == 16);
-}
-
-#[cfg(unix)]
-#[test]
-fn a_run_that_is_interrupted_and_killed_ends_with_the_bits_of_one_that_is_not() {
-    let sandbox = Sandbox::with_keywords(
-        "tl_use_ppcg tl_ch_cg_presteps=5 end_step=300 end_time=1e9 visit_frequency=100",
-    );
-    sandbox.json(&words("run --out unbroken --save unbroken.npy"), 0);
-    let break_off = |arguments: &str, after: &str, signal: &str| {
-        let mut child = sandbox.command(&words(arguments)).stderr(Stdio::piped()).spawn().unwrap();
-        // The run cannot get far ahead, as it blocks once the pipe is full.
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-        lines.find(|line| line.starts_with(after)).unwrap();
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{signal} {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
-        (lines.filter(|line| line.starts_with("saved step")).count(), child.wait().unwrap().code())
-    };
-    assert_eq!(
-        break_off("run --checkpoint saved --checkpoint-every 1000", " Step       3", "INT"),
-        (1, Some(130))
-    );
-    assert_eq!(
-        break_off(
-            "run --resume saved --checkpoint saved --checkpoint-every 2",
-            "saved step",
-            "KILL"
-        )
-        .1,
-        None
-    );
-    let json = sandbox.json(&words("run --resume saved --save resumed.npy"), 0);
-    assert!(json["first_step"].as_u64() > Some(3) && json["steps"] == 300, "{json}");
-    assert!(read_npy(&sandbox.path("resumed.npy")) == read_npy(&sandbox.path("unbroken.npy")));
-    assert!(sandbox.text("tea.out").contains("Resumed after step"));
-    assert_eq!(sandbox.text("tea.visit"), sandbox.text("unbroken/tea.visit"));
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_or_a_read_only_folder_loses_nothing() {
-    let sandbox = Sandbox::with_keywords("tl_use_cg");
-    sandbox.json(&words("run --checkpoint saved --save u.npy"), 0);
-    let contents = || ["saved", "u.npy"].map(|name| fs::read(sandbox.path(name)).unwrap());
-    let (files, before) = (sandbox.files(), contents());
-    for (outputs, warnings) in [("--checkpoint saved --checkpoint-every 1", 2), ("--save u.npy", 0)]
-    {
-        // No file may pass 8 KiB. The drivers' caches would not cope with that.
-        let setup = "trap '' XFSZ; ulimit -f 16; export MESA_SHADER_CACHE_DISABLE=true __GL_SHADER_DISK_CACHE=0";
-        let mut command = after_shell(setup, PROGRAM);
-        let json = Sandbox::json_of(sandbox.enter(command.arg("run").args(words(outputs))), 1);
-        assert!(json["error"].to_string().contains("cannot write") && json["steps"] == 3, "{json}");
-        assert_eq!(json["warnings"].as_array().unwrap().len(), warnings, "{json}");
-        assert!((sandbox.files(), contents()) == (files.clone(), before.clone()));
-    }
-    // Not even root can write here.
-    for option in ["--checkpoint", "--out", "--save"] {
-        sandbox.assert_fails(&["run", option, "/proc/u.npy"], 1, "cannot write /proc/u.npy");
-    }
-    let mut tune = sandbox.command(&words("tune permute --size 8x8"));
-    assert!(
-        Sandbox::json_of(tune.env("HALOCLINE_CACHE_DIR", "/proc"), 0)["tunings"][0]["chosen"]
-            .is_string()
-    );
-}
-
-#[cfg(unix)]
-#[test]
-fn checkpoints_and_resumed_runs_replace_no_other_file() {
-    use std::os::unix::fs::PermissionsExt;
-
-    let sandbox = Sandbox::with_keywords("tl_use_cg");
-    for clash in ["--checkpoint ./tea.in", "--checkpoint tea.out", "--resume u.npy --save u.npy"] {
-        sandbox.assert_fails(&words(&format!("run {clash}")), 2, "and a checkpoint");
-    }
-    sandbox.json(&words("run --checkpoint saved"), 0);
-    fs::set_permissions(sandbox.path("saved"), fs::Permissions::from_mode(0o600)).unwrap();
-    let log = sandbox.text("tea.out");
-    let json = sandbox.json(&words("run --resume saved --checkpoint saved"), 0);
-    assert!(json["warnings"].to_string().contains("asks for no more"), "{json}");
-    assert!(sandbox.text("tea.out").strip_prefix(&log).unwrap().contains("Resumed after step 3"));
-    assert_eq!(sandbox.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::command::{Sandbox, assert_close, numbers, read_npy};
 use crate::decks::{DECK, NX, NY, direct_answer};
+use crate::needs::needs;
 
 /// TeaLeaf's first test problem: a light channel through dense material, hot at one end.
 const PROBLEM_1: &str = "*tea
@@ -87,9 +88,10 @@ fn a_run_saves_its_field_in_each_format() {
     assert!(brightness(30, 355) > brightness(30, 70) + 100);
     assert!(brightness(860, 66) > brightness(860, 360) + 400);
 
+    let doubles = if json["adapters"][0]["f64"] == true { "double" } else { "emulated" };
     assert_eq!(
         [&json["solver"], &json["precision"], &json["steps"]],
-        [&json!("cg"), &json!("double"), &json!(3)]
+        [&json!("cg"), &json!(doubles), &json!(3)]
     );
     assert_eq!([&json["inner_iterations"], &json["warnings"]], [&json!([0, 0, 0]), &json!([])]);
     assert_eq!(json["adapters"].as_array().unwrap().len(), 1);
@@ -159,6 +161,7 @@ fn dumps_hold_the_current_fields_and_are_listed_once() {
 
 #[test]
 fn the_test_problem_passes_fails_or_is_not_checked() {
+    needs!(ShaderCache);
     let sandbox = Sandbox::with_deck(PROBLEM_1);
     let output = sandbox.command(&["run"]).output().unwrap();
     assert!(output.status.success());
@@ -253,10 +256,12 @@ fn adapters_are_listed_or_what_to_install_is_named() {
     );
 
     let absent = if cfg!(target_os = "macos") { "dx12" } else { "metal" };
-    for (command, absent) in [("adapters", absent), ("run", absent)] {
+    for command in ["adapters", "run"] {
         let output = sandbox.command(&[command]).env("WGPU_BACKEND", absent).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("mesa-vulkan-drivers"));
+        let advice = String::from_utf8_lossy(&output.stderr);
+        assert!(advice.contains("no GPU adapter was found"), "{advice}");
+        assert_eq!(advice.contains("apt-get"), cfg!(target_os = "linux"));
     }
 }
 
@@ -293,6 +298,7 @@ fn the_shipped_deck_reads_without_warnings() {
 
 #[test]
 fn ppcg_survives_a_polynomial_that_is_exact_to_rounding() {
+    needs!(ShaderCache);
     let deep = "end_step=20 tl_ch_cg_presteps=3 tl_ppcg_inner_steps=100 tl_eps=1e-18";
     for (change, precision, tolerance) in
         [("x_cells=50 y_cells=50", "single", 1e-5), (deep, "double", 1e-12)]
@@ -308,6 +314,7 @@ fn ppcg_survives_a_polynomial_that_is_exact_to_rounding() {
 
 #[test]
 fn a_deck_s_slow_solver_draws_one_hint() {
+    needs!(ShaderCache);
     let hints = |keywords, options: &[&str]| {
         let output = Sandbox::with_keywords(keywords).command(&["run"]).args(options).output();
         String::from_utf8(output.unwrap().stderr).unwrap().matches("--solver multigrid").count()
@@ -321,34 +328,4 @@ fn a_deck_s_slow_solver_draws_one_hint() {
 fn the_iteration_limit_is_no_error_at_the_rounding_floor() {
     let deck = format!("{PROBLEM_1}tl_use_jacobi tl_max_iters=33 end_step=1");
     assert!(Sandbox::with_deck(&deck).json(&["run"], 0)["true_residual"].as_f64().unwrap() < 1e-14);
-}
-
-#[cfg(unix)]
-#[test]
-fn ctrl_c_leaves_only_whole_files() {
-    use std::io::{BufRead, BufReader};
-    use std::process::{Command, Stdio};
-
-    let sandbox =
-        Sandbox::with_keywords("tl_use_cg end_step=100000 end_time=1e9 visit_frequency=1");
-    fs::write(sandbox.path("tea.out"), "earlier").unwrap();
-    let arguments = ["run", "--save", "u.npy", "--tune", "off"];
-    let mut child = sandbox.command(&arguments).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    lines.find(|line| line.starts_with(" Step       3")).unwrap();
-    assert!(
-        Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert_eq!(lines.last().unwrap(), "error: interrupted");
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-
-    assert_eq!(sandbox.text("tea.out"), "earlier");
-    let list = sandbox.text("tea.visit");
-    let dumps: Vec<_> = list.lines().skip(1).collect();
-    assert_eq!(sandbox.files(), [&dumps[..], &["tea.in", "tea.out", "tea.visit"]].concat());
-    assert!(dumps.iter().all(|dump| sandbox.text(dump).lines().count() == 3686));
 }

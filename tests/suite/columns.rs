@@ -9,6 +9,7 @@ use proptest::prelude::*;
 
 use crate::devices::borrowed;
 use crate::fields::assert_invalid;
+use crate::needs::{first_or_all, needs, usual_or_thorough};
 use crate::{GPUS, seeded};
 
 pub const PRECISIONS: [Precision; 2] = [Precision::Double, Precision::Single];
@@ -89,7 +90,7 @@ fn ramp(sample: &Atmosphere) -> ByHeight {
 }
 
 proptest! {
-    #![proptest_config(seeded(10))]
+    #![proptest_config(seeded(usual_or_thorough(2, 10)))]
 
     #[test]
     fn any_columns_match_the_formulas(
@@ -121,9 +122,14 @@ pub fn cramped() -> Gpus {
 #[test]
 fn default_limits_hold_the_longest_columns_and_many_chunks() {
     let gpus = cramped();
-    for (levels, cells, precision) in
-        [(1024, 23, Precision::Double), (1023, 31, Precision::Single), (55, 700, Precision::Single)]
-    {
+    for (levels, cells, precision) in first_or_all(
+        1,
+        [
+            (55, 700, Precision::Single),
+            (1024, 23, Precision::Double),
+            (1023, 31, Precision::Single),
+        ],
+    ) {
         let mut sample = Atmosphere::new(levels, cells);
         sample.mask_every(5);
         assert_matches_twin(
@@ -328,6 +334,7 @@ fn a_pulse_splits_and_travels_at_the_speed_of_sound() {
 
 #[test]
 fn off_centring_decides_stability_at_a_courant_number_of_951() {
+    needs!(Thorough);
     let damped = Pulse::new(300.0, 0.1).run(1000);
     assert!(largest(&damped) <= 1.0 && damped[99] < 1e-6, "{} {}", largest(&damped), damped[99]);
     let centred = Pulse::new(300.0, 0.0).run(1000);

@@ -5,6 +5,7 @@ use halocline::column::sample::{Arrays, Atmosphere};
 use halocline::column::{Array, ByHeight, ConstantEpssm, Constants};
 
 use crate::command::Sandbox;
+use crate::needs::needs;
 use crate::npz::{self, Npz, Style};
 
 const LEVELS: usize = 9;
@@ -57,6 +58,7 @@ fn assert_agrees((got, is_single): &(Npz, bool), expected: &Arrays) {
 
 #[test]
 fn every_form_of_npz_gives_the_same_answer() {
+    needs!(ShaderCache);
     let mut sample = Atmosphere::new(LEVELS, CELLS);
     sample.mask_every(5);
     let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
@@ -83,6 +85,7 @@ fn every_form_of_npz_gives_the_same_answer() {
 
 #[test]
 fn etp_selects_the_other_convention_and_a_mismatch_is_refused() {
+    needs!(ShaderCache);
     let (sample, sandbox) = (Atmosphere::new(LEVELS, CELLS), Sandbox::new());
     let ramp = ByHeight::ramp(&sample[Array::Rdzw], [0.1, 0.5], [5e3, 25e3]);
     let named = ["etp", "etm", "ewp", "ewm"].into_iter().zip(ramp.weights());
@@ -224,4 +227,21 @@ fn files_that_are_not_what_they_claim_are_refused() {
     bytes[within_qtot] ^= 1;
     std::fs::write(sandbox.path("flipped.npz"), bytes).unwrap();
     sandbox.assert_refuses(&["coefficients", "flipped.npz"], 2, "`qtot` cannot be read");
+}
+
+#[test]
+pub fn a_result_can_replace_an_input() {
+    let (sample, sandbox) = (Atmosphere::new(LEVELS, CELLS), Sandbox::new());
+    let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
+    for name in ["in.npz", "state.npz"] {
+        npz::write(
+            &sandbox.path(name),
+            &inputs(&sample),
+            Style { single: true, ..Style::default() },
+        );
+    }
+    sandbox.columns(&["coefficients", "in.npz"], "c.npz");
+    let stepped = sandbox.columns(&["step", "in.npz", "c.npz", "state.npz"], "state.npz");
+    assert_agrees(&stepped, &sample.stepped(&ConstantEpssm(0.1), &coefficients, 2));
+    assert_eq!(sandbox.files(), ["c.npz", "in.npz", "state.npz"]);
 }

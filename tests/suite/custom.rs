@@ -7,6 +7,7 @@ use halocline::{
 use crate::command::assert_close;
 use crate::direct::Matrix;
 use crate::fields::assert_invalid;
+use crate::needs::{first_or_all, needs};
 use crate::solvers::options;
 use crate::{GPUS, TWO_GPUS, noise};
 
@@ -46,14 +47,18 @@ fn ties(grid: &Grid, mass: f64) -> (Operator, Matrix) {
 
 #[test]
 fn cg_chebyshev_and_ppcg_match_the_direct_solve() {
+    needs!(F64);
     let whole = Grid::new(&GPUS, [NX, NY]).unwrap().reach(2).unwrap();
     let parted =
         Grid::new(&TWO_GPUS, [NX, NY]).unwrap().subdomains([3, 2]).unwrap().reach(2).unwrap();
-    for (grid, preconditioner, tolerance) in [
-        (whole.clone(), Preconditioner::None, 1e-10),
-        (parted, Preconditioner::Diagonal, 1e-10),
-        (whole.precision(Precision::Single), Preconditioner::None, 1e-4),
-    ] {
+    for (grid, preconditioner, tolerance) in first_or_all(
+        1,
+        [
+            (parted, Preconditioner::Diagonal, 1e-10),
+            (whole.clone(), Preconditioner::None, 1e-10),
+            (whole.precision(Precision::Single), Preconditioner::None, 1e-4),
+        ],
+    ) {
         let (b, mut u) = (noise(2, NX * NY), grid.zeros().unwrap());
         let (rhs, (operator, matrix)) = (grid.upload(&b).unwrap(), ties(&grid, 0.1));
         operator.apply(&rhs, &mut u).unwrap();
@@ -73,6 +78,7 @@ fn cg_chebyshev_and_ppcg_match_the_direct_solve() {
 
 #[test]
 fn one_and_three_dimensions_see_zeros_beyond_the_sides() {
+    needs!(F64);
     let line = "fn apply() -> Real { return 2.0 * at(0) - at(-1) - at(1); }";
     let pillars = "fn apply() -> Real { return 2.0 * at(0, 0, 0) - at(0, 0, -1) - at(0, 0, 1); }";
     for (wgsl, extent) in [(line, &[30][..]), (pillars, &[3, 2, 30])] {
@@ -91,6 +97,7 @@ fn one_and_three_dimensions_see_zeros_beyond_the_sides() {
 
 #[test]
 fn operators_that_cannot_be_solved_are_refused() {
+    needs!(F64);
     let grid = Grid::new(&GPUS, [NX, NY]).unwrap();
     let of = |sum: &str| CustomOperator::new(&format!("fn apply() -> Real {{\nreturn {sum};\n}}"));
     for (sum, words) in [
@@ -121,4 +128,19 @@ fn operators_that_cannot_be_solved_are_refused() {
             "needs a diffusion operator",
         );
     }
+}
+
+#[test]
+pub fn aliases_and_array_constructors_run_in_any_arithmetic() {
+    let apply = "fn apply() -> Real {
+        let sides = array(at(-1), at(1));
+        return sub(mul(real(2.0 * one(f32(cell.x))), at(0)), add(sides[0], sides[1]));
+    }";
+    let grid = Grid::new(&GPUS, [30]).unwrap().precision(Precision::Emulated);
+    let operator = CustomOperator::new(&[include_str!("awkward.wgsl"), apply].concat());
+    let (b, mut u) = (grid.upload(&[2.0; 30]).unwrap(), grid.zeros().unwrap());
+    let mut solver = Solver::auto(&operator.build(&grid).unwrap()).unwrap();
+    solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-13)).unwrap();
+    let parabola: Vec<_> = (1..31).map(|x| f64::from(x * (31 - x))).collect();
+    assert_close(&u.download().unwrap(), &parabola, 1e-11);
 }

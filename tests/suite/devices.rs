@@ -2,11 +2,13 @@
 
 use halocline::{Gpus, wgpu};
 
+use crate::needs::keeps_to_default_limits;
+
 /// The best adapter's or, with `HALOCLINE_TEST_DEFAULT_LIMITS` set, one with no more than WebGPU promises.
 pub fn open() -> Gpus {
-    match std::env::var_os("HALOCLINE_TEST_DEFAULT_LIMITS") {
-        Some(_) => borrowed(wgpu::Features::empty(), wgpu::Limits::default()),
-        None => Gpus::best().unwrap(),
+    match keeps_to_default_limits() {
+        true => borrowed(wgpu::Features::empty(), wgpu::Limits::default()),
+        false => Gpus::best().unwrap(),
     }
 }
 

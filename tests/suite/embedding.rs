@@ -13,6 +13,7 @@ use halocline::*;
 use crate::command::assert_close;
 use crate::devices::{borrowed, download, upload};
 use crate::fields::assert_invalid;
+use crate::needs::first_or_all;
 use crate::process::in_own_process;
 use crate::solvers::{Case, WITH_MULTIGRID};
 use crate::{TWO_GPUS, noise};
@@ -40,7 +41,7 @@ fn slow_case(gpus: &Gpus, method: Method) -> Case {
 
 #[test]
 fn budgets_and_pauses_change_no_bit() {
-    for method in WITH_MULTIGRID {
+    for method in first_or_all(2, WITH_MULTIGRID.into_iter().rev()) {
         let (case, stop) = (slow_case(&HOST, method), Stop::relative_to_rhs(1e-10));
         let whole = case.solve(&mut case.solver(method, Preconditioner::None), stop).unwrap();
         let (mut solver, (b, mut u)) = (case.solver(method, Preconditioner::None), case.fields());
@@ -66,9 +67,8 @@ fn budgets_and_pauses_change_no_bit() {
 
 #[test]
 fn a_cancelled_solve_keeps_what_it_has_reached_and_resumes() {
-    for (gpus, method) in
-        WITH_MULTIGRID.map(|method| (&*HOST, method)).into_iter().chain([(&*TWO_GPUS, Method::Cg)])
-    {
+    let on_host = first_or_all(2, WITH_MULTIGRID.into_iter().rev()).map(|method| (&*HOST, method));
+    for (gpus, method) in on_host.chain([(&*TWO_GPUS, Method::Cg)]) {
         let (case, stop) = (slow_case(gpus, method), Stop::relative_to_rhs(1e-11));
         let (mut solver, (b, mut u)) = (case.solver(method, Preconditioner::None), case.fields());
         solver.start(&b, &mut u, stop).unwrap();
@@ -176,7 +176,7 @@ fn the_host_s_handlers_stay_and_hear_nothing_from_us() {
 
 #[test]
 fn a_borrowed_device_is_tuned_and_its_choices_stored_only_if_asked() {
-    in_own_process("", || {
+    in_own_process(|| {
         let case = Case::new(&HOST, [9, 7], Precision::Single, 1.0, 10.0);
         let files = || std::fs::read_dir(".").unwrap().count();
         let options = SolverOptions::new(Method::Cg).expected_solves(u64::MAX);

@@ -11,6 +11,7 @@ use proptest::test_runner::TestRunner;
 
 use crate::devices::borrowed;
 use crate::fields::assert_invalid;
+use crate::needs::usual_or_thorough;
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
@@ -192,15 +193,15 @@ pub fn assert_random_exchanges(gpus: &Gpus, cases: u32) {
 
 #[test]
 fn exchanges_within_a_device_give_the_padded_array() {
-    assert_random_exchanges(&GPUS, 150);
+    assert_random_exchanges(&GPUS, usual_or_thorough(30, 150));
 }
 
 #[test]
 fn exchanges_between_devices_give_the_padded_array() {
     // The third has WebGPU's default limits, and no f64.
     let three = TWO_GPUS.and(&borrowed(wgpu::Features::empty(), wgpu::Limits::default())).unwrap();
-    assert_random_exchanges(&TWO_GPUS, 60);
-    assert_random_exchanges(&three, 60);
+    assert_random_exchanges(&TWO_GPUS, usual_or_thorough(12, 60));
+    assert_random_exchanges(&three, usual_or_thorough(12, 60));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use halocline::*;
 
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
-use crate::process::in_own_process;
+use crate::needs::{first_or_all, needs};
 use crate::solvers::{Case, WITH_MULTIGRID, options};
 use crate::{GPUS, devices, noise, water};
 
@@ -86,45 +86,9 @@ fn a_destroyed_device_fails_every_other_kind_of_work() {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn running_out_of_memory_is_an_error_that_passes() {
-    // A software adapter's memory is the process's own. Most of a GPU's is left to the other tests.
-    let is_software = GPUS.adapters()[0].is_software();
-    in_own_process(
-        if is_software {
-            "ulimit -v 3500000; export MALLOC_ARENA_MAX=1 LP_NUM_THREADS=2"
-        } else {
-            ""
-        },
-        || {
-            // The memory of a borrowed device is not known, so nothing is refused beforehand.
-            let adapter = devices::adapter_with_memory((!is_software).then_some(25));
-            let gpus = devices::on(&adapter, wgpu::Features::empty(), wgpu::Limits::default());
-            let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
-            let (mut solver, stop) =
-                (case.solver(Method::Cg, Preconditioner::None), Stop::relative_to_rhs(1e-6));
-            case.assert_solved_by(&mut solver, stop, 1e-4);
-            let (before, large) = (gpus.usage().bytes, Grid::new(&gpus, [3000, 3000]).unwrap());
-            let mut hoard = Vec::new();
-            let error = std::iter::repeat_with(|| large.zeros().map(|field| hoard.push(field)))
-                .find_map(Result::err);
-            assert!(
-                matches!(error, Some(Error::OutOfMemory { held, .. }) if held > before),
-                "{error:?}"
-            );
-            drop(hoard);
-            gpus.wait().unwrap();
-            assert_eq!(gpus.usage().bytes, before);
-            large.zeros().unwrap();
-            case.assert_solved_by(&mut solver, stop, 1e-4);
-        },
-    );
-}
-
 #[test]
 fn values_that_are_not_finite_are_errors_wherever_they_are() {
-    for precision in [Precision::Double, Precision::Single] {
+    for precision in first_or_all(1, [Precision::Single, Precision::Double]) {
         let (case, stop) = (Case::easy([9, 7], precision), Stop::relative_to_rhs(1e-6));
         let mut solvers = WITH_MULTIGRID.map(|method| case.solver(method, Preconditioner::None));
         for (bad, cell) in NOT_FINITE.into_iter().zip([0, 31, 62]) {
@@ -171,12 +135,12 @@ fn values_that_are_not_finite_are_errors_wherever_they_are() {
 
 #[test]
 fn an_operator_that_is_not_positive_definite_gives_an_error_or_the_answer() {
+    needs!(F64);
     // With a mass of 0 it is singular, and this right-hand side has no answer.
     let wgsl = "fn apply() -> Real {
         return (4.0 + params.mass) * at(0, 0) - at(-1, 0) - at(1, 0) - at(0, -1) - at(0, 1);
     }";
-    for (precision, mass) in [Precision::Double, Precision::Single]
-        .into_iter()
+    for (precision, mass) in first_or_all(1, [Precision::Double, Precision::Single])
         .flat_map(|it| [0.0, -1e-3, -0.3, -2.9].map(|mass| (it, mass)))
     {
         let (grid, rhs) = (Grid::new(&GPUS, [12, 10]).unwrap().precision(precision), noise(1, 120));
@@ -237,6 +201,7 @@ fn fields_of_another_device_or_precision_are_refused() {
 
 #[test]
 fn threads_that_solve_on_one_device_get_the_bits_of_one_alone() {
+    needs!(Threads);
     let (case, stop) = (Case::easy([45, 38], Precision::Double), Stop::relative_to_rhs(1e-12));
     let solve = |method| case.solve(&mut case.solver(method, Preconditioner::None), stop).unwrap();
     let alone = [Method::Cg, Method::Multigrid, Method::Ppcg].map(|method| (method, solve(method)));
@@ -247,51 +212,5 @@ fn threads_that_solve_on_one_device_get_the_bits_of_one_alone() {
                 (0..8).for_each(|_| assert!(solve(*method) == *expected, "{method}"))
             });
         }
-    });
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn ten_thousand_solves_leave_memory_flat() {
-    in_own_process("", || {
-        let resident_kib = || {
-            let status = std::fs::read_to_string("/proc/self/status").unwrap();
-            status
-                .split_once("VmRSS:")
-                .unwrap()
-                .1
-                .split_whitespace()
-                .next()
-                .unwrap()
-                .parse::<u64>()
-                .unwrap()
-        };
-        let case = Case::new(&GPUS, [6, 5], Precision::Double, 0.01, 2.0);
-        let mut solvers = [Method::Cg, Method::Chebyshev, Method::Multigrid]
-            .map(|it| case.solver(it, Preconditioner::None));
-        // Mesa 22's lavapipe leaks a copy of a kernel at each dispatch, until that kernel has once done work.
-        for solver in &mut solvers {
-            assert!(
-                case.assert_solved_by(solver, Stop::relative_to_rhs(1e-15), 1e-13).iterations > 1
-            );
-        }
-        let ((b, mut u), zeros) = (case.fields(), case.grid.zeros().unwrap());
-        let mut solve = |count: usize| {
-            for turn in 0..count {
-                u.copy_from(&zeros).unwrap();
-                assert!(
-                    solvers[turn % 3]
-                        .solve(&b, &mut u, Stop::relative_to_rhs(1e-3))
-                        .unwrap()
-                        .iterations
-                        > 0
-                );
-            }
-            (GPUS.usage(), resident_kib())
-        };
-        let (warm, after) = (solve(600), solve(10_000));
-        // That is under 200 bytes a solve.
-        assert!(after.0 == warm.0 && after.1 < warm.1 + 1900, "{warm:?}, then {after:?}");
-        assert_close(&u.download().unwrap(), &case.answer(), 1e-2);
     });
 }

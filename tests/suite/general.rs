@@ -10,9 +10,10 @@ use proptest::prelude::*;
 
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
+use crate::needs::{first_or_all, usual_or_thorough};
 use crate::problem::Kind::{self, Dirichlet, Neumann, Periodic};
 use crate::problem::{AXES, Problem};
-use crate::solvers::{METHODS, PRECONDITIONERS, WITH_MULTIGRID, options};
+use crate::solvers::{METHODS, WITH_MULTIGRID, options, preconditioned};
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 
 /// With varying k, and values on the sides. A share `walls` of the cells has k = 0.
@@ -43,17 +44,29 @@ fn assert_solved(problem: &Problem, grid: &Grid, method: Method, preconditioner:
     }
 }
 
-fn any_ends() -> impl Strategy<Value = [Kind; 2]> {
-    let (n, d) = (Neumann, Dirichlet);
-    prop::sample::select(vec![[n, n], [n, n], [n, d], [d, n], [d, d], [Periodic; 2], [Periodic; 2]])
+/// Each kind of side, walls, a shift in some cells and a split, all at once.
+pub fn assert_an_awkward_problem_is_solved() {
+    let mut problem = rough(&[21, 12], &[[Neumann, Dirichlet], [Periodic; 2]], 0.3, 2);
+    problem.shift[..21].fill(0.1);
+    let grid = problem.grid(&GPUS).subdomains([1, 2]).unwrap();
+    assert_solved(&problem.balanced(), &grid, Method::Multigrid, Preconditioner::Diagonal);
 }
 
+/// Each set of periodic axes has kernels of its own, so only a thorough run draws them.
+fn any_ends() -> impl Strategy<Value = [Kind; 2]> {
+    let (n, d) = (Neumann, Dirichlet);
+    let all = [[n, n], [n, n], [n, d], [d, n], [d, d], [Periodic; 2], [Periodic; 2]];
+    prop::sample::select(first_or_all(5, all).collect::<Vec<_>>())
+}
+
+/// So has each number of axes, and each width of a subdomain up to 17 cells.
 fn any_extent() -> impl Strategy<Value = Vec<usize>> {
-    prop_oneof![
+    let any = prop_oneof![
         1 => prop::collection::vec(1..700_usize, 1),
         3 => prop::collection::vec(1..45_usize, 2),
         3 => prop::collection::vec(1..13_usize, 3),
-    ]
+    ];
+    usual_or_thorough(vec![51..60_usize, 1..20].boxed(), any.boxed())
 }
 
 pub fn assert_random_problems_are_solved(devices: &[&Gpus], cases: u32) {
@@ -74,7 +87,7 @@ pub fn assert_random_problems_are_solved(devices: &[&Gpus], cases: u32) {
 #[test]
 fn random_problems_match_the_direct_solve() {
     // A GPU compiles fast enough to try far more of them.
-    let cases = if GPUS.adapters()[0].is_software() { 24 } else { 150 };
+    let cases = if GPUS.adapters()[0].is_software() { usual_or_thorough(6, 24) } else { 150 };
     assert_random_problems_are_solved(&[&GPUS, &GPUS, &TWO_GPUS], cases);
 }
 
@@ -83,8 +96,8 @@ fn every_solver_is_right_in_three_dimensions() {
     let mut problem = rough(&[9, 10, 7], &[[Dirichlet, Neumann], [Neumann; 2]], 0.0, 1);
     problem.shift.fill(0.3);
     let grid = problem.grid(&GPUS).cuts_on([1, 4, 1]).unwrap().subdomains([1, 2, 2]).unwrap();
-    for method in METHODS {
-        PRECONDITIONERS.into_iter().for_each(|p| assert_solved(&problem, &grid, method, p));
+    for (method, preconditioner) in preconditioned(&METHODS) {
+        assert_solved(&problem, &grid, method, preconditioner);
     }
 }
 
@@ -96,8 +109,8 @@ fn every_solver_gives_each_piece_a_mean_of_zero() {
     }
     let problem = problem.balanced();
     let grid = problem.grid(&GPUS);
-    for method in WITH_MULTIGRID {
-        PRECONDITIONERS.into_iter().for_each(|p| assert_solved(&problem, &grid, method, p));
+    for (method, preconditioner) in preconditioned(&WITH_MULTIGRID) {
+        assert_solved(&problem, &grid, method, preconditioner);
     }
     let single = problem.solve(&grid.precision(Precision::Single), Method::Auto, 1e-10).unwrap();
     assert_close(&single.1, &problem.answer(), 1e-4);
@@ -143,7 +156,7 @@ fn manufactured_error(axes: usize, n: usize, kinds: [Kind; 2], shift: f64) -> f6
 
 #[test]
 fn manufactured_solutions_converge_at_second_order() {
-    for (axes, n) in [(2, 32), (3, 16)] {
+    for (axes, n) in first_or_all(1, [(2, 32), (3, 16)]) {
         for kinds in [[Dirichlet; 2], [Neumann; 2], [Periodic; 2], [Neumann, Dirichlet]] {
             for shift in [0.0, 5.0] {
                 let [coarse, fine] = [n, 2 * n].map(|n| manufactured_error(axes, n, kinds, shift));
@@ -162,7 +175,7 @@ fn faces_can_be_given_directly() {
     let problem =
         rough(&[9, 8, 5], &[[Periodic; 2], [Dirichlet; 2], [Neumann; 2]], 0.2, 3).balanced();
     let [x, y, z] = [0, 1, 2].map(|axis| problem.face_conductivity(axis));
-    for split in [[1, 1, 1], [2, 2, 2]] {
+    for split in first_or_all(1, [[2, 2, 2], [1, 1, 1]]) {
         let grid = problem.grid(&GPUS).subdomains(split).unwrap();
         let builder = problem.builder(&grid);
         let operator = builder.clone().face_conductivity([&x, &y, &z]).build().unwrap();

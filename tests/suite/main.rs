@@ -1,11 +1,12 @@
-//! The integration tests, in one binary. They need an adapter, and fail without one. Those of stencils,
-//! of users' operators and of the command's usual output need it to have f64.
+//! The integration tests, in one binary. They fail without an adapter, and declare what else they need
+//! with `needs!`.
 
 mod checkpoints;
 mod cli;
 mod columns;
 mod columns_cli;
 mod command;
+mod covering;
 mod custom;
 mod decks;
 mod devices;
@@ -16,8 +17,11 @@ mod exchange;
 mod faults;
 mod fields;
 mod general;
+#[cfg(target_os = "linux")]
+mod linux;
 mod mangled;
 mod multigrid;
+mod needs;
 mod npz;
 mod permutations;
 mod problem;
@@ -32,6 +36,8 @@ mod stencils;
 mod transposes;
 mod tridiagonal;
 mod tuning;
+#[cfg(unix)]
+mod unix;
 mod water;
 
 use std::sync::LazyLock;

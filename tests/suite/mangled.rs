@@ -12,6 +12,7 @@ use proptest::test_runner::TestRunner;
 
 use crate::checkpoints::deck;
 use crate::command::{Sandbox, read_npy};
+use crate::needs::{needs, usual_or_thorough};
 use crate::npz::Style;
 use crate::solve_cli::{ARGUMENTS, problem_in, words};
 use crate::{GPUS, seeded};
@@ -56,6 +57,7 @@ fn for_mangled(cases: u32, (clean, reach): (&[u8], usize), check: impl Fn(&[u8])
 
 #[test]
 fn mangled_npz_files_are_refused_or_solved() {
+    needs!(ShaderCache);
     let sandbox = Sandbox::new();
     let run = |bytes: &[u8]| {
         fs::write(sandbox.path("in.npz"), bytes).unwrap();
@@ -77,14 +79,14 @@ fn mangled_npz_files_are_refused_or_solved() {
         problem_in(&sandbox, &[4, 3], Style { compressed, ..Style::default() });
         let clean = fs::read(sandbox.path("in.npz")).unwrap();
         let expected = run(&clean).unwrap();
-        for_mangled(40, (&clean, usize::MAX), |bytes| {
+        for_mangled(usual_or_thorough(10, 40), (&clean, usize::MAX), |bytes| {
             assert!(run(bytes).is_none_or(|u| u == expected))
         });
         // With the archive's checksums made good, the damage reaches the reader of an array's header.
         let (mut member, mut archive) =
             (Vec::new(), zip::ZipArchive::new(std::io::Cursor::new(&clean)).unwrap());
         archive.by_name("rhs.npy").unwrap().read_to_end(&mut member).unwrap();
-        for_mangled(30, (&member, 72), |member| {
+        for_mangled(usual_or_thorough(8, 30), (&member, 72), |member| {
             let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
             archive.start_file("rhs.npy", zip::write::SimpleFileOptions::default()).unwrap();
             archive.write_all(member).unwrap();

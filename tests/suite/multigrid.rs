@@ -3,6 +3,7 @@
 use halocline::{Grid, Method, Precision};
 
 use crate::command::assert_close;
+use crate::needs::first_or_all;
 use crate::problem::Kind::{Dirichlet, Neumann, Periodic};
 use crate::problem::{Kind, Problem};
 use crate::{GPUS, TWO_GPUS};
@@ -43,20 +44,21 @@ fn iterations(problem: &Problem, grid: &Grid) -> u32 {
 #[test]
 fn poisson_takes_at_most_15_iterations_at_any_size() {
     let extents: [&[usize]; 8] = [
+        &[131, 97],
+        &[997, 2],
+        &[33, 29, 37],
         &[64, 64],
         &[257, 257],
-        &[131, 97],
         &[1, 997],
-        &[997, 2],
         &[32; 3],
-        &[33, 29, 37],
         &[150, 3, 41],
     ];
     let large: [&[usize]; 6] =
         [&[1024; 2], &[1025; 2], &[4096; 2], &[128; 3], &[129; 3], &[256; 3]];
     let large = if GPUS.adapters()[0].is_software() { &[] } else { &large[..] };
     for kind in [Dirichlet, Neumann, Periodic] {
-        for extent in extents.iter().chain(large) {
+        // Each set of periodic axes has kernels of its own, and those for three axes are slow to compile.
+        for extent in first_or_all(if kind == Periodic { 2 } else { 3 }, &extents).chain(large) {
             let problem = poisson(extent, kind);
             assert!(iterations(&problem, &problem.grid(&GPUS)) <= 15);
         }
@@ -65,9 +67,10 @@ fn poisson_takes_at_most_15_iterations_at_any_size() {
 
 #[test]
 fn stretched_cells_take_no_more() {
-    for spacing in
-        [&[1.0, 1.45][..], &[1.0, 3.0], &[100.0, 1.0], &[1.0, 1.0, 0.05], &[1.0, 8.0, 1.3]]
-    {
+    for spacing in first_or_all(
+        3,
+        [&[1.0, 1.45][..], &[1.0, 3.0], &[100.0, 1.0], &[1.0, 1.0, 0.05], &[1.0, 8.0, 1.3]],
+    ) {
         let mut problem =
             poisson(if spacing.len() == 2 { &[130, 111] } else { &[30, 27, 33] }, Dirichlet);
         problem.spacing = spacing.to_vec();
@@ -77,8 +80,10 @@ fn stretched_cells_take_no_more() {
 
 #[test]
 fn a_split_changes_the_count_by_at_most_one() {
-    for (extent, split) in [(&[301, 290][..], &[3, 2][..]), (&[45, 41, 43], &[2, 1, 3])] {
-        for kind in [Dirichlet, Periodic] {
+    for (extent, split) in
+        first_or_all(1, [(&[301, 290][..], &[3, 2][..]), (&[45, 41, 43], &[2, 1, 3])])
+    {
+        for kind in first_or_all(1, [Periodic, Dirichlet]) {
             let problem = poisson(extent, kind);
             let parted = problem.grid(&TWO_GPUS).subdomains(split).unwrap();
             let [parted, whole] =
@@ -105,7 +110,8 @@ pub fn channel(scale: f64) -> Problem {
 
 #[test]
 fn jumps_of_1e8_are_solved_at_any_scale() {
-    for (weights, values) in [(1.0, 1.0), (1.0, 1e-27), (1e-27, 1e-27), (1e60, 1.0), (1e-60, 1e100)]
+    for (weights, values) in
+        first_or_all(2, [(1e60, 1.0), (1e-60, 1e100), (1.0, 1.0), (1.0, 1e-27), (1e-27, 1e-27)])
     {
         let mut problem = channel(weights);
         problem.f.iter_mut().for_each(|f| *f *= values);

@@ -5,6 +5,7 @@ use halocline::{Element, wgpu};
 use proptest::prelude::*;
 
 use crate::fields::assert_invalid;
+use crate::needs::usual_or_thorough;
 use crate::transposes::{bits, bytes};
 use crate::{GPUS, devices, seeded};
 
@@ -117,7 +118,7 @@ fn assert_every_kind<T: Element>(extent: &[usize], axis: usize, cuts: [usize; 2]
 }
 
 proptest! {
-    #![proptest_config(seeded(12))]
+    #![proptest_config(seeded(usual_or_thorough(3, 12)))]
 
     #[test]
     fn every_kind_follows_its_formula(

@@ -10,6 +10,7 @@ use halocline::{Error, Gpus, Grid, HaloArray, Method, Precision, Preconditioner,
 use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
+use crate::needs::{needs, usual_or_thorough};
 use crate::solvers::Case;
 use crate::{
     checkpoints, exchange, general, noise, solve_cli, splits, stencils, transposes, water,
@@ -40,13 +41,16 @@ fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
 #[test]
 fn exchanges_between_ranks_give_the_padded_array() {
     on_ranks(3, |world| {
-        exchange::assert_random_exchanges(&Gpus::for_ranks(world).unwrap(), 50);
+        exchange::assert_random_exchanges(
+            &Gpus::for_ranks(world).unwrap(),
+            usual_or_thorough(8, 50),
+        );
         // All three transports in one plan.
         let own = (0..world.rank() % 2)
             .fold(Gpus::best().unwrap(), |gpus, _| gpus.and(&Gpus::best().unwrap()).unwrap());
         let gpus = own.across(world).unwrap();
         assert_eq!(gpus.adapters().len(), 4);
-        exchange::assert_random_exchanges(&gpus, 30);
+        exchange::assert_random_exchanges(&gpus, usual_or_thorough(6, 30));
     });
 }
 
@@ -54,18 +58,19 @@ fn exchanges_between_ranks_give_the_padded_array() {
 fn transposes_between_ranks_give_the_global_array() {
     on_ranks(3, |world| {
         let gpus = Gpus::for_ranks(world).unwrap();
-        transposes::assert_random_transposes(&gpus, 20);
+        transposes::assert_random_transposes(&gpus, usual_or_thorough(3, 20));
         transposes::assert_whole_plans_are_timed(&gpus);
         transposes::assert_heat_decays_exactly(&gpus, [3, 1]);
         // All three transports in one plan.
         let own = (0..world.rank() % 2)
             .fold(Gpus::best().unwrap(), |gpus, _| gpus.and(&Gpus::best().unwrap()).unwrap());
-        transposes::assert_random_transposes(&own.across(world).unwrap(), 12);
+        transposes::assert_random_transposes(&own.across(world).unwrap(), usual_or_thorough(2, 12));
     });
 }
 
 #[test]
 fn solvers_and_stencils_are_right_on_two_ranks() {
+    needs!(F64);
     on_ranks(2, |world| {
         let gpus = Gpus::for_ranks(world).unwrap();
         splits::assert_every_solver_is_right(&gpus, [2, 2]);
@@ -97,7 +102,10 @@ fn ranks_save_resume_and_keep_to_budgets_together() {
 #[test]
 fn general_problems_are_solved_on_two_ranks() {
     on_ranks(2, |world| {
-        general::assert_random_problems_are_solved(&[&Gpus::for_ranks(world).unwrap()], 5);
+        general::assert_random_problems_are_solved(
+            &[&Gpus::for_ranks(world).unwrap()],
+            usual_or_thorough(1, 5),
+        );
     });
 }
 
@@ -213,4 +221,15 @@ fn ranks_may_differ_in_their_adapter_alone() {
     }
     let json = json_of(["run --adapter 0", "run --adapter 00"], 0);
     assert_eq!(json["adapters"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn another_mpi_s_launcher_is_refused() {
+    let sandbox = Sandbox::with_keywords("tl_use_cg");
+    // What MPICH's mpiexec sets, and Open MPI takes no notice of.
+    let mut rank = sandbox.command(&["run"]);
+    let error =
+        Sandbox::json_of(rank.envs([("PMI_SIZE", "2"), ("PMI_RANK", "1")]), 2)["error"].to_string();
+    assert!(error.contains("2 processes were launched") && error.contains("Open MPI"), "{error}");
+    assert_eq!(sandbox.files(), ["tea.in"]);
 }

@@ -4,21 +4,20 @@ use halocline::tealeaf::{Deck, RunOptions, Simulation};
 use halocline::{Error, Gpus, Grid, Method, Precision, Preconditioner, Stop, wgpu};
 
 use crate::devices::borrowed;
-use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID};
+use crate::needs::needs;
+use crate::solvers::{Case, METHODS, WITH_MULTIGRID, preconditioned};
 use crate::{GPUS, noise};
 
 #[test]
 fn default_limits_are_enough_for_every_solver() {
     let gpus = borrowed(wgpu::Features::empty(), wgpu::Limits::default());
     let case = Case::new(&gpus, [45, 38], Precision::Single, 10.0, 100.0);
-    for method in WITH_MULTIGRID {
-        for preconditioner in PRECONDITIONERS {
-            case.assert_solved_by(
-                &mut case.solver(method, preconditioner),
-                Stop::relative_to_rhs(1e-7),
-                2e-5,
-            );
-        }
+    for (method, preconditioner) in preconditioned(&WITH_MULTIGRID) {
+        case.assert_solved_by(
+            &mut case.solver(method, preconditioner),
+            Stop::relative_to_rhs(1e-7),
+            2e-5,
+        );
     }
 }
 
@@ -96,6 +95,7 @@ fn a_deck_too_large_is_refused_before_anything_is_allocated() {
 /// One thread's poll can retire the work that another is waiting for.
 #[test]
 fn threads_can_wait_on_one_device_at_once() {
+    needs!(Threads);
     let grid = Grid::new(&GPUS, [64, 64]).unwrap();
     std::thread::scope(|scope| {
         for seed in 0..4 {

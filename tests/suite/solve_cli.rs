@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::command::{Sandbox, assert_close, read_npy};
 use crate::general::rough;
+use crate::needs::{first_or_all, needs};
 use crate::npz::{self, Npz, Style};
 use crate::problem::Kind::{Dirichlet, Neumann, Periodic};
 use crate::problem::Problem;
@@ -37,10 +38,13 @@ pub fn words(arguments: &str) -> Vec<&str> {
 fn the_answer_and_its_fluxes_are_saved() {
     let unusual =
         Style { fortran: true, big_endian: true, compressed: true, integers: true, single: false };
-    for (extent, style, more, solver) in [
-        (&[31, 24][..], unusual, "", "multigrid"),
-        (&[9, 8, 7], Style::default(), "--solver ppcg --subdomains 2x1x2", "ppcg"),
-    ] {
+    for (extent, style, more, solver) in first_or_all(
+        1,
+        [
+            (&[31, 24][..], unusual, "", "multigrid"),
+            (&[9, 8, 7], Style::default(), "--solver ppcg --subdomains 2x1x2", "ppcg"),
+        ],
+    ) {
         let sandbox = Sandbox::new();
         let problem = problem_in(&sandbox, extent, style);
         let arguments = format!("{ARGUMENTS} {more} --save all.npz --save u.png --save u.vti");
@@ -102,6 +106,7 @@ fn an_answer_that_the_residual_cannot_vouch_for_draws_a_warning() {
 
 #[test]
 fn bad_input_names_its_cause_and_replaces_nothing() {
+    needs!(ShaderCache);
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("u.npy"), "earlier").unwrap();
     let at_7 =
@@ -136,4 +141,15 @@ fn bad_input_names_its_cause_and_replaces_nothing() {
     let json = sandbox.json(&words("solve in.npz --save u.npy"), 2);
     assert!(json["error"].to_string().contains("`rhs` is missing"));
     assert_eq!(std::fs::read(sandbox.path("u.npy")).unwrap(), b"earlier");
+}
+
+#[test]
+pub fn the_answer_can_replace_its_problem() {
+    let sandbox = Sandbox::new();
+    let arrays = [("rhs", 6.0), ("shift", 2.0)];
+    let arrays = arrays.map(|(name, value)| (name.to_owned(), (vec![5], vec![value; 5])));
+    npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
+    sandbox.json(&words("solve in.npz --solver cg --precision single --save in.npz"), 0);
+    assert_close(&npz::read(&sandbox.path("in.npz")).0["u"].1, &[3.0; 5], 1e-6);
+    assert_eq!(sandbox.files(), ["in.npz"]);
 }

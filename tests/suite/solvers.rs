@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use crate::command::assert_close;
 use crate::direct::Matrix;
 use crate::fields::assert_invalid;
+use crate::needs::{first_or_all, is_thorough, usual_or_thorough};
 use crate::{GPUS, noise, seeded};
 
 pub const METHODS: [Method; 4] = [Method::Jacobi, Method::Cg, Method::Chebyshev, Method::Ppcg];
@@ -16,6 +17,17 @@ pub const WITH_MULTIGRID: [Method; 5] =
     [Method::Jacobi, Method::Cg, Method::Chebyshev, Method::Ppcg, Method::Multigrid];
 pub const PRECONDITIONERS: [Preconditioner; 3] =
     [Preconditioner::None, Preconditioner::Diagonal, Preconditioner::Block];
+
+/// Each of `methods` with each preconditioner in a thorough run, and otherwise with one.
+pub fn preconditioned(methods: &[Method]) -> Vec<(Method, Preconditioner)> {
+    let usual = |method| match method {
+        Method::Cg => Preconditioner::Block,
+        Method::Ppcg => Preconditioner::Diagonal,
+        _ => Preconditioner::None,
+    };
+    let all = methods.iter().flat_map(|&method| PRECONDITIONERS.map(|it| (method, it)));
+    all.filter(|&(method, it)| is_thorough() || it == usual(method)).collect()
+}
 
 pub fn options(method: Method, preconditioner: Preconditioner) -> SolverOptions {
     SolverOptions::new(method).preconditioner(preconditioner).tuner(Tuner::new(Effort::Off))
@@ -112,7 +124,9 @@ fn every_solver_matches_the_direct_solve() {
 fn grids_of_one_cell_row_or_column_are_solved() {
     for size in [[1, 1], [1, 41], [41, 1]] {
         let case = Case::easy(size, Precision::Double);
-        for (method, preconditioner) in WITH_MULTIGRID.into_iter().zip([0, 2, 0, 1, 0]) {
+        for (method, preconditioner) in
+            first_or_all(1, WITH_MULTIGRID.into_iter().zip([0, 2, 0, 1, 0]).rev())
+        {
             case.assert_solved_by(
                 &mut case.solver(method, PRECONDITIONERS[preconditioner]),
                 tight(),
@@ -123,7 +137,7 @@ fn grids_of_one_cell_row_or_column_are_solved() {
 }
 
 proptest! {
-    #![proptest_config(seeded(24))]
+    #![proptest_config(seeded(usual_or_thorough(10, 24)))]
 
     #[test]
     fn random_problems_match_the_direct_solve(

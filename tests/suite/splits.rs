@@ -11,7 +11,8 @@ use serde_json::json;
 use crate::command::{Sandbox, assert_close, read_npy};
 use crate::devices::borrowed;
 use crate::fields::{assert_invalid, assert_round_trip};
-use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID, options};
+use crate::needs::{first_or_all, needs, usual_or_thorough};
+use crate::solvers::{Case, METHODS, PRECONDITIONERS, WITH_MULTIGRID, options, preconditioned};
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 
 pub const DECK: &str = "*tea\nstate 1 density=5 energy=0.1\n\
@@ -90,20 +91,18 @@ pub fn assert_every_solver_is_right(gpus: &Gpus, split: [usize; 2]) {
     let grid = Grid::new(gpus, [45, 38]).unwrap().cuts_on([1, 4]).unwrap();
     let (case, whole) =
         (case_on(grid.subdomains(split).unwrap()), case_on(Grid::new(&GPUS, [45, 38]).unwrap()));
-    for method in METHODS {
-        for preconditioner in PRECONDITIONERS {
-            let [parted, whole] = [&case, &whole].map(|case| {
-                let mut solver = case.solver(method, preconditioner);
-                case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-12), 1e-10).iterations
-            });
-            assert!(parted.abs_diff(whole) <= 1, "{parted} iterations against {whole}");
-        }
+    for (method, preconditioner) in preconditioned(&METHODS) {
+        let [parted, whole] = [&case, &whole].map(|case| {
+            let mut solver = case.solver(method, preconditioner);
+            case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-12), 1e-10).iterations
+        });
+        assert!(parted.abs_diff(whole) <= 1, "{parted} iterations against {whole}");
     }
 }
 
 #[test]
 fn every_solver_is_right_on_parts_of_one_device() {
-    assert_every_solver_is_right(&GPUS, [3, 2]);
+    assert_every_solver_is_right(&GPUS, usual_or_thorough([2, 3], [3, 2]));
 }
 
 #[test]
@@ -112,7 +111,7 @@ fn every_solver_is_right_on_two_devices() {
 }
 
 proptest! {
-    #![proptest_config(seeded(20))]
+    #![proptest_config(seeded(usual_or_thorough(6, 20)))]
 
     #[test]
     fn random_splits_and_halos_match_the_direct_solve(
@@ -123,7 +122,8 @@ proptest! {
         (depth, inner_steps) in (1..20_usize, 1..25_u32),
         is_shared in any::<bool>(),
     ) {
-        let size = [across + more_x, 4 * up + more_y];
+        // Subdomains under 17 cells wide have kernels of their own.
+        let size = [usual_or_thorough(17, 1) * across + more_x, 4 * up + more_y];
         let grid = Grid::new(if is_shared { &TWO_GPUS } else { &GPUS }, size)?;
         let grid = grid.cuts_on([1, 4])?.subdomains([across, up])?.halo_depth(depth)?;
         let case = case_on(grid);
@@ -137,7 +137,7 @@ proptest! {
 #[test]
 fn a_device_without_cells_only_takes_part_in_the_sums() {
     let case = case_on(Grid::new(&TWO_GPUS, [20, 9]).unwrap().subdomains([1, 1]).unwrap());
-    for method in WITH_MULTIGRID {
+    for method in first_or_all(2, WITH_MULTIGRID.into_iter().rev()) {
         let mut solver = case.solver(method, Preconditioner::Diagonal);
         case.assert_solved_by(&mut solver, Stop::relative_to_rhs(1e-13), 1e-10);
     }
@@ -191,6 +191,7 @@ fn multigrid_keeps_in_parts_the_levels_too_large_for_a_binding() {
 
 #[test]
 fn an_operator_on_4200_squared_doubles_fits_default_limits() {
+    needs!(Thorough);
     const N: usize = 4200;
     let gpus = borrowed(wgpu::Features::SHADER_F64, wgpu::Limits::default());
     let grid = Grid::new(&gpus, [N, N]).unwrap();
@@ -208,6 +209,7 @@ fn an_operator_on_4200_squared_doubles_fits_default_limits() {
 
 #[test]
 fn threads_share_an_operator_that_allocates_once() {
+    needs!(Threads);
     let gpus = Gpus::best().unwrap().and(&Gpus::best().unwrap()).unwrap();
     let grid = Grid::new(&gpus, [20, 16]).unwrap().subdomains([2, 2]).unwrap();
     let operator = &Diffusion::new(&grid).shift(2.0).build().unwrap();
@@ -246,6 +248,7 @@ fn columns_are_dealt_over_the_devices() {
 
 #[test]
 fn the_command_takes_adapters_and_subdomains() {
+    needs!(ShaderCache);
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("tea.in"), DECK).unwrap();
     let run = |options: &str, status| {
@@ -277,10 +280,13 @@ fn the_command_takes_adapters_and_subdomains() {
 
 #[test]
 fn the_halo_and_water_benchmarks_verify_themselves() {
-    for arguments in [
-        "halo shallow-water ppcg --size 40x36 --subdomains 2x2 --halo-depth 3",
-        "halo --size 9x8x7 --adapter 0 --adapter 0 --precision single",
-    ] {
+    for arguments in first_or_all(
+        1,
+        [
+            "halo shallow-water ppcg --size 40x36 --subdomains 2x2 --halo-depth 3",
+            "halo --size 9x8x7 --adapter 0 --adapter 0 --precision single",
+        ],
+    ) {
         let arguments = format!("bench --tune off {arguments}");
         let json = Sandbox::new().json(&arguments.split(' ').collect::<Vec<_>>(), 0);
         let rows = json["rows"].as_array().unwrap();

@@ -8,6 +8,7 @@ use halocline::{
 use crate::command::assert_close;
 use crate::devices::borrowed;
 use crate::fields::assert_invalid;
+use crate::needs::{first_or_all, needs};
 use crate::{GPUS, TWO_GPUS, noise};
 
 fn periodic(wgsl: &str) -> Stencil {
@@ -100,7 +101,9 @@ pub fn assert_a_split_stencil_has_the_same_bits(gpus: &Gpus, substeps: u32) {
 
 #[test]
 fn a_3_d_stencil_matches_the_host_on_any_split() {
-    (1..=4).for_each(|substeps| assert_a_split_stencil_has_the_same_bits(&TWO_GPUS, substeps));
+    needs!(F64);
+    first_or_all(1, [3, 1, 2, 4])
+        .for_each(|substeps| assert_a_split_stencil_has_the_same_bits(&TWO_GPUS, substeps));
     assert_a_split_stencil_has_the_same_bits(&GPUS, 2);
 }
 
@@ -140,6 +143,7 @@ fn holding(stencil: &Stencil, usual: f64, exceptions: &[([usize; 2], f64)]) -> S
 
 #[test]
 fn dt_is_the_least_limit_at_every_step_and_the_last_step_lands() {
+    needs!(F64);
     let mut simulator = holding(&periodic(GROWING).safety(0.05), 2000.0, &[([8, 5], 1.0)]);
     assert_close(&[simulator.dt_limit().unwrap()], &[0.05], 1e-15);
     simulator.run(70).unwrap();
@@ -164,6 +168,7 @@ fn limited_by(limit: &str) -> Stencil {
 
 #[test]
 fn a_limit_sees_the_time_at_which_its_step_starts() {
+    needs!(F64);
     let expected = (0..70).fold(0.0, |time, _| time + 1.0 / (1.0 + 10.0 * time));
     for stretches in [1, 70] {
         let mut simulator = holding(&limited_by("1.0 / (1.0 + 10.0 * time)"), 0.0, &[]);
@@ -174,6 +179,7 @@ fn a_limit_sees_the_time_at_which_its_step_starts() {
 
 #[test]
 fn tiny_steps_are_an_error_only_if_they_lead_nowhere() {
+    needs!(F64);
     let mut doubling = holding(&limited_by("u"), 1e-12, &[]);
     doubling.run_until(1e5).unwrap();
     assert_eq!(doubling.steps(), 57);
@@ -187,6 +193,7 @@ fn tiny_steps_are_an_error_only_if_they_lead_nowhere() {
 
 #[test]
 fn the_untuned_variant_does_not_depend_on_the_split() {
+    needs!(F64);
     let [whole, parted] = [[1, 1], [4, 2]].map(|split| {
         let grid = Grid::new(&GPUS, [64, 64]).unwrap().subdomains(split).unwrap();
         returning("at(1, 0)").build(&grid).unwrap().variant()
@@ -196,6 +203,7 @@ fn the_untuned_variant_does_not_depend_on_the_split() {
 
 #[test]
 fn a_fixed_dt_leaves_no_sliver_of_a_step() {
+    needs!(F64);
     let mut simulator = holding(&returning("at(0, 0) + dt"), 0.0, &[]);
     assert_invalid(simulator.run_until(1.0), "has no `fn dt_limit");
     simulator.set_dt(Some(0.1)).unwrap();
@@ -223,6 +231,7 @@ fn assert_unhealthy<T: std::fmt::Debug>(
 
 #[test]
 fn the_health_check_names_the_variable_and_the_first_cell() {
+    needs!(F64);
     let stencil = returning("at(0, 0)").non_negative("u");
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1e-300] {
         // The first in the grid's order is not in the first subdomain that has one.
@@ -236,6 +245,7 @@ fn the_health_check_names_the_variable_and_the_first_cell() {
 
 #[test]
 fn a_run_stops_at_the_step_that_overflows() {
+    needs!(F64);
     for substeps in [1, 2] {
         let stencil = returning("start() * 1e100").substeps(substeps);
         let mut simulator = holding(&stencil, 1e-250, &[([6, 3], 1.0)]);
@@ -248,6 +258,7 @@ fn a_run_stops_at_the_step_that_overflows() {
 
 #[test]
 fn a_limit_that_is_nan_or_vanishes_is_an_error() {
+    needs!(F64);
     let wgsl = "fn update() -> State { return at(0, 0) - 1.0; }
                 fn dt_limit(u: State) -> Real { return sqrt(u); }";
     for (value, steps) in [(-1.0, 0), (0.0, 0), (2.5, 3), (1e-60, 1)] {
@@ -258,6 +269,7 @@ fn a_limit_that_is_nan_or_vanishes_is_an_error() {
 
 #[test]
 fn reading_beyond_the_halo_is_an_error() {
+    needs!(F64);
     for stencil in [
         returning("at(2, 0)"),
         returning("at(select(0, -1000000, cell.x == 8 && SUBSTEP == 0), 0)").substeps(2),
@@ -277,6 +289,7 @@ fn reading_beyond_the_halo_is_an_error() {
 
 #[test]
 fn wild_indices_and_divisions_stay_harmless() {
+    needs!(F64);
     let wgsl = "fn update() -> State {
         var table = array<Real, 3>(1.0, 1.0, 1.0);
         table[cell.x * 100000 + 7] = 1.0;
@@ -290,6 +303,7 @@ fn wild_indices_and_divisions_stay_harmless() {
 
 #[test]
 fn errors_point_to_the_user_s_line() {
+    needs!(F64);
     let good = "fn update() -> State { return at(0, 0); }";
     let cases = [
         (
@@ -372,6 +386,7 @@ fn errors_point_to_the_user_s_line() {
 
 #[test]
 fn bad_settings_are_named() {
+    needs!(F64);
     let (grid, good) = (small_grid(), || returning("at(0, 0)"));
     let single = grid.clone().precision(Precision::Single);
     let fixed = |value| good().variable("v", Sides::all(Boundary::Dirichlet(value)));
@@ -407,6 +422,7 @@ fn bad_settings_are_named() {
 
 #[test]
 fn tuning_changes_no_bit_and_later_steps_allocate_nothing() {
+    needs!(F64);
     let (cache, gpus) = (tempfile::tempdir().unwrap(), Gpus::best().unwrap());
     let grid = Grid::new(&gpus, [70, 20]).unwrap().subdomains([2, 1]).unwrap();
     let [untuned, tuned] = [Effort::Off, Effort::Full].map(|effort| {
@@ -422,4 +438,38 @@ fn tuning_changes_no_bit_and_later_steps_allocate_nothing() {
     });
     assert!(untuned == tuned);
     assert!(std::fs::read_to_string(cache.path().join("tuning.json")).unwrap().contains("stencil"));
+}
+
+/// Each variable takes its neighbour's value of the next variable, through arrays of the user's own.
+pub fn assert_awkward_text_runs(count: usize) {
+    let each = |term: &dyn Fn(usize) -> String| (0..count).map(term).collect::<Vec<_>>().join(", ");
+    let element = |v: usize| if count == 1 { "q".to_owned() } else { format!("q[{v}]") };
+    let update = format!(
+        "fn update() -> State {{
+            let q = at(1, 0);
+            var values = array({});
+            return State({});
+        }}",
+        each(&element),
+        each(&|v| format!("values[{}] + one(f32(cell.x))", (v + 1) % count)),
+    );
+    let stencil = Stencil::new(&[include_str!("awkward.wgsl"), &update].concat());
+    let names: Vec<_> = (0..count).map(|v| format!("q{v}")).collect();
+    let stencil =
+        names.iter().fold(stencil, |it, name| it.variable(name, Sides::all(Boundary::Periodic)));
+    let mut simulator = stencil.build(&small_grid().precision(Precision::Single)).unwrap();
+    let start = |v: usize, cell: usize| (100 * v + cell) as f64;
+    for (v, name) in names.iter().enumerate() {
+        simulator.write(name, &(0..54).map(|cell| start(v, cell)).collect::<Vec<_>>()).unwrap();
+    }
+    (0..2).for_each(|_| simulator.step(1.0).unwrap());
+    for (v, name) in names.iter().enumerate() {
+        let expected = (0..54).map(|i| start((v + 2) % count, i / 9 * 9 + (i + 2) % 9) + 2.0);
+        assert_eq!(simulator.download(name).unwrap(), expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn aliases_and_array_constructors_run_with_any_number_of_variables() {
+    first_or_all(2, [2, 5, 1, 3, 4]).for_each(assert_awkward_text_runs);
 }

@@ -11,6 +11,7 @@ use proptest::test_runner::TestRunner;
 
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
+use crate::needs::usual_or_thorough;
 use crate::{GPUS, TWO_GPUS, devices, noise, seeded};
 
 #[path = "../../examples/adi_heat.rs"]
@@ -118,12 +119,12 @@ pub fn assert_random_transposes(gpus: &Gpus, cases: u32) {
 
 #[test]
 fn any_transpose_on_one_device_gives_the_global_array() {
-    assert_random_transposes(&GPUS, 20);
+    assert_random_transposes(&GPUS, usual_or_thorough(4, 20));
 }
 
 #[test]
 fn any_transpose_between_devices_gives_the_global_array() {
-    assert_random_transposes(&TWO_GPUS, 20);
+    assert_random_transposes(&TWO_GPUS, usual_or_thorough(4, 20));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 
 use crate::columns::{PRECISIONS, columns, cramped};
 use crate::fields::assert_invalid;
+use crate::needs::{needs, usual_or_thorough};
 use crate::{GPUS, seeded};
 
 const ORDERS: [Order; 2] = [Order::LevelFastest, Order::ColumnFastest];
@@ -42,7 +43,7 @@ fn assert_solves(
 }
 
 proptest! {
-    #![proptest_config(seeded(10))]
+    #![proptest_config(seeded(usual_or_thorough(2, 10)))]
 
     #[test]
     fn any_systems_are_solved_whatever_the_units_of_their_rows(
@@ -63,6 +64,7 @@ proptest! {
 
 #[test]
 fn default_limits_hold_the_longest_columns_and_many_chunks() {
+    needs!(Thorough);
     let gpus = cramped();
     for order in ORDERS {
         let sample = TridiagonalSample::new(1024, 23, order);

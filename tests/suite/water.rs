@@ -11,6 +11,7 @@ use proptest::prelude::*;
 
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
+use crate::needs::{needs, usual_or_thorough};
 use crate::{GPUS, TWO_GPUS, noise, seeded};
 use twin::Twin;
 
@@ -49,17 +50,12 @@ fn ends() -> impl Strategy<Value = [Edge; 2]> {
     prop_oneof![1 => Just([Edge::Periodic; 2]), 3 => [edge(), edge()]]
 }
 
-proptest! {
-    #![proptest_config(seeded(24))]
-
-    #[test]
-    fn rough_water_with_dry_cells_matches_the_twin(
-        scheme in prop::sample::select(&SCHEMES[..]),
-        cells in [17..30_usize, 4..12_usize],
-        [x_ends, y_ends] in [ends(), ends()],
-        split in [1..4_usize, 1..3_usize],
-        seed in 0..1000_u64,
-    ) {
+#[test]
+fn rough_water_with_dry_cells_matches_the_twin() {
+    needs!(F64);
+    let schemes = prop::sample::select(&SCHEMES[..]);
+    let shapes = ([17..30_usize, 4..12_usize], [ends(), ends()], [1..4_usize, 1..3_usize]);
+    proptest!(seeded(usual_or_thorough(6, 24)), |(scheme in schemes, (cells, [x_ends, y_ends], split) in shapes, seed in 0..1000_u64)| {
         let edges = Sides::all(x_ends[0]).high(Axis::X, x_ends[1]).low(Axis::Y, y_ends[0]).high(Axis::Y, y_ends[1]);
         let twin = Twin { scheme, cells, spacing: [0.3, 0.2], edges };
         let grid = Grid::new(&TWO_GPUS, cells)?.spacing(twin.spacing).subdomains(split)?;
@@ -76,7 +72,7 @@ proptest! {
             water.run(1)?;
             assert_close(&state_of(&water), state.as_flattened(), 1e-12);
         }
-    }
+    });
 }
 
 fn smooth(scheme: Scheme, n: usize) -> Simulator {
@@ -94,6 +90,8 @@ fn smooth(scheme: Scheme, n: usize) -> Simulator {
 
 #[test]
 fn smooth_water_converges_at_each_scheme_s_order() {
+    needs!(Thorough);
+    needs!(F64);
     for (scheme, errors, order, cell) in [
         (Scheme::Kp07, [2.599e-4, 5.990e-5, 1.378e-5], 2.0, [1.0022672, 0.1972588, 0.1759239]),
         (Scheme::Hll, [2.222e-4, 1.262e-4, 6.655e-5], 0.8, [1.0017212, 0.1978624, 0.1381661]),
@@ -162,6 +160,7 @@ fn any_split_gives_the_same_bits() {
 
 #[test]
 fn a_dry_basin_stays_dry_and_bad_models_are_refused() {
+    needs!(F64);
     let (grid, model) = (Grid::new(&GPUS, [20, 4]).unwrap(), ShallowWater::new(Scheme::Kp07));
     let mut water = started(model, &grid, &[[0.0; 3]; 80]);
     water.run_until(5.0).unwrap();

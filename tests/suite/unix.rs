@@ -1,0 +1,85 @@
+//! Signals and permissions.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
+
+use crate::command::{Sandbox, read_npy};
+use crate::needs::needs;
+use crate::solve_cli::words;
+
+fn send(signal: &str, child: &Child) {
+    let kill = format!("kill -{signal} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+#[test]
+fn ctrl_c_leaves_only_whole_files() {
+    let sandbox =
+        Sandbox::with_keywords("tl_use_cg end_step=100000 end_time=1e9 visit_frequency=1");
+    fs::write(sandbox.path("tea.out"), "earlier").unwrap();
+    let arguments = ["run", "--save", "u.npy", "--tune", "off"];
+    let mut child = sandbox.command(&arguments).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.starts_with(" Step       3")).unwrap();
+    send("INT", &child);
+    assert_eq!(lines.last().unwrap(), "error: interrupted");
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+
+    assert_eq!(sandbox.text("tea.out"), "earlier");
+    let list = sandbox.text("tea.visit");
+    let dumps: Vec<_> = list.lines().skip(1).collect();
+    assert_eq!(sandbox.files(), [&dumps[..], &["tea.in", "tea.out", "tea.visit"]].concat());
+    assert!(dumps.iter().all(|dump| sandbox.text(dump).lines().count() == 3686));
+}
+
+#[test]
+fn a_run_that_is_interrupted_and_killed_ends_with_the_bits_of_one_that_is_not() {
+    needs!(ShaderCache);
+    let sandbox = Sandbox::with_keywords(
+        "tl_use_ppcg tl_ch_cg_presteps=5 end_step=300 end_time=1e9 visit_frequency=100",
+    );
+    sandbox.json(&words("run --out unbroken --save unbroken.npy"), 0);
+    let break_off = |arguments: &str, after: &str, signal: &str| {
+        let mut child = sandbox.command(&words(arguments)).stderr(Stdio::piped()).spawn().unwrap();
+        // The run cannot get far ahead, as it blocks once the pipe is full.
+        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        lines.find(|line| line.starts_with(after)).unwrap();
+        send(signal, &child);
+        (lines.filter(|line| line.starts_with("saved step")).count(), child.wait().unwrap().code())
+    };
+    assert_eq!(
+        break_off("run --checkpoint saved --checkpoint-every 1000", " Step       3", "INT"),
+        (1, Some(130))
+    );
+    assert_eq!(
+        break_off(
+            "run --resume saved --checkpoint saved --checkpoint-every 2",
+            "saved step",
+            "KILL"
+        )
+        .1,
+        None
+    );
+    let json = sandbox.json(&words("run --resume saved --save resumed.npy"), 0);
+    assert!(json["first_step"].as_u64() > Some(3) && json["steps"] == 300, "{json}");
+    assert!(read_npy(&sandbox.path("resumed.npy")) == read_npy(&sandbox.path("unbroken.npy")));
+    assert!(sandbox.text("tea.out").contains("Resumed after step"));
+    assert_eq!(sandbox.text("tea.visit"), sandbox.text("unbroken/tea.visit"));
+}
+
+#[test]
+fn checkpoints_and_resumed_runs_replace_no_other_file() {
+    let sandbox = Sandbox::with_keywords("tl_use_cg");
+    for clash in ["--checkpoint ./tea.in", "--checkpoint tea.out", "--resume u.npy --save u.npy"] {
+        sandbox.assert_fails(&words(&format!("run {clash}")), 2, "and a checkpoint");
+    }
+    sandbox.json(&words("run --checkpoint saved"), 0);
+    fs::set_permissions(sandbox.path("saved"), fs::Permissions::from_mode(0o600)).unwrap();
+    let log = sandbox.text("tea.out");
+    let json = sandbox.json(&words("run --resume saved --checkpoint saved"), 0);
+    assert!(json["warnings"].to_string().contains("asks for no more"), "{json}");
+    assert!(sandbox.text("tea.out").strip_prefix(&log).unwrap().contains("Resumed after step 3"));
+    assert_eq!(sandbox.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
