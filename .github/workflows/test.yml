@@ -32,8 +32,9 @@ jobs:
     timeout-minutes: 120
     env:
       WGPU_BACKEND: ${{ matrix.backend }}
+      RUSTFLAGS: -D warnings
     steps:
       - uses: actions/checkout@v4
       - run: cargo run --locked --release -- adapters --check
-      - run: "cargo test --locked --release --lib -- arithmetic:: column::tests solve::tests transpose::tests"
-      - run: "cargo test --locked --release --test suite -- solvers:: columns:: tridiagonal:: fields:: exchange:: general:: multigrid:: decks:: transposes:: permutations::"
+      - run: cargo test --locked --release --no-fail-fast
+      - run: cargo test --locked --release --test suite -- --ignored
