@@ -107,7 +107,7 @@ impl Command {
 }
 
 impl Dispatch {
-    fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
+    pub(super) fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(
             0,
@@ -171,7 +171,7 @@ impl Recording<'_> {
                 .dispatches_on(self.gpu)
                 .for_each(|dispatch| dispatch.record(&mut pass, command.slide));
         }
-        self.stamp.increment.record(&mut pass, 0);
+        self.stamp.record(&mut pass);
     }
 }
 

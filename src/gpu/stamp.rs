@@ -2,6 +2,7 @@
 //!
 //! Every pass ends by adding one to a counter on the device, and every read-back brings that counter along.
 //! Once it is behind the host's count it stays behind, as nothing on that device can be trusted again.
+//! A counter that is ahead is stale memory, which a device that drops its copies hands back.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -14,9 +15,11 @@ pub(super) const STAMP_BYTES: u64 = 4;
 #[derive(Debug)]
 pub(super) struct Stamp {
     pub counter: Buffer,
-    pub increment: Dispatch,
+    increment: Dispatch,
     /// The passes that the queue has taken. Another thread's may be there before they are counted here.
     submitted: AtomicU32,
+    /// The passes that are there or on their way, which the counter cannot exceed.
+    recorded: AtomicU32,
     /// The pass that will be left out, counted down.
     #[cfg(test)]
     pub passes_until_drop: std::sync::atomic::AtomicI64,
@@ -30,6 +33,11 @@ impl Stamp {
     pub fn count(&self, passes: u32) {
         self.submitted.fetch_add(passes, Ordering::AcqRel);
     }
+
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+        self.recorded.fetch_add(1, Ordering::AcqRel);
+        self.increment.record(pass, 0);
+    }
 }
 
 impl Gpu {
@@ -37,7 +45,8 @@ impl Gpu {
         if let Some(stamp) = self.stamp.get() {
             return Ok(stamp);
         }
-        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+        use wgpu::BufferUsages as U;
+        let usage = U::STORAGE | U::COPY_SRC | U::COPY_DST;
         let counter = Buffer::new(self.raw_buffer(16, usage, false)?, None);
         let pipeline = self.pipeline(&STAMP.shader(Precision::Single))?;
         let increment = self.dispatch(&pipeline, &[("passes", &counter)], [1, 1])?;
@@ -45,6 +54,7 @@ impl Gpu {
             counter,
             increment,
             submitted: AtomicU32::new(0),
+            recorded: AtomicU32::new(0),
             #[cfg(test)]
             passes_until_drop: (-1).into(),
         }))
@@ -52,10 +62,35 @@ impl Gpu {
 
     /// `read` is the counter after a submission, and `least` the passes known to come before that.
     pub(super) fn check_stamp(&self, read: &[u8], least: u32) -> Result<()> {
+        let most = self.stamp()?.recorded.load(Ordering::Acquire);
         // The counts wrap round.
-        if bytemuck::pod_read_unaligned::<u32>(read).wrapping_sub(least).cast_signed() < 0 {
+        let is_before = |a: u32, b: u32| a.wrapping_sub(b).cast_signed() < 0;
+        let passes = bytemuck::pod_read_unaligned(read);
+        if is_before(passes, least) || is_before(most, passes) {
             return Err(self.failed(Error::Device("it dropped work that it was given".to_owned())));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Diffusion, Error, Gpus, Grid};
+
+    #[test]
+    fn stale_memory_is_the_fault_of_the_device_and_not_of_the_input() {
+        for stale in [0, 1000, 0x3f80_0000, 0x7fff_ffff, 0x8000_0000, u32::MAX - 1000] {
+            let gpus = Gpus::best().unwrap();
+            let (gpu, grid) = (gpus.first(), Grid::new(&gpus, [5, 4]).unwrap());
+            let conductivity = grid.upload(&[1.0; 20]).unwrap();
+            conductivity.download().unwrap();
+            let counter = &gpu.stamp().unwrap().counter;
+            gpu.write(counter, 0, bytemuck::bytes_of::<u32>(&stale)).unwrap();
+            let built = Diffusion::new(&grid).conductivity(&conductivity).shift(1.0).build();
+            assert!(
+                matches!(&built, Err(Error::Device(why)) if why.contains("dropped")),
+                "{built:?}"
+            );
+        }
     }
 }
