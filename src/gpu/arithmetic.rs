@@ -71,8 +71,13 @@ impl Gpu {
 
     /// Describes the first wrong result on a fixed set of operands.
     pub fn arithmetic_fault(self: &Arc<Self>, precision: Precision) -> Result<Option<String>> {
-        let fault = self.fault_on(precision, &operands(precision.on(&self.adapter)))?;
-        Ok(fault.or(self.finiteness_fault(precision)?))
+        let at_once = self.adapter.binding_bytes as usize / (RESULTS * precision.bytes());
+        for operands in operands(precision.on(&self.adapter)).chunks(at_once.max(1)) {
+            if let Some(fault) = self.fault_on(precision, operands)? {
+                return Ok(Some(fault));
+            }
+        }
+        self.finiteness_fault(precision)
     }
 
     /// A compiler with fast-math may assume that every number is finite, and drop the test for that.
