@@ -32,16 +32,17 @@ pub static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     all.dedup();
     let mut counts = HashMap::new();
     let variant = |(source, shader): (String, Shader)| {
-        let count = counts.entry((shader.entry_point(), structure(&source))).or_insert(0);
+        let kind = (shader.name, shader.entry_point(), structure(&source));
+        let count = counts.entry(kind).or_insert(0);
         *count += 1;
         Variant { shader, source, is_representative: *count == 1 }
     };
     all.into_iter().map(variant).collect()
 });
 
-/// The lines that decide which functions, branches and array types a shader has.
+/// The lines that decide which buffers, functions, branches and array types a shader has.
 fn structure(source: &str) -> BTreeSet<String> {
-    let decisive = ["fn ", "alias ", "const RUN ", "const SUMS ", "const VARIABLES "];
+    let decisive = ["@group", "fn ", "alias ", "const RUN ", "const SUMS ", "const VARIABLES "];
     let is_decisive = |line: &&str| {
         decisive.iter().any(|start| line.starts_with(start))
             || line.starts_with("const ")
