@@ -44,9 +44,8 @@ pub(crate) struct Gpu {
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
     /// Set once its emulated doubles have matched the CPU's.
     pub(super) emulates_rightly: AtomicBool,
-    /// While it is set, it gives the WGSL that is compiled in a kernel's place.
     #[cfg(test)]
-    pub(super) stand_in: Mutex<Option<fn(&Shader) -> String>>,
+    pub(super) stand_in: Mutex<Option<super::testing::StandIn>>,
 }
 
 /// Every handle shows its devices, and their kernels would fill pages.

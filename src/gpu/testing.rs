@@ -6,6 +6,9 @@ use std::sync::atomic::Ordering;
 use super::user_text::BUILT_INS;
 use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock, portable_module};
 
+/// Gives the WGSL that is compiled in a kernel's place.
+pub(crate) type StandIn = fn(&Shader) -> String;
+
 /// One device for all unit tests, so that each pipeline is compiled once.
 pub(crate) fn test_gpus() -> &'static Gpus {
     static GPUS: LazyLock<Gpus> = LazyLock::new(|| Gpus::best().unwrap());
@@ -27,7 +30,7 @@ impl Gpu {
     }
 
     /// The kernels that are first asked for during `work` are compiled from what `stand_in` gives.
-    pub fn miscompiling(&self, stand_in: fn(&Shader) -> String, work: impl FnOnce()) {
+    pub fn miscompiling(&self, stand_in: StandIn, work: impl FnOnce()) {
         *lock(&self.stand_in) = Some(stand_in);
         work();
         *lock(&self.stand_in) = None;
