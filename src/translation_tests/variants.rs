@@ -40,9 +40,11 @@ pub static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     all.into_iter().map(variant).collect()
 });
 
-/// The lines that decide which buffers, functions, branches and array types a shader has.
+/// The lines that decide which files, buffers, functions, branches and array types a shader has.
+/// A file is known by its comments.
 fn structure(source: &str) -> BTreeSet<String> {
-    let decisive = ["@group", "fn ", "alias ", "const RUN ", "const SUMS ", "const VARIABLES "];
+    let decisive =
+        ["// ", "@group", "fn ", "alias ", "const RUN ", "const SUMS ", "const VARIABLES "];
     let is_decisive = |line: &&str| {
         decisive.iter().any(|start| line.starts_with(start))
             || line.starts_with("const ")
