@@ -77,11 +77,12 @@ fn square_deck(side: usize) -> Deck {
 }
 
 #[test]
-fn the_hungriest_deck_takes_under_14_fields() {
+fn the_hungriest_deck_takes_under_14_fields_or_5_more_if_emulated() {
     let gpus = Gpus::best().unwrap();
+    let fields = if gpus.adapters()[0].f64 { 14 } else { 14 + 5 };
     let options = RunOptions::default().tuner(halocline::Tuner::new(halocline::Effort::Off));
     Simulation::new(&gpus, &square_deck(600), &options).unwrap();
-    assert!(gpus.usage().peak_bytes <= 14 * 600 * 600 * 8, "{:?}", gpus.usage());
+    assert!(gpus.usage().peak_bytes <= fields * 600 * 600 * 8, "{:?}", gpus.usage());
 }
 
 #[test]
