@@ -32,6 +32,8 @@ mod runtime;
 mod solve_cli;
 mod solvers;
 mod splits;
+mod stencil_errors;
+mod stencil_steps;
 mod stencils;
 mod transposes;
 mod tridiagonal;
