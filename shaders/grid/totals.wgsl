@@ -1,6 +1,6 @@
 // Finishes a reduction for the host to read.
 
-// Mirrors `Number` in src/gpu/precision.rs.
+// Mirrors `Number` in src/gpu/shader/precision.rs.
 struct Number {
     @size(8) value: Stored,
 }

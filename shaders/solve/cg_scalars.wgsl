@@ -1,7 +1,7 @@
 // CG's scalars. Each entry point finishes the reduction of the sweep before it.
 
 // One iteration's alpha and beta, from which the host forms the Lanczos matrix.
-// Mirrors a pair of `Number`s in src/gpu/precision.rs.
+// Mirrors a pair of `Number`s in src/gpu/shader/precision.rs.
 struct Logged {
     @size(8) alpha: Stored,
     @size(8) beta: Stored,

@@ -1,51 +1,31 @@
 //! Adapters, devices, buffers, pipelines, recording, read-back and messages between devices. No other
 //! module calls wgpu or MPI, though some hand on their types.
 
-mod adapter;
-mod arithmetic;
-mod batch;
-mod buffer;
-mod command;
+mod comm;
 mod device;
-mod discovery;
-mod gpus;
-mod hiding;
 mod memory;
-#[cfg(feature = "mpi")]
-mod mpi;
-mod pipeline;
-mod precision;
-mod ranks;
+mod run;
 mod shader;
-mod shared;
-mod speed;
-mod staging;
-mod stamp;
-mod stream;
-mod submit;
 #[cfg(test)]
 pub(crate) mod testing;
-mod timer;
-mod transfer;
-pub(crate) mod user_text;
-mod workarounds;
 
-pub use adapter::{Adapter, AdapterKind};
-pub use discovery::adapters;
-pub use gpus::{Gpus, Usage};
-pub use precision::{Precision, Real};
+pub use device::adapter::{Adapter, AdapterKind};
+pub use device::discovery::adapters;
+pub use device::gpus::{Gpus, Usage};
+pub use shader::precision::{Precision, Real};
 
-pub(crate) use buffer::Buffer;
-pub(crate) use command::{Command, Dispatch, Program};
+pub(crate) use comm::ranks::Ranks;
+pub(crate) use comm::transfer::{Mailboxes, Route, Transfer};
 pub(crate) use device::{Gpu, lock};
-pub(crate) use hiding::HIDDEN;
-pub(crate) use pipeline::Pipeline;
-pub(crate) use precision::Number;
-pub(crate) use ranks::Ranks;
+pub(crate) use memory::buffer::Buffer;
+pub(crate) use memory::shared::Shared;
+pub(crate) use memory::staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
+pub(crate) use run::command::{Command, Dispatch, Program};
+pub(crate) use run::stream::Stream;
+pub(crate) use run::timer::Timer;
+pub(crate) use shader::hiding::HIDDEN;
+pub(crate) use shader::pipeline::Pipeline;
+pub(crate) use shader::precision::Number;
+pub(crate) use shader::user_text;
+pub(crate) use shader::workarounds::portable_module;
 pub(crate) use shader::{Kernel, Shader, mirrors, wgsl};
-pub(crate) use shared::Shared;
-pub(crate) use staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
-pub(crate) use stream::Stream;
-pub(crate) use timer::Timer;
-pub(crate) use transfer::{Mailboxes, Route, Transfer};
-pub(crate) use workarounds::portable_module;

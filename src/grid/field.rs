@@ -148,7 +148,7 @@ impl Field {
             let found = found.map(|at| ([z, y, x + at], values[at].to_bits()));
             first = first.into_iter().chain(found).min();
         })?;
-        let first = grid.gpus.every_rank_s(first)?.into_iter().flatten().min();
+        let first = grid.gpus.all_gather(first)?.into_iter().flatten().min();
         Ok(first.map(|([z, y, x], bits)| ([x, y, z], f64::from_bits(bits))))
     }
 

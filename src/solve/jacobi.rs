@@ -36,7 +36,7 @@ impl Jacobi {
             );
             pair.extend(system.halos_of(output)?.around(self.finish.clone()));
         }
-        Ok(Cycle { prologue: system.caller_s_halos_of(solution)?.whole(), pair })
+        Ok(Cycle { prologue: system.external_halos_of(solution)?.whole(), pair })
     }
 
     /// Leaves the last iterate in the solution.

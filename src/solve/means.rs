@@ -108,7 +108,7 @@ impl Means {
             share.pieces.iter().zip(partials).for_each(|(&piece, more)| add(&mut own[piece], more));
         }
         let mut sums = vec![[0.0; 2]; own.len()];
-        for (index, more) in self.grid.gpus().joined_over_ranks(own)?.into_iter().enumerate() {
+        for (index, more) in self.grid.gpus().all_gather_concat(own)?.into_iter().enumerate() {
             add(&mut sums[index % pieces.all.len()], more);
         }
         Ok(sums)

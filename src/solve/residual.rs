@@ -90,7 +90,7 @@ impl Problem {
 
     /// `before`, and then what the operator needs of the solution's neighbours.
     fn readied(&self, system: &System, before: &[Command]) -> Result<Program> {
-        Ok([before, &system.caller_s_halos_of(&self.solution)?.whole()].concat())
+        Ok([before, &system.external_halos_of(&self.solution)?.whole()].concat())
     }
 
     fn fields(&self) -> [(&'static str, &Field); 2] {

@@ -20,7 +20,7 @@ pub(super) struct System {
     /// Bound to outputs that a variant declares and never writes.
     pub unwritten: Shared,
     halo: Plan,
-    caller_s_halo: Plan,
+    external_halo: Plan,
 }
 
 impl System {
@@ -38,7 +38,7 @@ impl System {
             control: gpus.shared_of(&Control::default())?,
             unwritten: gpus.shared(16)?,
             halo: operator.halos(1)?,
-            caller_s_halo: operator.caller_s_halo()?,
+            external_halo: operator.external_halo()?,
         })
     }
 
@@ -46,7 +46,7 @@ impl System {
     pub fn beside(&self, operator: Operator, pivots: Option<Field>) -> Result<Self> {
         Ok(Self {
             halo: operator.halos(1)?,
-            caller_s_halo: operator.caller_s_halo()?,
+            external_halo: operator.external_halo()?,
             control: self.control.clone(),
             unwritten: self.unwritten.clone(),
             operator,
@@ -79,8 +79,8 @@ impl System {
     }
 
     /// The same for a field whose ghosts may hold anything.
-    pub fn caller_s_halos_of(&self, field: &Field) -> Result<Exchange> {
-        self.caller_s_halo.of([field])
+    pub fn external_halos_of(&self, field: &Field) -> Result<Exchange> {
+        self.external_halo.of([field])
     }
 
     pub fn precision(&self) -> Precision {

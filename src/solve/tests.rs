@@ -166,7 +166,7 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
         .into_iter()
         .for_each(|p| ask_for_custom_kernels(&gpus, p));
     let sources = gpus.first().compiled_shaders().into_iter().map(|shader| shader.source());
-    let sources: Vec<_> = sources.filter(|source| source.contains("user_s_apply")).collect();
+    let sources: Vec<_> = sources.filter(|source| source.contains("user_apply")).collect();
     assert!(sources.len() > 8);
     assert_calls_are_hidden(&sources, &[SHOWN, &["apply", "at"]].concat());
 }

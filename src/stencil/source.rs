@@ -69,7 +69,7 @@ impl Source<'_> {
             .constant("DEPTH", format!("vec3({x}i, {y}i, {z}i)"))
             .constant("HAS_CORNERS", stencil.corners == Corners::Filled)
             .constant("SUBSTEP", substep)
-            .after_user_s(
+            .after_user_text(
                 format!(
                     "{}\n{}",
                     stencil.wgsl,

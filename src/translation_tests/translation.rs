@@ -40,7 +40,7 @@ impl Translation {
             pipeline_constants::process_overrides(module, &info, entry, &Default::default())
                 .unwrap();
         let (module, info) = (module.into_owned(), info.into_owned());
-        Self { module, info, entry_point, is_checked: shader.has_user_s_text() }
+        Self { module, info, entry_point, is_checked: shader.has_user_text() }
     }
 
     fn entry(&self) -> Option<(ShaderStage, String)> {

@@ -119,7 +119,7 @@ pub(super) fn run_jointly<T: JointTrial>(
     variant: T::Variant,
 ) -> Result<Outcome> {
     let prepare = || {
-        let is_right = !gpus.every_rank_s(trial.verify(variant)?)?.contains(&false);
+        let is_right = !gpus.all_gather(trial.verify(variant)?)?.contains(&false);
         is_right.then(|| trial.workload(variant)).transpose()
     };
     let workload = match prepare() {
@@ -136,7 +136,7 @@ pub(super) fn run_jointly<T: JointTrial>(
         let started = Instant::now();
         gpus.submit(&workload.timed)?;
         gpus.wait()?;
-        Ok(gpus.every_rank_s(started.elapsed().as_secs_f64())?.into_iter().fold(0.0, f64::max))
+        Ok(gpus.all_gather(started.elapsed().as_secs_f64())?.into_iter().fold(0.0, f64::max))
     };
     let mut warm = sample()?;
     while !gpus.lead().is_software() && warm < WARM_UP.as_secs_f64() {

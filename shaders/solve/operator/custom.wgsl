@@ -49,7 +49,7 @@ fn evaluate(row: Row, probes: bool, offset: vec3<i32>) -> Real {
     here = row.index;
     is_probing = probes;
     probe = offset;
-    return halocline_user_s_apply();
+    return halocline_user_apply();
 }
 
 const BOX = 2 * REACH + 1;

@@ -170,8 +170,7 @@ impl<'a> CustomOperator<'a> {
             .map(|(plane, (name, _))| reader(name, &format!("coefficient_at({plane}, ")))
             .collect();
         let (at, (parameters, loading)) = (reader("at", "neighbour("), self.parameter_text(grid));
-        let bridge =
-            format!("fn {HIDDEN}user_s_apply() -> Real {{ {loading} return {result}; }}\n");
+        let bridge = format!("fn {HIDDEN}user_apply() -> Real {{ {loading} return {result}; }}\n");
         format!("{}\n{at}{coefficients}{parameters}{bridge}", self.wgsl)
     }
 
@@ -239,7 +238,7 @@ pub(super) fn shader(kernel: Kernel, grid: &Grid, text: &str) -> Shader {
         .include(wgsl!("solve/operator/custom"))
         .constant("REACH", vector(reach))
         .constant("CELLS", vector(grid.extent()))
-        .after_user_s(text.to_owned(), SHOWN)
+        .after_user_text(text.to_owned(), SHOWN)
 }
 
 /// x·A(Ax) is Ax·Ax for a symmetric A, and on noise for hardly any other map.

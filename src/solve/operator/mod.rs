@@ -95,7 +95,7 @@ impl Operator {
             Some(kept) => kept,
             None => kept.insert((
                 Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
-                self.caller_s_halo()?,
+                self.external_halo()?,
             )),
         };
         let bindings = self.bindings(&[("input", input), ("output", output)]);
@@ -169,7 +169,7 @@ impl Operator {
     }
 
     /// The same for one of the caller's, whose ghosts another operator may have filled.
-    pub(super) fn caller_s_halo(&self) -> Result<Plan> {
+    pub(super) fn external_halo(&self) -> Result<Plan> {
         self.plan(Rule::Fixed([0; 4]), [1, 1])
     }
 

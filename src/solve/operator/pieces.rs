@@ -71,7 +71,7 @@ impl Pieces {
     /// `None` if every cell is joined to a shift or a Dirichlet side.
     pub(super) fn find(operator: &Operator, tolerance: f64) -> Result<Option<Self>> {
         let grid = operator.grid();
-        let mut runs = grid.gpus().joined_over_ranks(own_runs(operator)?)?;
+        let mut runs = grid.gpus().all_gather_concat(own_runs(operator)?)?;
         runs.sort_by_key(|run| run.start);
         let mut sets = joined(grid, &runs);
         let anchored = sets.root(runs.len());

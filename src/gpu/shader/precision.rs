@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use super::Adapter;
+use crate::gpu::Adapter;
 use crate::{Error, Result};
 
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
@@ -144,19 +144,19 @@ impl Precision {
     }
 
     /// The WGSL that every kernel starts with.
-    pub(super) fn prelude(self) -> &'static str {
+    pub(in crate::gpu) fn prelude(self) -> &'static str {
         match self {
             Self::Double => concat!(
                 "alias Real = f64;\nconst EPSILON = 0x1p-52;\nconst SHRINK_TO_F32 = 0x1p-897lf;\n",
-                include_str!("../../shaders/common/native.wgsl")
+                include_str!("../../../shaders/common/native.wgsl")
             ),
             Self::Emulated => concat!(
                 "const EPSILON = 0x1p-52;\n",
-                include_str!("../../shaders/common/emulated.wgsl")
+                include_str!("../../../shaders/common/emulated.wgsl")
             ),
             Self::Single => concat!(
                 "alias Real = f32;\nconst EPSILON = 0x1p-23;\nconst SHRINK_TO_F32 = 1.0;\n",
-                include_str!("../../shaders/common/native.wgsl")
+                include_str!("../../../shaders/common/native.wgsl")
             ),
         }
     }

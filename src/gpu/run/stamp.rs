@@ -6,14 +6,14 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Buffer, Dispatch, Gpu, Kernel, Precision, wgsl};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, wgsl};
 use crate::{Error, Result};
 
 const STAMP: Kernel = Kernel { name: "stamp", source: wgsl!("gpu/stamp") };
-pub(super) const STAMP_BYTES: u64 = 4;
+pub(in crate::gpu) const STAMP_BYTES: u64 = 4;
 
 #[derive(Debug)]
-pub(super) struct Stamp {
+pub(in crate::gpu) struct Stamp {
     pub counter: Buffer,
     increment: Dispatch,
     /// The passes that the queue has taken. Another thread's may be there before they are counted here.
@@ -41,7 +41,7 @@ impl Stamp {
 }
 
 impl Gpu {
-    pub(super) fn stamp(&self) -> Result<&Stamp> {
+    pub(in crate::gpu) fn stamp(&self) -> Result<&Stamp> {
         if let Some(stamp) = self.stamp.get() {
             return Ok(stamp);
         }
@@ -61,7 +61,7 @@ impl Gpu {
     }
 
     /// `read` is the counter after a submission, and `least` the passes known to come before that.
-    pub(super) fn check_stamp(&self, read: &[u8], least: u32) -> Result<()> {
+    pub(in crate::gpu) fn check_stamp(&self, read: &[u8], least: u32) -> Result<()> {
         let most = self.stamp()?.recorded.load(Ordering::Acquire);
         // The counts wrap round.
         let is_before = |a: u32, b: u32| a.wrapping_sub(b).cast_signed() < 0;

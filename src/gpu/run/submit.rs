@@ -1,9 +1,9 @@
 //! Runs a program on all of this process's devices at once.
 
-use super::command::{Action, Recording};
-use super::device::lock;
-use super::{Buffer, Command, Gpus, Readback, Transfer};
 use crate::Result;
+use crate::gpu::device::lock;
+use crate::gpu::run::command::{Action, Recording};
+use crate::gpu::{Buffer, Command, Gpus, Readback, Transfer};
 
 /// Work of this cost is worth a submission of its own, to run while the host waits for messages.
 const WORTH_OVERLAPPING: u64 = 1 << 14;
@@ -77,7 +77,7 @@ impl Gpus {
     }
 
     /// The same, followed by a read of a buffer on this process's first device.
-    pub(super) fn submit_watching<'a>(
+    pub(in crate::gpu) fn submit_watching<'a>(
         &self,
         commands: impl IntoIterator<Item = &'a Command>,
         watched: Option<(&Buffer, &mut Readback)>,

@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use super::command::Recording;
-use super::device::{Submission, WAIT_LIMIT};
-use super::stamp::STAMP_BYTES;
-use super::{Buffer, Gpu, Gpus};
+use crate::gpu::device::{Submission, WAIT_LIMIT};
+use crate::gpu::run::command::Recording;
+use crate::gpu::run::stamp::STAMP_BYTES;
+use crate::gpu::{Buffer, Gpu, Gpus};
 use crate::{Error, Result};
 
 /// The most that a transfer moves at once: it stays in the host's cache, and hides a submission.
@@ -102,7 +102,7 @@ impl Readback {
     }
 
     /// The same, in one submission with what `record` adds. An answer that was never read is dropped.
-    pub(super) fn request_after(
+    pub(in crate::gpu) fn request_after(
         &mut self,
         record: impl FnOnce(&mut Recording<'_>),
         source: &Buffer,
@@ -133,7 +133,7 @@ impl Readback {
     }
 
     /// Waits for what was requested.
-    pub(super) fn wait(&self) -> Result<()> {
+    pub(in crate::gpu) fn wait(&self) -> Result<()> {
         let failed = || self.staging.failed("an earlier one failed");
         let (submission, _) = self.pending.clone().ok_or_else(failed)?;
         self.staging.gpu.wait(Some(submission))
@@ -185,7 +185,11 @@ impl Writeback {
     }
 
     /// Records the copy of what was written to `destination`.
-    pub(super) fn record(&mut self, encoder: &mut wgpu::CommandEncoder, destination: &Buffer) {
+    pub(in crate::gpu) fn record(
+        &mut self,
+        encoder: &mut wgpu::CommandEncoder,
+        destination: &Buffer,
+    ) {
         let staging = &self.staging;
         staging.buffer.unmap();
         encoder.copy_buffer_to_buffer(

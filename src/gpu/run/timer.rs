@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::command::Recording;
-use super::{Buffer, Command, Gpu, Readback};
 use crate::Result;
+use crate::gpu::run::command::Recording;
+use crate::gpu::{Buffer, Command, Gpu, Readback};
 
 #[derive(Debug)]
 pub(crate) struct Timer {

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::command::Action;
-use super::device::lock;
-use super::{Buffer, Command, Gpus, Readback, Writeback};
 use crate::Result;
+use crate::gpu::device::lock;
+use crate::gpu::run::command::Action;
+use crate::gpu::{Buffer, Command, Gpus, Readback, Writeback};
 
 /// One message, from a device's outbox to a device's inbox. Offsets and sizes are in bytes.
 #[derive(Debug, Clone, Copy)]
@@ -26,7 +26,7 @@ pub(crate) struct Mailboxes {
 }
 
 #[derive(Debug)]
-pub(super) struct Port {
+pub(in crate::gpu) struct Port {
     pub outgoing: Option<(Buffer, Readback)>,
     pub incoming: Option<(Buffer, Writeback)>,
 }
@@ -37,9 +37,9 @@ pub(crate) struct Transfer {
     /// Those with an end in this process, in the order of their senders.
     routes: Vec<Route>,
     /// One for each of this process's devices.
-    pub(super) ports: Arc<Mutex<Vec<Port>>>,
+    pub(in crate::gpu) ports: Arc<Mutex<Vec<Port>>>,
     /// The bytes of each device's outbox and inbox that the routes use.
-    pub(super) loads: Vec<[u64; 2]>,
+    pub(in crate::gpu) loads: Vec<[u64; 2]>,
 }
 
 impl Transfer {
@@ -91,7 +91,7 @@ impl Transfer {
     }
 
     /// Moves what was posted into the staging memory of the inboxes.
-    pub(super) fn carry(&self, gpus: &Gpus) -> Result<()> {
+    pub(in crate::gpu) fn carry(&self, gpus: &Gpus) -> Result<()> {
         let mut ports = lock(&self.ports);
         let ends = ports.iter_mut().zip(&self.loads).map(|(port, &[sent, _])| {
             (port.outgoing.as_mut().filter(|_| sent > 0), &mut port.incoming)

@@ -10,8 +10,9 @@ use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
-use super::device::lock;
-use super::{Gpus, Ranks, discovery};
+use crate::gpu::device::discovery;
+use crate::gpu::device::lock;
+use crate::gpu::{Gpus, Ranks};
 use crate::{Error, Result};
 
 const DATA: mpi::Tag = 0;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::device::Submission;
-use super::stamp::Stamp;
-use super::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
 use crate::Result;
+use crate::gpu::device::Submission;
+use crate::gpu::run::stamp::Stamp;
+use crate::gpu::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
 
 const COPY: Kernel = Kernel { name: "copy", source: wgsl!("gpu/copy") };
 /// What one workgroup of that kernel moves.
@@ -18,11 +18,11 @@ pub(crate) type Program = Vec<Command>;
 /// One kernel on one device, with its buffers bound.
 #[derive(Debug)]
 pub(crate) struct Dispatch {
-    pub(super) device: u64,
-    pub(super) pipeline: wgpu::ComputePipeline,
-    pub(super) bindings: wgpu::BindGroup,
-    pub(super) groups: [u32; 2],
-    pub(super) has_sliding_uniform: bool,
+    pub(in crate::gpu) device: u64,
+    pub(in crate::gpu) pipeline: wgpu::ComputePipeline,
+    pub(in crate::gpu) bindings: wgpu::BindGroup,
+    pub(in crate::gpu) groups: [u32; 2],
+    pub(in crate::gpu) has_sliding_uniform: bool,
 }
 
 /// One stage of the work, on all of this process's devices.
@@ -31,7 +31,7 @@ pub(crate) struct Dispatch {
 /// program at the same places, and none waits for a message that another never sends.
 #[derive(Debug, Clone)]
 pub(crate) struct Command {
-    pub(super) action: Action,
+    pub(in crate::gpu) action: Action,
     /// The offset of the kernels' sliding uniform.
     slide: u32,
     /// Roughly the cells that a device updates, by which submissions are sized.
@@ -39,7 +39,7 @@ pub(crate) struct Command {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Action {
+pub(in crate::gpu) enum Action {
     Compute {
         dispatches: Arc<[Dispatch]>,
         side_by_side: bool,
@@ -51,7 +51,7 @@ pub(super) enum Action {
 }
 
 #[derive(Clone)]
-pub(super) struct Recorder(Arc<dyn Fn(&mut wgpu::ComputePass<'_>) + Send + Sync>);
+pub(in crate::gpu) struct Recorder(Arc<dyn Fn(&mut wgpu::ComputePass<'_>) + Send + Sync>);
 
 impl std::fmt::Debug for Recorder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -75,7 +75,7 @@ impl Command {
         Self::with(Action::Recorded(Recorder(Arc::new(record))), 0)
     }
 
-    pub(super) fn with(action: Action, cost: u64) -> Self {
+    pub(in crate::gpu) fn with(action: Action, cost: u64) -> Self {
         Self { action, slide: 0, cost }
     }
 
@@ -88,7 +88,7 @@ impl Command {
         matches!(self.action, Action::Post(_) | Action::Land(_))
     }
 
-    pub(super) fn runs_on(&self, gpu: &Gpu) -> bool {
+    pub(in crate::gpu) fn runs_on(&self, gpu: &Gpu) -> bool {
         matches!(self.action, Action::Recorded(_)) || self.dispatches_on(gpu).next().is_some()
     }
 
@@ -107,7 +107,7 @@ impl Command {
 }
 
 impl Dispatch {
-    pub(super) fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
+    pub(in crate::gpu) fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(
             0,
@@ -119,7 +119,7 @@ impl Dispatch {
 }
 
 /// One submission, as it is put together.
-pub(super) struct Recording<'a> {
+pub(in crate::gpu) struct Recording<'a> {
     gpu: &'a Gpu,
     pub stamp: &'a Stamp,
     pub encoder: wgpu::CommandEncoder,
@@ -185,7 +185,7 @@ impl Gpu {
     }
 
     /// `record` must call [`Recording::compute`].
-    pub(super) fn submit_with(
+    pub(in crate::gpu) fn submit_with(
         &self,
         record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {
@@ -193,7 +193,7 @@ impl Gpu {
         self.submit_at_once(record)
     }
 
-    pub(super) fn submit_at_once(
+    pub(in crate::gpu) fn submit_at_once(
         &self,
         record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {

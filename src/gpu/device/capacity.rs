@@ -1,14 +1,14 @@
 //! How much memory an adapter has, which wgpu does not report.
 
 /// A container's limit counts, where there is one.
-pub(super) fn host_memory() -> Option<u64> {
+pub(in crate::gpu) fn host_memory() -> Option<u64> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     (bytes > 0).then_some(bytes)
 }
 
-pub(super) fn device_memory(adapter: &wgpu::Adapter) -> Option<u64> {
+pub(in crate::gpu) fn device_memory(adapter: &wgpu::Adapter) -> Option<u64> {
     let info = adapter.get_info();
     match info.backend {
         // Software drivers make their figure up, and allocate past it.

@@ -2,16 +2,16 @@
 
 use std::thread::{self, ThreadId};
 
-use super::device::lock;
-use super::{Command, Gpu, Gpus, Program};
 use crate::Result;
+use crate::gpu::device::lock;
+use crate::gpu::{Command, Gpu, Gpus, Program};
 
 /// A submission stays within these, so that it stays short.
 const MOST_COMMANDS: usize = 64;
 const MOST_COST: u64 = 200_000_000;
 
 #[derive(Debug, Default)]
-pub(super) struct Batch {
+pub(in crate::gpu) struct Batch {
     /// The thread of each call of [`Gpus::batch`] that is under way.
     openers: Vec<ThreadId>,
     held: Program,
@@ -75,7 +75,7 @@ impl Gpu {
     }
 
     /// Everything else that reaches the queue calls this first, which keeps the order.
-    pub(super) fn flush(&self) -> Result<()> {
+    pub(in crate::gpu) fn flush(&self) -> Result<()> {
         self.submit_held(&mut lock(&self.batch))
     }
 

@@ -4,8 +4,8 @@ use naga::front::wgsl::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
 use naga::{Function, Handle, MathFunction, Module, Span};
 
-use super::workarounds::merge_aliases;
-use super::{Gpus, HIDDEN, Precision, Shader};
+use crate::gpu::shader::workarounds::merge_aliases;
+use crate::gpu::{Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
 
 /// The kernels use these, and would get whatever the user declared under the same name.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::device::lock;
-use super::{Gpu, Usage};
+use crate::gpu::device::lock;
+use crate::gpu::{Gpu, Usage};
 use crate::{Error, Result};
 
 /// Device memory, zero when new, or a window on some. Clones share it.
@@ -28,7 +28,7 @@ impl Drop for Counted {
 }
 
 impl Buffer {
-    pub(super) fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
+    pub(in crate::gpu) fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
         Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, usage }) }
     }
 
@@ -37,7 +37,7 @@ impl Buffer {
     }
 
     /// Where it starts in [`Buffer::raw`].
-    pub(super) fn offset(&self) -> u64 {
+    pub(in crate::gpu) fn offset(&self) -> u64 {
         self.window.start
     }
 
@@ -95,7 +95,7 @@ impl Gpu {
         Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))
     }
 
-    pub(super) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
+    pub(in crate::gpu) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
         let raw = self.raw_buffer(bytes, usage, false)?;
         let mut counts = lock(&self.usage);
         counts.bytes += bytes;
@@ -103,7 +103,7 @@ impl Gpu {
         Ok(Buffer::new(raw, Some(self.usage.clone())))
     }
 
-    pub(super) fn raw_buffer(
+    pub(in crate::gpu) fn raw_buffer(
         &self,
         size: u64,
         usage: wgpu::BufferUsages,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Command, Gpu, Gpus, Timer};
 use crate::Result;
+use crate::gpu::{Command, Gpu, Gpus, Timer};
 
 /// A GPU needs this long at work to reach its full clocks.
 const MEASURING: Duration = Duration::from_millis(400);
@@ -19,7 +19,7 @@ impl Gpus {
     /// If a device fails.
     pub fn weighted_by_speed(&self) -> Result<Self> {
         let own: Vec<_> = self.local().iter().map(copy_speed).collect::<Result<_>>()?;
-        self.weighted(&self.every_rank_s(own)?.concat())
+        self.weighted(&self.all_gather(own)?.concat())
     }
 }
 

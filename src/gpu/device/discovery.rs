@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use wgpu::Backends;
 
-use super::Adapter;
-use super::memory::device_memory;
+use crate::gpu::Adapter;
+use crate::gpu::device::capacity::device_memory;
 use crate::{Error, Result};
 
 /// Lists the adapters that run compute shaders, in the order of [`Gpus::at`](crate::Gpus::at).
@@ -19,7 +19,7 @@ pub fn adapters() -> Vec<Adapter> {
 }
 
 /// An adapter that can be opened.
-pub(super) struct Found {
+pub(in crate::gpu) struct Found {
     pub raw: wgpu::Adapter,
     pub adapter: Adapter,
 }
@@ -31,7 +31,7 @@ impl Borrow<Adapter> for Found {
 }
 
 /// The adapters that work well together, the best first. There is at least one.
-pub(super) fn usable() -> Result<Vec<Found>> {
+pub(in crate::gpu) fn usable() -> Result<Vec<Found>> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let name = variable("WGPU_ADAPTER_NAME").unwrap_or_default();
     let usable = distinct_cards(named(&name)?);
@@ -57,13 +57,13 @@ fn distinct_cards<T: Borrow<Adapter>>(mut adapters: Vec<T>) -> Vec<T> {
     adapters
 }
 
-pub(super) fn named(part: &str) -> Result<Vec<Found>> {
+pub(in crate::gpu) fn named(part: &str) -> Result<Vec<Found>> {
     let lower = part.to_lowercase();
     select(part, |_, adapter| adapter.name.to_lowercase().contains(&lower))
 }
 
 /// The adapters that `matches` takes, given their indices. There is at least one.
-pub(super) fn select(
+pub(in crate::gpu) fn select(
     wanted: &str,
     matches: impl Fn(usize, &Adapter) -> bool,
 ) -> Result<Vec<Found>> {
@@ -136,8 +136,8 @@ fn found_through(backends: Backends) -> Vec<Found> {
 mod tests {
     use wgpu::{Backend, DeviceType, Features};
 
-    use super::super::adapter::tests::described;
     use super::*;
+    use crate::gpu::device::adapter::tests::described;
 
     fn adapter(name: &str, backend: Backend, kind: DeviceType) -> Adapter {
         described(name, backend, kind, Features::empty())

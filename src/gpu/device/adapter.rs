@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::memory::host_memory;
+use crate::gpu::device::capacity::host_memory;
 use crate::{Error, Result};
 
 /// Kernels index a buffer with an i32. Metal offers more, but there `arrayLength` stops at 4 GiB.
@@ -61,7 +61,7 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub(super) fn describe(
+    pub(in crate::gpu) fn describe(
         info: &wgpu::AdapterInfo,
         features: wgpu::Features,
         limits: &wgpu::Limits,
@@ -133,7 +133,7 @@ impl fmt::Display for Adapter {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(in crate::gpu) mod tests {
     use wgpu::{Backend, DeviceType, Features};
 
     use super::*;

@@ -1,51 +1,58 @@
 //! Open devices, their errors and their bounded waits.
 
+pub(super) mod adapter;
+pub(super) mod arithmetic;
+pub(super) mod capacity;
+pub(super) mod discovery;
+pub(super) mod gpus;
+pub(super) mod speed;
+
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use super::batch::Batch;
-use super::discovery::Found;
-use super::stamp::Stamp;
-use super::{Adapter, Pipeline, Ranks, Shader, Usage};
+use crate::gpu::device::discovery::Found;
+use crate::gpu::run::batch::Batch;
+use crate::gpu::run::stamp::Stamp;
+use crate::gpu::{Adapter, Pipeline, Ranks, Shader, Usage};
 use crate::{Error, Result};
 
 /// No wait lasts longer. Submissions take tens of milliseconds, so only a hung device gets here.
-pub(super) const WAIT_LIMIT: Duration = Duration::from_secs(120);
+pub(in crate::gpu) const WAIT_LIMIT: Duration = Duration::from_secs(120);
 /// A wait polls this long before it sleeps, since waking takes about 50 µs.
 const SPIN: Duration = Duration::from_micros(500);
 
 /// Work that has been handed to a device.
 #[derive(Debug, Clone)]
 pub(crate) struct Submission {
-    pub(super) index: wgpu::SubmissionIndex,
-    pub(super) is_done: Arc<AtomicBool>,
+    pub(in crate::gpu) index: wgpu::SubmissionIndex,
+    pub(in crate::gpu) is_done: Arc<AtomicBool>,
     /// What the device's [`Stamp`] must have reached by its end.
-    pub(super) passes: u32,
+    pub(in crate::gpu) passes: u32,
 }
 
 /// One open device.
 pub(crate) struct Gpu {
     /// No other device of this process has the same.
-    pub(super) id: u64,
-    pub(super) device: wgpu::Device,
-    pub(super) queue: wgpu::Queue,
-    pub(super) limits: wgpu::Limits,
+    pub(in crate::gpu) id: u64,
+    pub(in crate::gpu) device: wgpu::Device,
+    pub(in crate::gpu) queue: wgpu::Queue,
+    pub(in crate::gpu) limits: wgpu::Limits,
     pub adapter: Adapter,
     pub borrowed: bool,
-    pub(super) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
-    pub(super) usage: Arc<Mutex<Usage>>,
-    pub(super) batch: Mutex<Batch>,
+    pub(in crate::gpu) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
+    pub(in crate::gpu) usage: Arc<Mutex<Usage>>,
+    pub(in crate::gpu) batch: Mutex<Batch>,
     /// Made for the first submission.
-    pub(super) stamp: OnceLock<Stamp>,
+    pub(in crate::gpu) stamp: OnceLock<Stamp>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
     /// Set once its emulated doubles have matched the CPU's.
-    pub(super) emulates_rightly: AtomicBool,
+    pub(in crate::gpu) emulates_rightly: AtomicBool,
     #[cfg(test)]
-    pub(super) stand_in: Mutex<Option<super::testing::StandIn>>,
+    pub(in crate::gpu) stand_in: Mutex<Option<crate::gpu::testing::StandIn>>,
 }
 
 /// Every handle shows its devices, and their kernels would fill pages.
@@ -56,7 +63,7 @@ impl std::fmt::Debug for Gpu {
 }
 
 impl Gpu {
-    pub(super) fn open(found: Found) -> Result<Self> {
+    pub(in crate::gpu) fn open(found: Found) -> Result<Self> {
         let wanted = wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("halocline"),
@@ -71,7 +78,7 @@ impl Gpu {
         Ok(Self::wrap(device, queue, found.adapter, false))
     }
 
-    pub(super) fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+    pub(in crate::gpu) fn borrow(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
         let adapter =
             Adapter::describe(&device.adapter_info(), device.features(), &device.limits(), None);
         Self::wrap(device.clone(), queue.clone(), adapter, true)
@@ -104,13 +111,13 @@ impl Gpu {
         (&self.device, &self.queue)
     }
 
-    pub(super) fn usage(&self) -> Usage {
+    pub(in crate::gpu) fn usage(&self) -> Usage {
         *lock(&self.usage)
     }
 
     /// From here on, a failure of this device aborts `ranks`.
     #[cfg(feature = "mpi")]
-    pub(super) fn report_to(&self, ranks: &Arc<dyn Ranks>) {
+    pub(in crate::gpu) fn report_to(&self, ranks: &Arc<dyn Ranks>) {
         let mut dependants = lock(&self.dependants);
         dependants.retain(|earlier| earlier.strong_count() > 0);
         dependants.push(Arc::downgrade(ranks));

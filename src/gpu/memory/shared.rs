@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Buffer, Command, Gpus, Mailboxes, Program, Route, Transfer};
 use crate::Result;
+use crate::gpu::{Buffer, Command, Gpus, Mailboxes, Program, Route, Transfer};
 
 /// One buffer on each of this process's devices. Clones share them.
 #[derive(Debug, Clone)]

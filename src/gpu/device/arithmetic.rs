@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Command, Gpu, Kernel, Precision, Readback, wgsl};
+use crate::gpu::{Command, Gpu, Kernel, Precision, Readback, wgsl};
 use crate::{Error, Result};
 
 const ARITHMETIC: Kernel = Kernel { name: "arithmetic", source: wgsl!("gpu/arithmetic") };
@@ -56,7 +56,7 @@ fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
 impl Gpu {
     /// Refuses a device whose compiler gets the emulation wrong. Nothing else would notice, since the true
     /// residual is formed with the same arithmetic. Only the first call tests it.
-    pub(super) fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
+    pub(in crate::gpu) fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
         if !self.emulates_rightly.load(Ordering::Relaxed) {
             if let Some(fault) = self.arithmetic_fault(Precision::Emulated)? {
                 return Err(self.failed(Error::Device(format!(
@@ -157,8 +157,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
-    use super::super::testing::test_gpus;
     use super::*;
+    use crate::gpu::testing::test_gpus;
     use crate::needs::usual_or_thorough;
 
     /// Any finite number, with the ends of the exponent's range and of the fraction's made likely.

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::{Command, Gpus, Readback, Shared};
 use crate::Result;
+use crate::gpu::{Command, Gpus, Readback, Shared};
 
 /// How long a submission should take. Desktops reset a GPU that stays busy.
 const SUBMISSION_SECONDS: f64 = 0.02;

@@ -10,7 +10,7 @@ const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "re
 
 /// `source` with every module-scope name hidden, but for those in `shown`. Declarations must start
 /// their lines.
-pub(super) fn hide(source: &str, shown: &[&str]) -> String {
+pub(in crate::gpu) fn hide(source: &str, shown: &[&str]) -> String {
     let outermost = source.lines().filter(|line| !line.starts_with([' ', '/', '{']));
     let declared = outermost.filter_map(|line| {
         let words = line.split(is_separator).filter(|word| !word.is_empty());

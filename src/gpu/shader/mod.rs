@@ -1,10 +1,16 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
+pub(super) mod hiding;
+pub(super) mod pipeline;
+pub(super) mod precision;
+pub(crate) mod user_text;
+pub(super) mod workarounds;
+
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-use super::hiding::{HIDDEN, hide};
-use super::{Adapter, Precision};
+use crate::gpu::shader::hiding::{HIDDEN, hide};
+use crate::gpu::{Adapter, Precision};
 
 /// The text of files under `shaders/`, joined.
 macro_rules! wgsl {
@@ -46,7 +52,7 @@ pub(crate) struct Shader {
     joined: String,
     unrolls: bool,
     /// A user's text, and the names of ours that it may see.
-    user_s: Option<(String, &'static [&'static str])>,
+    user_text: Option<(String, &'static [&'static str])>,
 }
 
 impl Kernel {
@@ -57,7 +63,7 @@ impl Kernel {
             precision,
             joined: self.source.to_owned(),
             unrolls: true,
-            user_s: None,
+            user_text: None,
         }
     }
 }
@@ -85,8 +91,8 @@ impl Shader {
     }
 
     /// Puts a user's text first, where its lines keep their numbers. Of our names it sees only `shown`.
-    pub fn after_user_s(self, text: String, shown: &'static [&'static str]) -> Self {
-        Self { user_s: Some((text, shown)), ..self }
+    pub fn after_user_text(self, text: String, shown: &'static [&'static str]) -> Self {
+        Self { user_text: Some((text, shown)), ..self }
     }
 
     /// With the arithmetic that `adapter` has for its precision.
@@ -98,12 +104,12 @@ impl Shader {
         self.precision
     }
 
-    pub fn has_user_s_text(&self) -> bool {
-        self.user_s.is_some()
+    pub fn has_user_text(&self) -> bool {
+        self.user_text.is_some()
     }
 
     pub fn entry_point(&self) -> String {
-        [if self.has_user_s_text() { HIDDEN } else { "" }, self.entry].concat()
+        [if self.has_user_text() { HIDDEN } else { "" }, self.entry].concat()
     }
 
     /// The WGSL to compile.
@@ -114,7 +120,7 @@ impl Shader {
     pub fn source(&self) -> String {
         let mut source = self.precision.prelude().to_owned();
         self.write_unrolled(&self.joined.lines().collect::<Vec<_>>(), &mut source);
-        match &self.user_s {
+        match &self.user_text {
             Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
             None => source,
         }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::discovery::{self, Found};
-use super::{Adapter, Gpu, Precision, Ranks};
+use crate::gpu::device::discovery::{self, Found};
+use crate::gpu::{Adapter, Gpu, Precision, Ranks};
 use crate::{Error, Result};
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
@@ -137,7 +137,7 @@ impl Gpus {
         Ok(Self { sites, ..self.clone() })
     }
 
-    pub(super) fn open(found: impl IntoIterator<Item = Found>) -> Result<Self> {
+    pub(in crate::gpu) fn open(found: impl IntoIterator<Item = Found>) -> Result<Self> {
         let opened = found.into_iter().map(|found| Gpu::open(found).map(Arc::new));
         opened.collect::<Result<_>>().map(Self::of)
     }
@@ -150,12 +150,12 @@ impl Gpus {
 
     /// The same devices, as one rank's among those of `ranks`.
     #[cfg(feature = "mpi")]
-    pub(super) fn among(&self, ranks: Arc<dyn Ranks>) -> Result<Self> {
+    pub(in crate::gpu) fn among(&self, ranks: Arc<dyn Ranks>) -> Result<Self> {
         let rank = ranks.rank();
         self.local.iter().for_each(|gpu| gpu.report_to(&ranks));
         let spanning = Self { ranks: Some(ranks), ..self.clone() };
         let own: Vec<_> = self.sites.iter().map(|site| Site { rank, ..site.clone() }).collect();
-        let sites = spanning.every_rank_s(own)?.concat();
+        let sites = spanning.all_gather(own)?.concat();
         let first_site = sites.partition_point(|site| site.rank < rank);
         Ok(Self { sites: sites.into(), first_site, ..spanning })
     }
@@ -279,7 +279,7 @@ impl Gpus {
     }
 
     /// Each rank's `own`, in the order of the ranks. JSON carries them, so NaN cannot travel.
-    pub(crate) fn every_rank_s<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
+    pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
         let Some(ranks) = self.ranks() else { return Ok(vec![own]) };
         let garbled = |error| ranks.out_of_step(&error);
         let messages = ranks.all_gather(&serde_json::to_vec(&own).map_err(garbled)?)?;
@@ -287,7 +287,7 @@ impl Gpus {
     }
 
     /// Every rank's `own`, one after the other in the order of the ranks.
-    pub(crate) fn joined_over_ranks<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
+    pub(crate) fn all_gather_concat<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
         let Some(ranks) = self.ranks() else { return Ok(own) };
         Ok(bytemuck::pod_collect_to_vec(&ranks.all_gather(bytemuck::cast_slice(&own))?.concat()))
     }
@@ -299,7 +299,7 @@ impl Gpus {
     ) -> Result<T> {
         let own = (self.rank() == 0).then(decide).transpose();
         let own = own.inspect_err(|error| self.abort(&error.to_string()))?;
-        let lead = self.every_rank_s(Vec::from_iter(own))?.into_iter().flatten().next();
+        let lead = self.all_gather(Vec::from_iter(own))?.into_iter().flatten().next();
         Ok(lead.expect("rank 0 has sent its decision"))
     }
 }

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use naga::valid::ModuleInfo;
 
-use super::device::lock;
-use super::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
+use crate::gpu::device::lock;
+use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -102,7 +102,7 @@ impl Gpu {
         let label = Some(shader.name);
         let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
-        let module = if shader.has_user_s_text() {
+        let module = if shader.has_user_text() {
             self.device.create_shader_module(descriptor)
         } else {
             let checks = wgpu::ShaderRuntimeChecks::unchecked();

@@ -1,0 +1,6 @@
+//! Messages between devices and between ranks.
+
+#[cfg(feature = "mpi")]
+pub(super) mod mpi;
+pub(super) mod ranks;
+pub(super) mod transfer;
