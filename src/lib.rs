@@ -64,8 +64,8 @@ pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain, SubdomainBuffer};
 pub use self_test::Finding;
 pub use solve::{
     Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Method, Norm,
-    Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, Status, Stop,
-    Switch, Verdict,
+    Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, SolverState,
+    Status, Stop, Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};
 pub use {naga, wgpu};

@@ -1,3 +1,8 @@
+#import column/columns
+#import column/profile
+#import column/sweeps
+#expects FIRST, ITEMS, LEVELS, MASKED, THREADS
+
 // The column part of MPAS's acoustic step, in one pass. docs/columns.md has the formulas. The
 // off-centring is all in the profile, so one kernel serves both conventions.
 //

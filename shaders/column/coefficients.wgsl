@@ -1,3 +1,8 @@
+#import column/columns
+#import column/profile
+#import column/sweeps
+#expects ITEMS, LEVELS, THREADS
+
 // MPAS's vertically implicit coefficients and their factors, in one pass. docs/columns.md has the
 // formulas. The off-centring is all in the profile, so one kernel serves both conventions.
 

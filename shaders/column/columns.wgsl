@@ -1,3 +1,5 @@
+#expects COLUMNS, LEVELS, STRIDE, THREADS
+
 // Where a thread works. A workgroup takes COLUMNS whole columns of LEVELS levels, and its threads go
 // through them in memory order, ITEMS places each. Recurrences along a column run from workgroup
 // memory, where columns lie STRIDE apart so that their threads use different banks.

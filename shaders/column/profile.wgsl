@@ -1,3 +1,6 @@
+#import column/columns
+#expects LEVELS
+
 // Numbers that all columns share, formed on the host in f64: rows of LEVELS entries.
 
 @group(0) @binding(1) var<storage, read> profile: array<Stored>;

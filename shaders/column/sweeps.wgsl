@@ -1,3 +1,6 @@
+#import column/columns
+#expects FIRST_LEVEL, LEVELS, STRIDE
+
 // The recurrences along a column, each run by one thread for each of the workgroup's columns.
 //
 // They work on two arrays, which hold several things in turn; the rest stays in the threads' registers.

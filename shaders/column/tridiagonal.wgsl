@@ -1,3 +1,5 @@
+#import column/columns
+
 // What the tridiagonal kernels share. The two that solve run Thomas's algorithm, without pivoting:
 //
 //     alpha_k = 1 / (b_k - a_k gamma_(k-1))    gamma_k = c_k alpha_k

@@ -1,3 +1,6 @@
+#import column/tridiagonal
+#expects FACTORS, LEVELS, SOLVES, THREADS
+
 // Tridiagonal systems whose columns are fastest in memory: one thread for each, straight from there.
 
 // Levels that are loaded together, so that their waits for memory overlap.

@@ -1,3 +1,6 @@
+#import column/tridiagonal
+#expects ITEMS, LEVELS, LEVEL_FASTEST, THREADS
+
 // solution = matrix * rhs, entry by entry in memory order.
 
 @compute @workgroup_size(THREADS)

@@ -1,3 +1,7 @@
+#import column/tridiagonal
+#import column/sweeps
+#expects FACTORS, ITEMS, LEVELS, SOLVES, THREADS
+
 // Tridiagonal systems whose levels are fastest in memory, staged through workgroup memory.
 
 const FIRST_LEVEL = 0;

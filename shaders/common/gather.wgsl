@@ -1,3 +1,6 @@
+#import common/reduce
+#expects SUMS, THREADS
+
 // The second half of a reduction: one workgroup combines what the tiles left. No workgroup may wait
 // for another, so this takes a dispatch of its own.
 

@@ -1,3 +1,7 @@
+#import common/sweep
+#import common/reduce
+#expects SUMS
+
 // The first half of a reduction over a field: each tile leaves its partial sums.
 
 fn publish(tile: u32, thread: u32, mine: Sums) {

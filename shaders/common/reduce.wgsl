@@ -1,3 +1,5 @@
+#expects MAXIMA, SUMS, THREADS
+
 // SUMS reductions at once over a workgroup, always in the same order. They are sums, or maxima of
 // non-negative numbers if MAXIMA.
 

@@ -1,3 +1,5 @@
+#expects THREADS, WIDTH
+
 // Where a thread works. A workgroup takes one tile, and each thread walks up a column of it.
 
 // The box of cells that one dispatch covers. Mirrors `Tiles` in src/grid/tiles.rs.

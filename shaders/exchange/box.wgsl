@@ -1,3 +1,5 @@
+#expects READ_LANES, Read, WRITE_LANES, Written
+
 // What the two kernels that move a box of elements share. The host states `Element`, and `Read` and
 // `Written`: vectors of READ_LANES and WRITE_LANES elements, which it knows to be aligned.
 

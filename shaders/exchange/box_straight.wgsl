@@ -1,3 +1,6 @@
+#import exchange/box
+#expects ITEMS, READ_LANES, Read, THREADS
+
 // Moves a box whose fastest axis is the same on both sides, ITEMS vectors a thread.
 
 fn place_of(vector: u32) -> vec3<u32> {

@@ -1,3 +1,5 @@
+#expects Bits, THREADS, bits_of
+
 // Moves boxes of elements between buffers: into a halo, into a message, or out of one. Elements are
 // only bits, of the type that the prelude names as `Bits`.
 

@@ -1,3 +1,5 @@
+#expects THREADS
+
 // Every operation of the prelude on triples of numbers, in the order of `OPERATIONS` in
 // src/gpu/device/arithmetic.rs, and last whether a computed number is finite.
 

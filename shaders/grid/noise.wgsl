@@ -1,3 +1,6 @@
+#import common/sweep
+#expects THREADS
+
 // Fills a field with scattered values in [0, 1), so that kernels are not timed on zeros.
 
 @group(0) @binding(8) var<storage, read_write> output: array<Stored>;

@@ -1,3 +1,6 @@
+#import common/gather
+#expects SUMS, THREADS
+
 // Combines one device's share of a reduction, for the others to read.
 
 @group(0) @binding(8) var<storage, read_write> subtotals: array<Stored>;

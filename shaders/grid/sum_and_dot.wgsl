@@ -1,3 +1,7 @@
+#import common/sweep
+#import common/publish
+#expects THREADS
+
 // The sum of one field, and its inner product with another.
 
 @group(0) @binding(8) var<storage, read> left: array<Stored>;

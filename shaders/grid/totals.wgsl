@@ -1,3 +1,6 @@
+#import common/gather
+#expects SUMS, THREADS
+
 // Finishes a reduction for the host to read.
 
 // Mirrors `Number` in src/gpu/shader/precision.rs.

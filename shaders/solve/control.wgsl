@@ -18,8 +18,8 @@ struct Control {
     @size(8) rz: Stored,
     @size(8) alpha: Stored,
     @size(8) beta: Stored,
-    @size(8) stride: Stored,
-    @size(8) stride_before: Stored,
+    @size(8) step: Stored,
+    @size(8) previous_step: Stored,
     @size(8) checkpoint: Stored,
     @size(8) per_norm: Stored,
 }

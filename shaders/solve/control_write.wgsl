@@ -1,3 +1,6 @@
+#import common/gather
+#import solve/control
+
 // The stopping rule, for the one thread that updates the scalars.
 
 @group(0) @binding(5) var<storage, read_write> stored_control: Control;

@@ -1,3 +1,6 @@
+#import stencil/walk
+#expects update
+
 // Any substep but a step's last.
 
 @group(0) @binding(13) var<storage, read_write> overreach: u32;

@@ -1,3 +1,7 @@
+#import common/publish
+#import stencil/interface
+#expects State, VARIABLES, limit_of, values_of
+
 // The largest reciprocal of a cell's dt limit, and the worst fault. Maxima are exact, so neither
 // depends on the split.
 

@@ -1,3 +1,7 @@
+#import common/sweep
+#import stencil/clock
+#expects DEPTH, HAS_CORNERS, State, VARIABLES, state_of, values_of
+
 // What a user's functions can see. The variables are planes of one buffer.
 
 // Mirrors `Geometry` in src/stencil/kernels.rs.

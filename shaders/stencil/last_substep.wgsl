@@ -1,3 +1,7 @@
+#import stencil/walk
+#import stencil/findings
+#expects update
+
 // A step's last substep. It examines what it stores, which spares the next dt a pass of its own.
 
 fn visit() {

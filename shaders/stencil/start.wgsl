@@ -1,9 +1,11 @@
+#import stencil/interface
+#expects State, VARIABLES, state_of, stored_start
+
 // The cell at the start of the step.
-// START names the buffer that holds it.
 fn start() -> State {
     var values: Values;
     for (var v = 0; v < VARIABLES; v++) { // unrolled
-        values[v] = START[here + v * tiles.plane];
+        values[v] = stored_start(here + v * tiles.plane);
     }
     return state_of(values);
 }

@@ -1,3 +1,7 @@
+#import stencil/walk
+#import stencil/findings
+#expects NON_NEGATIVE, VARIABLES, values_of
+
 // Examines the state as it is. It leaves each cell's limit in `next`, for the host to search.
 
 fn visit() {

@@ -1,3 +1,7 @@
+#import common/gather
+#import stencil/clock
+#expects THREADS
+
 // Ends a step: advances the clock, and chooses the next dt from what findings.wgsl published.
 
 @group(0) @binding(8) var<storage, read_write> clock: Clock;

@@ -1,3 +1,6 @@
+#import stencil/interface
+#expects THREADS, conclude, visit
+
 // Calls `visit` for each cell, from one place, so that a cell's bits do not depend on its tile.
 
 @compute @workgroup_size(THREADS)

@@ -8,7 +8,7 @@ use super::Columns;
 use super::bundle::Bundle;
 use super::columns::Chunk;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Pipeline, Precision, Program, Shader, Shared, mirrors, wgsl};
+use crate::gpu::{Buffer, Command, Pipeline, Precision, Program, Shader, Shared, mirrors};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,7 +69,6 @@ impl Launch {
         // Copies of emulated arithmetic gain nothing, and can take minutes to compile.
         let shader = shader
             .unrolling(columns.gpus.arithmetic(columns.precision) != Precision::Emulated)
-            .include(wgsl!("column/columns"))
             .constant("LEVELS", levels)
             .constant("THREADS", shape.threads)
             .constant("COLUMNS", shape.columns)

@@ -5,23 +5,14 @@ use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order};
-use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, Shared, wgsl};
+use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, Shared};
 use crate::transpose::PencilArray;
 use crate::{Element, Error, Result};
 
-const STAGED: Kernel = Kernel {
-    name: "tridiagonal_staged",
-    source: wgsl!("column/tridiagonal", "column/sweeps", "column/tridiagonal_staged"),
-};
-const DIRECT: Kernel = Kernel {
-    name: "tridiagonal_direct",
-    source: wgsl!("column/tridiagonal", "column/tridiagonal_direct"),
-};
+const STAGED: Kernel = Kernel("column/tridiagonal_staged");
+const DIRECT: Kernel = Kernel("column/tridiagonal_direct");
 
-const PRODUCT: Kernel = Kernel {
-    name: "tridiagonal_product",
-    source: wgsl!("column/tridiagonal", "column/tridiagonal_product"),
-};
+const PRODUCT: Kernel = Kernel("column/tridiagonal_product");
 
 /// The three diagonals, and the two factors.
 const PLANES: usize = 5;

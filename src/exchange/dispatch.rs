@@ -6,9 +6,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::moves::Bits;
 use crate::Result;
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors, wgsl};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors};
 
-const MOVE: Kernel = Kernel { name: "move", source: wgsl!("exchange/move") };
+const MOVE: Kernel = Kernel("exchange/move");
 const THREADS: usize = 128;
 /// With the table, these are the eight storage buffers that every device allows.
 const SLOTS: [&str; 7] = ["slot_0", "slot_1", "slot_2", "slot_3", "slot_4", "slot_5", "slot_6"];

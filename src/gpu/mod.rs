@@ -28,4 +28,4 @@ pub(crate) use shader::pipeline::Pipeline;
 pub(crate) use shader::precision::Number;
 pub(crate) use shader::user_text;
 pub(crate) use shader::workarounds::portable_module;
-pub(crate) use shader::{Kernel, Shader, mirrors, wgsl};
+pub(crate) use shader::{Kernel, Shader, mirrors};

@@ -52,17 +52,20 @@ impl Gpu {
     }
 }
 
-/// `offsets` must list every member of the struct `name` in `wgsl` but those that are unused.
-pub(crate) fn assert_layout(wgsl: &str, name: &str, size: usize, offsets: &[(&str, usize)]) {
+/// `offsets` must list every member of the struct `name` in the file at `path` but those that are unused.
+pub(crate) fn assert_layout(
+    path: &'static str,
+    name: &str,
+    size: usize,
+    offsets: &[(&str, usize)],
+) {
+    let wgsl = Kernel(path).text();
     let structs = wgsl.split("\nstruct ").skip(1).map(|rest| rest.split("\n}").next().unwrap());
     let structs: String = structs.map(|body| format!("struct {body}\n}}\n")).collect();
     for precision in [Precision::Double, Precision::Emulated, Precision::Single] {
         // Stencils, whose structs hold `Real`, are never emulated.
-        let structs = structs.replace(": Real,", ": Stored,") + "alias Row = f32;\n";
-        let shader = Kernel { name: "", source: "" }
-            .shader(precision)
-            .include(&structs)
-            .constant("DEPTH", 1);
+        let structs = structs.replace(": Real,", ": Stored,");
+        let shader = Kernel("gpu/stamp").shader(precision).include(&structs).constant("DEPTH", 1);
         // GL does without `@size`.
         let module =
             naga::front::wgsl::parse_str(&shader.source().replace("@size(8)", "")).unwrap();

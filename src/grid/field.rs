@@ -3,9 +3,9 @@
 use super::transfer::Host;
 use super::{Grid, Store, Sweep, Tiling};
 use crate::Result;
-use crate::gpu::{Kernel, Program, wgsl};
+use crate::gpu::{Kernel, Program};
 
-const NOISE: Kernel = Kernel { name: "noise", source: wgsl!("grid/noise") };
+const NOISE: Kernel = Kernel("grid/noise");
 
 /// One value for each cell of a [`Grid`]. It stays on the device until it is downloaded.
 ///

@@ -2,10 +2,10 @@
 
 use super::{Bind, Field, Grid, Reduction, Sweep, Tiling};
 use crate::Result;
-use crate::gpu::{Command, Kernel, Number, Precision, Program, Shader, Shared, Stream, wgsl};
+use crate::gpu::{Command, Kernel, Number, Precision, Program, Shader, Shared, Stream};
 
-const TOTALS: Kernel = Kernel { name: "totals", source: wgsl!("grid/totals") };
-const SUM_AND_DOT: Kernel = Kernel { name: "sum_and_dot", source: wgsl!("grid/sum_and_dot") };
+const TOTALS: Kernel = Kernel("grid/totals");
+const SUM_AND_DOT: Kernel = Kernel("grid/sum_and_dot");
 
 /// A sweep that reduces to `N` numbers for the host.
 #[derive(Debug)]

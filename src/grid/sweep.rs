@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::tiles::Tiles;
 use super::{Field, Grid, TileGrid, Tiling, Window};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Kernel, Pipeline, Program, Shader, Shared, wgsl};
+use crate::gpu::{Buffer, Command, Kernel, Pipeline, Program, Shader, Shared};
 
-const SUBTOTALS: Kernel = Kernel { name: "subtotals", source: wgsl!("grid/subtotals") };
+const SUBTOTALS: Kernel = Kernel("grid/subtotals");
 /// From this cost on, a pass of their own repays the subdomains of one device.
 const WORTH_A_PASS: u64 = 1_000_000;
 
@@ -26,10 +26,7 @@ impl Reduction {
     }
 
     pub fn added_to(self, shader: Shader) -> Shader {
-        shader
-            .include(wgsl!("common/reduce"))
-            .constant("SUMS", self.count())
-            .constant("MAXIMA", matches!(self, Self::Maxima(_)))
+        shader.constant("SUMS", self.count()).constant("MAXIMA", matches!(self, Self::Maxima(_)))
     }
 }
 
@@ -152,10 +149,10 @@ impl Sweep {
         reduction: Option<Reduction>,
     ) -> Shader {
         let shader = match reduction {
-            Some(what) => what.added_to(shader).include(wgsl!("common/publish")),
+            Some(what) => what.added_to(shader),
             None => shader,
         };
-        shader.include(wgsl!("common/sweep")).constant("WIDTH", width).constant("THREADS", threads)
+        shader.constant("WIDTH", width).constant("THREADS", threads)
     }
 
     /// Takes each device's subdomains from the last to the first.
@@ -221,7 +218,7 @@ impl Sweep {
     ) -> Result<Command> {
         let gpus = &self.grid.gpus;
         let bytes_a_thread = what.count() * self.grid.precision.bytes() as u32;
-        let shader = what.added_to(shader).include(wgsl!("common/gather"));
+        let shader = what.added_to(shader);
         let dispatches = partials.enumerate().map(|(device, partials)| {
             let gpu = &gpus.local()[device];
             let threads = match partials.bytes() / u64::from(bytes_a_thread) {

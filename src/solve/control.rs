@@ -13,7 +13,7 @@ pub(super) const EXHAUSTED: u32 = 3;
 
 /// Mirrors `Control` in shaders/solve/control.wgsl.
 ///
-/// Solvers find a correction to u from the residual times `scale`. Measures and goals are in those
+/// Solvers find a correction to u from the residual times `scale`. Norms and goals are in those
 /// units, and squared. A negative goal is never met.
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -42,8 +42,8 @@ pub(super) struct Control {
     pub alpha: Number,
     pub beta: Number,
     /// The weights with which the latest direction, and the one before, are added to u.
-    pub stride: Number,
-    pub stride_before: Number,
+    pub step: Number,
+    pub previous_step: Number,
     /// An earlier `measure`, by which Jacobi notices a stall.
     pub checkpoint: Number,
     /// About 1/‖r‖₂, which flexible CG keeps for a preconditioner in f32.
@@ -51,7 +51,7 @@ pub(super) struct Control {
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
     open_least, open_most, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
-    beta, stride, stride_before, checkpoint, per_norm);
+    beta, step, previous_step, checkpoint, per_norm);
 
 impl Control {
     /// From the bytes of its buffer.

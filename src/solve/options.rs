@@ -129,29 +129,24 @@ impl SolverOptions {
     /// emulated doubles.
     pub fn fields(&self) -> usize {
         let levels = if matches!(self.method, Method::Auto | Method::Multigrid) { 3 } else { 0 };
-        self.work_fields(self.method) + usize::from(self.has_pivots()) + levels
+        self.work_fields() + usize::from(self.has_pivots()) + levels
     }
 
     pub(crate) fn has_pivots(&self) -> bool {
-        self.preconditioner_of(self.method) != Preconditioner::None
+        self.preconditioner_in_use() != Preconditioner::None
     }
 
-    /// The cells along y that are solved together.
-    #[cfg(feature = "tealeaf")]
-    pub(crate) fn run(&self) -> usize {
-        self.preconditioner_of(self.method).run() as usize
-    }
-
-    pub(super) fn preconditioner_of(&self, method: Method) -> Preconditioner {
-        match method {
+    /// The preconditioner that the method really uses.
+    pub(crate) fn preconditioner_in_use(&self) -> Preconditioner {
+        match self.method {
             Method::Jacobi => Preconditioner::Diagonal,
             Method::Auto | Method::Multigrid => Preconditioner::None,
             _ => self.preconditioner,
         }
     }
 
-    pub(super) fn work_fields(&self, method: Method) -> usize {
-        match method {
+    fn work_fields(&self) -> usize {
+        match self.method {
             Method::Jacobi => 2,
             Method::Cg if self.preconditioner == Preconditioner::None => 4,
             Method::Auto | Method::Multigrid | Method::Cg | Method::Chebyshev => 5,

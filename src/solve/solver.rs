@@ -2,19 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-#[cfg(feature = "tealeaf")]
-use super::equipment::Memory;
-use super::equipment::{Equipment, Kernels};
-use super::load::Load;
-use super::residual::Problem;
-use super::rounded::Rounded;
-use super::solving::Solving;
+use super::driver::{Algorithm, Driver, Problem, Workspace};
+use super::precondition::SingleSystem;
 use super::system::System;
-use super::tuning::{self, Family};
-use super::variant::Variant;
+use super::tuning::{self, Family, Variant};
 use super::{
     Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
-    Status, Stop,
+    SolverState, Status, Stop, method,
 };
 use crate::grid::Field;
 use crate::tune::Tuner;
@@ -28,8 +22,10 @@ use crate::{Error, Result};
 pub struct Solver {
     method: Method,
     variant: Variant,
-    equipment: Equipment,
-    solving: Option<Solving>,
+    workspace: Workspace,
+    algorithm: Box<dyn Algorithm>,
+    /// The solve under way.
+    driver: Option<Driver>,
 }
 
 impl Solver {
@@ -64,10 +60,11 @@ impl Solver {
         let grid = operator.grid();
         let method = method_for(operator, options)?;
         let options = &SolverOptions { method, ..options.clone() };
-        let rounded_fields = if Rounded::serves(operator, method) { Rounded::FIELDS } else { 0 };
-        grid.check_room(options.fields() + rounded_fields + Diffusion::planes_on(grid), 1)?;
-        let system = System::new(operator, options.preconditioner_of(method), padding)?;
-        let rounded = Rounded::of(&system, method)?;
+        let single_fields =
+            if SingleSystem::serves(operator, method) { SingleSystem::FIELDS } else { 0 };
+        grid.check_room(options.fields() + single_fields + Diffusion::planes_on(grid), 1)?;
+        let system = System::new(operator, options.preconditioner_in_use(), padding)?;
+        let single = SingleSystem::of(&system, method)?;
         let family = match method {
             Method::Jacobi => Family::Jacobi,
             Method::Cg => Family::Cg,
@@ -75,21 +72,21 @@ impl Solver {
             Method::Auto | Method::Multigrid => Family::Multigrid,
         };
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
-        let tuned = rounded.as_ref().map_or(&system, |rounded| &rounded.system);
+        let tuned = single.as_ref().map_or(&system, |single| &single.system);
         let variant = tuning::choose(&tuner, tuned, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
         grid.gpus().wait()?;
-        Self::assemble((system, rounded), options, method, variant)
+        Self::assemble((system, single), options, variant)
     }
 
     pub(super) fn assemble(
-        (system, rounded): (System, Option<Rounded>),
+        (system, single): (System, Option<SingleSystem>),
         options: &SolverOptions,
-        method: Method,
         variant: Variant,
     ) -> Result<Self> {
-        let equipment = Equipment::new((system, rounded), options, method, variant)?;
-        Ok(Self { method, variant, equipment, solving: None })
+        let workspace = Workspace::new(system)?;
+        let algorithm = method::new(&workspace, single, options, variant)?;
+        Ok(Self { method: options.method, variant, workspace, algorithm, driver: None })
     }
 
     /// Solves for `operator` from here on, and gives up any solve that is under way. This is far cheaper
@@ -99,27 +96,18 @@ impl Solver {
     /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
     /// with a uniform shift or the same WGSL if that had one. Or a failure of the device.
     pub fn set_operator(&mut self, operator: &impl AsRef<Operator>) -> Result<()> {
-        let (kit, operator) = (&mut self.equipment, operator.as_ref());
-        operator.grid().check_owns(&kit.fields[0], "the solver")?;
-        if !operator.is_shaped_as(&kit.system.operator) {
+        let (work, operator) = (&mut self.workspace, operator.as_ref());
+        operator.grid().check_owns(&work.residual, "the solver")?;
+        if !operator.is_shaped_as(&work.system.operator) {
             return Err(Error::Invalid(
                 "the operator differs from the solver's in its periodic axes, in whether its shift \
                  is uniform, or in its WGSL; make a new solver for it"
                     .to_owned(),
             ));
         }
-        self.solving = None;
-        kit.load = Load::new(operator, kit.load.as_ref())?;
-        kit.system.set_operator(operator)?;
-        if let Kernels::Accelerated(accelerated) = &mut kit.kernels {
-            accelerated
-                .rounded
-                .iter_mut()
-                .try_for_each(|steps| steps.rounded.follow(&kit.system))?;
-        }
-        kit.bounds = kit.system.exact_bounds();
-        kit.has_levels = false;
-        Ok(())
+        self.driver = None;
+        work.set_operator(operator)?;
+        self.algorithm.set_operator(&work.system)
     }
 
     /// The method in use, which is never [`Method::Auto`].
@@ -140,7 +128,7 @@ impl Solver {
 
     /// Sets how Chebyshev and PPCG open their solves from here on. Other methods ignore it.
     pub fn set_opening(&mut self, opening: Opening) {
-        self.equipment.opening = Some(opening);
+        self.workspace.opening = Some(opening);
     }
 
     /// Improves `solution`, which holds the first guess, until `stop` is met. It blocks until then.
@@ -165,7 +153,7 @@ impl Solver {
     /// # Errors
     /// [`Error::Invalid`] for a field of another grid or a bad tolerance, or a failure of the device.
     pub fn start(&mut self, rhs: &Field, solution: &mut Field, stop: Stop) -> Result<()> {
-        let grid = self.equipment.system.grid();
+        let grid = self.workspace.system.grid();
         grid.check_owns(rhs, "the right-hand side")?;
         grid.check_owns(solution, "the solution")?;
         if rhs.store.shares_memory_with(&solution.store) {
@@ -175,10 +163,10 @@ impl Solver {
         }
         stop.check()?;
         let stop = if self.method == Method::Multigrid { stop.norm(Norm::Residual) } else { stop };
-        self.solving = None;
-        self.equipment.stream.drain()?;
+        self.driver = None;
+        self.workspace.stream.drain()?;
         let problem = Problem { rhs: rhs.alias(), solution: solution.alias() };
-        self.solving = Some(Solving::new(problem, stop));
+        self.driver = Some(Driver::new(problem, stop));
         Ok(())
     }
 
@@ -187,7 +175,7 @@ impl Solver {
     /// # Errors
     /// As [`Solver::solve`], or [`Error::Invalid`] if no solve is under way. An error ends the solve.
     pub fn advance(&mut self) -> Result<Status> {
-        self.equipment.stream.fit_into(None);
+        self.workspace.stream.fit_into(None);
         self.advance_once()
     }
 
@@ -217,14 +205,14 @@ impl Solver {
     /// As [`Solver::advance`].
     pub fn advance_for(&mut self, budget: Duration) -> Result<Status> {
         let started = Instant::now();
-        self.equipment.stream.fit_into(Some(budget));
+        self.workspace.stream.fit_into(Some(budget));
         loop {
             let before = started.elapsed();
             let status = self.advance_once()?;
             // The next piece is taken to last as long as this one.
             let has_time = || Ok(2 * started.elapsed() - before < budget);
             if !matches!(status, Status::Running(_))
-                || !self.equipment.system.gpus().lead_decides(has_time)?
+                || !self.workspace.system.gpus().lead_decides(has_time)?
             {
                 return Ok(status);
             }
@@ -233,7 +221,7 @@ impl Solver {
 
     /// How far the solve under way has come, if there is one. It does not touch the device.
     pub fn progress(&self) -> Option<Progress> {
-        self.solving.as_ref().map(|solving| solving.progress)
+        self.driver.as_ref().map(|driver| driver.progress)
     }
 
     /// Ends the solve under way, if there is one, and leaves what it has reached in its `solution`. It blocks
@@ -242,34 +230,36 @@ impl Solver {
     /// # Errors
     /// [`Error::NotFinite`], or a failure of the device.
     pub fn cancel(&mut self) -> Result<()> {
-        self.solving.take().map_or(Ok(()), |solving| solving.cancel(&mut self.equipment))
+        self.driver
+            .take()
+            .map_or(Ok(()), |driver| driver.cancel(&mut self.workspace, &mut *self.algorithm))
     }
 
-    #[cfg(feature = "tealeaf")]
-    pub(crate) fn memory(&self) -> Memory {
-        let Equipment { bounds, scale, system, .. } = &self.equipment;
+    /// What earlier solves have left that changes the bits of the next, for a checkpoint of your own.
+    pub fn state(&self) -> SolverState {
+        let Workspace { system, scale, .. } = &self.workspace;
         let setting = format!("{} {:?} {}", self.method, system.preconditioner, system.precision());
-        Memory { setting, scale: *scale, lower_bound: bounds.map(|bounds| bounds.lower) }
+        let mut state = SolverState { setting, scale: *scale, lower_bound: None };
+        self.algorithm.save(&mut state);
+        state
     }
 
-    /// Takes over what a solver of the same kind has learnt of the same operator.
-    #[cfg(feature = "tealeaf")]
-    pub(crate) fn recall(&mut self, memory: &Memory) {
-        if memory.setting == self.memory().setting {
-            let kit = &mut self.equipment;
-            let bounds = memory
-                .lower_bound
-                .map(|lower| super::spectrum::Bounds::new(lower, kit.system.upper_bound()));
-            (kit.scale, kit.bounds) = (memory.scale, bounds);
+    /// Takes over the state of a solver for the same operator, and gives up any solve that is under way. The
+    /// state of another method, preconditioner or precision is ignored.
+    pub fn restore(&mut self, state: &SolverState) {
+        self.driver = None;
+        if state.setting == self.state().setting {
+            self.workspace.scale = state.scale;
+            self.algorithm.restore(&self.workspace.system, state);
         }
     }
 
     fn advance_once(&mut self) -> Result<Status> {
         let idle = || Error::Invalid("no solve is under way; call `start` first".to_owned());
-        let mut solving = self.solving.take().ok_or_else(idle)?;
-        let status = solving.advance(&mut self.equipment)?;
+        let mut driver = self.driver.take().ok_or_else(idle)?;
+        let status = driver.advance(&mut self.workspace, &mut *self.algorithm)?;
         if matches!(status, Status::Running(_)) {
-            self.solving = Some(solving);
+            self.driver = Some(driver);
         }
         Ok(status)
     }

@@ -66,10 +66,10 @@ impl Stop {
         Self { max_iterations, ..self }
     }
 
-    /// With [`Norm::Method`], also stops if ‖r‖₂ ≤ `bound` at a multiple of `period` iterations.
-    #[cfg(feature = "tealeaf")]
-    pub(crate) fn or_residual_every(self, period: u32, bound: f64) -> Self {
-        Self { periodic: Some((period, bound)), ..self }
+    /// With [`Norm::Method`], also stops if ‖r‖₂ ≤ `bound` at a multiple of `period` iterations, as
+    /// TeaLeaf's C++ port does.
+    pub fn or_residual_every(self, period: u32, bound: f64) -> Self {
+        Self { periodic: Some((period.max(1), bound)), ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What all of a solver's kernels share: the operator, the preconditioner and the scalars.
 
 use super::control::Control;
-use super::spectrum::Bounds;
+use super::precondition::Bounds;
 use super::{Operator, Preconditioner};
 use crate::Result;
 use crate::exchange::{Exchange, Plan};

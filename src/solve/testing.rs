@@ -1,9 +1,9 @@
 //! Asks devices for the solvers' kernels, so that tests can look at their WGSL.
 
-use super::rounded::Rounded;
+use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::Family;
-use super::variant::usable;
+use super::tuning::variant::usable;
 use super::*;
 use crate::{Axis, Effort, Gpus, Grid, Precision, Sides, Tuner};
 
@@ -55,7 +55,7 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
 }
 
 fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, is_thorough: bool) {
-    let system = || System::new(operator, options.preconditioner_of(options.method), None).unwrap();
+    let system = || System::new(operator, options.preconditioner_in_use(), None).unwrap();
     let mut variants = usable(&system(), family);
     // Rows and groups change no WGSL.
     let mut shapes = std::collections::HashSet::new();
@@ -64,8 +64,8 @@ fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, 
     });
     for variant in variants.into_iter().take(if is_thorough { usize::MAX } else { 1 }) {
         let system = system();
-        let rounded = Rounded::of(&system, options.method).unwrap();
-        Solver::assemble((system, rounded), options, options.method, variant).unwrap();
+        let single = SingleSystem::of(&system, options.method).unwrap();
+        Solver::assemble((system, single), options, variant).unwrap();
     }
 }
 

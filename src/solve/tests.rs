@@ -5,8 +5,8 @@ use super::multigrid::{Multigrid, Smoothing};
 use super::operator::SHOWN;
 use super::system::System;
 use super::testing::{PRECONDITIONERS, ask_for_custom_kernels};
+use super::tuning::variant::{Blocking, Variant};
 use super::tuning::{Family, SolverTrial};
-use super::variant::{Blocking, Variant};
 use super::*;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
 use crate::grid::{Grid, Tiling};
@@ -116,8 +116,7 @@ fn blocking_and_splitting_change_no_iteration_count_or_answer() {
                     Diffusion::new(grid).conductivity(&values).shift(0.05).build().unwrap();
                 let system = System::new(&operator, preconditioner, None).unwrap();
                 let mut solver =
-                    Solver::assemble((system, None), &SolverOptions::new(method), method, variant)
-                        .unwrap();
+                    Solver::assemble((system, None), &SolverOptions::new(method), variant).unwrap();
                 let (rhs, mut u) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());
                 let report =
                     solver.solve(&rhs, &mut u, Stop::relative_to_rhs(10.0 * tolerance)).unwrap();

@@ -6,11 +6,11 @@ use super::clock::Clock;
 use super::source::{Pass, Source};
 use super::{Stencil, validation};
 use crate::exchange::{Plan, Rule, Variable};
-use crate::gpu::{Kernel, Number, Program, Shared, mirrors, wgsl};
+use crate::gpu::{Kernel, Number, Program, Shared, mirrors};
 use crate::grid::{Field, Reduction, Sweep, Tiling, Window};
 use crate::{Axis, Boundary, Corners, Error, Grid, Precision, Result};
 
-const TICK: Kernel = Kernel { name: "tick", source: wgsl!("stencil/clock", "stencil/tick") };
+const TICK: Kernel = Kernel("stencil/tick");
 /// The reciprocal of the dt limit, and the fault.
 const FINDINGS: Reduction = Reduction::Maxima(2);
 /// Uniform buffers come in blocks of this size.

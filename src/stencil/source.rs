@@ -2,11 +2,10 @@
 
 use super::Stencil;
 use crate::gpu::user_text::parameters_wgsl;
-use crate::gpu::{Kernel, Shader, wgsl};
+use crate::gpu::{Kernel, Shader};
 use crate::{Corners, Grid};
 
-const INTERFACE: Kernel =
-    Kernel { name: "stencil", source: wgsl!("stencil/clock", "stencil/interface") };
+const INTERFACE: Kernel = Kernel("stencil/interface");
 /// The names of ours that a user's text can see.
 pub(super) const SHOWN: &[&str] = &[
     "Real", "State", "at", "along", "start", "SUBSTEP", "dt", "time", "spacing", "cell", "cells",
@@ -35,13 +34,12 @@ impl Source<'_> {
 
     pub fn shader(self, pass: Pass, has_limit: bool) -> Shader {
         let shader = match pass {
-            Pass::Survey => self.interface(0).include(wgsl!("stencil/survey")),
-            Pass::Substep(substep) => self.interface(substep).include(match self.examines(pass) {
-                true => wgsl!("stencil/last_substep"),
-                false => wgsl!("stencil/early_substep"),
+            Pass::Survey => self.interface(0).import("stencil/survey"),
+            Pass::Substep(substep) => self.interface(substep).import(match self.examines(pass) {
+                true => "stencil/last_substep",
+                false => "stencil/early_substep",
             }),
         };
-        let shader = shader.include(wgsl!("stencil/walk"));
         if !self.examines(pass) {
             return shader;
         }
@@ -49,7 +47,6 @@ impl Source<'_> {
         let bits = variables.iter().rev().map(|(name, _)| u32::from(non_negative.contains(name)));
         let limit = if has_limit { "dt_limit(q)" } else { "NO_LIMIT" };
         shader
-            .include(wgsl!("stencil/findings"))
             .include(&format!("fn limit_of(q: State) -> Real {{ return {limit}; }}\n"))
             .constant("NON_NEGATIVE", bits.fold(0, |mask, bit| 2 * mask + bit))
     }
@@ -62,7 +59,8 @@ impl Source<'_> {
         let [x, y, z] = grid.partition().halo.to_array();
         INTERFACE
             .shader(grid.number_type())
-            .include(&wgsl!("stencil/start").replace("START", start))
+            .import("stencil/start")
+            .include(&format!("fn stored_start(i: i32) -> Real {{ return {start}[i]; }}\n"))
             .include(&state(stencil.variables.len()))
             .include(&at(grid.axes()))
             .constant("VARIABLES", stencil.variables.len())

@@ -43,7 +43,7 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
     let shaders = gpus.first().compiled_shaders();
     let sources: Vec<_> = shaders
         .iter()
-        .filter(|shader| shader.name == "stencil")
+        .filter(|shader| shader.name() == "stencil/interface")
         .map(|shader| shader.source())
         .collect();
     assert_eq!(sources.len(), 6);

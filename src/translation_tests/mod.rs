@@ -22,7 +22,7 @@ fn tried() -> impl Iterator<Item = &'static Variant> {
 /// The shortest variant of a kernel that has all of `texts`.
 fn variant(name: &str, precision: Precision, texts: &[&str]) -> &'static Variant {
     let is_wanted = |Variant { shader, source, .. }: &&Variant| {
-        (shader.name, shader.precision()) == (name, precision)
+        (shader.name(), shader.precision()) == (name, precision)
             && texts.iter().all(|text| source.contains(text))
     };
     VARIANTS.iter().find(is_wanted).unwrap()
@@ -31,15 +31,22 @@ fn variant(name: &str, precision: Precision, texts: &[&str]) -> &'static Variant
 /// Those whose HLSL is invalid without the workarounds, each with a name.
 fn hlsl_faults() -> [(&'static str, &'static Variant); 2] {
     [
-        ("aliases", variant("cg_residual", Precision::Single, &["RUN = 1;", "SUMS = 1;"])),
-        ("two-variables", variant("stencil", Precision::Single, &["VARIABLES = 2;", "SUMS = 2;"])),
+        (
+            "aliases",
+            variant("solve/method/cg_residual", Precision::Single, &["RUN = 1;", "SUMS = 1;"]),
+        ),
+        (
+            "two-variables",
+            variant("stencil/interface", Precision::Single, &["VARIABLES = 2;", "SUMS = 2;"]),
+        ),
     ]
 }
 
 #[test]
 fn variants_translate() {
     for variant in tried() {
-        let (translation, name) = (Translation::of(variant), variant.shader.name);
+        let (translation, name) = (Translation::of(variant), variant.shader.name());
+        assert_eq!(variant.shader.open_choice(), None, "{name}");
         assert!(!translation.spir_v().is_empty(), "{name}");
         if variant.shader.precision() != Precision::Double {
             assert!(translation.msl().contains("kernel void"), "{name}");
@@ -66,7 +73,7 @@ fn no_file_is_left_out() {
         }
         // Each opens with a comment of its own, in which names may have been hidden.
         let text = fs::read_to_string(&path).unwrap();
-        let opening = text.lines().next().unwrap();
+        let opening = text.lines().find(|line| line.starts_with("//")).unwrap();
         assert!(sources.iter().any(|source| source.contains(opening)), "{}", path.display());
     }
 }
@@ -89,7 +96,7 @@ fn variants_are_written_for_the_platforms_compilers() {
     for (index, variant) in tried().enumerate() {
         let (translation, precision) = (Translation::of(variant), variant.shader.precision());
         let folder = if variant.is_representative { "representative" } else { "others" };
-        let stem = format!("{}-{precision}-{index}", variant.shader.name);
+        let stem = format!("{}-{precision}-{index}", variant.shader.name().replace('/', "-"));
         write(folder, format!("{stem}.spv"), bytemuck::cast_slice(&translation.spir_v()));
         if precision != Precision::Double {
             write(folder, format!("{stem}.wgsl"), variant.source.as_bytes());
@@ -101,8 +108,8 @@ fn variants_are_written_for_the_platforms_compilers() {
         write_hlsl("faulty", fault, &Translation::without_workarounds(variant));
     }
     let emulated =
-        Translation::without_workarounds(variant("arithmetic", Precision::Emulated, &[]));
+        Translation::without_workarounds(variant("gpu/arithmetic", Precision::Emulated, &[]));
     write("faulty", "narrowing.metal".to_owned(), emulated.msl().as_bytes());
-    let doubles = variant("arithmetic", Precision::Double, &[]);
+    let doubles = variant("gpu/arithmetic", Precision::Double, &[]);
     write("faulty", "f64.wgsl".to_owned(), doubles.source.as_bytes());
 }

@@ -32,7 +32,7 @@ pub static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     all.dedup();
     let mut counts = HashMap::new();
     let variant = |(source, shader): (String, Shader)| {
-        let kind = (shader.name, shader.entry_point(), structure(&source));
+        let kind = (shader.name(), shader.entry_point(), structure(&source));
         let count = counts.entry(kind).or_insert(0);
         *count += 1;
         Variant { shader, source, is_representative: *count == 1 }

@@ -1,3 +1,8 @@
+#import common/sweep
+#import solve/control_read
+#import solve/multigrid/patch
+#expects AXES, PERIODIC, SHIFT_FIELD, THREADS
+
 // Carries the operator's weights, or a residual, from the grid's fields to the finest level.
 
 @group(0) @binding(2) var<uniform> finest: Patch;

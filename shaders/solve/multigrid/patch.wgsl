@@ -1,3 +1,5 @@
+#expects PERIODIC
+
 // A level's cells, and the box of them that one buffer holds. Mirrors `PatchRecord` in
 // src/solve/multigrid/patches.rs.
 //

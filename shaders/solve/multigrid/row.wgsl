@@ -1,3 +1,6 @@
+#import solve/multigrid/patch
+#expects AXES, SHIFT_FIELD
+
 // One row of a level's matrix.
 
 @group(0) @binding(3) var<storage, read> weights: array<f32>;

@@ -1,3 +1,8 @@
+#import solve/control_read
+#import solve/multigrid/row
+#import solve/multigrid/store_level | solve/multigrid/store_field
+#expects AXES, FROM_ZERO, HEIGHT, PERIODIC, PROLONGS, RESTRICTS, STAGES, WIDTH
+
 // STAGES weighted Jacobi steps in one pass over a level, with the transfers between levels fused in.
 //
 // x starts from one step off zero if FROM_ZERO, or else from `x_in`, to which the coarse correction is

@@ -1,3 +1,7 @@
+#import common/sweep
+#import solve/operator/diffusion | solve/operator/custom
+#expects THREADS
+
 // output = A input
 
 @group(0) @binding(8) var<storage, read> input: array<Stored>;

@@ -1,3 +1,6 @@
+#import common/sweep
+#expects CELLS, REACH, halocline_user_apply, operand
+
 // A user's stencil, behind the interface of diffusion.wgsl. The stencil is linear, so an entry of its
 // matrix is what it makes of a single 1.
 

@@ -1,3 +1,6 @@
+#import common/sweep
+#expects SHIFT_FIELD, THREE_D, operand
+
 // The diffusion operator's stencil: (A u)_a = s_a u_a + sum over neighbours c of g_ac (u_a - u_c).
 // It reads u through the kernel's `operand(i)`.
 //

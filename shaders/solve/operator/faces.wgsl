@@ -1,3 +1,7 @@
+#import common/publish
+#import solve/operator/sides
+#expects AXES, GIVEN, HARMONIC, RESISTIVITY, THREADS
+
 // Face weights from the cells' conductivities or, if GIVEN, from a plane of those of their low faces for
 // each axis. It notes a bad conductivity, a closed face between cells, and an open Dirichlet face.
 

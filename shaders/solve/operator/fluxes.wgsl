@@ -1,3 +1,6 @@
+#import solve/operator/sides
+#expects AXIS, THREADS
+
 // k du/dx, or the same along AXIS, on each cell's low and high face.
 
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;

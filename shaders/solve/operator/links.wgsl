@@ -1,3 +1,8 @@
+#import solve/operator/diffusion
+#import solve/operator/no_operand
+#import solve/operator/sides
+#expects AXES, THREADS
+
 // What each cell is joined to, as the bits that src/solve/operator/pieces.rs names.
 
 @group(0) @binding(8) var<storage, read_write> links: array<u32>;

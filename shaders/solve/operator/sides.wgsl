@@ -1,3 +1,5 @@
+#import common/sweep
+
 // The grid's sides, and the numbers that lie along them. Mirrors src/solve/operator/sides.rs.
 
 const NEUMANN = 0;

@@ -1,3 +1,8 @@
+#import common/publish
+#import solve/operator/diffusion | solve/operator/custom
+#import solve/operator/no_operand
+#expects THREADS
+
 // Maxima over the matrix, in the order of `Survey::of` in src/solve/operator/survey.rs.
 
 @compute @workgroup_size(THREADS)

@@ -12,13 +12,10 @@ use crate::column::bundle::Bundle;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
-use crate::gpu::{Kernel, Real, Shader, wgsl};
+use crate::gpu::{Kernel, Real, Shader};
 use crate::{Error, Result};
 
-const KERNEL: Kernel = Kernel {
-    name: "acoustic",
-    source: wgsl!("column/profile", "column/sweeps", "column/acoustic"),
-};
+const KERNEL: Kernel = Kernel("column/acoustic");
 
 /// The acoustic state and its forcing, on the device, and the step that advances them.
 ///
@@ -168,7 +165,7 @@ impl<C: Convention> Acoustic<C> {
         let mut scratch = None;
         ColumnTrial {
             columns,
-            name: KERNEL.name,
+            name: "acoustic",
             shader: shader.clone(),
             shapes: self.shapes(),
             words: 25,

@@ -8,13 +8,10 @@ use crate::column::Columns;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
-use crate::gpu::{Kernel, Real, Shader, wgsl};
+use crate::gpu::{Kernel, Real, Shader};
 use crate::{Error, Result};
 
-const KERNEL: Kernel = Kernel {
-    name: "coefficients",
-    source: wgsl!("column/profile", "column/sweeps", "column/coefficients"),
-};
+const KERNEL: Kernel = Kernel("column/coefficients");
 
 /// The physical constants. The default is MPAS's.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -158,7 +155,7 @@ impl<C: Convention> Coefficients<C> {
         let columns = &self.store.columns;
         ColumnTrial {
             columns,
-            name: KERNEL.name,
+            name: "coefficients",
             shader: self.shader(),
             shapes: self.shapes(),
             words: 16,

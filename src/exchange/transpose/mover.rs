@@ -6,12 +6,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::boxes::BoxMove;
 use crate::Result;
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, Shader, mirrors, wgsl};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, Shader, mirrors};
 
-pub(super) const TILED: Kernel =
-    Kernel { name: "box_tiled", source: wgsl!("exchange/box", "exchange/box_tiled") };
-const STRAIGHT: Kernel =
-    Kernel { name: "box_straight", source: wgsl!("exchange/box", "exchange/box_straight") };
+pub(super) const TILED: Kernel = Kernel("exchange/box_tiled");
+const STRAIGHT: Kernel = Kernel("exchange/box_straight");
 
 const STRAIGHT_THREADS: usize = 256;
 /// With less than this in flight for each thread, a copy falls short of the memory's speed.

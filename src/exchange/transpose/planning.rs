@@ -151,7 +151,7 @@ impl JointTrial for PlanTrial<'_> {
         let (devices, ranks) = (gpus.sites().len(), gpus.ranks().map_or(1, |ranks| ranks.count()));
         let kernel = format!("pencils/{element_bytes}-byte/{devices}-devices/{ranks}-ranks");
         // A choice among a few says nothing of the others.
-        let source = format!("{}{parts:?}{schedule:?}", TILED.source);
+        let source = format!("{}{parts:?}{schedule:?}", TILED.text());
         Subject::new(&kernel, &source, precision_of(element_bytes), extent)
     }
 

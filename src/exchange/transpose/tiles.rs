@@ -105,7 +105,7 @@ impl Trial for TileTrial<'_> {
     fn subject(&self) -> Subject {
         let [read, written] = BoxMove::turning(self.extent).lanes(self.element_bytes);
         let kernel = format!("transpose/{}-byte/{read}-{written}-lanes", self.element_bytes);
-        Subject::new(&kernel, TILED.source, precision_of(self.element_bytes), self.extent)
+        Subject::new(&kernel, &TILED.text(), precision_of(self.element_bytes), self.extent)
     }
 
     fn candidates(&self) -> Vec<(Tile, Workgroup)> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use crate::gpu::{Command, Gpu, Kernel, Precision, Readback, wgsl};
+use crate::gpu::{Command, Gpu, Kernel, Precision, Readback};
 use crate::{Error, Result};
 
-const ARITHMETIC: Kernel = Kernel { name: "arithmetic", source: wgsl!("gpu/arithmetic") };
+const ARITHMETIC: Kernel = Kernel("gpu/arithmetic");
 const THREADS: usize = 64;
 /// For each triple of operands.
 const RESULTS: usize = OPERATIONS.len() + 1;

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::Result;
 use crate::gpu::device::Submission;
 use crate::gpu::run::stamp::Stamp;
-use crate::gpu::{Buffer, Gpu, Kernel, Precision, Transfer, wgsl};
+use crate::gpu::{Buffer, Gpu, Kernel, Precision, Transfer};
 
-const COPY: Kernel = Kernel { name: "copy", source: wgsl!("gpu/copy") };
+const COPY: Kernel = Kernel("gpu/copy");
 /// What one workgroup of that kernel moves.
 const COPY_GROUP_BYTES: u64 = 256 * 16;
 

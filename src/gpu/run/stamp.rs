@@ -6,10 +6,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, wgsl};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision};
 use crate::{Error, Result};
 
-const STAMP: Kernel = Kernel { name: "stamp", source: wgsl!("gpu/stamp") };
+const STAMP: Kernel = Kernel("gpu/stamp");
 pub(in crate::gpu) const STAMP_BYTES: u64 = 4;
 
 #[derive(Debug)]

@@ -11,21 +11,25 @@ const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "re
 /// `source` with every module-scope name hidden, but for those in `shown`. Declarations must start
 /// their lines.
 pub(in crate::gpu) fn hide(source: &str, shown: &[&str]) -> String {
-    let outermost = source.lines().filter(|line| !line.starts_with([' ', '/', '{']));
-    let declared = outermost.filter_map(|line| {
-        let words = line.split(is_separator).filter(|word| !word.is_empty());
-        words
-            .skip_while(|word| !DECLARING.contains(word))
-            .skip(1)
-            .find(|word| !QUALIFYING.contains(word))
-    });
-    let declared: HashSet<_> = declared.filter(|name| !shown.contains(name)).collect();
+    let declared: HashSet<_> = declared_in(source).filter(|name| !shown.contains(name)).collect();
     let renamed = source.split_inclusive(is_separator).flat_map(|piece| {
         [if declared.contains(piece.trim_end_matches(is_separator)) { HIDDEN } else { "" }, piece]
     });
     renamed.collect()
 }
 
-fn is_separator(letter: char) -> bool {
+/// The module-scope names.
+pub(super) fn declared_in(source: &str) -> impl Iterator<Item = &str> {
+    let outermost = source.lines().filter(|line| !line.starts_with([' ', '/', '{', '#']));
+    outermost.filter_map(|line| {
+        let words = line.split(is_separator).filter(|word| !word.is_empty());
+        words
+            .skip_while(|word| !DECLARING.contains(word))
+            .skip(1)
+            .find(|word| !QUALIFYING.contains(word))
+    })
+}
+
+pub(super) fn is_separator(letter: char) -> bool {
     !letter.is_alphanumeric() && letter != '_'
 }

@@ -1,6 +1,7 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
 pub(super) mod hiding;
+pub(super) mod imports;
 pub(super) mod pipeline;
 pub(super) mod precision;
 pub(crate) mod user_text;
@@ -12,23 +13,15 @@ use std::fmt::{Display, Write};
 use crate::gpu::shader::hiding::{HIDDEN, hide};
 use crate::gpu::{Adapter, Precision};
 
-/// The text of files under `shaders/`, joined.
-macro_rules! wgsl {
-    ($($path:literal),+ $(,)?) => {
-        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path, ".wgsl"))),+)
-    };
-}
-pub(crate) use wgsl;
-
-/// Adds a test that a struct has the size of its twin in those files, and the offset of each of its
+/// Adds a test that a struct has the size of its twin in that file, and the offset of each of its
 /// members, in every precision. `member = field + bytes` is for one that has no field of its own.
 macro_rules! mirrors {
-    ($host:ident, $name:literal in $($path:literal),+: $($member:ident $(= $field:ident + $bytes:literal)?),+) => {
+    ($host:ident, $name:literal in $path:literal: $($member:ident $(= $field:ident + $bytes:literal)?),+) => {
         #[test]
         #[allow(non_snake_case)]
         fn $host() {
             let offsets = [$((stringify!($member), $crate::gpu::mirrors!(@ $host, $member $($field $bytes)?))),+];
-            $crate::gpu::testing::assert_layout($crate::gpu::wgsl!($($path),+), $name, size_of::<$host>(), &offsets);
+            $crate::gpu::testing::assert_layout($path, $name, size_of::<$host>(), &offsets);
         }
     };
     (@ $host:ident, $member:ident) => { std::mem::offset_of!($host, $member) };
@@ -36,32 +29,36 @@ macro_rules! mirrors {
 }
 pub(crate) use mirrors;
 
-/// A kernel before it is specialised.
+/// A kernel before it is specialised: the path of its file under `shaders/`, without `.wgsl`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Kernel {
-    pub name: &'static str,
-    pub source: &'static str,
-}
+pub(crate) struct Kernel(pub &'static str);
 
 /// One variant of a kernel.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
-    pub name: &'static str,
     entry: &'static str,
     precision: Precision,
-    joined: String,
+    /// The kernel's own, and those that the host has chosen for it.
+    files: Vec<&'static str>,
+    /// The declarations that the files expect of the host.
+    generated: String,
     unrolls: bool,
     /// A user's text, and the names of ours that it may see.
     user_text: Option<(String, &'static [&'static str])>,
 }
 
 impl Kernel {
+    /// Its WGSL with that of its imports, before it is specialised.
+    pub fn text(self) -> String {
+        imports::joined(&[self.0])
+    }
+
     pub fn shader(self, precision: Precision) -> Shader {
         Shader {
-            name: self.name,
             entry: "main",
             precision,
-            joined: self.source.to_owned(),
+            files: vec![self.0],
+            generated: String::new(),
             unrolls: true,
             user_text: None,
         }
@@ -71,12 +68,18 @@ impl Kernel {
 impl Shader {
     /// These are `const`s, since an `override` cannot size a thread's own arrays.
     pub fn constant(mut self, name: &str, value: impl Display) -> Self {
-        writeln!(self.joined, "const {name} = {value};").expect("a String takes any text");
+        writeln!(self.generated, "const {name} = {value};").expect("a String takes any text");
+        self
+    }
+
+    /// Joins a file that the kernel leaves the host to choose.
+    pub fn import(mut self, path: &'static str) -> Self {
+        self.files.push(path);
         self
     }
 
     pub fn include(mut self, source: &str) -> Self {
-        self.joined.push_str(source);
+        self.generated.push_str(source);
         self
     }
 
@@ -100,6 +103,16 @@ impl Shader {
         Self { precision: self.precision.on(adapter), ..self.clone() }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.files[0]
+    }
+
+    /// The files of an import among which the host has failed to choose.
+    #[cfg(test)]
+    pub fn open_choice(&self) -> Option<Vec<&'static str>> {
+        imports::open_choice(&self.files)
+    }
+
     pub fn precision(&self) -> Precision {
         self.precision
     }
@@ -119,17 +132,20 @@ impl Shader {
     /// loop moves the arrays that it indexes from registers to memory.
     pub fn source(&self) -> String {
         let mut source = self.precision.prelude().to_owned();
-        self.write_unrolled(&self.joined.lines().collect::<Vec<_>>(), &mut source);
+        let joined = imports::joined(&self.files) + &self.generated;
+        self.write_unrolled(&joined, &joined.lines().collect::<Vec<_>>(), &mut source);
         match &self.user_text {
             Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
             None => source,
         }
     }
 
-    fn write_unrolled(&self, mut lines: &[&str], source: &mut String) {
+    fn write_unrolled(&self, joined: &str, mut lines: &[&str], source: &mut String) {
         while let [line, rest @ ..] = lines {
             lines = rest;
-            let Some((counter, trips)) = self.unrolled_header(line).filter(|_| self.unrolls) else {
+            let Some((counter, trips)) =
+                Self::unrolled_header(joined, line).filter(|_| self.unrolls)
+            else {
                 source.extend([&self.padded(line), "\n"]);
                 continue;
             };
@@ -138,7 +154,7 @@ impl Shader {
             let body = rest.iter().position(closes).expect("a loop closes at its own indentation");
             for trip in 0..trips {
                 source.push_str(&format!("{indent}{{ const {counter} = {trip}i;\n"));
-                self.write_unrolled(&rest[..=body], source);
+                self.write_unrolled(joined, &rest[..=body], source);
             }
             lines = &rest[body + 1..];
         }
@@ -154,13 +170,13 @@ impl Shader {
         }
     }
 
-    fn unrolled_header<'a>(&self, line: &'a str) -> Option<(&'a str, u32)> {
+    fn unrolled_header<'a>(joined: &str, line: &'a str) -> Option<(&'a str, u32)> {
         let header = line.trim().strip_suffix("++) { // unrolled")?.strip_prefix("for (var ")?;
         let (counter, rest) = header.split_once(" = 0; ")?;
         let (bound, _) = rest.split_once(" < ")?.1.split_once(';')?;
         let declaration = format!("const {bound} = ");
         let value =
-            self.joined.lines().find_map(|line| line.strip_prefix(&declaration)?.strip_suffix(';'));
+            joined.lines().find_map(|line| line.strip_prefix(&declaration)?.strip_suffix(';'));
         Some((counter, value.unwrap_or(bound).parse().ok()?))
     }
 }
@@ -174,7 +190,8 @@ mod tests {
         let joined = "for (var a = 0; a < N; a++) { // unrolled\n  \
                       for (var b = 0; b < 1; b++) { // unrolled\n    f(a, b);\n  }\n}\n\
                       for (var c = 0; c < N; c++) {\n}\n";
-        let shader = Kernel { name: "", source: joined }.shader(Precision::Single).constant("N", 2);
+        let shader = Kernel("").shader(Precision::Single).include(joined).constant("N", 2);
+        let shader = Shader { files: Vec::new(), ..shader };
         let trip = |a| format!("{{ const a = {a}i;\n  {{ const b = 0i;\n    f(a, b);\n  }}\n}}\n");
         assert_eq!(
             shader.source().strip_prefix(Precision::Single.prelude()).unwrap(),

@@ -86,20 +86,20 @@ impl Gpu {
             return Ok(pipeline.clone());
         }
         let started = Instant::now();
-        let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name));
+        let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name()));
         let (module, info) = portable_module(&shader.source()).map_err(failed)?;
         let slots = shader.slots(&module, &info).map_err(failed)?;
         #[cfg(test)]
         let module = self.stand_in_for(shader).unwrap_or(module);
         let pipeline = Arc::new(self.guarded(|| self.compile(shader, module, slots))?);
-        log::debug!("compiled {} in {:.1?}", shader.name, started.elapsed());
+        log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
         lock(&self.usage).compile_time += started.elapsed();
         lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
         Ok(pipeline)
     }
 
     fn compile(&self, shader: &Shader, module: naga::Module, slots: Vec<Slot>) -> Pipeline {
-        let label = Some(shader.name);
+        let label = Some(shader.name());
         let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
         let module = if shader.has_user_text() {
@@ -132,7 +132,7 @@ impl Gpu {
             },
             cache: None,
         });
-        Pipeline { name: shader.name, raw, layout, slots }
+        Pipeline { name: shader.name(), raw, layout, slots }
     }
 
     /// Binds buffers by their names in the WGSL. Those that this variant does not use are ignored.

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::patches::{Geometry, Patch, PatchRecord, Spread, corners};
+use super::patches::{Distribution, Geometry, Patch, PatchRecord, corners};
 use crate::Result;
 use crate::exchange::Plan;
 use crate::gpu::{Buffer, Command, Gpu, Kernel, Program, Shader, Shared, mirrors};
 use crate::grid::Grid;
+use crate::solve::Diffusion;
 use crate::solve::system::System;
-use crate::solve::{Diffusion, kernels};
 
+const COARSEN: Kernel = Kernel("solve/multigrid/geometric/coarsen");
 const COARSENING_THREADS: u32 = 128;
 
-/// Mirrors `Coarsening` in shaders/solve/multigrid/coarsen.wgsl.
+/// Mirrors `Coarsening` in shaders/solve/multigrid/geometric/coarsen.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Coarsening {
@@ -23,13 +24,13 @@ struct Coarsening {
     first: [i32; 4],
     extent: [i32; 4],
 }
-mirrors!(Coarsening, "Coarsening" in "solve/multigrid/patch", "solve/multigrid/coarsen": fine, coarse, first,
+mirrors!(Coarsening, "Coarsening" in "solve/multigrid/geometric/coarsen": fine, coarse, first,
     extent);
 
 /// One level's buffers: in each list, one for each of this process's patches.
 #[derive(Debug)]
-pub(super) struct Tier {
-    pub spread: Spread,
+pub(super) struct LevelBuffers {
+    pub distribution: Distribution,
     first_local: usize,
     pub weights: Vec<Buffer>,
     pub rhs: Vec<Buffer>,
@@ -39,8 +40,8 @@ pub(super) struct Tier {
 
 /// One of this process's patches.
 #[derive(Clone, Copy)]
-pub(super) struct Own<'a> {
-    pub tier: &'a Tier,
+pub(super) struct LocalPatch<'a> {
+    pub level: &'a LevelBuffers,
     pub patch: &'a Patch,
     /// Among all of the level's patches, and among this process's.
     pub index: usize,
@@ -49,26 +50,26 @@ pub(super) struct Own<'a> {
     pub gpu: &'a Arc<Gpu>,
 }
 
-impl Own<'_> {
+impl LocalPatch<'_> {
     pub fn record(self) -> PatchRecord {
-        self.patch.record(&self.tier.spread.level)
+        self.patch.record(&self.level.distribution.level)
     }
 }
 
-impl Tier {
-    pub fn own<'a>(&'a self, grid: &'a Grid) -> impl Iterator<Item = Own<'a>> {
-        self.spread.local(grid).map(|index| self.at(grid, index))
+impl LevelBuffers {
+    pub fn own<'a>(&'a self, grid: &'a Grid) -> impl Iterator<Item = LocalPatch<'a>> {
+        self.distribution.local(grid).map(|index| self.at(grid, index))
     }
 
     /// This level's patch under one of the level above.
-    pub fn under<'a>(&'a self, grid: &'a Grid, finer: Own<'_>) -> Own<'a> {
-        self.at(grid, self.spread.patch_for(finer.index, finer.patch.site))
+    pub fn under<'a>(&'a self, grid: &'a Grid, finer: LocalPatch<'_>) -> LocalPatch<'a> {
+        self.at(grid, self.distribution.patch_for(finer.index, finer.patch.site))
     }
 
-    fn at<'a>(&'a self, grid: &'a Grid, index: usize) -> Own<'a> {
-        let (patch, local) = (&self.spread.patches[index], index - self.first_local);
+    fn at<'a>(&'a self, grid: &'a Grid, index: usize) -> LocalPatch<'a> {
+        let (patch, local) = (&self.distribution.patches[index], index - self.first_local);
         let device = patch.site - grid.gpus().local_sites().start;
-        Own { tier: self, patch, index, local, device, gpu: &grid.gpus().local()[device] }
+        LocalPatch { level: self, patch, index, local, device, gpu: &grid.gpus().local()[device] }
     }
 
     pub fn correction(&self) -> &[Buffer] {
@@ -77,7 +78,7 @@ impl Tier {
 
     /// Roughly what a pass over it costs the busiest device. It is the same on every rank.
     pub fn cost(&self) -> u64 {
-        let sites = self.spread.patches.chunk_by(|a, b| a.site == b.site);
+        let sites = self.distribution.patches.chunk_by(|a, b| a.site == b.site);
         sites.map(|own| own.iter().map(Patch::len).sum::<usize>()).max().unwrap_or_default() as u64
     }
 }
@@ -92,12 +93,12 @@ pub(super) struct Hierarchy {
     pub scales: Shared,
     /// Bound to outputs that a variant declares and never writes.
     pub unwritten: Shared,
-    pub tiers: Vec<Tier>,
+    pub levels: Vec<LevelBuffers>,
 }
 
 impl Hierarchy {
     /// A pass has this many `stages`.
-    pub fn new(system: &System, spreads: Vec<Spread>, stages: usize) -> Result<Self> {
+    pub fn new(system: &System, distributions: Vec<Distribution>, stages: usize) -> Result<Self> {
         let grid = system.grid();
         let mut hierarchy = Self {
             grid: grid.clone(),
@@ -106,21 +107,21 @@ impl Hierarchy {
             control: system.control.clone(),
             scales: grid.gpus().shared(size_of::<super::Scales>() as u64)?,
             unwritten: system.unwritten.clone(),
-            tiers: Vec::new(),
+            levels: Vec::new(),
         };
-        let bottom = spreads.len() - 1;
-        for (index, spread) in spreads.into_iter().enumerate() {
+        let bottom = distributions.len() - 1;
+        for (index, distribution) in distributions.into_iter().enumerate() {
             // The finest level's last pass writes to a field.
-            let has_one_x = index == bottom || index == 0 && spread.level.steps == stages;
-            hierarchy.tiers.push(hierarchy.allocate(spread, 2 - usize::from(has_one_x))?);
+            let has_one_x = index == bottom || index == 0 && distribution.level.steps == stages;
+            hierarchy.levels.push(hierarchy.allocate(distribution, 2 - usize::from(has_one_x))?);
         }
         Ok(hierarchy)
     }
 
-    fn allocate(&self, spread: Spread, x_buffers: usize) -> Result<Tier> {
-        let (gpus, local) = (self.grid.gpus(), spread.local(&self.grid));
+    fn allocate(&self, distribution: Distribution, x_buffers: usize) -> Result<LevelBuffers> {
+        let (gpus, local) = (self.grid.gpus(), distribution.local(&self.grid));
         let bytes = |patch: &Patch, planes: usize| patch.len() as u128 * 4 * planes as u128;
-        for patch in &spread.patches {
+        for patch in &distribution.patches {
             let adapter = &gpus.sites()[patch.site].adapter;
             let limit = (adapter.binding_bytes, "its largest buffer; use more subdomains");
             let what = || format!("a multigrid level on {}", self.grid);
@@ -128,12 +129,12 @@ impl Hierarchy {
         }
         let buffers = |planes: usize| -> Result<Vec<_>> {
             let gpu = |patch: &Patch| &gpus.local()[patch.site - gpus.local_sites().start];
-            let own = spread.patches[local.clone()].iter();
+            let own = distribution.patches[local.clone()].iter();
             own.map(|patch| gpu(patch).buffer(bytes(patch, planes) as u64)).collect()
         };
         let (weights, rhs) = (buffers(self.planes())?, buffers(1)?);
         let x = (0..x_buffers).map(|_| buffers(1)).collect::<Result<_>>()?;
-        Ok(Tier { spread, first_local: local.start, weights, rhs, x })
+        Ok(LevelBuffers { distribution, first_local: local.start, weights, rhs, x })
     }
 
     /// One dimension is a single row of two.
@@ -158,31 +159,31 @@ impl Hierarchy {
             .constant("SHIFT_FIELD", self.has_shift_field)
     }
 
-    /// Completes each patch of `tier`'s right-hand side.
-    pub fn rhs_exchange(&self, tier: &Tier) -> Result<Program> {
-        self.exchange(tier, &tier.rhs, 1)
+    /// Completes each patch of `level`'s right-hand side.
+    pub fn rhs_exchange(&self, level: &LevelBuffers) -> Result<Program> {
+        self.exchange(level, &level.rhs, 1)
     }
 
-    fn exchange(&self, tier: &Tier, buffers: &[Buffer], planes: usize) -> Result<Program> {
+    fn exchange(&self, level: &LevelBuffers, buffers: &[Buffer], planes: usize) -> Result<Program> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
-        let plan = Plan::carrying(&self.grid, 4, tier.spread.carries(geometry, planes))?;
+        let plan = Plan::carrying(&self.grid, 4, level.distribution.carries(geometry, planes))?;
         Ok(plan.bind_buffers(&[buffers])?.whole())
     }
 
     /// Forms all the weights from the subdomains' own on the finest level.
     pub fn coarsening(&self) -> Result<Program> {
         let mut program = Program::new();
-        for (index, tier) in self.tiers.iter().enumerate() {
-            program.extend(self.exchange(tier, &tier.weights, self.planes())?);
-            let coarser = self.tiers.get(index + 1);
-            program.extend(coarser.map(|coarse| self.coarsen(tier, coarse)).transpose()?);
+        for (index, level) in self.levels.iter().enumerate() {
+            program.extend(self.exchange(level, &level.weights, self.planes())?);
+            let coarser = self.levels.get(index + 1);
+            program.extend(coarser.map(|coarse| self.coarsen(level, coarse)).transpose()?);
         }
         Ok(program)
     }
 
-    fn coarsen(&self, fine: &Tier, coarse: &Tier) -> Result<Command> {
-        let shader = self.shader(kernels::COARSEN).constant("THREADS", COARSENING_THREADS);
-        let forms_any = |own: &Own<'_>| own.patch.forms.iter().all(|span| !span.is_empty());
+    fn coarsen(&self, fine: &LevelBuffers, coarse: &LevelBuffers) -> Result<Command> {
+        let shader = self.shader(COARSEN).constant("THREADS", COARSENING_THREADS);
+        let forms_any = |own: &LocalPatch<'_>| own.patch.forms.iter().all(|span| !span.is_empty());
         let dispatches = fine.own(&self.grid).filter(forms_any).map(|own| {
             let (under, [first, end]) = (coarse.under(&self.grid, own), corners(&own.patch.forms));
             let job = own.gpu.buffer_of(&Coarsening {

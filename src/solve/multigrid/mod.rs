@@ -9,28 +9,30 @@
 //! Jacobi steps. Trottenberg, Oosterlee and Schüller, *Multigrid*, describe cell-centred coarsening.
 //! In two dimensions a cycle moves 8 words of f64 a cell, and CG round it 13.5.
 
-mod bottom;
+mod geometric;
 mod hierarchy;
 mod levels;
 mod patches;
 mod smoothing;
-mod twin;
 
 use bytemuck::{Pod, Zeroable};
 
+pub(super) use geometric::twin::cycle as twin_cycle;
 pub(super) use levels::Smoothing;
-pub(super) use smoothing::Marching;
-pub(super) use twin::cycle as twin_cycle;
+pub(super) use smoothing::{Marching, SMOOTH};
 
 use super::system::System;
-use super::{Apply, Operator, kernels};
+use super::{Apply, Operator};
+use crate::gpu::Kernel;
 use crate::gpu::{Buffer, Number, Program, mirrors};
 use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
 use crate::{Error, Result};
-use bottom::Bottom;
+use geometric::bottom::Bottom;
 use hierarchy::Hierarchy;
 use patches::Geometry;
 use smoothing::{Pass, Passes};
+
+const FINEST: Kernel = Kernel("solve/multigrid/finest");
 
 /// Among several devices, a level of up to this many cells costs less to repeat than to exchange.
 const MOST_REPEATED_CELLS: f64 = 65_536.0;
@@ -74,14 +76,15 @@ impl Multigrid {
         let unknown = || Error::Invalid("multigrid needs a diffusion operator".to_owned());
         let spacing = operator.diffusion().ok_or_else(unknown)?.effective_spacing;
         let levels = levels::levels(grid.extent(), spacing, smoothing);
-        let spreads = Geometry { grid, periodic: operator.periodic }.spread(&levels, most_gathered);
-        let hierarchy = Hierarchy::new(system, spreads, shape.stages as usize)?;
+        let distributions =
+            Geometry { grid, periodic: operator.periodic }.distribution(&levels, most_gathered);
+        let hierarchy = Hierarchy::new(system, distributions, shape.stages as usize)?;
 
-        let bottom = hierarchy.tiers.len() - 1;
+        let bottom = hierarchy.levels.len() - 1;
         let passes = |level| Passes::over(&hierarchy, shape, level);
         let mut middle = Program::new();
-        for (level, tier) in hierarchy.tiers.iter().enumerate() {
-            middle.extend(hierarchy.rhs_exchange(tier)?);
+        for (level, buffers) in hierarchy.levels.iter().enumerate() {
+            middle.extend(hierarchy.rhs_exchange(buffers)?);
             for index in 0..if level < bottom { passes(level).each_way() } else { 0 } {
                 middle.push(passes(level).command(index)?);
             }
@@ -96,10 +99,10 @@ impl Multigrid {
         }
 
         let taking = |entry| {
-            let shader = hierarchy.shader(kernels::FINEST).entry(entry);
+            let shader = hierarchy.shader(FINEST).entry(entry);
             Sweep::new(grid, shader, Tiling::default_for(grid))
         };
-        let finest = hierarchy.tiers[0].own(grid).map(|own| own.gpu.buffer_of(&own.record()));
+        let finest = hierarchy.levels[0].own(grid).map(|own| own.gpu.buffer_of(&own.record()));
         Ok(Self {
             finest: finest.collect::<Result<_>>()?,
             take_weights: taking("take_weights")?,
@@ -113,7 +116,7 @@ impl Multigrid {
 
     /// Queues the forming of every level's weights, which must precede the first cycle. It allocates nothing.
     pub fn form_levels(&self, operator: &Operator) -> Result<()> {
-        let Hierarchy { grid, scales, tiers, .. } = &self.hierarchy;
+        let Hierarchy { grid, scales, levels, .. } = &self.hierarchy;
         let (root, number) = (operator.root_of_scale(), |value| grid.number_type().number(value));
         let shift = (operator.uniform_shift().unwrap_or_default() * root * root) as f32;
         // Whatever multiple of the correction CG is given, it takes the same step. This one keeps p·Ap near 1.
@@ -123,7 +126,7 @@ impl Multigrid {
             output,
             shift: [shift, 0.0, 0.0, 0.0],
         }))?;
-        let bindings = [operator.bindings(&[]), self.bindings(&tiers[0].weights)].concat();
+        let bindings = [operator.bindings(&[]), self.bindings(&levels[0].weights)].concat();
         grid.gpus().submit(self.take_weights.bind(&bindings)?.iter().chain(&self.coarsening))
     }
 
@@ -140,7 +143,7 @@ impl Multigrid {
 /// The output is a positive multiple of the correction, which depends on the control's `per_norm`.
 impl Apply for Multigrid {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let mut bindings = self.bindings(&self.hierarchy.tiers[0].rhs);
+        let mut bindings = self.bindings(&self.hierarchy.levels[0].rhs);
         bindings.push(("input", input.into()));
         let mut program = self.take_residual.bind(&bindings)?;
         program.extend_from_slice(&self.middle);

@@ -85,7 +85,7 @@ impl Patch {
 
 /// One level over all devices. Every rank knows all of it.
 #[derive(Debug)]
-pub(super) struct Spread {
+pub(super) struct Distribution {
     pub level: Level,
     /// One for each subdomain or, once the level is gathered, for each device that has any.
     pub patches: Vec<Patch>,
@@ -143,7 +143,7 @@ impl Geometry<'_> {
     }
 
     /// A level of up to `most_gathered` cells is held whole by every device.
-    pub fn spread(self, levels: &[Level], most_gathered: f64) -> Vec<Spread> {
+    pub fn distribution(self, levels: &[Level], most_gathered: f64) -> Vec<Distribution> {
         let partition = self.grid.partition();
         let at = |spans: &Spans, place: [usize; 3]| [0, 1, 2].map(|a| spans[a][place[a]].clone());
         let each = |spans: &Spans, change: &dyn Fn(usize, &Span) -> Span| {
@@ -151,7 +151,7 @@ impl Geometry<'_> {
         };
         // The cells whose correction the level above will read.
         let mut wanted = self.shares(&levels[0]);
-        let mut spreads = Vec::<Spread>::new();
+        let mut distributions = Vec::<Distribution>::new();
         for (index, level) in levels.iter().enumerate() {
             let is_bottom = index + 1 == levels.len();
             let is_gathered = is_bottom || index > 0 && level.count() <= most_gathered;
@@ -170,11 +170,11 @@ impl Geometry<'_> {
                     |site, place| Patch { site, held: at(&held, place), forms: at(&forms, place) };
                 parts.map(|part| patch(part.site, part.place)).collect()
             };
-            let is_in_shares = spreads.last().is_none_or(|finer| !finer.is_gathered);
+            let is_in_shares = distributions.last().is_none_or(|finer| !finer.is_gathered);
             let provided = is_in_shares.then(|| self.shares(level));
-            spreads.push(Spread { level: *level, patches, is_gathered, provided });
+            distributions.push(Distribution { level: *level, patches, is_gathered, provided });
         }
-        spreads
+        distributions
     }
 }
 
@@ -187,7 +187,7 @@ struct Overlap {
     cells: usize,
 }
 
-impl Spread {
+impl Distribution {
     /// The patches on this process's devices.
     pub fn local(&self, grid: &Grid) -> Range<usize> {
         let sites = grid.gpus().local_sites();

@@ -3,11 +3,13 @@
 use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
-use super::hierarchy::{Hierarchy, Own, Tier};
+use super::hierarchy::{Hierarchy, LevelBuffers, LocalPatch};
 use super::patches::{PatchRecord, corners};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Gpu, Pipeline, mirrors, wgsl};
-use crate::solve::kernels;
+use crate::gpu::Kernel;
+use crate::gpu::{Buffer, Command, Gpu, Pipeline, mirrors};
+
+pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
 
 /// A tile has this many layers, at least and at most. Old Mesa silently ends long loops.
 const LAYERS: (u32, u32) = (2, 8192);
@@ -56,7 +58,7 @@ struct PassRecord {
     fold: u32,
     unused: [u32; 2],
 }
-mirrors!(PassRecord, "Pass" in "solve/multigrid/patch", "solve/multigrid/smooth": level, coarse, first,
+mirrors!(PassRecord, "Pass" in "solve/multigrid/smooth": level, coarse, first,
     across, end, down, children_first, count, children_end, layers, strides, origin, gains, opening_gain, fold);
 
 /// One pass over one level, with everything but the buffers that it stores x in.
@@ -91,18 +93,18 @@ pub(super) struct Passes<'a> {
     hierarchy: &'a Hierarchy,
     shape: Marching,
     is_finest: bool,
-    fine: &'a Tier,
-    coarse: &'a Tier,
+    fine: &'a LevelBuffers,
+    coarse: &'a LevelBuffers,
 }
 
 impl<'a> Passes<'a> {
     pub fn over(hierarchy: &'a Hierarchy, shape: Marching, level: usize) -> Self {
-        let (fine, coarse) = (&hierarchy.tiers[level], &hierarchy.tiers[level + 1]);
+        let (fine, coarse) = (&hierarchy.levels[level], &hierarchy.levels[level + 1]);
         Self { hierarchy, shape, is_finest: level == 0, fine, coarse }
     }
 
     pub fn each_way(self) -> usize {
-        self.fine.spread.level.steps / self.shape.stages as usize
+        self.fine.distribution.level.steps / self.shape.stages as usize
     }
 
     /// The pass of this index, storing x on its level.
@@ -116,10 +118,10 @@ impl<'a> Passes<'a> {
         let is_exit = self.is_finest && index + 1 == 2 * self.each_way();
         let restricts = index + 1 == self.each_way();
         let shader = hierarchy
-            .shader(kernels::SMOOTH)
-            .include(match is_exit {
-                true => wgsl!("solve/multigrid/store_field"),
-                false => wgsl!("solve/multigrid/store_level"),
+            .shader(SMOOTH)
+            .import(match is_exit {
+                true => "solve/multigrid/store_field",
+                false => "solve/multigrid/store_level",
             })
             .constant("WIDTH", shape.width)
             .constant("HEIGHT", shape.height)
@@ -155,11 +157,11 @@ impl<'a> Passes<'a> {
 
     fn record(
         self,
-        [own, under]: [Own<'_>; 2],
+        [own, under]: [LocalPatch<'_>; 2],
         index: usize,
         is_exit: bool,
     ) -> (PassRecord, [u32; 2]) {
-        let (grid, level) = (&self.hierarchy.grid, &self.fine.spread.level);
+        let (grid, level) = (&self.hierarchy.grid, &self.fine.distribution.level);
         let ([first, end], origin, strides) = if is_exit {
             let part = &grid.partition().parts[own.index];
             let (first, layout) = (part.offset.as_ivec3(), part.layout);

@@ -6,11 +6,11 @@ use crate::exchange::{Rule, copy_to_plane};
 use crate::gpu::user_text::{
     BUILT_INS, Checked, MOST_PARAMETERS, MOST_WGSL_BYTES, Text, check_identifier, parameters_wgsl,
 };
-use crate::gpu::{HIDDEN, Kernel, Shader, wgsl};
+use crate::gpu::{HIDDEN, Kernel, Shader};
 use crate::grid::{Axis, Grid, Host, Sweep};
-use crate::solve::kernels;
 use crate::{Error, Result};
 
+const NO_OPERAND: Kernel = Kernel("solve/operator/no_operand");
 const MOST_COEFFICIENTS: usize = 32;
 const EXPECTED: &str = "fn apply() -> Real";
 const NO_OPERATORS: &str = "Doubles are emulated here, so `Real` has no operators and no constructor: \
@@ -136,7 +136,7 @@ impl<'a> CustomOperator<'a> {
 
     fn check_text(&self, grid: &Grid) -> Result<()> {
         let strictest = grid.clone().precision(grid.gpus().arithmetic(grid.number_type()));
-        let shader = shader(kernels::NO_OPERAND, &strictest, &self.text(grid, "Real()"));
+        let shader = shader(NO_OPERAND, &strictest, &self.text(grid, "Real()"));
         let shader = Sweep::completed(shader, [1, 1], None);
         let checked = Text(&self.wgsl).check(&shader, grid.gpus(), EXPECTED);
         let checked = checked.map_err(|error| match error {
@@ -235,7 +235,7 @@ pub(super) fn shader(kernel: Kernel, grid: &Grid, text: &str) -> Shader {
     let reach = [0, 1, 2].map(|axis| if axis < grid.axes() { grid.operator_reach() } else { 0 });
     kernel
         .shader(grid.number_type())
-        .include(wgsl!("solve/operator/custom"))
+        .import("solve/operator/custom")
         .constant("REACH", vector(reach))
         .constant("CELLS", vector(grid.extent()))
         .after_user_text(text.to_owned(), SHOWN)

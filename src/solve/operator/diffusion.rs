@@ -11,10 +11,12 @@ use super::{
     fill_whole_halo,
 };
 use crate::exchange::{Plan, Rule};
+use crate::gpu::Kernel;
 use crate::gpu::{Precision, Stream};
 use crate::grid::{Field, Grid, Reduction, Sides, Sweep, Tiling, Totals, Window};
-use crate::solve::kernels;
 use crate::{Error, Result};
+
+const FACES: Kernel = Kernel("solve/operator/faces");
 
 /// How a face gets its conductivity from its two cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -274,7 +276,7 @@ impl<'a> DiffusionBuilder<'a> {
         let plan = Plan::of_fields(grid, (depth, halo > 1), rules, [1, planes])?;
 
         let is_resistivity = matches!(self.material, Material::Resistivity(_));
-        let shader = kernels::FACES
+        let shader = FACES
             .shader(grid.number_type())
             .constant("AXES", grid.axes())
             .constant("GIVEN", matches!(self.material, Material::Faces(_)))

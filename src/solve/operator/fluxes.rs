@@ -3,10 +3,12 @@
 use super::Diffusion;
 use super::coefficient::Sign;
 use crate::exchange::Plan;
+use crate::gpu::Kernel;
 use crate::gpu::lock;
 use crate::grid::{Axis, Field, Grid, Sweep, Tiling};
-use crate::solve::kernels;
 use crate::{Error, Result};
+
+const FLUXES: Kernel = Kernel("solve/operator/fluxes");
 
 /// The faces across one axis, as the host holds them: x fastest, and one more than the cells along it.
 #[derive(Clone, Copy)]
@@ -122,7 +124,7 @@ impl Diffusion {
         let (sweep, halo) = match &mut kept[axis as usize] {
             Some(kept) => kept,
             none => {
-                let shader = kernels::FLUXES.shader(grid.number_type());
+                let shader = FLUXES.shader(grid.number_type());
                 let shader = shader.constant("AXIS", axis as usize);
                 none.insert((Sweep::new(grid, shader, Tiling::default_for(grid))?, self.halos(1)?))
             }

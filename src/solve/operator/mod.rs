@@ -20,11 +20,13 @@ pub use sides::Condition;
 pub(super) use sides::SideData;
 pub(super) use survey::Survey;
 
-use super::kernels;
+use super::Apply;
 use crate::exchange::{Plan, Rule};
-use crate::gpu::{Kernel, Shader, Shared, lock, wgsl};
+use crate::gpu::{Kernel, Program, Shader, Shared, lock};
 use crate::grid::{Bind, Field, Grid, Sides, Sweep, Tiling};
 use crate::{Error, Result};
+
+const APPLY: Kernel = Kernel("solve/operator/apply");
 
 /// A symmetric matrix on a grid's cells, with no negative eigenvalue. A [`Diffusion`] is one, and
 /// [`CustomOperator`] builds others.
@@ -38,6 +40,7 @@ pub struct Operator {
     pub(super) survey: Survey,
     /// What [`Operator::apply`] keeps between calls.
     applying: Mutex<Option<(Sweep, Plan)>>,
+    turn: Mutex<()>,
 }
 
 #[derive(Debug, Clone)]
@@ -68,8 +71,8 @@ impl AsRef<Operator> for Operator {
 
 impl Operator {
     fn unsurveyed(weights: Field, uniforms: Shared, form: Form, periodic: [bool; 3]) -> Self {
-        let (survey, applying) = Default::default();
-        Self { weights, uniforms, form, periodic, survey, applying }
+        let (survey, applying, turn) = Default::default();
+        Self { weights, uniforms, form, periodic, survey, applying, turn }
     }
 
     /// The grid that it works on.
@@ -89,22 +92,14 @@ impl Operator {
             return Err(Error::Invalid("the input and the output share a buffer".to_owned()));
         }
         // Threads take turns, as they share the plan's staging buffers.
-        let mut kept = lock(&self.applying);
-        let grid = self.grid();
-        let (sweep, halo) = match &mut *kept {
-            Some(kept) => kept,
-            None => kept.insert((
-                Sweep::new(grid, self.shader(kernels::APPLY), Tiling::default_for(grid))?,
-                self.external_halo()?,
-            )),
-        };
-        let bindings = self.bindings(&[("input", input), ("output", output)]);
-        grid.gpus().submit(&[halo.of([input])?.whole(), sweep.bind(&bindings)?].concat())
+        let _turn = lock(&self.turn);
+        self.grid().gpus().submit(&self.program(input, output, output)?)
     }
 
     pub(super) fn alias(&self) -> Self {
         let (weights, uniforms) = (self.weights.alias(), self.uniforms.clone());
-        Self { weights, uniforms, form: self.form.clone(), applying: Mutex::default(), ..*self }
+        let unsurveyed = Self::unsurveyed(weights, uniforms, self.form.clone(), self.periodic);
+        Self { survey: self.survey, ..unsurveyed }
     }
 
     /// The shell of this diffusion operator times `factor`, on `weights` that the caller fills.
@@ -159,7 +154,7 @@ impl Operator {
 
     /// Whether the kernels and exchanges of a solver for `other` serve this one too.
     pub(super) fn is_shaped_as(&self, other: &Self) -> bool {
-        let shader = |operator: &Self| operator.shader(kernels::APPLY);
+        let shader = |operator: &Self| operator.shader(APPLY);
         self.periodic == other.periodic && shader(self) == shader(other)
     }
 
@@ -190,7 +185,7 @@ impl Operator {
         match &self.form {
             Form::Diffusion(form) => kernel
                 .shader(grid.number_type())
-                .include(wgsl!("solve/operator/diffusion"))
+                .import("solve/operator/diffusion")
                 .constant("THREE_D", grid.axes() == 3)
                 .constant("SHIFT_FIELD", form.uniform_shift.is_none()),
             Form::Custom(text) => custom::shader(kernel, grid, text),
@@ -212,6 +207,22 @@ impl Operator {
         }
         bindings.extend(fields.iter().map(|&(name, field)| (name, field.into())));
         bindings
+    }
+}
+
+impl Apply for Operator {
+    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
+        let mut kept = lock(&self.applying);
+        let grid = self.grid();
+        let (sweep, halo) = match &mut *kept {
+            Some(kept) => kept,
+            None => kept.insert((
+                Sweep::new(grid, self.shader(APPLY), Tiling::default_for(grid))?,
+                self.external_halo()?,
+            )),
+        };
+        let bindings = self.bindings(&[("input", input), ("output", output)]);
+        Ok([halo.of([input])?.whole(), sweep.bind(&bindings)?].concat())
     }
 }
 

@@ -9,8 +9,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Operator;
 use crate::Result;
+use crate::gpu::Kernel;
 use crate::grid::{Bind, Grid, Host, Store, Sweep, Tiling};
-use crate::solve::kernels;
+
+const LINKS: Kernel = Kernel("solve/operator/links");
 
 /// Bits 0 to 2 say that a cell is joined to the one before it along x, y and z. This one says that it has
 /// a shift or a Dirichlet face.
@@ -39,13 +41,13 @@ pub(in crate::solve) struct Piece {
 
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Run {
+struct Span {
     start: u64,
     length: u32,
     links: u32,
 }
 
-impl Run {
+impl Span {
     fn cells(self) -> Range<usize> {
         self.start as usize..self.start as usize + self.length as usize
     }
@@ -109,10 +111,10 @@ impl Pieces {
     }
 }
 
-fn own_runs(operator: &Operator) -> Result<Vec<Run>> {
+fn own_runs(operator: &Operator) -> Result<Vec<Span>> {
     let grid = operator.grid();
     let links = Store::new(grid, size_of::<u32>(), 1)?;
-    let shader = operator.shader(kernels::LINKS).constant("AXES", grid.axes());
+    let shader = operator.shader(LINKS).constant("AXES", grid.axes());
     let mut bindings = operator.bindings(&[]);
     bindings.push(("links", Bind::Parts(&links.buffers)));
     grid.gpus().submit(&Sweep::new(grid, shader, Tiling::default_for(grid))?.bind(&bindings)?)?;
@@ -122,7 +124,7 @@ fn own_runs(operator: &Operator) -> Result<Vec<Run>> {
         let mut start = grid.index_of(cell) as u64;
         let links: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
         for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
-            runs.push(Run { start, length: run.len() as u32, links: run[0] });
+            runs.push(Span { start, length: run.len() as u32, links: run[0] });
             start += run.len() as u64;
         }
     })?;
@@ -130,7 +132,7 @@ fn own_runs(operator: &Operator) -> Result<Vec<Run>> {
 }
 
 /// The sets of runs that are joined, with one element more for whatever anchors them.
-fn joined(grid: &Grid, runs: &[Run]) -> Sets {
+fn joined(grid: &Grid, runs: &[Span]) -> Sets {
     let [nx, ny, nz] = grid.extent();
     let mut sets = Sets((0..=runs.len()).collect());
     // Along each axis, the run that was last found. The next is seldom far from it.

@@ -2,8 +2,10 @@
 
 use super::Operator;
 use crate::Result;
+use crate::gpu::Kernel;
 use crate::grid::{Reduction, Totals};
-use crate::solve::kernels;
+
+const SURVEY: Kernel = Kernel("solve/operator/survey");
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(in crate::solve) struct Survey {
@@ -24,7 +26,7 @@ pub(in crate::solve) struct Survey {
 
 impl Survey {
     pub(super) fn of(operator: &Operator) -> Result<Self> {
-        let (grid, shader) = (operator.grid(), operator.shader(kernels::SURVEY));
+        let (grid, shader) = (operator.grid(), operator.shader(SURVEY));
         let most: [f64; 8] =
             Totals::once(grid, shader, Reduction::Maxima, &operator.bindings(&[]))?;
         // The bounds were themselves rounded.

@@ -75,8 +75,8 @@ impl Simulation {
         let options = options.clone().tuner(tuner.with_choices(&saved.choices)?);
         let mut simulation = Self::new(gpus, deck, &options)?;
         simulation.temperature.scatter(&arrays[0])?;
-        simulation.solver.recall(&saved.course.solver);
-        simulation.course = Course { solver: simulation.solver.memory(), ..saved.course };
+        simulation.solver.restore(&saved.course.solver);
+        simulation.course = Course { solver: simulation.solver.state(), ..saved.course };
         simulation.earlier_steps = simulation.course.steps;
         simulation.fingerprint.get_or_init(|| saved.problem);
         Ok(simulation)

@@ -11,10 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::deck::{Settings, State};
 use super::mesh::Painter;
 use super::{Check, Deck};
-use crate::solve::Memory;
 use crate::{
-    Diffusion, Error, FaceMean, Field, Gpus, Grid, Progress, Report, Result, Solver, Status, Tuner,
-    Verdict,
+    Diffusion, Error, FaceMean, Field, Gpus, Grid, Progress, Report, Result, Solver, SolverState,
+    Status, Tuner, Verdict,
 };
 pub use options::RunOptions;
 
@@ -99,7 +98,7 @@ struct Course {
     has_switched: bool,
     /// The first step whose own stopping rule let a large residual pass, and that residual.
     loose_step: Option<(u64, f64)>,
-    solver: Memory,
+    solver: SolverState,
 }
 
 impl Simulation {
@@ -115,9 +114,14 @@ impl Simulation {
         let solver_options = settings.solver_options(requested).tuner(tuner.clone());
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing: Vec<_> = deck.spacing().iter().map(|h| h / settings.timestep.sqrt()).collect();
-        let grid = split(gpus, deck, solver_options.run(), options.subdomains.as_deref())?
-            .spacing(spacing)
-            .precision(options.precision);
+        let grid = split(
+            gpus,
+            deck,
+            solver_options.preconditioner_in_use().run() as usize,
+            options.subdomains.as_deref(),
+        )?
+        .spacing(spacing)
+        .precision(options.precision);
         grid.check_room(
             OWN_FIELDS + Diffusion::planes_on(&grid) + solver_options.fields(),
             Diffusion::planes_on(&grid),
@@ -151,7 +155,7 @@ impl Simulation {
                 time: 0.0,
                 has_switched: false,
                 loose_step: None,
-                solver: solver.memory(),
+                solver: solver.state(),
             },
             solver,
             in_step: None,
@@ -209,7 +213,7 @@ impl Simulation {
     fn end_step(&mut self, report: Report, duration: Duration) -> Step {
         let step =
             Step { number: self.course.steps + 1, start_time: self.course.time, report, duration };
-        (self.in_step, self.course.solver) = (None, self.solver.memory());
+        (self.in_step, self.course.solver) = (None, self.solver.state());
         self.course.has_switched |= step.report.switch.is_some();
         self.course.steps = step.number;
         self.course.time += self.settings.timestep;

@@ -1,0 +1,83 @@
+//! What the driver asks of an iterative method.
+
+use std::fmt::Debug;
+
+use super::{Goal, Metric, Norms, Problem};
+use crate::Result;
+use crate::gpu::{Program, Stream};
+use crate::solve::system::System;
+use crate::solve::{Opening, Report, SolverState};
+
+/// An iterative method, with its own kernels and vectors. It works in stages: each starts from the true
+/// residual, and ends with an update of u.
+pub(in crate::solve) trait Algorithm: Debug + Send {
+    /// Starts a stage.
+    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()>;
+
+    /// Does one submission's worth of the stage.
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step>;
+
+    /// Makes the stage end as at its iteration limit.
+    fn interrupt(&mut self, system: &System) -> Result<()> {
+        system.exhaust()
+    }
+
+    /// Follows the system to a new operator of the same shape.
+    fn set_operator(&mut self, _system: &System) -> Result<()> {
+        Ok(())
+    }
+
+    fn save(&self, _state: &mut SolverState) {}
+
+    fn restore(&mut self, _system: &System, _state: &SolverState) {}
+}
+
+/// What a stage works with.
+pub(in crate::solve) struct Stage<'a> {
+    pub system: &'a System,
+    pub stream: &'a mut Stream,
+    pub problem: &'a Problem,
+    pub goal: &'a Goal,
+    /// Of the true residual that it starts from.
+    pub norms: Norms,
+    /// The iterations that it may do.
+    pub limit: u32,
+    pub is_first: bool,
+    pub opening: Option<Opening>,
+    /// Its `iterations` are those of earlier stages.
+    pub report: &'a mut Report,
+}
+
+/// How far a stage has come.
+pub(in crate::solve) struct Step {
+    pub iterations: u32,
+    /// What the stopping rule reads, and its latest value.
+    pub metric: Metric,
+    pub measure: f64,
+    pub end: Option<End>,
+}
+
+pub(in crate::solve) struct End {
+    pub reason: Reason,
+    /// Brings u up to date.
+    pub update: Program,
+    /// Stands in for a measure that the true residual does not give.
+    pub bound: Option<DriftBound>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::solve) enum Reason {
+    /// It reached its goal, or can do no better.
+    Finished,
+    /// It reached its iteration limit.
+    Exhausted,
+    /// Another stage should follow, as after a change of bounds.
+    HandedOver,
+}
+
+/// The true measure is at most `recurrence` + `factor` × the recurrence's drift.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct DriftBound {
+    pub recurrence: f64,
+    pub factor: f64,
+}

@@ -1,0 +1,141 @@
+//! A stopping rule in one solve's numbers: what to iterate to, and what counts as converged.
+
+use super::{Metric, Norms};
+use crate::gpu::{Number, Precision};
+use crate::solve::control::Control;
+use crate::solve::system::System;
+use crate::solve::{Norm, Stop, Verdict};
+
+/// The true residual's measure may be this many tolerances...
+const TOLERANCES: f64 = 10.0;
+/// ...or this many rounding floors.
+const FLOORS: f64 = 100.0;
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct Goal {
+    stop: Stop,
+    precision: Precision,
+    /// By which residuals are multiplied on the device.
+    pub scale: f64,
+    /// Of the first guess.
+    pub initial: Norms,
+    /// What the rule's measure must reach.
+    tolerance: f64,
+    is_singular: bool,
+    /// Only the user vouches for it.
+    is_custom: bool,
+}
+
+impl Goal {
+    pub fn new(stop: Stop, system: &System, scale: f64, initial: Norms) -> Self {
+        let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
+        let tolerance = stop.bound(initial.value(Metric::Residual), initial.rhs_norm());
+        let is_custom = system.operator.diffusion().is_none();
+        Self { stop, precision, scale, initial, tolerance, is_singular, is_custom }
+    }
+
+    /// The metric that the rule reads, while a method with this metric of its own is at work.
+    pub fn metric(&self, own: Metric) -> Metric {
+        match self.stop.norm {
+            Norm::Residual => Metric::Residual,
+            Norm::Method => own,
+        }
+    }
+
+    pub fn is_met_by_first_guess(&self) -> bool {
+        let residual = self.initial.value(Metric::Residual);
+        residual == 0.0 || self.stop.norm == Norm::Residual && residual <= self.tolerance
+    }
+
+    /// What a recurrence iterates to: the tolerance, unless its squares would underflow first.
+    pub fn for_recurrence(&self, metric: Metric) -> f64 {
+        let epsilon = self.precision.epsilon();
+        let reach = match self.precision {
+            // Far below anything useful, so that the counts are those of a plain implementation.
+            Precision::Double | Precision::Emulated => epsilon * epsilon,
+            Precision::Single => epsilon / 64.0,
+        };
+        self.tolerance.max(reach * self.initial.value(metric))
+    }
+
+    /// What a stage that starts from `latest` iterates to. Rounding leaves a little of the residual in a
+    /// singular matrix's null space, and a recurrence that gets down to that diverges.
+    fn for_stage(&self, metric: Metric, latest: &Norms) -> f64 {
+        let safe =
+            latest.floor(metric).max(self.precision.epsilon().powf(0.75) * latest.value(metric));
+        self.for_recurrence(metric).max(if self.is_singular { safe } else { 0.0 })
+    }
+
+    /// What Chebyshev iterates to, given the latest norms of u. It ends a little under the floor:
+    /// the residual stalls there, but the smooth part of the error, which it hides, still shrinks.
+    pub fn for_chebyshev(&self, latest: &Norms) -> f64 {
+        let resolved =
+            self.precision.epsilon().powf(2.0 / 3.0) * self.initial.value(Metric::Residual);
+        let stalled = (latest.floor(Metric::Residual) / 64.0).min(resolved);
+        self.for_stage(Metric::Residual, latest).max(stalled)
+    }
+
+    /// The scalars that start a method whose own metric is `own`, on a residual of `latest` norms,
+    /// with `limit` iterations left.
+    pub fn control(&self, own: Metric, latest: &Norms, limit: u32) -> Control {
+        let mut control = Control { limit, ..Control::endless(self.precision, self.scale) };
+        control.residual = self.device_sum(Metric::Residual, latest.value(Metric::Residual));
+        let norm = latest.value(Metric::Residual) * self.scale;
+        control.per_norm = self.precision.number(norm.recip().min(1e37));
+        control.measure = self.device_sum(own, latest.value(own));
+        let metric = self.metric(own);
+        let goal = self.device_sum(metric, self.for_stage(metric, latest));
+        match self.stop.norm {
+            Norm::Residual => control.residual_goal = goal,
+            Norm::Method => control.measure_goal = goal,
+        }
+        if let Some((period, bound)) = self.stop.periodic {
+            control.residual_period = period;
+            control.residual_goal = self.device_sum(Metric::Residual, bound);
+        }
+        control
+    }
+
+    /// A measure as the device compares it.
+    pub fn device_sum(&self, metric: Metric, measure: f64) -> Number {
+        // Kept finite in either precision: fast-math may assume that it is.
+        self.precision.number(metric.sum_for(measure, self.scale).min(1e37))
+    }
+
+    /// The rule's measure according to the device's scalars.
+    pub fn measure_in(&self, control: &Control, own: Metric) -> f64 {
+        let metric = self.metric(own);
+        let sum = if metric == Metric::Residual { control.residual } else { control.measure };
+        metric.of_sum(self.precision.value(sum), self.scale)
+    }
+
+    /// How much of the way to the goal `measure` has come, on a logarithmic scale.
+    pub fn fraction(&self, metric: Metric, measure: f64) -> f64 {
+        let initial = self.initial.value(metric);
+        let fraction = (initial / measure).ln() / (initial / self.for_recurrence(metric)).ln();
+        if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) }
+    }
+
+    /// Whether a solve that ran out of iterations had nothing left to gain. The rule has not vouched for
+    /// it, and in f32 a first guess can be near the floor, so this asks more than [`Goal::verdict`].
+    pub fn is_at_floor(&self, norms: &Norms) -> bool {
+        let reduced = self.precision.epsilon().sqrt() * self.initial.value(Metric::Residual);
+        norms.value(Metric::Residual) <= reduced.min(FLOORS.sqrt() * norms.floor(Metric::Residual))
+    }
+
+    /// Judges the true residual. `measure` is the rule's measure of it, or a bound on that.
+    pub fn verdict(&self, norms: &Norms, metric: Metric, measure: f64) -> Option<Verdict> {
+        let meets_periodic =
+            |(_, bound): (u32, f64)| norms.value(Metric::Residual) <= TOLERANCES * bound;
+        if measure <= TOLERANCES * self.tolerance || self.stop.periodic.is_some_and(meets_periodic)
+        {
+            Some(Verdict::Tolerance)
+        } else {
+            // If a custom operator is singular, u grows until the floor has risen to meet the residual.
+            let most = self.precision.epsilon().powf(0.25) * norms.rhs_norm();
+            let is_doubtful = self.is_custom && norms.value(Metric::Residual) > most;
+            (norms.value(metric) <= FLOORS * norms.floor(metric) && !is_doubtful)
+                .then_some(Verdict::RoundingFloor)
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The means of a field over the pieces on which an operator is singular.
+//!
+//! A piece's cells are dealt into bundles. The device sums each bundle, and the host adds those up.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Result;
+use crate::gpu::{Buffer, Command, Kernel, Readback, Shader, mirrors};
+use crate::grid::{Field, Grid, Reduction};
+use crate::solve::operator::Pieces;
+
+const MEANS: Kernel = Kernel("solve/driver/means");
+const THREADS: usize = 64;
+/// A workgroup goes round its loop about this often, at most.
+const TRIPS: usize = 64;
+
+/// Mirrors `Bundle` in shaders/solve/driver/means.wgsl.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Bundle {
+    first: u32,
+    end: u32,
+    is_void: u32,
+}
+mirrors!(Bundle, "Bundle" in "solve/driver/means": first, end, is_void);
+
+/// One subdomain's bundles.
+#[derive(Debug)]
+struct Share {
+    /// Both are counted among this process's.
+    device: usize,
+    part: usize,
+    /// The piece of each bundle.
+    pieces: Vec<usize>,
+    segments: Buffer,
+    bundles: Buffer,
+    partials: Buffer,
+    readback: Readback,
+}
+
+#[derive(Debug)]
+pub(in crate::solve) struct Means {
+    grid: Grid,
+    shares: Vec<Share>,
+}
+
+impl Means {
+    pub fn new(grid: &Grid, pieces: &Pieces) -> Result<Self> {
+        let partition = grid.partition();
+        let mut segments = vec![Vec::new(); partition.local.len()];
+        for (cells, piece) in &pieces.runs {
+            let cell = grid.cell_at(cells.start);
+            let index = partition.part_at(cell);
+            let part = &partition.parts[index];
+            let start = part.layout.index([0, 1, 2].map(|a| (cell[a] - part.offset[a]) as isize));
+            let short = (0..cells.len()).step_by(THREADS * TRIPS).map(|done| {
+                (
+                    *piece,
+                    [start + done, (cells.len() - done).min(THREADS * TRIPS)].map(|n| n as u32),
+                )
+            });
+            segments[index - partition.local.start].extend(short);
+        }
+        let parts = grid.local_parts().zip(segments).enumerate();
+        let shares = parts.filter(|(_, (_, segments))| !segments.is_empty()).map(
+            |(part, ((device, _), segments))| Share::new(grid, pieces, (device, part), segments),
+        );
+        let means = Self { grid: grid.clone(), shares: shares.collect::<Result<_>>()? };
+        for entry in ["sum_up", "subtract"] {
+            grid.gpus().pipelines(&means.shader(entry))?;
+        }
+        Ok(means)
+    }
+
+    fn shader(&self, entry: &'static str) -> Shader {
+        let shader = Reduction::Sums(2).added_to(MEANS.shader(self.grid.number_type()));
+        shader.constant("THREADS", THREADS).entry(entry)
+    }
+
+    fn run(&self, entry: &'static str, field: &Field) -> Result<()> {
+        let gpus = self.grid.gpus();
+        let pipelines = gpus.pipelines(&self.shader(entry))?;
+        let dispatches = self.shares.iter().map(|share| {
+            let buffers = [
+                ("segments", &share.segments),
+                ("bundles", &share.bundles),
+                ("partials", &share.partials),
+                ("values", &field.store.buffers[share.part]),
+            ];
+            let gpu = &gpus.local()[share.device];
+            gpu.dispatch(&pipelines[share.device], &buffers, gpu.folded(share.pieces.len() as u32))
+        });
+        gpus.submit([&Command::new(dispatches.collect::<Result<_>>()?, 0)])
+    }
+
+    /// Each piece's sum of the values, and of their magnitudes.
+    pub fn sums(&mut self, pieces: &Pieces, field: &Field) -> Result<Vec<[f64; 2]>> {
+        self.run("sum_up", field)?;
+        for Share { readback, partials, .. } in &mut self.shares {
+            readback.request(partials, 0..partials.bytes())?;
+        }
+        let add = |sum: &mut [f64; 2], more: [f64; 2]| *sum = [sum[0] + more[0], sum[1] + more[1]];
+        let mut own = vec![[0.0; 2]; pieces.all.len()];
+        for share in &mut self.shares {
+            let mut partials = vec![[0.0; 2]; share.pieces.len()];
+            let precision = self.grid.number_type();
+            share.readback.receive(|bytes| precision.decode(bytes, partials.as_flattened_mut()))?;
+            share.pieces.iter().zip(partials).for_each(|(&piece, more)| add(&mut own[piece], more));
+        }
+        let mut sums = vec![[0.0; 2]; own.len()];
+        for (index, more) in self.grid.gpus().all_gather_concat(own)?.into_iter().enumerate() {
+            add(&mut sums[index % pieces.all.len()], more);
+        }
+        Ok(sums)
+    }
+
+    /// Queues the subtraction of the means that `sums` give, and sets void cells to zero.
+    pub fn subtract(&self, pieces: &Pieces, sums: &[[f64; 2]], field: &Field) -> Result<()> {
+        let precision = self.grid.number_type();
+        for share in &self.shares {
+            let mean = |&piece: &usize| sums[piece][0] / pieces.all[piece].cells as f64;
+            let means: Vec<_> = share.pieces.iter().map(mean).collect();
+            let mut bytes = vec![0; means.len() * precision.bytes()];
+            precision.encode(&means, &mut bytes);
+            self.grid.gpus().local()[share.device].write(&share.partials, 0, &bytes)?;
+        }
+        self.run("subtract", field)
+    }
+}
+
+impl Share {
+    /// Each of `segments` has its piece, its first index and its length.
+    fn new(
+        grid: &Grid,
+        all: &Pieces,
+        (device, part): (usize, usize),
+        mut segments: Vec<(usize, [u32; 2])>,
+    ) -> Result<Self> {
+        segments.sort_by_key(|&(piece, _)| piece);
+        let (mut bundles, mut pieces, mut trips) = (Vec::<Bundle>::new(), Vec::new(), 0);
+        for (index, &(piece, [_, length])) in (0..).zip(&segments) {
+            if pieces.last() != Some(&piece) || trips >= TRIPS {
+                let is_void = all.all[piece].is_void.into();
+                bundles.push(Bundle { first: index, end: index, is_void });
+                pieces.push(piece);
+                trips = 0;
+            }
+            bundles.last_mut().expect("one has been begun").end += 1;
+            trips += (length as usize).div_ceil(THREADS);
+        }
+        let segments: Vec<_> = segments.into_iter().map(|(_, segment)| segment).collect();
+        let gpu = &grid.gpus().local()[device];
+        let partial_bytes = (2 * bundles.len() * grid.number_type().bytes()) as u64;
+        Ok(Self {
+            device,
+            part,
+            pieces,
+            segments: gpu.buffer_with(&segments)?,
+            bundles: gpu.buffer_with(&bundles)?,
+            partials: gpu.buffer(partial_bytes)?,
+            readback: Readback::new(gpu, partial_bytes)?,
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Feeds iterations to the device, which decides by itself when they end.
+
+use crate::Result;
+use crate::gpu::{Command, Program};
+use crate::solve::control::{Control, EXHAUSTED, OPENED, RUNNING};
+use crate::solve::driver::{End, Metric, Reason, Stage, Step};
+
+/// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
+const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
+
+/// The same with several devices, whose transfers wait for the host even past the end.
+const SHARED_BATCH: usize = 32;
+
+/// An iteration's commands. Two are spelt out, as their buffers alternate.
+#[derive(Debug)]
+pub(in crate::solve) struct LoopBody {
+    pub prologue: Program,
+    pub pair: Program,
+}
+
+impl LoopBody {
+    fn command(&self, index: usize) -> &Command {
+        match index.checked_sub(self.prologue.len()) {
+            None => &self.prologue[index],
+            Some(index) => &self.pair[index % self.pair.len()],
+        }
+    }
+
+    fn per_iteration(&self) -> usize {
+        self.pair.len() / 2
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct DeviceLoop {
+    /// What the method's own `measure` is.
+    metric: Metric,
+    feed: Option<Feed>,
+    /// Solves in a series are alike, so the last one sizes the next one's submissions.
+    last_iterations: u32,
+}
+
+/// A loop under way.
+#[derive(Debug)]
+struct Feed {
+    body: LoopBody,
+    /// The commands submitted so far.
+    submitted: usize,
+    /// Submissions shrink near this, as iterations past the end still cost their dispatches.
+    expected_iterations: f64,
+}
+
+impl DeviceLoop {
+    pub fn new(metric: Metric) -> Self {
+        Self { metric, feed: None, last_iterations: 0 }
+    }
+
+    /// The scalars that run this loop to the stage's goal.
+    pub fn control(&self, stage: &Stage<'_>) -> Control {
+        stage.goal.control(self.metric, &stage.norms, stage.limit)
+    }
+
+    pub fn start(&mut self, stage: &Stage<'_>, body: LoopBody, control: &Control) -> Result<()> {
+        let is_opening = control.open_least < u32::MAX;
+        let expected = if is_opening { control.open_least } else { self.last_iterations };
+        self.feed = Some(Feed { body, submitted: 0, expected_iterations: expected.into() });
+        stage.system.set_control(control)
+    }
+
+    /// Tops the device's work up, waits for one submission, and returns the scalars after it.
+    ///
+    /// How the iterations are batched has no effect on their results.
+    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Control> {
+        let mut feed = self.feed.take().expect("the driver starts a stage before it advances it");
+        feed.top_up(stage)?;
+        let control = stage.stream.pop(|bytes| {
+            let control = Control::read(bytes);
+            (control, control.status == RUNNING)
+        })?;
+        if control.status != RUNNING {
+            self.last_iterations = control.iteration;
+            return Ok(control);
+        }
+        let (goal, metric) = (stage.goal, stage.goal.metric(self.metric));
+        let at_start = goal.fraction(metric, stage.norms.value(metric));
+        let reached = goal.fraction(metric, goal.measure_in(&control, self.metric));
+        feed.expected_iterations = match self.last_iterations {
+            last if control.iteration < last => last.into(),
+            // Extrapolate, though not far.
+            _ => f64::from(control.iteration) / ((reached - at_start) / (1.0 - at_start)).max(0.2),
+        };
+        self.feed = Some(feed);
+        Ok(control)
+    }
+
+    /// What `control` tells the driver. If the loop has ended, `update` brings u up to date.
+    pub fn step(
+        &self,
+        stage: &Stage<'_>,
+        control: &Control,
+        update: impl FnOnce() -> Result<Program>,
+    ) -> Result<Step> {
+        let reason = match control.status {
+            RUNNING => None,
+            EXHAUSTED => Some(Reason::Exhausted),
+            OPENED => Some(Reason::HandedOver),
+            _ => Some(Reason::Finished),
+        };
+        let end = reason.map(|reason| update().map(|update| End { reason, update, bound: None }));
+        Ok(Step {
+            iterations: control.iteration,
+            metric: stage.goal.metric(self.metric),
+            measure: stage.goal.measure_in(control, self.metric),
+            end: end.transpose()?,
+        })
+    }
+}
+
+impl Feed {
+    fn top_up(&mut self, Stage { system, stream, .. }: &mut Stage<'_>) -> Result<()> {
+        let expected_end = self.expected_iterations * self.body.per_iteration() as f64;
+        while !stream.is_full() {
+            let wanted = (expected_end - self.submitted as f64) as usize;
+            let first = self.submitted;
+            // The device idles while the first are recorded, so those are short.
+            let most = if system.gpus().sites().len() > 1 { SHARED_BATCH } else { *BATCH.end() };
+            let last = first + wanted.min(first).clamp(*BATCH.start(), most);
+            let mut cost = 0;
+            // The scalars are read only once they have been handed round.
+            while self.submitted < last && cost <= stream.budget()
+                || self.body.command(self.submitted).is_transfer()
+            {
+                cost += self.body.command(self.submitted).cost;
+                self.submitted += 1;
+            }
+            stream
+                .push((first..self.submitted).map(|at| self.body.command(at)), &system.control)?;
+        }
+        Ok(())
+    }
+}

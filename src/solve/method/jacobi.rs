@@ -1,0 +1,59 @@
+//! Jacobi iteration: u += (b − A·u)/D in all cells at once. It moves 6 words a cell.
+
+use super::device_loop::{DeviceLoop, LoopBody};
+use crate::Result;
+use crate::gpu::{Kernel, Program};
+use crate::grid::{Field, Reduction, Sweep, Tiling};
+use crate::solve::driver::{Algorithm, Metric, Problem, Stage, Step};
+use crate::solve::system::System;
+
+pub(in crate::solve) const JACOBI: Kernel = Kernel("solve/method/jacobi");
+const JACOBI_SCALARS: Kernel = Kernel("solve/method/jacobi_scalars");
+
+#[derive(Debug)]
+pub(in crate::solve) struct Jacobi {
+    sweep: Sweep,
+    finish: Program,
+    /// The iterate goes back and forth between the solution and this.
+    other: Field,
+    device_loop: DeviceLoop,
+}
+
+impl Jacobi {
+    /// The sums that the sweep forms.
+    pub const SUMS: u32 = 3;
+
+    pub fn new(system: &System, tiling: Tiling, other: Field) -> Result<Self> {
+        let shader = system.shader(JACOBI);
+        let sweep = Sweep::reducing(system.grid(), shader, tiling, Reduction::Sums(Self::SUMS))?;
+        let finish = system.finish(&sweep, JACOBI_SCALARS.shader(system.precision()), &[])?;
+        Ok(Self { sweep, finish, other, device_loop: DeviceLoop::new(Metric::Change) })
+    }
+
+    pub fn loop_body(&self, system: &System, problem: &Problem) -> Result<LoopBody> {
+        let (Problem { rhs, solution }, other) = (problem, &self.other);
+        let mut pair = Program::new();
+        for (input, output) in [(solution, other), (other, solution)] {
+            pair.extend(
+                system.bind(&self.sweep, &[("rhs", rhs), ("input", input), ("output", output)])?,
+            );
+            pair.extend(system.halos_of(output)?.around(self.finish.clone()));
+        }
+        Ok(LoopBody { prologue: system.external_halos_of(solution)?.whole(), pair })
+    }
+}
+
+impl Algorithm for Jacobi {
+    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        let body = self.loop_body(stage.system, stage.problem)?;
+        self.device_loop.start(stage, body, &self.device_loop.control(stage))
+    }
+
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+        let control = self.device_loop.advance(stage)?;
+        self.device_loop.step(stage, &control, || match control.iteration % 2 {
+            1 => self.other.copy_to(&stage.problem.solution),
+            _ => Ok(Program::new()),
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! The CG iterations that open Chebyshev and PPCG, and the eigenvalues' bounds that they estimate.
+
+use super::cg::{Cg, Flavour, Vectors};
+use crate::Result;
+use crate::gpu::{Number, Readback};
+use crate::solve::driver::{Metric, Reason, Stage, Step};
+use crate::solve::precondition::Bounds;
+use crate::solve::system::System;
+use crate::solve::{Opening, SolverState, Switch};
+
+/// The CG iterations that estimate the lower bound: by default, and at least.
+const ESTIMATING: (u32, u32) = (30, 4);
+
+#[derive(Debug)]
+pub(super) struct Opener {
+    cg: Cg,
+    history: Readback,
+    pub bounds: Option<Bounds>,
+    /// Whether the solve under way has had its opening.
+    has_opened: bool,
+}
+
+impl Opener {
+    pub fn new(system: &System, vectors: &Vectors) -> Result<Self> {
+        let vectors = vectors.alias(system.is_preconditioned());
+        let cg = Cg::new(system, system.default_tiling(), Flavour::Plain, vectors)?;
+        let history = Readback::new(system.gpus().first(), cg.history.on(0).bytes())?;
+        Ok(Self { cg, history, bounds: system.exact_bounds(), has_opened: false })
+    }
+
+    /// Starts CG if the stage must be an opening. If not, returns the bounds for the method itself.
+    pub fn start(&mut self, stage: &mut Stage<'_>) -> Result<Option<Bounds>> {
+        self.has_opened &= !stage.is_first;
+        let wanted = stage.opening.filter(|opening| !self.has_opened && opening.most > 0);
+        let Opening { least, most, until } = match (self.bounds, wanted) {
+            (Some(bounds), None) => {
+                report_switch(stage, bounds);
+                return Ok(Some(bounds));
+            }
+            (Some(_), Some(wanted)) => wanted,
+            (None, _) => {
+                let asked = stage.opening.unwrap_or(Opening::iterations(ESTIMATING.0));
+                Opening::iterations(asked.least.max(ESTIMATING.1))
+                    .then_until(asked.until, asked.most)
+            }
+        };
+        self.cg.start_with(stage, None, |control| {
+            (control.open_least, control.open_most) = (least, most);
+            control.open_goal = stage.goal.device_sum(Metric::Preconditioned, until);
+        })?;
+        Ok(None)
+    }
+
+    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+        let (step, _) = self.cg.advance_with_control(stage)?;
+        if step.end.as_ref().is_some_and(|end| end.reason == Reason::HandedOver) {
+            self.has_opened = true;
+            if self.bounds.is_none() {
+                let history = self.history(stage.system, step.iterations)?;
+                self.bounds = Some(Bounds::from_cg(&history, stage.system.upper_bound()));
+            }
+        }
+        Ok(step)
+    }
+
+    /// The (α, β) of the first `iterations`, or of as many as are kept.
+    fn history(&mut self, system: &System, iterations: u32) -> Result<Vec<(f64, f64)>> {
+        let kept = self.cg.history.on(0);
+        let bytes = kept.bytes().min(u64::from(iterations) * size_of::<[Number; 2]>() as u64);
+        let pairs = system.gpus().lead_decides(|| {
+            self.history.request(kept, 0..bytes)?;
+            self.history.receive(bytemuck::pod_collect_to_vec::<u8, [Number; 2]>)
+        })?;
+        let value = |number| system.precision().value(number);
+        Ok(pairs.into_iter().map(|pair| pair.map(value).into()).collect())
+    }
+
+    pub fn save(&self, state: &mut SolverState) {
+        state.lower_bound = self.bounds.map(|bounds| bounds.lower);
+    }
+
+    pub fn restore(&mut self, system: &System, state: &SolverState) {
+        self.bounds = state.lower_bound.map(|lower| Bounds::new(lower, system.upper_bound()));
+    }
+}
+
+fn report_switch(stage: &mut Stage<'_>, bounds: Bounds) {
+    let reduction = stage.report.residual / stage.goal.for_chebyshev(&stage.norms);
+    stage.report.switch.get_or_insert(Switch {
+        iterations: stage.report.iterations,
+        measure: stage.norms.value(Metric::Preconditioned),
+        eigen_min: bounds.lower,
+        eigen_max: bounds.upper,
+        predicted_steps: bounds.steps_for(reduction).ceil() as u32,
+    });
+}

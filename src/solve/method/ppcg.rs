@@ -1,0 +1,100 @@
+//! PPCG: flexible CG, with a fixed number of Chebyshev steps as its preconditioner.
+
+use super::cg::{Cg, Flavour, Vectors};
+use super::opening::Opener;
+use crate::Result;
+use crate::grid::Field;
+use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, Step};
+use crate::solve::precondition::{Bounds, Polynomial, SingleSteps, SingleSystem, Steps};
+use crate::solve::system::System;
+use crate::solve::tuning::Variant;
+use crate::solve::{Apply, SolverState};
+
+/// It chooses no more inner steps than this by itself.
+const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
+
+#[derive(Debug)]
+pub(super) struct Ppcg {
+    opener: Opener,
+    outer: Cg,
+    steps: Steps,
+    /// They stand in for `steps`.
+    single: Option<SingleSteps>,
+    /// The polynomial's second x and d.
+    scratch: [Field; 2],
+    inner_steps: Option<u32>,
+    /// Those of the stage under way, unless it is an opening.
+    bounds: Option<Bounds>,
+}
+
+impl Ppcg {
+    pub fn new(
+        system: &System,
+        residual: &Field,
+        single: Option<SingleSystem>,
+        variant: Variant,
+        inner_steps: Option<u32>,
+    ) -> Result<Self> {
+        let (grid, vectors) = (system.grid(), Vectors::new(residual, true)?);
+        let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
+        let (steps, single) = Steps::in_both_precisions(system, single, variant, degree)?;
+        Ok(Self {
+            opener: Opener::new(system, &vectors)?,
+            outer: Cg::new(system, system.default_tiling(), Flavour::Polynomial, vectors)?,
+            steps,
+            single,
+            scratch: [grid.zeros()?, grid.zeros()?],
+            inner_steps,
+            bounds: None,
+        })
+    }
+
+    fn inner_steps(&self, bounds: Bounds) -> u32 {
+        let usual = (bounds.condition().sqrt() / 2.0) as u32;
+        self.inner_steps.unwrap_or(usual.clamp(4, MOST_DEFAULT_INNER_STEPS))
+    }
+}
+
+impl Algorithm for Ppcg {
+    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.bounds = self.opener.start(stage)?;
+        let Some(bounds) = self.bounds else { return Ok(()) };
+        // The first step only scales the residual, and TeaLeaf does not count it.
+        let (degree, scratch) = (self.inner_steps(bounds) + 1, self.scratch.each_ref());
+        let exact =
+            Polynomial { system: stage.system, steps: &self.steps, bounds, degree, scratch };
+        let single = self.single.as_ref().map(|single| single.polynomial(bounds, degree));
+        let polynomial = single.as_ref().map_or(&exact as &dyn Apply, |single| single);
+        self.outer.start_with(stage, Some(polynomial), |_| ())
+    }
+
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+        let Some(bounds) = self.bounds else { return self.opener.advance(stage) };
+        let (mut step, control) = self.outer.advance_with_control(stage)?;
+        if let Some(end) = &mut step.end {
+            let inner_steps = self.inner_steps(bounds);
+            stage.report.inner_iterations +=
+                u64::from(control.applications) * u64::from(inner_steps);
+            // The triangle inequality spares applying the polynomial once more.
+            let rz = stage.system.precision().value(control.rz);
+            end.bound = (step.metric == Metric::Preconditioned).then(|| DriftBound {
+                recurrence: step.metric.of_sum(rz, stage.goal.scale),
+                factor: bounds.polynomial_peak(inner_steps + 1).sqrt(),
+            });
+        }
+        Ok(step)
+    }
+
+    fn set_operator(&mut self, system: &System) -> Result<()> {
+        self.opener.bounds = system.exact_bounds();
+        self.single.iter_mut().try_for_each(|steps| steps.single.follow(system))
+    }
+
+    fn save(&self, state: &mut SolverState) {
+        self.opener.save(state);
+    }
+
+    fn restore(&mut self, system: &System, state: &SolverState) {
+        self.opener.restore(system, state);
+    }
+}

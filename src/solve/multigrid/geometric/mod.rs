@@ -1,0 +1,2 @@
+pub mod bottom;
+pub mod twin;

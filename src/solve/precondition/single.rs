@@ -1,0 +1,174 @@
+//! Chebyshev steps in f32, for devices that emulate doubles.
+//!
+//! They work on a rounded copy of the matrix, and on a residual of norm 1. PPCG takes them as its
+//! preconditioner. Chebyshev iteration goes as far as f32 allows, and then starts anew from the true residual.
+
+use std::sync::Arc;
+
+use super::{Bounds, Polynomial, Steps};
+use crate::Result;
+use crate::gpu::{Command, Kernel, Pipeline, Precision, Program, Shared};
+use crate::grid::{Field, Grid};
+use crate::solve::system::System;
+use crate::solve::tuning::Variant;
+use crate::solve::{Apply, Diffusion, Method, Operator};
+
+const CONVERT: Kernel = Kernel("solve/precondition/convert");
+
+/// As in shaders/solve/precondition/convert.wgsl.
+const ELEMENTS_A_GROUP: u64 = 64 * 16;
+
+/// One way of carrying a field between the two precisions.
+#[derive(Debug)]
+struct Conversion {
+    /// That of the doubles.
+    grid: Grid,
+    pipelines: Vec<Arc<Pipeline>>,
+    factor: Shared,
+}
+
+impl Conversion {
+    fn new(system: &System, [widens, normalises]: [bool; 2], factor: f64) -> Result<Self> {
+        let factor = system.gpus().shared_of(&system.precision().number(factor))?;
+        let shader = CONVERT.shader(system.precision());
+        let shader = shader.constant("WIDENS", widens).constant("NORMALISES", normalises);
+        Ok(Self {
+            grid: system.grid().clone(),
+            pipelines: system.gpus().pipelines(&shader)?,
+            factor,
+        })
+    }
+
+    fn program(&self, control: &Shared, doubles: &Field, singles: &Field) -> Result<Program> {
+        let dispatches = self.grid.local_parts().enumerate().map(|(part, (device, _))| {
+            let (gpu, singles) = (&self.grid.gpus().local()[device], &singles.store.buffers[part]);
+            let buffers = [
+                ("factor", self.factor.on(device)),
+                ("control", control.on(device)),
+                ("doubles", &doubles.store.buffers[part]),
+                ("singles", singles),
+            ];
+            let groups = gpu.folded((singles.bytes() / 4).div_ceil(ELEMENTS_A_GROUP) as u32);
+            gpu.dispatch(&self.pipelines[device], &buffers, groups)
+        });
+        let cost = self.grid.partition().most_cells_a_site();
+        Ok(vec![Command::new(dispatches.collect::<Result<_>>()?, cost)])
+    }
+}
+
+/// A system in f32, times a power of two that suits its range.
+#[derive(Debug)]
+pub(in crate::solve) struct SingleSystem {
+    pub system: System,
+    scale: f64,
+    rounding: Conversion,
+    widening: Conversion,
+}
+
+impl SingleSystem {
+    /// The fields of doubles that it and its steps take, at most.
+    pub const FIELDS: usize = 5;
+
+    /// A user's operator cannot be scaled.
+    pub fn serves(operator: &Operator, method: Method) -> bool {
+        matches!(method, Method::Chebyshev | Method::Ppcg)
+            && operator.grid().is_emulated()
+            && operator.diffusion().is_some()
+    }
+
+    pub fn of(exact: &System, method: Method) -> Result<Option<Self>> {
+        if !Self::serves(&exact.operator, method) {
+            return Ok(None);
+        }
+        let grid = exact.grid().clone().precision(Precision::Single);
+        let planes =
+            Diffusion::planes_on(&grid) + usize::from(exact.operator.uniform_shift().is_none());
+        let pivots = exact.is_preconditioned().then(|| grid.zeros()).transpose()?;
+        Self::filling(exact, grid.planes(planes)?, pivots).map(Some)
+    }
+
+    /// Takes the values of a system of the same shape.
+    pub fn follow(&mut self, exact: &System) -> Result<()> {
+        let System { operator, pivots, .. } = &self.system;
+        *self = Self::filling(exact, operator.weights.alias(), pivots.as_ref().map(Field::alias))?;
+        Ok(())
+    }
+
+    fn filling(exact: &System, weights: Field, pivots: Option<Field>) -> Result<Self> {
+        let scale = exact.operator.root_of_scale().powi(2);
+        let round = |doubles, singles, factor| {
+            let conversion = Conversion::new(exact, [false; 2], factor)?;
+            exact.gpus().submit(&conversion.program(&exact.control, doubles, singles)?)
+        };
+        round(&exact.operator.weights, &weights, scale)?;
+        if let (Some(doubles), Some(singles)) = (&exact.pivots, &pivots) {
+            round(doubles, singles, scale.recip())?;
+        }
+        let mut system = exact.beside(exact.operator.scaled(scale, weights)?, pivots)?;
+        system.eigenvalue_unit = if exact.is_preconditioned() { 1.0 } else { scale.recip() };
+        let rounding = Conversion::new(exact, [false, true], 1.0)?;
+        let widening = Conversion::new(exact, [true; 2], scale)?;
+        Ok(Self { system, scale, rounding, widening })
+    }
+
+    /// Its preconditioner, over the exact system's.
+    pub fn preconditioner_factor(&self) -> f64 {
+        self.scale * self.system.eigenvalue_unit
+    }
+
+    pub fn rounding(&self, residual: &Field, rounded: &Field) -> Result<Program> {
+        self.rounding.program(&self.system.control, residual, rounded)
+    }
+
+    /// The control's `per_norm` must be what it was when the residual was rounded.
+    pub fn widening(&self, rounded: &Field, correction: &Field) -> Result<Program> {
+        self.widening.program(&self.system.control, correction, rounded)
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::solve) struct SingleSteps {
+    pub single: SingleSystem,
+    pub steps: Steps,
+    pub residual: Field,
+    pub states: [[Field; 2]; 2],
+}
+
+impl Steps {
+    /// The steps on `system`, and on its copy in f32 if there is one. The latter then have the `variant`.
+    pub fn in_both_precisions(
+        system: &System,
+        single: Option<SingleSystem>,
+        variant: Variant,
+        most_steps: u32,
+    ) -> Result<(Self, Option<SingleSteps>)> {
+        let own = if single.is_some() { Variant::Tiled(system.default_tiling()) } else { variant };
+        let single = single.map(|single| SingleSteps::new(single, variant, most_steps));
+        Ok((Self::new(system, own, most_steps)?, single.transpose()?))
+    }
+}
+
+impl SingleSteps {
+    fn new(single: SingleSystem, variant: Variant, most_steps: u32) -> Result<Self> {
+        let (system, grid) = (&single.system, single.system.grid());
+        Ok(Self {
+            steps: Steps::new(system, variant, most_steps)?,
+            residual: grid.zeros()?,
+            states: [[grid.zeros()?, grid.zeros()?], [grid.zeros()?, grid.zeros()?]],
+            single,
+        })
+    }
+
+    pub fn polynomial(&self, bounds: Bounds, degree: u32) -> impl Apply {
+        let (system, scratch) = (&self.single.system, self.states[1].each_ref());
+        (self, Polynomial { system, steps: &self.steps, bounds, degree, scratch })
+    }
+}
+
+impl Apply for (&SingleSteps, Polynomial<'_>) {
+    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
+        let (SingleSteps { single, residual, states: [[x, d], _], .. }, polynomial) = self;
+        let steps = polynomial.program(residual, x, d)?;
+        Ok([single.rounding(input, residual)?, steps, single.widening(x, output)?].concat())
+    }
+}

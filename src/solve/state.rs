@@ -1,0 +1,15 @@
+//! What a solver carries from one solve to the next.
+
+use serde::{Deserialize, Serialize};
+
+/// What earlier solves have left that changes the bits of the next. Store it in a checkpoint, and a resumed
+/// run repeats an unbroken one. See [`Solver::state`](crate::Solver::state).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SolverState {
+    /// The method, preconditioner and precision that it holds for.
+    pub(super) setting: String,
+    /// By which residuals are multiplied.
+    pub(super) scale: f64,
+    /// Of the eigenvalues.
+    pub(super) lower_bound: Option<f64>,
+}

@@ -1,0 +1,222 @@
+//! The solvers' side of tuning: their candidates, and how those are verified and timed.
+
+mod rig;
+pub(super) mod twin;
+pub(super) mod variant;
+
+pub(super) use variant::Variant;
+
+use super::method::{cg, jacobi};
+use super::multigrid;
+use super::precondition::polynomial;
+use super::system::System;
+use super::{Diffusion, Preconditioner};
+use crate::Result;
+use crate::gpu::Precision;
+use crate::grid::Grid;
+use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
+use rig::Rig;
+use twin::Twin;
+
+/// Wider and taller than any tile, and a multiple of none.
+const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
+/// The model's time for one sample is kept under this, by timing on fewer rows if need be.
+const SAMPLE_SECONDS: f64 = 0.02;
+/// Enough subdomains to show what their launches and halos cost.
+const MOST_TIMED_PARTS: usize = 4;
+/// Small, so that the iterations are far from converged when they end.
+const SHIFT: f64 = 1.0 / 64.0;
+
+/// The kernels that are tuned together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    Jacobi,
+    Cg,
+    Chebyshev,
+    Multigrid,
+}
+
+impl Family {
+    /// The iterations of a verification, and of a sample. Every depth divides the latter.
+    fn iterations(self) -> (u32, u32) {
+        match self {
+            Self::Jacobi | Self::Cg => (4, 8),
+            Self::Chebyshev => (29, 48),
+            Self::Multigrid => (1, 2),
+        }
+    }
+}
+
+/// The variant of `family` for `solves` solves of `system`.
+pub(super) fn choose(
+    tuner: &Tuner,
+    system: &System,
+    family: Family,
+    solves: u64,
+) -> Result<Variant> {
+    let grid = system.grid();
+    let trial = SolverTrial::new(system, family);
+    // A user's kernel has no twin to be verified by.
+    if system.operator.diffusion().is_none() {
+        return Ok(trial.default_variant());
+    }
+    // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
+    let condition = system
+        .operator
+        .smallest_eigenvalue()
+        .map(|least| system.operator.survey.upper_bound / least);
+    let most = match family {
+        Family::Multigrid => 12,
+        _ => 4 * grid.extent().iter().sum::<usize>(),
+    };
+    let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
+    let cells = grid.partition().most_cells_a_site() as f64;
+    let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
+    tuner.choose_for(grid.gpus(), trial, job_bytes)
+}
+
+/// Whether the default variant of `family` gives its twin's answer, on a grid like this one.
+pub(crate) fn agrees_with_twin(
+    grid: &Grid,
+    family: Family,
+    preconditioner: Preconditioner,
+) -> Result<bool> {
+    let system = System::new(&*Diffusion::new(grid).shift(SHIFT).build()?, preconditioner, None)?;
+    let mut trial = SolverTrial::new(&system, family);
+    trial.verify(trial.default_variant())
+}
+
+/// It allocates nothing until a variant is verified or timed.
+pub(super) struct SolverTrial<'a> {
+    system: &'a System,
+    family: Family,
+    verified: Option<(Rig, Vec<f64>)>,
+    timed: Option<Rig>,
+}
+
+impl<'a> SolverTrial<'a> {
+    pub fn new(system: &'a System, family: Family) -> Self {
+        Self { system, family, verified: None, timed: None }
+    }
+
+    fn default_variant(&self) -> Variant {
+        let usable = variant::usable(self.system, self.family);
+        // On a device below WebGPU's limits, compiling it then says what is lacking.
+        usable.first().copied().unwrap_or_else(|| self.candidates()[0].0)
+    }
+
+    /// What an iteration moves with the default variant, roughly.
+    fn bytes_a_cell(&self) -> f64 {
+        let words = match self.family {
+            Family::Cg => 11.0,
+            Family::Multigrid => 23.0,
+            _ => 7.0 / f64::from(self.default_variant().depth().min(4)),
+        };
+        words * self.system.precision().bytes() as f64
+    }
+
+    fn verification(&self) -> Result<(Rig, Vec<f64>)> {
+        let grid = self.system.grid();
+        let extent = VERIFIED_EXTENTS[usize::from(grid.axes() == 3)];
+        let rig =
+            Rig::new(self.system, self.family, extent, grid.split().map(|parts| parts.min(2)))?;
+        // The rig's coefficients and right-hand side are all the same noise.
+        let noise = rig.noise.download()?;
+        let uniform = self.system.operator.uniform_shift().is_some();
+        let shift = if uniform { vec![SHIFT; noise.len()] } else { noise.clone() };
+        let twin = Twin::new(rig.system.grid().extent(), &noise, shift, self.system.preconditioner);
+        let (iterations, _) = self.family.iterations();
+        let expected = match self.family {
+            Family::Jacobi => twin.jacobi(&noise, iterations),
+            Family::Cg => twin.cg(&noise, iterations),
+            Family::Chebyshev => twin.chebyshev(&noise, rig.bounds(), iterations),
+            Family::Multigrid => {
+                // The cycle's output is the correction over this.
+                let root = rig.system.operator.root_of_scale();
+                let correction = multigrid::twin_cycle(&twin, &noise, rig.smoothing);
+                correction.into_iter().map(|x| x / root).collect()
+            }
+        };
+        Ok((rig, expected))
+    }
+}
+
+impl Trial for SolverTrial<'_> {
+    type Variant = Variant;
+
+    fn subject(&self) -> Subject {
+        let kernels: &[_] = match self.family {
+            Family::Jacobi => &[jacobi::JACOBI],
+            Family::Cg => &[cg::CG_DIRECTION, cg::CG_RESIDUAL],
+            Family::Chebyshev => &[polynomial::CHEBYSHEV_BLOCKED, polynomial::CHEBYSHEV_STEP],
+            Family::Multigrid => &[multigrid::SMOOTH],
+        };
+        let (gpus, partition) = (self.system.gpus(), self.system.grid().partition());
+        let mut kernel =
+            format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
+        if let Some(halo) = partition.cut_halo() {
+            kernel += &format!("/{} parts/halo {halo}", partition.most_parts_a_site());
+        }
+        if !self.system.operator.has_deep_halo() {
+            kernel += "/periodic";
+        }
+        Subject {
+            kernel,
+            source: kernels
+                .iter()
+                .map(|&k| self.system.shader(k).on(gpus.lead()).source())
+                .collect(),
+            precision: gpus.arithmetic(self.system.precision()),
+            extent: partition.largest(),
+        }
+    }
+
+    fn candidates(&self) -> Vec<(Variant, Workgroup)> {
+        variant::candidates(self.system, self.family)
+    }
+
+    fn verify(&mut self, variant: Variant) -> Result<bool> {
+        let (rig, expected) = match &self.verified {
+            Some(verified) => verified,
+            None => self.verified.insert(self.verification()?),
+        };
+        let answer = rig.answer(self.family, variant, self.family.iterations().0)?;
+        let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
+        let precision = if self.family == Family::Multigrid {
+            Precision::Single
+        } else {
+            self.system.precision()
+        };
+        let tolerance = 1024.0 * precision.epsilon() * largest;
+        Ok(answer.iter().zip(expected).all(|(got, expected)| (got - expected).abs() <= tolerance))
+    }
+
+    fn workload(&mut self, variant: Variant) -> Result<Workload> {
+        let (_, iterations) = self.family.iterations();
+        let rig = match &self.timed {
+            Some(rig) => rig,
+            None => {
+                let partition = self.system.grid().partition();
+                // The parts are stacked along the last axis.
+                let last = Diffusion::planes_on(self.system.grid()) - 1;
+                let (mut extent, mut split) = (partition.largest(), [1; 3]);
+                let layer_cells: usize = extent[..last].iter().product();
+                let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
+                let row_bytes =
+                    (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_a_cell();
+                let rows =
+                    SAMPLE_SECONDS * assumed_bandwidth(self.system.gpus().first()) / row_bytes;
+                // A stack of parts must each hold a run and a halo.
+                let least = partition.cut_halo().map_or(1, |halo| halo + 8);
+                extent[last] = parts * extent[last].min((rows as usize).max(64)).max(least);
+                split[last] = parts;
+                self.timed.insert(Rig::new(self.system, self.family, &extent[..=last], split)?)
+            }
+        };
+        let (workload, _) = rig.workload(self.family, variant, iterations)?;
+        // The rig may have fewer rows than the job.
+        let scale = self.system.grid().partition().most_cells_a_site() as f64
+            / rig.system.grid().cells() as f64;
+        Ok(workload.scaled(scale))
+    }
+}
