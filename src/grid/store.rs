@@ -78,7 +78,15 @@ impl Store {
             let [origin, pitch, slice] = [part.layout.origin, part.layout.pitch, part.layout.slice]
                 .map(|size| size as usize);
             let subdomain = grid.subdomain(index);
-            SubdomainBuffer { subdomain, device, queue, buffer: buffer.raw(), origin, pitch, slice }
+            SubdomainBuffer {
+                subdomain,
+                device,
+                queue,
+                buffer: buffer.exposed(),
+                origin,
+                pitch,
+                slice,
+            }
         });
         described.collect()
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::gpu::device::discovery::{self, Found};
-use crate::gpu::{Adapter, Gpu, Precision, Ranks};
+use crate::gpu::{Adapter, Gpu, Precision, Ranks, lock};
 use crate::{Error, Result};
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
@@ -47,10 +47,12 @@ pub(crate) struct Site {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The device memory held now.
+    /// The device memory in use now.
     pub bytes: u64,
-    /// The most device memory held at once.
+    /// The most device memory in use at once.
     pub peak_bytes: u64,
+    /// Freed memory that is kept for reuse. See [`Gpus::release_cache`].
+    pub cached_bytes: u64,
     /// How many buffers have been created.
     pub buffers_created: u64,
     /// The time spent compiling pipelines.
@@ -192,9 +194,18 @@ impl Gpus {
         self.local.iter().map(|gpu| gpu.usage()).fold(Usage::default(), |all, one| Usage {
             bytes: all.bytes + one.bytes,
             peak_bytes: all.peak_bytes + one.peak_bytes,
+            cached_bytes: all.cached_bytes + one.cached_bytes,
             buffers_created: all.buffers_created + one.buffers_created,
             compile_time: all.compile_time + one.compile_time,
         })
+    }
+
+    /// Hands freed memory back to the driver.
+    ///
+    /// Allocating is slow, so a GPU that we opened keeps large buffers for the next field or solver of the same
+    /// size. With them it holds at most a quarter more than [`Usage::peak_bytes`]. A borrowed device keeps none.
+    pub fn release_cache(&self) {
+        self.local.iter().for_each(|gpu| lock(&gpu.ledger).release());
     }
 
     /// Blocks until this process's devices are idle.
@@ -290,6 +301,23 @@ impl Gpus {
     pub(crate) fn all_gather_concat<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
         let Some(ranks) = self.ranks() else { return Ok(own) };
         Ok(bytemuck::pod_collect_to_vec(&ranks.all_gather(bytemuck::cast_slice(&own))?.concat()))
+    }
+
+    /// Sends each rank its entry of `messages`, and returns what each has sent to this one.
+    pub(crate) fn all_to_all<T: bytemuck::Pod>(
+        &self,
+        mut messages: Vec<Vec<T>>,
+    ) -> Result<Vec<Vec<T>>> {
+        let Some(ranks) = self.ranks() else { return Ok(messages) };
+        let others = || (0..ranks.count()).filter(|&rank| rank != ranks.rank());
+        others().try_for_each(|rank| ranks.send(rank, bytemuck::cast_slice(&messages[rank])))?;
+        for rank in others() {
+            ranks.receive(rank, &mut |bytes| {
+                messages[rank] = bytemuck::pod_collect_to_vec(bytes);
+                Ok(())
+            })?;
+        }
+        ranks.flush().map(|()| messages)
     }
 
     /// What `decide` gives on rank 0. The others do not call it.

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use crate::gpu::device::discovery::Found;
+use crate::gpu::memory::cache::Ledger;
 use crate::gpu::run::batch::Batch;
 use crate::gpu::run::stamp::Stamp;
 use crate::gpu::{Adapter, Pipeline, Ranks, Shader, Usage};
@@ -43,7 +44,7 @@ pub(crate) struct Gpu {
     pub adapter: Adapter,
     pub borrowed: bool,
     pub(in crate::gpu) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
-    pub(in crate::gpu) usage: Arc<Mutex<Usage>>,
+    pub(in crate::gpu) ledger: Arc<Mutex<Ledger>>,
     pub(in crate::gpu) batch: Mutex<Batch>,
     /// Made for the first submission.
     pub(in crate::gpu) stamp: OnceLock<Stamp>,
@@ -88,7 +89,9 @@ impl Gpu {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let id = OPENED.fetch_add(1, Ordering::Relaxed);
         let limits = device.limits();
-        let (pipelines, usage, batch, dependants, emulates_rightly) = Default::default();
+        // A host's memory is not ours to keep, and a CPU's is quick to allocate.
+        let ledger = Arc::new(Mutex::new(Ledger::new(!borrowed && !adapter.is_software())));
+        let (pipelines, batch, dependants, emulates_rightly) = Default::default();
         Self {
             id,
             device,
@@ -97,7 +100,7 @@ impl Gpu {
             adapter,
             borrowed,
             pipelines,
-            usage,
+            ledger,
             batch,
             stamp: OnceLock::new(),
             dependants,
@@ -111,8 +114,8 @@ impl Gpu {
         (&self.device, &self.queue)
     }
 
-    pub(in crate::gpu) fn usage(&self) -> Usage {
-        *lock(&self.usage)
+    pub fn usage(&self) -> Usage {
+        lock(&self.ledger).usage
     }
 
     /// From here on, a failure of this device aborts `ranks`.

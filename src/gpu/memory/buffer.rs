@@ -1,11 +1,18 @@
 //! Device buffers.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::cache::Ledger;
+use crate::gpu::Gpu;
 use crate::gpu::device::lock;
-use crate::gpu::{Gpu, Usage};
 use crate::{Error, Result};
+
+const BINDABLE: wgpu::BufferUsages = {
+    use wgpu::BufferUsages as U;
+    U::STORAGE.union(U::UNIFORM).union(U::COPY_SRC).union(U::COPY_DST)
+};
 
 /// Device memory, zero when new, or a window on some. Clones share it.
 #[derive(Debug, Clone)]
@@ -18,18 +25,22 @@ pub(crate) struct Buffer {
 struct Counted {
     raw: wgpu::Buffer,
     /// `None` if it is the caller's.
-    usage: Option<Arc<Mutex<Usage>>>,
+    ledger: Option<Arc<Mutex<Ledger>>>,
+    /// Cleared once a caller has seen it, and may have cloned it.
+    is_reusable: AtomicBool,
 }
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        self.usage.iter().for_each(|usage| lock(usage).bytes -= self.raw.size());
+        let is_reusable = *self.is_reusable.get_mut();
+        self.ledger.iter().for_each(|ledger| lock(ledger).free(&self.raw, is_reusable));
     }
 }
 
 impl Buffer {
-    pub(in crate::gpu) fn new(raw: wgpu::Buffer, usage: Option<Arc<Mutex<Usage>>>) -> Self {
-        Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, usage }) }
+    pub(in crate::gpu) fn new(raw: wgpu::Buffer, ledger: Option<Arc<Mutex<Ledger>>>) -> Self {
+        let is_reusable = AtomicBool::new(raw.usage() == BINDABLE);
+        Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, ledger, is_reusable }) }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -45,6 +56,12 @@ impl Buffer {
         &self.whole.raw
     }
 
+    /// The same, to show to a caller.
+    pub fn exposed(&self) -> &wgpu::Buffer {
+        self.whole.is_reusable.store(false, Ordering::Relaxed);
+        self.raw()
+    }
+
     /// Some of its bytes. To be bound, they must start at a multiple of 256.
     pub fn window(&self, bytes: Range<u64>) -> Self {
         assert!(bytes.end <= self.bytes(), "kernels do not check");
@@ -58,10 +75,35 @@ impl Buffer {
 impl Gpu {
     /// A buffer that shaders can bind as storage or as a uniform.
     pub fn buffer(&self, bytes: u64) -> Result<Buffer> {
-        use wgpu::BufferUsages as U;
+        self.buffer_within(bytes, bytes)
+    }
+
+    /// The same, which may be a window on a cached buffer of up to `most_bytes`.
+    pub fn buffer_within(&self, bytes: u64, most_bytes: u64) -> Result<Buffer> {
         // Made now, so that the first submission allocates and compiles nothing.
         self.stamp()?;
-        self.counted(bytes, U::STORAGE | U::UNIFORM | U::COPY_SRC | U::COPY_DST)
+        let cached = lock(&self.ledger).take(bytes..=most_bytes);
+        let Some(raw) = cached else { return self.allocate(bytes) };
+        lock(&self.ledger).usage.buffers_created += 1;
+        let buffer = self.account_for(raw).window(0..bytes);
+        // At once, since a write that follows goes ahead of the next submission.
+        self.submit_with(|recording| {
+            recording.compute([], None);
+            recording.encoder.clear_buffer(buffer.raw(), 0, Some(bytes));
+        })?;
+        Ok(buffer)
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Buffer> {
+        lock(&self.ledger).make_room(bytes, self.adapter.memory_bytes);
+        if self.usage().cached_bytes > 0 {
+            if let Ok(buffer) = self.privately(|| self.counted(bytes, BINDABLE)) {
+                return Ok(buffer);
+            }
+            lock(&self.ledger).release();
+            self.wait(None)?;
+        }
+        self.counted(bytes, BINDABLE)
     }
 
     /// A buffer that holds one struct.
@@ -96,11 +138,12 @@ impl Gpu {
     }
 
     pub(in crate::gpu) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
-        let raw = self.raw_buffer(bytes, usage, false)?;
-        let mut counts = lock(&self.usage);
-        counts.bytes += bytes;
-        counts.peak_bytes = counts.peak_bytes.max(counts.bytes);
-        Ok(Buffer::new(raw, Some(self.usage.clone())))
+        Ok(self.account_for(self.raw_buffer(bytes, usage, false)?))
+    }
+
+    fn account_for(&self, raw: wgpu::Buffer) -> Buffer {
+        lock(&self.ledger).count(raw.size());
+        Buffer::new(raw, Some(self.ledger.clone()))
     }
 
     pub(in crate::gpu) fn raw_buffer(
@@ -109,7 +152,7 @@ impl Gpu {
         usage: wgpu::BufferUsages,
         mapped_at_creation: bool,
     ) -> Result<wgpu::Buffer> {
-        lock(&self.usage).buffers_created += 1;
+        lock(&self.ledger).usage.buffers_created += 1;
         let label = Some("halocline");
         let descriptor = wgpu::BufferDescriptor { label, size, usage, mapped_at_creation };
         self.guarded(|| self.device.create_buffer(&descriptor))

@@ -1,5 +1,6 @@
 //! Buffers on the devices, and the host memory through which they are filled and read.
 
 pub(super) mod buffer;
+pub(super) mod cache;
 pub(super) mod shared;
 pub(super) mod staging;

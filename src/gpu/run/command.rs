@@ -21,6 +21,8 @@ pub(crate) struct Dispatch {
     pub(in crate::gpu) device: u64,
     pub(in crate::gpu) pipeline: wgpu::ComputePipeline,
     pub(in crate::gpu) bindings: wgpu::BindGroup,
+    /// Keeps them out of the cache.
+    pub(in crate::gpu) _buffers: Vec<Buffer>,
     pub(in crate::gpu) groups: [u32; 2],
     pub(in crate::gpu) has_sliding_uniform: bool,
 }

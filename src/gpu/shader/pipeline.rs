@@ -93,7 +93,7 @@ impl Gpu {
         let module = self.stand_in_for(shader).unwrap_or(module);
         let pipeline = Arc::new(self.guarded(|| self.compile(shader, module, slots))?);
         log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
-        lock(&self.usage).compile_time += started.elapsed();
+        lock(&self.ledger).usage.compile_time += started.elapsed();
         lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
         Ok(pipeline)
     }
@@ -158,7 +158,10 @@ impl Gpu {
             layout: &pipeline.layout,
             entries: &entries,
         };
+        let is_bound =
+            |(name, _): &&(&str, _)| pipeline.slots.iter().any(|slot| slot.name == *name);
         Ok(Dispatch {
+            _buffers: buffers.iter().filter(is_bound).map(|&(_, buffer)| buffer.clone()).collect(),
             device: self.id,
             pipeline: pipeline.raw.clone(),
             bindings: self.guarded(|| self.device.create_bind_group(&descriptor))?,
