@@ -133,8 +133,12 @@ pub enum Error {
     /// A solve ended short of its tolerance. The solution holds what was reached.
     #[error(
         "no convergence {}: after {iterations} iterations the true residual's norm is \
-         {residual:.3e}, from {initial_residual:.3e}",
-        if *stalled { "(restarting no longer helps)" } else { "within the iteration limit" }
+         {residual:.3e}, from {initial_residual:.3e}{}",
+        if *stalled { "(restarting no longer helps)" } else { "within the iteration limit" },
+        error_estimate.map(|error| format!(
+            ", and the estimated error is {error:.1e} of the largest value. The algebraic cycle, double \
+             precision or less contrast would help"
+        )).unwrap_or_default()
     )]
     #[non_exhaustive]
     NotConverged {
@@ -146,6 +150,8 @@ pub enum Error {
         initial_residual: f64,
         /// Whether progress stopped before the iteration limit.
         stalled: bool,
+        /// The estimated error, if that was too large while the residual met the rule.
+        error_estimate: Option<f64>,
     },
 
     /// A singular problem has no solution, as more flows into a piece of the grid than leaves it.

@@ -63,8 +63,8 @@ pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
 pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain, SubdomainBuffer};
 pub use self_test::Finding;
 pub use solve::{
-    Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Method, Norm,
-    Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, SolverState,
+    Coefficient, Condition, CustomOperator, Cycle, Diffusion, DiffusionBuilder, FaceMean, Method,
+    Norm, Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, SolverState,
     Status, Stop, Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};

@@ -7,7 +7,10 @@ struct Control {
     residual_period: u32,
     open_least: u32,
     open_most: u32,
-    unused: u32,
+    allowance: u32,
+    excess: f32,
+    pace: f32,
+    unused: vec2<u32>,
     @size(8) scale: Stored,
     @size(8) unscale: Stored,
     @size(8) measure_goal: Stored,
@@ -26,5 +29,5 @@ struct Control {
 
 const RUNNING = 0u;
 const FINISHED = 1u;
-const OPENED = 2u;
+const HANDED_OVER = 2u;
 const EXHAUSTED = 3u;

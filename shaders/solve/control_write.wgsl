@@ -35,6 +35,6 @@ fn update_status() {
     } else if control.iteration >= control.limit {
         control.status = EXHAUSTED;
     } else if opened {
-        control.status = OPENED;
+        control.status = HANDED_OVER;
     }
 }

@@ -6,8 +6,8 @@ use crate::gpu::{Number, Precision, mirrors};
 
 /// The sweeps work only in this state, so iterations queued past the end change nothing.
 pub(super) const RUNNING: u32 = 0;
-/// The opening CG iterations are over. Status 1 is any end but this and the next.
-pub(super) const OPENED: u32 = 2;
+/// An opening is over, or a preconditioner has proved too slow. Status 1 is any end but this and the next.
+pub(super) const HANDED_OVER: u32 = 2;
 /// The iteration limit was reached.
 pub(super) const EXHAUSTED: u32 = 3;
 
@@ -28,7 +28,12 @@ pub(super) struct Control {
     /// An opening ends at `open_most` iterations, or from `open_least` on at `open_goal`.
     pub open_least: u32,
     pub open_most: u32,
-    pub unused: u32,
+    /// Unless it is 0, flexible CG hands over once it is on course for more iterations than this.
+    pub allowance: u32,
+    /// log₂ of r·r over its goal, and the mean change of that in the latest iterations.
+    pub excess: f32,
+    pub pace: f32,
+    pub unused: [u32; 2],
     pub scale: Number,
     pub unscale: Number,
     pub measure_goal: Number,
@@ -50,7 +55,7 @@ pub(super) struct Control {
     pub per_norm: Number,
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
-    open_least, open_most, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
+    open_least, open_most, allowance, excess, pace, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
     beta, step, previous_step, checkpoint, per_norm);
 
 impl Control {

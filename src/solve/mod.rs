@@ -21,7 +21,7 @@ mod tuning;
 pub use operator::{
     Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Operator,
 };
-pub use options::{Method, Opening, SolverOptions};
+pub use options::{Cycle, Method, Opening, SolverOptions};
 pub use precondition::Preconditioner;
 pub use report::{Progress, Report, Status, Switch, Verdict};
 pub use solver::Solver;

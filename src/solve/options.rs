@@ -1,6 +1,6 @@
 //! What a solver is built from.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Preconditioner;
 use crate::tune::Tuner;
@@ -13,7 +13,7 @@ pub enum Method {
     /// Multigrid, or CG for a custom operator. Later releases may choose differently.
     #[default]
     Auto,
-    /// Flexible CG, with a multigrid cycle in f32 as its preconditioner. Its iterations do not grow with
+    /// Flexible CG, with a multigrid [`Cycle`] in f32 as its preconditioner. Its iterations do not grow with
     /// the grid. It needs a [`Diffusion`](crate::Diffusion) operator, and ignores other preconditioners.
     Multigrid,
     /// Conjugate gradients.
@@ -35,6 +35,31 @@ impl std::fmt::Display for Method {
             Self::Chebyshev => "chebyshev",
             Self::Ppcg => "ppcg",
             Self::Jacobi => "jacobi",
+        })
+    }
+}
+
+/// The kind of multigrid cycle.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cycle {
+    /// The geometric cycle, unless the coefficients jump by thousands or it converges slowly. The algebraic one
+    /// then takes over during the solve, and stays until the operator changes.
+    #[default]
+    Auto,
+    /// Cells merge in pairs. It is the faster on smooth problems, and needs little memory.
+    Geometric,
+    /// The levels come from the operator. It takes few iterations however rough the material is.
+    Algebraic,
+}
+
+impl std::fmt::Display for Cycle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Geometric => "geometric",
+            Self::Algebraic => "algebraic",
         })
     }
 }
@@ -81,6 +106,7 @@ impl Opening {
 pub struct SolverOptions {
     pub(super) method: Method,
     pub(super) preconditioner: Preconditioner,
+    pub(super) cycle: Cycle,
     pub(super) inner_steps: Option<u32>,
     pub(super) tuner: Option<Tuner>,
     pub(super) expected_solves: u64,
@@ -95,6 +121,7 @@ impl SolverOptions {
         Self {
             method,
             preconditioner: Preconditioner::None,
+            cycle: Cycle::Auto,
             inner_steps: None,
             tuner: None,
             expected_solves: 10,
@@ -104,6 +131,11 @@ impl SolverOptions {
     /// Sets the preconditioner.
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
         Self { preconditioner, ..self }
+    }
+
+    /// Sets multigrid's cycle. Other methods ignore it.
+    pub fn cycle(self, cycle: Cycle) -> Self {
+        Self { cycle, ..self }
     }
 
     /// Sets PPCG's Chebyshev steps for each iteration, up to 10,000. The default is half the root of the
@@ -126,7 +158,7 @@ impl SolverOptions {
     /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size
     /// of each. Multigrid's levels count as three, which is right for square cells in f64. A singular
     /// operator, or one with values on its sides, takes one more, and Chebyshev and PPCG up to five more in
-    /// emulated doubles.
+    /// emulated doubles. The [algebraic](Cycle::Algebraic) levels depend on the operator, and are not counted.
     pub fn fields(&self) -> usize {
         let levels = if matches!(self.method, Method::Auto | Method::Multigrid) { 3 } else { 0 };
         self.work_fields() + usize::from(self.has_pivots()) + levels

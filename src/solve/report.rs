@@ -1,5 +1,7 @@
 //! What a solve tells its caller.
 
+use super::Cycle;
+
 /// Why a solve counts as converged, once its measure has been formed again from b − A·u.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -34,6 +36,12 @@ pub struct Report {
     pub rhs_norm: f64,
     /// Where Chebyshev or PPCG took over, unless the opening CG iterations finished the solve.
     pub switch: Option<Switch>,
+    /// The multigrid cycle that finished the solve, which is never [`Cycle::Auto`].
+    pub cycle: Option<Cycle>,
+    /// An estimate of max|u − exact| over max|u|, where exact solves the discrete problem. Only multigrid has one.
+    pub error_estimate: Option<f64>,
+    /// Why the geometric cycle ran, if [`Cycle::Auto`] chose the algebraic one and its levels did not fit.
+    pub fallback: Option<String>,
 }
 
 /// The point where Chebyshev or PPCG began.

@@ -7,8 +7,8 @@ use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::{self, Family, Variant};
 use super::{
-    Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
-    SolverState, Status, Stop, method,
+    Cycle, Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report,
+    SolverOptions, SolverState, Status, Stop, method,
 };
 use crate::grid::Field;
 use crate::tune::Tuner;
@@ -16,11 +16,13 @@ use crate::{Error, Result};
 
 /// Solves A·u = b for one operator, as often as it is asked.
 ///
-/// Building it tunes, compiles and allocates; solving does none of these. With the same variants on
+/// Building it tunes, compiles and allocates; solving does none of these, unless [`Cycle::Auto`] turns to the
+/// algebraic cycle. With the same variants on
 /// the same device, the same input gives the same bits.
 #[derive(Debug)]
 pub struct Solver {
     method: Method,
+    is_cycle_named: bool,
     variant: Variant,
     workspace: Workspace,
     algorithm: Box<dyn Algorithm>,
@@ -41,7 +43,8 @@ impl Solver {
     ///
     /// # Errors
     /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator.
-    /// Others come from allocating, as for [`Grid::zeros`](crate::Grid::zeros).
+    /// Others come from allocating, as for [`Grid::zeros`](crate::Grid::zeros). Algebraic levels that do not fit
+    /// are an error only if that cycle was named.
     pub fn new(operator: &impl AsRef<Operator>, options: &SolverOptions) -> Result<Self> {
         Self::with_padding(operator.as_ref(), options, None)
     }
@@ -59,7 +62,8 @@ impl Solver {
         }
         let grid = operator.grid();
         let method = method_for(operator, options)?;
-        let options = &SolverOptions { method, ..options.clone() };
+        let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
+        let options = &SolverOptions { method, tuner: Some(tuner.clone()), ..options.clone() };
         let single_fields =
             if SingleSystem::serves(operator, method) { SingleSystem::FIELDS } else { 0 };
         grid.check_room(options.fields() + single_fields + Diffusion::planes_on(grid), 1)?;
@@ -71,7 +75,6 @@ impl Solver {
             Method::Chebyshev | Method::Ppcg => Family::Chebyshev,
             Method::Auto | Method::Multigrid => Family::Multigrid,
         };
-        let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
         let tuned = single.as_ref().map_or(&system, |single| &single.system);
         let variant = tuning::choose(&tuner, tuned, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
@@ -86,15 +89,23 @@ impl Solver {
     ) -> Result<Self> {
         let workspace = Workspace::new(system)?;
         let algorithm = method::new(&workspace, single, options, variant)?;
-        Ok(Self { method: options.method, variant, workspace, algorithm, driver: None })
+        let (method, is_cycle_named) = (options.method, options.cycle != Cycle::Auto);
+        let mut solver =
+            Self { method, is_cycle_named, variant, workspace, algorithm, driver: None };
+        if solver.cycle() == Some(Cycle::Algebraic) {
+            solver.prepare()?;
+        }
+        Ok(solver)
     }
 
     /// Solves for `operator` from here on, and gives up any solve that is under way. This is far cheaper
-    /// than a new solver: multigrid forms its levels again on the device, and keeps their sizes.
+    /// than a new solver: multigrid chooses its cycle afresh, and forms its levels again on the device. It keeps
+    /// algebraic levels while all weights have changed by much the same factor. Otherwise it forms them in the next
+    /// solve or, if that cycle was named, here.
     ///
     /// # Errors
     /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
-    /// with a uniform shift or the same WGSL if that had one. Or a failure of the device.
+    /// with a uniform shift or the same WGSL if that had one. Others are as for [`Solver::new`].
     pub fn set_operator(&mut self, operator: &impl AsRef<Operator>) -> Result<()> {
         let (work, operator) = (&mut self.workspace, operator.as_ref());
         operator.grid().check_owns(&work.residual, "the solver")?;
@@ -107,7 +118,33 @@ impl Solver {
         }
         self.driver = None;
         work.set_operator(operator)?;
-        self.algorithm.set_operator(&work.system)
+        self.algorithm.set_operator(&work.system)?;
+        if self.is_cycle_named && self.cycle() == Some(Cycle::Algebraic) {
+            self.prepare()?;
+        }
+        Ok(())
+    }
+
+    /// Forms multigrid's levels now, which would otherwise be left to the next solve, and gives up any solve that
+    /// is under way. It blocks until they are queued.
+    ///
+    /// # Errors
+    /// As [`Solver::new`].
+    pub fn prepare(&mut self) -> Result<()> {
+        (self.driver, self.workspace.is_blocking) = (None, true);
+        self.workspace.stream.fit_into(None);
+        while !self.workspace.prepare(&mut *self.algorithm)? {}
+        Ok(())
+    }
+
+    /// The wall time that this solver has spent on forming multigrid's levels, within solves or not.
+    pub fn level_time(&self) -> Duration {
+        self.workspace.preparing
+    }
+
+    /// The multigrid cycle that the next iteration will use, which is never [`Cycle::Auto`].
+    pub fn cycle(&self) -> Option<Cycle> {
+        self.state().cycle
     }
 
     /// The method in use, which is never [`Method::Auto`].
@@ -138,8 +175,10 @@ impl Solver {
     /// field of another grid, a bad tolerance or a source in a void cell; or a failure of the device.
     pub fn solve(&mut self, rhs: &Field, solution: &mut Field, stop: Stop) -> Result<Report> {
         self.start(rhs, solution, stop)?;
+        self.workspace.stream.fit_into(None);
+        self.workspace.is_blocking = true;
         loop {
-            if let Status::Converged(report) = self.advance()? {
+            if let Status::Converged(report) = self.advance_once()? {
                 return Ok(report);
             }
         }
@@ -176,6 +215,7 @@ impl Solver {
     /// As [`Solver::solve`], or [`Error::Invalid`] if no solve is under way. An error ends the solve.
     pub fn advance(&mut self) -> Result<Status> {
         self.workspace.stream.fit_into(None);
+        self.workspace.is_blocking = false;
         self.advance_once()
     }
 
@@ -206,6 +246,7 @@ impl Solver {
     pub fn advance_for(&mut self, budget: Duration) -> Result<Status> {
         let started = Instant::now();
         self.workspace.stream.fit_into(Some(budget));
+        self.workspace.is_blocking = false;
         loop {
             let before = started.elapsed();
             let status = self.advance_once()?;
@@ -239,7 +280,7 @@ impl Solver {
     pub fn state(&self) -> SolverState {
         let Workspace { system, scale, .. } = &self.workspace;
         let setting = format!("{} {:?} {}", self.method, system.preconditioner, system.precision());
-        let mut state = SolverState { setting, scale: *scale, lower_bound: None };
+        let mut state = SolverState { setting, scale: *scale, lower_bound: None, cycle: None };
         self.algorithm.save(&mut state);
         state
     }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Cycle;
+
 /// What earlier solves have left that changes the bits of the next. Store it in a checkpoint, and a resumed
 /// run repeats an unbroken one. See [`Solver::state`](crate::Solver::state).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -12,4 +14,7 @@ pub struct SolverState {
     pub(super) scale: f64,
     /// Of the eigenvalues.
     pub(super) lower_bound: Option<f64>,
+    /// The multigrid cycle that has been chosen.
+    #[serde(default)]
+    pub(super) cycle: Option<Cycle>,
 }

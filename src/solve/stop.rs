@@ -23,7 +23,8 @@ enum Baseline {
 
 /// When a solve is done: a measure of the error, a tolerance, and what that is relative to.
 ///
-/// Whatever the rule, the true residual has the last word; see [`Verdict`](crate::Verdict).
+/// Whatever the rule, the true residual has the last word; see [`Verdict`](crate::Verdict). Multigrid also goes on
+/// until its [estimate of the error](crate::Report::error_estimate) is within 10 times the tolerance over ‖b‖₂.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
 pub struct Stop {
@@ -31,6 +32,7 @@ pub struct Stop {
     baseline: Baseline,
     pub(super) norm: Norm,
     pub(super) max_iterations: u32,
+    pub(super) checks_error: bool,
     /// A period, and a bound on ‖r‖₂ that also ends Jacobi or CG at multiples of it.
     pub(super) periodic: Option<(u32, f64)>,
 }
@@ -52,7 +54,14 @@ impl Stop {
     }
 
     fn new(tolerance: f64, baseline: Baseline) -> Self {
-        Self { tolerance, baseline, norm: Norm::default(), max_iterations: 100_000, periodic: None }
+        Self {
+            tolerance,
+            baseline,
+            norm: Norm::default(),
+            max_iterations: 100_000,
+            checks_error: true,
+            periodic: None,
+        }
     }
 
     /// Sets the measure that the tolerance bounds. The baseline is a 2-norm in any case.
@@ -64,6 +73,11 @@ impl Stop {
     /// not count.
     pub fn max_iterations(self, max_iterations: u32) -> Self {
         Self { max_iterations, ..self }
+    }
+
+    /// Stops by the residual alone, as TeaLeaf does. The error is still estimated, and may be large.
+    pub fn whatever_the_error(self) -> Self {
+        Self { checks_error: false, ..self }
     }
 
     /// With [`Norm::Method`], also stops if ‖r‖₂ ≤ `bound` at a multiple of `period` iterations, as

@@ -34,7 +34,7 @@ impl Settings {
             }
             (Dialect::Cpp, _) => Stop::absolute(root),
         };
-        stop.max_iterations(self.max_iterations)
+        stop.max_iterations(self.max_iterations).whatever_the_error()
     }
 
     /// The CG iterations before `method` takes over, given whether it has done so in an earlier step.

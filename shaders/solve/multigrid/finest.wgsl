@@ -1,23 +1,12 @@
 #import common/sweep
 #import solve/control_read
-#import solve/multigrid/patch
+#import solve/multigrid/rounding
 #expects AXES, PERIODIC, SHIFT_FIELD, THREADS
 
 // Carries the operator's weights, or a residual, from the grid's fields to the finest level.
 
-@group(0) @binding(2) var<uniform> finest: Patch;
-@group(0) @binding(3) var<storage, read> weights: array<Stored>;
 @group(0) @binding(8) var<storage, read> input: array<Stored>;
 @group(0) @binding(9) var<storage, read_write> output: array<f32>;
-
-// Sums of these, and their reciprocals, stay in range on every level.
-const LARGEST_WEIGHT = 1e24;
-
-fn scaled_weight(i: i32) -> f32 {
-    let weight = widen(weights[i]);
-    let scaled = clamp(single(mul(weight, widen(scales.weight))), 1.0 / LARGEST_WEIGHT, LARGEST_WEIGHT);
-    return select(0.0, scaled, is_positive(weight));
-}
 
 @compute @workgroup_size(THREADS)
 fn take_weights(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {

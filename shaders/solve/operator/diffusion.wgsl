@@ -128,6 +128,20 @@ fn apply_magnitudes(row: Row, u: Star) -> Real {
     return mul_add(row.north, magnitude(u.north), sum);
 }
 
+// A jump of 4,000 in k makes two faces differ by this much.
+const JUMP = 2000.0;
+
+fn is_jump(a: Real, b: Real, shift: Real) -> bool {
+    let weak = choose(a, b, at_most(b, a));
+    return is_positive(weak) && !at_most(larger(a, b), mul_add(real(JUMP), weak, shift));
+}
+
+// Whether two opposite faces differ by more than coarse cells can stand for. A wall is no jump.
+fn has_jump(row: Row) -> bool {
+    let shift = shift_of(row);
+    return is_jump(row.west, row.east, shift) || is_jump(row.south, row.north, shift) || is_jump(row.down, row.up, shift);
+}
+
 // Only a user's stencil can.
 fn has_overreached() -> bool {
     return false;

@@ -1,18 +1,27 @@
 #import common/publish
 #import solve/operator/sides
-#expects AXES, GIVEN, HARMONIC, RESISTIVITY, THREADS
+#expects AXES, GIVEN, HARMONIC, ISOTROPIC, RESISTIVITY, THREADS
 
-// Face weights from the cells' conductivities or, if GIVEN, from a plane of those of their low faces for
-// each axis. It notes a bad conductivity, a closed face between cells, and an open Dirichlet face.
+// Face weights from the conductivities in `material`. It has one plane if ISOTROPIC, or else one for each axis.
+// GIVEN has a bit for each axis whose plane is of the cells' low faces, and RESISTIVITY for each that holds 1/k.
+// It notes a bad conductivity, a closed face between cells, and an open Dirichlet face.
 
 @group(0) @binding(3) var<storage, read_write> weights: array<Stored>;
 @group(0) @binding(8) var<storage, read> material: array<Stored>;
 
-fn conductivity(i: i32) -> Real {
-    if RESISTIVITY {
-        return div(real(1.0), widen(material[i]));
+fn has_bit(mask: u32, axis: i32) -> bool {
+    return ((mask >> u32(axis)) & 1u) != 0u;
+}
+
+fn material_at(i: i32, axis: i32) -> Real {
+    return widen(material[i + select(axis * tiles.plane, 0, ISOTROPIC)]);
+}
+
+fn conductivity(i: i32, axis: i32) -> Real {
+    if has_bit(RESISTIVITY, axis) {
+        return div(real(1.0), material_at(i, axis));
     }
-    return widen(material[i]);
+    return material_at(i, axis);
 }
 
 fn mean(a: Real, b: Real) -> Real {
@@ -26,17 +35,17 @@ fn mean(a: Real, b: Real) -> Real {
 
 fn inner_weight(i: i32, axis: i32, end: i32) -> Real {
     let per_square = widen(axes[axis].per_square);
-    if GIVEN {
+    if has_bit(GIVEN, axis) {
         return mul(per_square, widen(material[face_index(i, axis, end)]));
     }
     let above = i + end * stride_along(axis);
-    return mul(per_square, mean(conductivity(above - stride_along(axis)), conductivity(above)));
+    return mul(per_square, mean(conductivity(above - stride_along(axis), axis), conductivity(above, axis)));
 }
 
 fn outer_weight(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Real {
     let side = axes[axis].ends[end];
-    var k = conductivity(i + select(0, axis * tiles.plane, GIVEN));
-    if GIVEN && end == 1 {
+    var k = conductivity(i, axis);
+    if has_bit(GIVEN, axis) && end == 1 {
         k = widen(side_values[side.conductivities + place_on_side(cell, axis)]);
     }
     if side.kind == DIRICHLET {
@@ -58,12 +67,14 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
-        let here = conductivity(i);
-        if !is_finite(widen(material[i])) || !is_finite(here) || is_positive(neg(here)) {
-            seen[0] = real(1.0);
-        }
         let is_last = vec3(walk.x, y, walk.z) + 1 == vec3(tiles.extent, tiles.slices);
         for (var axis = 0; axis < AXES; axis++) { // unrolled
+            if axis == 0 || !ISOTROPIC {
+                let here = conductivity(i, axis);
+                if !is_finite(material_at(i, axis)) || !is_finite(here) || is_positive(neg(here)) {
+                    seen[0] = real(1.0);
+                }
+            }
             // A high face is the next cell's low one, if there is a next.
             for (var end = 0; end <= i32(is_last[axis]); end++) {
                 var weight = Real();

@@ -11,6 +11,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let walk = walk_of(tile, thread);
     let one = real(1.0);
     var most = Sums();
+    var fault = 0.0;
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let row = load_row(i);
@@ -22,17 +23,21 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             most[2] = larger(most[2], div(one, centre));
         }
         most[3] = larger(most[3], shift_of(row));
-        if !is_positive(shift_of(row)) {
+        if is_positive(shift_of(row)) {
+            most[5] = larger(most[5], div(one, shift_of(row)));
+        } else {
             most[4] = one;
         }
-        if !is_finite(bound) || is_positive(neg(shift_of(row))) {
-            most[5] = one;
-        }
-        if is_positive(bound) && !is_positive(centre) {
+        if has_jump(row) {
             most[6] = one;
+        }
+        if !is_finite(bound) || is_positive(neg(shift_of(row))) {
+            fault = 2.0;
+        } else if is_positive(bound) && !is_positive(centre) {
+            fault = max(fault, 1.0);
         }
         i += tiles.pitch;
     }
-    most[7] = real(f32(has_overreached()));
+    most[7] = real(select(fault, 3.0, has_overreached()));
     publish(tile, thread, most);
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use halocline::{Effort, Method, Precision, Tuner};
+use halocline::{Cycle, Effort, Method, Precision, Tuner};
 
 use crate::devices::Choice;
 use crate::failure::Failure;
@@ -58,6 +58,9 @@ pub struct Run {
     /// Use this solver in place of the deck's
     #[arg(long, ignore_case = true)]
     pub solver: Option<SolverName>,
+    /// Multigrid's cycle; `auto` turns to the algebraic one for rough materials
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub cycle: CycleName,
     /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
     #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
@@ -76,7 +79,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Solve {
-    /// Holds `rhs` (f), and optionally `k`, `shift` (s), `spacing` (x first) and `guess`
+    /// Holds `rhs` (f), and optionally `k`, `kx` or `face_kx` and so on, `shift` (s), `spacing` (x first) and `guess`
     #[arg(value_name = "PROBLEM.npz")]
     pub problem: PathBuf,
     /// SIDE is x, y, z, x-low, x-high and so on, or all; KIND is neumann[:FLUX], dirichlet[:VALUE] or periodic; a later one overrides [default: all=neumann]
@@ -90,6 +93,9 @@ pub struct Solve {
     pub save: Vec<Target>,
     #[arg(long, default_value = "auto", ignore_case = true)]
     pub solver: SolverName,
+    /// Multigrid's cycle; `auto` turns to the algebraic one for rough materials
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub cycle: CycleName,
     /// Cut the grid into this many parts, x first, and deal them over the devices [default: as few as will do]
     #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
@@ -134,7 +140,7 @@ pub struct Adapters {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The kernels to time [default: all]
+    /// The kernels to time [default: all but `solve`; with --problem, that alone]
     #[arg(value_name = "KERNEL", ignore_case = true)]
     pub kernels: Vec<KernelName>,
     /// The fastest axis first: x by y (by z), or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
@@ -143,6 +149,15 @@ pub struct Bench {
     /// Cut grids into this many parts, x first [default: as few as will do; for `halo` on one device, 2 along each axis]; for `permute`, P by Q pencils
     #[arg(long, value_name = "PxQ[xR]", value_parser = counts)]
     pub subdomains: Option<Counts>,
+    /// Multigrid's cycle; `auto` turns to the algebraic one for rough materials
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub cycle: CycleName,
+    /// The problem of `solve`, as for `halocline solve`
+    #[arg(long, value_name = "FILE", conflicts_with = "size")]
+    pub problem: Option<PathBuf>,
+    /// A side of that problem, as for `halocline solve`
+    #[arg(long = "boundary", value_name = "SIDE=KIND", requires = "problem")]
+    pub boundaries: Vec<BoundaryRule>,
     /// The layers of ghost cells [default: the solvers' own choice; for `halo`, 2]
     #[arg(long, value_name = "LAYERS")]
     pub halo_depth: Option<NonZeroUsize>,
@@ -156,7 +171,7 @@ pub struct Bench {
 #[derive(Args)]
 pub struct Tune {
     /// Tune the solver of this deck, and not the kernels of `bench`
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["kernels", "size", "halo_depth", "element_bytes"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kernels", "size", "problem", "halo_depth", "element_bytes"])]
     pub deck: Option<PathBuf>,
     /// Use this solver in place of the deck's
     #[arg(long, ignore_case = true, requires = "deck")]
@@ -219,6 +234,14 @@ pub enum KernelName {
     Halo,
     Permute,
     ShallowWater,
+    Solve,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CycleName {
+    Auto,
+    Geometric,
+    Algebraic,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -244,6 +267,16 @@ impl From<SolverName> for Method {
             SolverName::Chebyshev => Self::Chebyshev,
             SolverName::Ppcg => Self::Ppcg,
             SolverName::Jacobi => Self::Jacobi,
+        }
+    }
+}
+
+impl From<CycleName> for Cycle {
+    fn from(name: CycleName) -> Self {
+        match name {
+            CycleName::Auto => Self::Auto,
+            CycleName::Geometric => Self::Geometric,
+            CycleName::Algebraic => Self::Algebraic,
         }
     }
 }

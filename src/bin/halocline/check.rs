@@ -1,6 +1,6 @@
 //! `halocline adapters --check`.
 
-use halocline::{Effort, Gpus, Grid, Method, Precision, Tuner};
+use halocline::{Cycle, Effort, Gpus, Grid, Method, Precision, Tuner};
 use serde_json::{Value, json};
 
 use crate::bench::halo::Halos;
@@ -74,7 +74,12 @@ fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<(String, Option<String>)
         halos.is_filled()
     };
     let solve = || {
-        let mut problem = Problem::new(&grid()?, precision, Method::Ppcg, Tuner::new(Effort::Off))?;
+        let mut problem = Problem::new(
+            &grid()?,
+            precision,
+            (Method::Ppcg, Cycle::Auto),
+            Tuner::new(Effort::Off),
+        )?;
         problem.solve()?;
         problem.is_solved()
     };

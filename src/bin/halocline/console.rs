@@ -52,6 +52,15 @@ impl Console {
         self.warnings.push(warning.to_owned());
     }
 
+    /// Says once that the algebraic levels did not fit.
+    pub fn warn_of_fallback(&mut self, reason: &str) {
+        let warning =
+            format!("multigrid goes on with the geometric cycle, which may be slow: {reason}");
+        if !self.warnings.contains(&warning) {
+            self.warn(&warning);
+        }
+    }
+
     pub fn start_progress(&mut self) {
         if !self.speaks {
             return;

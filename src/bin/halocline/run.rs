@@ -9,7 +9,7 @@ use halocline::tealeaf::{Deck, Profile, RunOptions, Simulation, Step, Summary, T
 use halocline::{Error, Tuner};
 use serde_json::json;
 
-use crate::arguments::{self, Counts, Device, SolverName};
+use crate::arguments::{self, Counts, CycleName, Device, SolverName};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::{Dumps, Image};
@@ -32,8 +32,12 @@ pub fn run(
     let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let options =
-        options(&deck, (arguments.solver, &arguments.subdomains), &arguments.device, tuner);
+    let options = options(
+        &deck,
+        (arguments.solver, arguments.cycle, &arguments.subdomains),
+        &arguments.device,
+        tuner,
+    );
     let simulation = match &arguments.resume {
         Some(path) => Simulation::resume(&gpus, &deck, &options, path)?,
         None => Simulation::new(&gpus, &deck, &options)?,
@@ -89,11 +93,12 @@ fn check_files(arguments: &arguments::Run) -> Result<(), Failure> {
 
 pub fn options(
     deck: &Deck,
-    (solver, subdomains): (Option<SolverName>, &Option<Counts>),
+    (solver, cycle, subdomains): (Option<SolverName>, CycleName, &Option<Counts>),
     device: &Device,
     tuner: Tuner,
 ) -> RunOptions {
-    let mut options = RunOptions::default().precision(device.precision()).tuner(tuner);
+    let mut options =
+        RunOptions::default().cycle(cycle.into()).precision(device.precision()).tuner(tuner);
     if let Some(solver) = solver {
         options = options.method(solver.into());
     }
@@ -217,6 +222,7 @@ impl<'a> Run<'a> {
             }
             let step = self.take_step(console)?;
             console.remark(&self.record(|log, simulation| log.step(simulation, &step))?);
+            step.report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
             self.iterations.push(step.report.iterations);
             self.inner_iterations.push(step.report.inner_iterations);
             if step.number % self.arguments.checkpoint_every == 0 && !self.simulation.is_finished()
@@ -353,6 +359,8 @@ impl<'a> Run<'a> {
             "time": self.simulation.time(),
             "iterations": self.iterations,
             "inner_iterations": self.inner_iterations,
+        "cycle": self.simulation.solver().cycle(),
+        "error_estimate": self.last_step.as_ref().and_then(|step| step.report.error_estimate),
             "true_residual": self.last_step.as_ref().map(Step::true_residual),
         }));
         let noted = failure

@@ -67,7 +67,12 @@ fn tune(
         return bench::measure_all(&rig, console, &mut Vec::new());
     };
     let deck = run::open_deck(path, ranks, console)?;
-    let options = run::options(&deck, (arguments.solver, &bench.subdomains), &bench.device, tuner);
+    let options = run::options(
+        &deck,
+        (arguments.solver, bench.cycle, &bench.subdomains),
+        &bench.device,
+        tuner,
+    );
     Ok(Simulation::new(gpus, &deck, &options).map(drop)?)
 }
 

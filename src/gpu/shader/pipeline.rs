@@ -80,6 +80,10 @@ impl Gpus {
 }
 
 impl Gpu {
+    pub fn has_compiled(&self, shader: &Shader) -> bool {
+        lock(&self.pipelines).contains_key(&shader.on(&self.adapter))
+    }
+
     pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
         let shader = &shader.on(&self.adapter);
         if let Some(pipeline) = lock(&self.pipelines).get(shader) {

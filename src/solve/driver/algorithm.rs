@@ -11,6 +11,11 @@ use crate::solve::{Opening, Report, SolverState};
 /// An iterative method, with its own kernels and vectors. It works in stages: each starts from the true
 /// residual, and ends with an update of u.
 pub(in crate::solve) trait Algorithm: Debug + Send {
+    /// Does what must precede a stage, with work of about the cost `budget`. Tells whether that is done.
+    fn prepare(&mut self, _system: &System, _budget: u64) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Starts a stage.
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()>;
 
@@ -21,6 +26,19 @@ pub(in crate::solve) trait Algorithm: Debug + Send {
     fn interrupt(&mut self, system: &System) -> Result<()> {
         system.exhaust()
     }
+
+    /// The error that goes with the true residual. A mere bound will do if it is no more than `enough`.
+    fn estimate(&mut self, _stage: &mut Stage<'_>, _enough: f64) -> Result<Option<Estimate>> {
+        Ok(None)
+    }
+
+    /// Turns to a stronger preconditioner for the next stage, if it has one.
+    fn escalate(&mut self) -> bool {
+        false
+    }
+
+    /// Adds what only the method knows.
+    fn describe(&self, _report: &mut Report) {}
 
     /// Follows the system to a new operator of the same shape.
     fn set_operator(&mut self, _system: &System) -> Result<()> {
@@ -46,6 +64,14 @@ pub(in crate::solve) struct Stage<'a> {
     pub opening: Option<Opening>,
     /// Its `iterations` are those of earlier stages.
     pub report: &'a mut Report,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct Estimate {
+    /// max|u − exact| over max|u|.
+    pub error: f64,
+    /// If not, it may miss part of the error, which only a far smaller residual brings out.
+    pub is_trusted: bool,
 }
 
 /// How far a stage has come.

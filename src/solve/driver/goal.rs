@@ -10,6 +10,16 @@ use crate::solve::{Norm, Stop, Verdict};
 const TOLERANCES: f64 = 10.0;
 /// ...or this many rounding floors.
 const FLOORS: f64 = 100.0;
+/// The estimated error may be this many times the tolerance over ‖b‖₂...
+const WANTED_ERROR: f64 = 10.0;
+/// ...or this many roundings, below which it says nothing.
+const LEAST_ERROR: f64 = 16.0;
+/// A solve that can do no better may be wrong by this many times the tolerance over ‖b‖₂, or by a floor: in
+/// doubles, and in single precision.
+const TOLERABLE_ERROR: f64 = 100.0;
+const ERROR_FLOORS: (f64, f64) = (1e-8, 1e-3);
+/// The error may be this many times its estimate.
+const UNDERESTIMATE: f64 = 3.0;
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Goal {
@@ -21,6 +31,8 @@ pub(in crate::solve) struct Goal {
     pub initial: Norms,
     /// What the rule's measure must reach.
     tolerance: f64,
+    /// What the next stage iterates to in its place, once only the error is too large.
+    refined: Option<f64>,
     is_singular: bool,
     /// Only the user vouches for it.
     is_custom: bool,
@@ -31,7 +43,7 @@ impl Goal {
         let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
         let tolerance = stop.bound(initial.value(Metric::Residual), initial.rhs_norm());
         let is_custom = system.operator.diffusion().is_none();
-        Self { stop, precision, scale, initial, tolerance, is_singular, is_custom }
+        Self { stop, precision, scale, initial, tolerance, refined: None, is_singular, is_custom }
     }
 
     /// The metric that the rule reads, while a method with this metric of its own is at work.
@@ -40,6 +52,14 @@ impl Goal {
             Norm::Residual => Metric::Residual,
             Norm::Method => own,
         }
+    }
+
+    pub fn refined(self, refined: Option<f64>) -> Self {
+        Self { refined, ..self }
+    }
+
+    pub fn is_refined(&self) -> bool {
+        self.refined.is_some()
     }
 
     pub fn is_met_by_first_guess(&self) -> bool {
@@ -60,10 +80,33 @@ impl Goal {
 
     /// What a stage that starts from `latest` iterates to. Rounding leaves a little of the residual in a
     /// singular matrix's null space, and a recurrence that gets down to that diverges.
-    fn for_stage(&self, metric: Metric, latest: &Norms) -> f64 {
-        let safe =
-            latest.floor(metric).max(self.precision.epsilon().powf(0.75) * latest.value(metric));
-        self.for_recurrence(metric).max(if self.is_singular { safe } else { 0.0 })
+    pub fn for_stage(&self, metric: Metric, latest: &Norms) -> f64 {
+        let resolved = self.precision.epsilon().powf(0.75) * latest.value(metric);
+        match self.refined {
+            // The driver has taken that little out.
+            Some(refined) => refined.max(resolved),
+            None if self.is_singular => {
+                self.for_recurrence(metric).max(resolved).max(latest.floor(metric))
+            }
+            None => self.for_recurrence(metric),
+        }
+    }
+
+    /// The estimated error that only rounding causes.
+    pub fn least_error(&self) -> f64 {
+        LEAST_ERROR * self.precision.epsilon()
+    }
+
+    /// The estimated error that ends a solve.
+    pub fn wanted_error(&self) -> f64 {
+        (WANTED_ERROR * self.tolerance / self.initial.rhs_norm()).max(self.least_error())
+    }
+
+    /// The estimated error with which a solve that can do no better still succeeds.
+    pub fn tolerable_error(&self) -> f64 {
+        let floor =
+            if self.precision == Precision::Single { ERROR_FLOORS.1 } else { ERROR_FLOORS.0 };
+        (TOLERABLE_ERROR * self.tolerance / self.initial.rhs_norm()).max(floor) / UNDERESTIMATE
     }
 
     /// What Chebyshev iterates to, given the latest norms of u. It ends a little under the floor:

@@ -1,7 +1,7 @@
 //! One solve, as a state machine.
 //!
 //! A solve is a series of a method's stages. After each, the driver forms the true residual, and decides by
-//! it whether another follows.
+//! it and by the method's estimate of the error whether another follows.
 
 mod algorithm;
 mod goal;
@@ -10,7 +10,7 @@ mod means;
 mod residual;
 mod workspace;
 
-pub(super) use algorithm::{Algorithm, DriftBound, End, Reason, Stage, Step};
+pub(super) use algorithm::{Algorithm, DriftBound, End, Estimate, Reason, Stage, Step};
 pub(super) use goal::Goal;
 pub(super) use residual::{CorrectionCheck, Metric, Norms, Problem};
 pub(super) use workspace::Workspace;
@@ -20,8 +20,11 @@ use super::{Progress, Report, Status, Stop, Verdict};
 use crate::gpu::Command;
 use crate::{Error, Result};
 
-/// A restart has helped if it leaves less than this share of the true residual.
+/// A restart has helped if it leaves less than this share of the true residual, or of the estimated error.
 const HELPED: f64 = 0.5;
+/// A stage that is to reduce the error aims this much lower with the residual: usually, and after one such
+/// stage has not helped.
+const MARGINS: [f64; 2] = [0.3, 1e-4];
 
 #[derive(Debug)]
 pub(super) struct Driver {
@@ -35,7 +38,11 @@ pub(super) struct Driver {
     norms: Norms,
     /// The smallest true measure that has been judged too large.
     best_rejected: f64,
+    /// The same for the estimated error, and the stages since then.
+    best_error: f64,
+    vain_stages: usize,
     stages: u32,
+    is_in_stage: bool,
     pub progress: Progress,
 }
 
@@ -48,24 +55,37 @@ enum Next {
 
 impl Driver {
     pub fn new(problem: Problem, stop: Stop) -> Self {
-        let (report, goal, norms, stages, progress) = Default::default();
-        Self { problem, stop, report, goal, norms, best_rejected: f64::INFINITY, stages, progress }
+        Self {
+            problem,
+            stop,
+            report: Report::default(),
+            goal: None,
+            norms: Norms::default(),
+            best_rejected: f64::INFINITY,
+            best_error: f64::INFINITY,
+            vain_stages: 0,
+            stages: 0,
+            is_in_stage: false,
+            progress: Progress::default(),
+        }
     }
 
     pub fn advance(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Status> {
         let next = match self.goal {
             None => self.begin(work, method)?,
-            Some(goal) => self.iterate(work, method, &goal)?,
+            Some(goal) if self.is_in_stage => self.iterate(work, method, &goal)?,
+            Some(goal) => self.start_stage(work, method, &goal)?,
         };
-        Ok(match next {
-            Next::Running => Status::Running(self.progress),
-            Next::Converged => Status::Converged(self.report.clone()),
-        })
+        if next == Next::Running {
+            return Ok(Status::Running(self.progress));
+        }
+        method.describe(&mut self.report);
+        Ok(Status::Converged(self.report.clone()))
     }
 
     /// Ends as at the iteration limit, which brings u up to date.
     pub fn cancel(mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<()> {
-        if self.goal.is_none() {
+        if !self.is_in_stage {
             return Ok(());
         }
         self.stop.max_iterations = 0;
@@ -80,6 +100,9 @@ impl Driver {
     }
 
     fn begin(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Next> {
+        if !work.prepare(method)? {
+            return Ok(Next::Running);
+        }
         if let Some(load) = &mut work.load {
             self.problem.rhs = load.form(&work.system.operator, &self.problem.rhs)?;
         }
@@ -94,7 +117,7 @@ impl Driver {
         self.report.rhs_norm = self.norms.rhs_norm();
         let goal = *self.goal.insert(Goal::new(self.stop, &work.system, work.scale, self.norms));
         if goal.is_met_by_first_guess() {
-            return Ok(Next::Converged);
+            return self.judge_error(work, method, &goal);
         }
         self.start_stage(work, method, &goal)
     }
@@ -154,9 +177,12 @@ impl Driver {
         goal: &Goal,
     ) -> Result<Next> {
         if self.report.iterations >= self.stop.max_iterations {
-            return self.give_up(goal);
+            return self.give_up(work, method, goal);
         }
-        method.start(&mut self.stage(work, goal))?;
+        if work.prepare(method)? {
+            method.start(&mut self.stage(work, goal))?;
+            self.is_in_stage = true;
+        }
         Ok(Next::Running)
     }
 
@@ -173,10 +199,10 @@ impl Driver {
         let Some(End { reason, update, bound }) = end else { return Ok(Next::Running) };
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
-        self.stages += 1;
+        (self.stages, self.is_in_stage) = (self.stages + 1, false);
         self.form_residual(work, &update)?;
         match reason {
-            Reason::Exhausted => self.give_up(goal),
+            Reason::Exhausted => self.give_up(work, method, goal),
             Reason::HandedOver => self.start_stage(work, method, goal),
             Reason::Finished => {
                 let bounded = |it: DriftBound| it.recurrence + it.factor * self.norms.drift();
@@ -196,24 +222,83 @@ impl Driver {
     ) -> Result<Next> {
         if let Some(verdict) = goal.verdict(&self.norms, metric, measure) {
             self.report.verdict = verdict;
-            return Ok(Next::Converged);
+            return self.judge_error(work, method, goal);
         }
-        if measure >= HELPED * self.best_rejected {
+        if measure >= HELPED * self.best_rejected && !method.escalate() {
             return Err(self.failure(true));
         }
         self.best_rejected = measure;
+        self.restart(work, method, goal.refined(None))
+    }
+
+    /// Accepts a solution whose residual will do by its estimated error, or restarts while that helps.
+    fn judge_error(
+        &mut self,
+        work: &mut Workspace,
+        method: &mut dyn Algorithm,
+        goal: &Goal,
+    ) -> Result<Next> {
+        let checks = self.stop.checks_error;
+        let enough = if checks { goal.wanted_error() } else { goal.tolerable_error() };
+        let estimate = method.estimate(&mut self.stage(work, goal), enough)?;
+        let Some(Estimate { error, is_trusted }) = estimate else { return Ok(Next::Converged) };
+        self.report.error_estimate = Some(error);
+        let wanted = if is_trusted { enough } else { goal.least_error() };
+        if !checks || error <= wanted {
+            return Ok(Next::Converged);
+        }
+
+        let has_helped = error < HELPED * self.best_error;
+        self.vain_stages = if has_helped { 0 } else { self.vain_stages + 1 };
+        self.best_error = self.best_error.min(error);
+        let is_tolerable = error <= goal.tolerable_error();
+        let has_iterations = self.report.iterations < self.stop.max_iterations;
+        if is_tolerable && !(has_helped && has_iterations) {
+            self.report.verdict =
+                if error <= enough { self.report.verdict } else { Verdict::RoundingFloor };
+            return Ok(Next::Converged);
+        }
+        if !has_helped && method.escalate() {
+            (self.best_error, self.vain_stages) = (f64::INFINITY, 0);
+        }
+        let Some(margin) = MARGINS.get(self.vain_stages).filter(|_| has_iterations) else {
+            return Err(self.failure(has_iterations));
+        };
+        if let Some(load) = &mut work.load {
+            load.centre(&work.system.operator, &work.residual)?;
+        }
+        let refined = Some(self.report.residual * margin * wanted / error);
+        self.restart(work, method, goal.refined(refined))
+    }
+
+    fn restart(
+        &mut self,
+        work: &mut Workspace,
+        method: &mut dyn Algorithm,
+        goal: Goal,
+    ) -> Result<Next> {
         self.report.restarts += 1;
-        self.start_stage(work, method, goal)
+        (self.goal, self.report.error_estimate) = (Some(goal), None);
+        self.start_stage(work, method, &goal)
     }
 
     /// At the iteration limit.
-    fn give_up(&mut self, goal: &Goal) -> Result<Next> {
-        self.report.verdict = Verdict::RoundingFloor;
-        if goal.is_at_floor(&self.norms) { Ok(Next::Converged) } else { Err(self.failure(false)) }
+    fn give_up(
+        &mut self,
+        work: &mut Workspace,
+        method: &mut dyn Algorithm,
+        goal: &Goal,
+    ) -> Result<Next> {
+        let rule = goal.verdict(&self.norms, Metric::Residual, self.report.residual);
+        // A stage that only refines has started from a residual that met the rule.
+        let verdict = rule.filter(|_| goal.is_refined());
+        let verdict = verdict.or(goal.is_at_floor(&self.norms).then_some(Verdict::RoundingFloor));
+        self.report.verdict = verdict.ok_or_else(|| self.failure(false))?;
+        self.judge_error(work, method, goal)
     }
 
     fn failure(&self, stalled: bool) -> Error {
-        let Report { iterations, residual, initial_residual, .. } = self.report;
-        Error::NotConverged { iterations, residual, initial_residual, stalled }
+        let Report { iterations, residual, initial_residual, error_estimate, .. } = self.report;
+        Error::NotConverged { iterations, residual, initial_residual, stalled, error_estimate }
     }
 }

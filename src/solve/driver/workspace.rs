@@ -1,5 +1,8 @@
 //! What the driver keeps from one solve to the next.
 
+use std::time::{Duration, Instant};
+
+use super::Algorithm;
 use super::load::Load;
 use super::residual::TrueResidual;
 use crate::Result;
@@ -7,6 +10,9 @@ use crate::gpu::Stream;
 use crate::grid::Field;
 use crate::solve::system::System;
 use crate::solve::{Opening, Operator};
+
+/// While the caller only waits, preparing takes this many submissions' worth at a time.
+const BLOCKING_BUDGETS: u64 = 16;
 
 #[derive(Debug)]
 pub(in crate::solve) struct Workspace {
@@ -16,6 +22,10 @@ pub(in crate::solve) struct Workspace {
     pub scale: f64,
     pub stream: Stream,
     pub opening: Option<Opening>,
+    /// Whether the caller waits for the whole of the work under way.
+    pub is_blocking: bool,
+    /// The time spent in [`Workspace::prepare`] so far.
+    pub preparing: Duration,
     pub(super) true_residual: TrueResidual,
     pub(super) load: Option<Load>,
 }
@@ -28,10 +38,21 @@ impl Workspace {
             scale: 1.0,
             stream: Stream::new(system.gpus())?,
             opening: None,
+            is_blocking: true,
+            preparing: Duration::ZERO,
             true_residual: TrueResidual::new(&system)?,
             load: Load::new(&system.operator, None)?,
             system,
         })
+    }
+
+    /// Does a piece of what `method` needs before a stage, and tells whether it is ready.
+    pub fn prepare(&mut self, method: &mut dyn Algorithm) -> Result<bool> {
+        let budgets = if self.is_blocking { BLOCKING_BUDGETS } else { 1 };
+        let started = Instant::now();
+        let is_ready = method.prepare(&self.system, budgets * self.stream.budget());
+        self.preparing += started.elapsed();
+        is_ready
     }
 
     pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {

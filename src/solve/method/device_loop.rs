@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::gpu::{Command, Program};
-use crate::solve::control::{Control, EXHAUSTED, OPENED, RUNNING};
+use crate::solve::control::{Control, EXHAUSTED, HANDED_OVER, RUNNING};
 use crate::solve::driver::{End, Metric, Reason, Stage, Step};
 
 /// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
@@ -103,7 +103,7 @@ impl DeviceLoop {
         let reason = match control.status {
             RUNNING => None,
             EXHAUSTED => Some(Reason::Exhausted),
-            OPENED => Some(Reason::HandedOver),
+            HANDED_OVER => Some(Reason::HandedOver),
             _ => Some(Reason::Finished),
         };
         let end = reason.map(|reason| update().map(|update| End { reason, update, bound: None }));

@@ -36,7 +36,7 @@ pub(super) fn new(
             Box::new(ppcg::Ppcg::new(system, residual, single, variant, options.inner_steps)?)
         }
         Method::Auto | Method::Multigrid => {
-            Box::new(multigrid::MultigridCg::new(system, residual, variant)?)
+            Box::new(multigrid::MultigridCg::new(system, residual, options, variant)?)
         }
     })
 }

@@ -1,50 +1,151 @@
-//! Flexible CG, with a multigrid cycle as its preconditioner.
+//! Flexible CG with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
 
 use super::cg::{Cg, Flavour, Vectors};
 use crate::Result;
-use crate::grid::Field;
-use crate::solve::driver::{Algorithm, Stage, Step};
-use crate::solve::multigrid::{Multigrid, Smoothing};
+use crate::gpu::{Kernel, Program};
+use crate::grid::{Field, Reduction, Totals};
+use crate::solve::driver::{Algorithm, Estimate, Metric, Reason, Stage, Step};
+use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;
+use crate::solve::{Apply, Cycle, Report, SolverOptions, SolverState};
+
+const LARGEST: Kernel = Kernel("solve/method/largest");
+/// The geometric cycle gives way once it is on course for more iterations than the first of these, plus the
+/// second for each digit. The algebraic one takes about that many on the hardest problems.
+const ALLOWANCE: (f64, f64) = (6.0, 1.8);
+/// Up to this condition number of M·A, M·r is the error to within a factor of 3.
+const WELL_CONDITIONED: f64 = 6.0;
 
 #[derive(Debug)]
 pub(super) struct MultigridCg {
     outer: Cg,
-    cycle: Multigrid,
-    /// Whether the levels are those of the present operator.
-    has_levels: bool,
+    multigrid: Multigrid,
+    largest: Totals<3>,
+    /// The geometric cycle gives way at the next `prepare`.
+    is_switching: bool,
+    /// The condition number of M·A that explains the slowest stage of this solve.
+    condition: f64,
 }
 
 impl MultigridCg {
-    pub fn new(system: &System, residual: &Field, variant: Variant) -> Result<Self> {
-        let vectors = Vectors::new(residual, true)?;
+    pub fn new(
+        system: &System,
+        residual: &Field,
+        options: &SolverOptions,
+        variant: Variant,
+    ) -> Result<Self> {
+        let (tiling, vectors) = (variant.tiling(system), Vectors::new(residual, true)?);
+        let tuner = options.tuner.clone().map(|tuner| (tuner, options.expected_solves));
+        let settings =
+            Settings { tuner, ..Settings::new(system, options.cycle, variant.marching(system)) };
+        let largest = LARGEST.shader(system.precision());
         Ok(Self {
-            outer: Cg::new(system, variant.tiling(system), Flavour::Multigrid, vectors)?,
-            cycle: Multigrid::new(
-                system,
-                variant.marching(system),
-                Smoothing::of(&system.operator),
-            )?,
-            has_levels: false,
+            outer: Cg::new(system, tiling, Flavour::Multigrid, vectors)?,
+            multigrid: Multigrid::new(system, settings)?,
+            largest: Totals::new(system.grid(), largest, tiling, Reduction::Maxima)?,
+            is_switching: false,
+            condition: 1.0,
         })
+    }
+
+    /// Runs `before`, and returns max|`correction`| times `unit` over max|u|. It is at most 1.
+    fn against_solution(
+        &self,
+        stage: &mut Stage<'_>,
+        before: &Program,
+        (correction, unit): (&Field, f64),
+    ) -> Result<f64> {
+        let bindings =
+            [("correction", correction.into()), ("solution", (&stage.problem.solution).into())];
+        let [change, largest, is_lost] = self.largest.after(before, &bindings, stage.stream)?;
+        Ok(if is_lost == 0.0 { (change * unit / largest).min(1.0) } else { 1.0 })
     }
 }
 
 impl Algorithm for MultigridCg {
-    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        if !std::mem::replace(&mut self.has_levels, true) {
-            self.cycle.form_levels(&stage.system.operator)?;
+    fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
+        if std::mem::take(&mut self.is_switching) {
+            self.multigrid.switch_to(Cycle::Algebraic);
+            self.condition = 1.0;
         }
-        self.outer.start_with(stage, Some(&self.cycle), |_| ())
+        self.multigrid.prepare(&system.operator, budget)
+    }
+
+    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.condition = if stage.is_first { 1.0 } else { self.condition };
+        let reduction = stage.norms.value(Metric::Residual)
+            / stage.goal.for_stage(Metric::Residual, &stage.norms);
+        let allowance = ALLOWANCE.0 + ALLOWANCE.1 * reduction.log10().max(0.0);
+        self.outer.start_with(stage, Some(&self.multigrid.preconditioner()), |control| {
+            control.allowance = if self.multigrid.can_switch() { allowance as u32 } else { 0 };
+            control.excess = 2.0 * reduction.log2() as f32;
+        })
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
-        self.outer.advance(stage)
+        let step = self.outer.advance(stage)?;
+        let Some(end) = &step.end else { return Ok(step) };
+        self.is_switching = end.reason == Reason::HandedOver;
+        // CG leaves (√κ − 1)/(√κ + 1) in an iteration. The first few say little.
+        let left = step.measure / stage.norms.value(step.metric);
+        let rate = left.powf(f64::from(step.iterations).recip());
+        if step.iterations >= 6 && rate < 1.0 {
+            self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
+        }
+        Ok(step)
     }
 
-    fn set_operator(&mut self, _: &System) -> Result<()> {
-        self.has_levels = false;
-        Ok(())
+    fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
+        if stage.norms.value(Metric::Residual) == 0.0 {
+            return Ok(Some(Estimate { error: 0.0, is_trusted: true }));
+        }
+        let (Stage { system, goal, norms, .. }, vectors) = (&*stage, &self.outer.vectors);
+        let (system, scale, least_shift) =
+            (*system, goal.scale, system.operator.survey.least_shift);
+        let control = goal.control(Metric::Residual, norms, 0);
+        if least_shift > 0.0 {
+            // max|r|/s bounds the error, and needs no cycle.
+            let residual = (&vectors.residual, (scale * least_shift).recip());
+            let bound = self.against_solution(stage, &Program::new(), residual)?;
+            if bound <= enough.min(0.5) {
+                return Ok(Some(Estimate { error: bound, is_trusted: true }));
+            }
+        }
+        system.set_control(&control)?;
+        let (residual, correction) = (&vectors.residual, &vectors.preconditioned);
+        let cycle = self.multigrid.preconditioner().program(residual, correction, correction)?;
+        let unit =
+            self.multigrid.output_unit() / scale / system.precision().value(control.per_norm);
+        // The cycle shrinks the modes that it is slow on, by up to the condition number.
+        let slowness =
+            if stage.is_first { 1.0 } else { (self.condition / WELL_CONDITIONED).max(1.0) };
+        let error = self.against_solution(stage, &cycle, (correction, unit * slowness))?;
+        Ok(Some(Estimate { error, is_trusted: !self.multigrid.is_unsuited_to(&system.operator) }))
+    }
+
+    fn escalate(&mut self) -> bool {
+        self.is_switching = self.multigrid.can_switch();
+        self.is_switching
+    }
+
+    fn set_operator(&mut self, system: &System) -> Result<()> {
+        self.is_switching = false;
+        self.multigrid.set_operator(&system.operator)
+    }
+
+    fn describe(&self, report: &mut Report) {
+        report.cycle = Some(self.multigrid.cycle());
+        report.fallback.clone_from(&self.multigrid.fallback);
+    }
+
+    fn save(&self, state: &mut SolverState) {
+        state.cycle =
+            Some(if self.is_switching { Cycle::Algebraic } else { self.multigrid.cycle() });
+    }
+
+    fn restore(&mut self, _: &System, state: &SolverState) {
+        self.is_switching = false;
+        self.multigrid.switch_to(state.cycle.unwrap_or_default());
     }
 }

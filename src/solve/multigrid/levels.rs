@@ -4,20 +4,17 @@ use std::f64::consts::PI;
 
 use glam::{DVec3, IVec3};
 
+use super::bottom::MOST_UNKNOWNS;
 use crate::solve::Operator;
 
 /// An axis is coarsened once its spacing is within this factor of the smallest.
 const STRETCH: f64 = 1.5;
-/// Up to this ratio between diagonals, and without walls, coarse cells represent the fine ones well.
-const MILD_CONTRAST: f64 = 1e4;
 /// A level with this many times fewer cells than the finest can be smoothed more at little cost, or at
 /// hardly any.
 const CHEAP: f64 = 12.0;
 const NEARLY_FREE: f64 = 48.0;
 /// A pass over fewer cells takes no less time.
 const LAUNCH_CELLS: f64 = 30_000.0;
-/// The most cells on the coarsest level: a thread for each, in the largest workgroup that every device has.
-pub(super) const BOTTOM_CELLS: usize = 256;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Level {
@@ -29,6 +26,8 @@ pub(super) struct Level {
     pub merged: IVec3,
     /// The Jacobi steps before the coarse correction, and again after it.
     pub steps: usize,
+    /// They damp the eigenvalues of D⁻¹A from this on.
+    pub lower_bound: f64,
 }
 
 impl Level {
@@ -36,41 +35,37 @@ impl Level {
         self.cells.as_dvec3().element_product()
     }
 
-    /// The weights of its Jacobi steps, whose product is Chebyshev's polynomial on the upper part of
-    /// D⁻¹A's spectrum. They are in Leja's order, which keeps the values between the steps small.
     pub fn gains(&self) -> Vec<f64> {
-        // Found by trial. Coarse levels correct less well than the finest, and leave more to smoothing.
-        let (steps, lower_for_four) =
-            (self.steps, if self.width == DVec3::ONE { 0.45 } else { 0.2 });
-        let (lower, upper) = (lower_for_four * (4.0 / steps as f64).powf(1.75), 2.0);
-        let cosine = |k: usize| (PI * (k as f64 + 0.5) / steps as f64).cos();
-        let mut roots: Vec<_> =
-            (0..steps).map(|k| (upper + lower + (upper - lower) * cosine(k)) / 2.0).collect();
-        for placed in 1..steps {
-            let (before, rest) = roots.split_at_mut(placed);
-            // In f32, so that every machine breaks ties alike.
-            let distance =
-                |root: &f64| before.iter().map(|b| (root - b).abs()).product::<f64>() as f32;
-            rest.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
-        }
-        roots.into_iter().map(f64::recip).collect()
+        chebyshev_gains(self.steps, self.lower_bound)
     }
 }
 
-/// How much the levels are smoothed. Walls and jumps that coarse cells no longer resolve leave errors that
+/// The weights of Jacobi steps whose product is Chebyshev's polynomial from `lower` to 2. They are in Leja's
+/// order, which keeps the values between the steps small.
+pub(super) fn chebyshev_gains(steps: usize, lower: f64) -> Vec<f64> {
+    let upper = 2.0;
+    let cosine = |k: usize| (PI * (k as f64 + 0.5) / steps as f64).cos();
+    let mut roots: Vec<_> =
+        (0..steps).map(|k| (upper + lower + (upper - lower) * cosine(k)) / 2.0).collect();
+    for placed in 1..steps {
+        let (before, rest) = roots.split_at_mut(placed);
+        // In f32, so that every machine breaks ties alike.
+        let distance = |root: &f64| before.iter().map(|b| (root - b).abs()).product::<f64>() as f32;
+        rest.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
+    }
+    roots.into_iter().map(f64::recip).collect()
+}
+
+/// How much the levels are smoothed. Walls that coarse cells no longer resolve leave errors that
 /// only smoothing can reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) enum Smoothing {
     Light,
     ForWalls,
-    ForJumps,
 }
 
 impl Smoothing {
     pub fn of(operator: &Operator) -> Self {
-        if operator.survey.upper_bound / operator.survey.least_diagonal > MILD_CONTRAST {
-            return Self::ForJumps;
-        }
         let has_walls = operator.diffusion().is_some_and(|form| form.has_walls);
         if has_walls { Self::ForWalls } else { Self::Light }
     }
@@ -82,8 +77,6 @@ impl Smoothing {
             Self::Light if cells * NEARLY_FREE <= finest_cells && cells > LAUNCH_CELLS => 8,
             Self::ForWalls if is_cheap => 16,
             Self::Light | Self::ForWalls => 4,
-            Self::ForJumps if is_cheap => 32,
-            Self::ForJumps => 8,
         }
     }
 }
@@ -92,17 +85,21 @@ impl Smoothing {
 pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3], smoothing: Smoothing) -> Vec<Level> {
     let finest = DVec3::from(extent.map(|cells| cells as f64));
     let (mut levels, mut width) = (Vec::<Level>::new(), DVec3::ONE);
-    while levels.len() < 2 || levels[levels.len() - 1].count() > BOTTOM_CELLS as f64 {
+    while levels.len() < 2 || levels[levels.len() - 1].count() > MOST_UNKNOWNS as f64 {
         let cells = (finest / width).ceil();
         let can_merge = cells.cmpgt(DVec3::ONE);
         let lengths = DVec3::select(can_merge, DVec3::from(spacing) * width, DVec3::INFINITY);
         let merged = can_merge & lengths.cmple(DVec3::splat(STRETCH * lengths.min_element()));
+        let steps = smoothing.steps(cells.element_product(), finest.element_product());
+        // Found by trial. Coarse levels correct less well than the finest, and leave more to smoothing.
+        let lower_for_four = if width == DVec3::ONE { 0.45 } else { 0.2 };
         levels.push(Level {
             cells: cells.as_ivec3(),
             width,
             last_width: finest - (cells - 1.0) * width,
             merged: merged.into(),
-            steps: smoothing.steps(cells.element_product(), finest.element_product()),
+            steps,
+            lower_bound: lower_for_four * (4.0 / steps as f64).powf(1.75),
         });
         width = DVec3::select(merged, 2.0 * width, width);
     }
@@ -123,7 +120,7 @@ mod tests {
 
     #[test]
     fn smoothing_damps_every_mode_and_stays_small_on_the_way() {
-        let all = [Smoothing::ForWalls, Smoothing::ForJumps].map(|s| levels([99; 3], [1.0; 3], s));
+        let all = [Smoothing::ForWalls, Smoothing::Light].map(|s| levels([99; 3], [1.0; 3], s));
         for level in all.concat() {
             let gains = level.gains();
             for eigenvalue in (1..=2000).map(|k| f64::from(k) / 1000.0) {

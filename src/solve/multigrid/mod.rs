@@ -1,155 +1,241 @@
-//! One V-cycle in f32, as the preconditioner of flexible CG.
+//! Multigrid cycles in f32, and the choice between the geometric and the algebraic one.
 //!
-//! ```text
-//! x = smooth(0, b);  b′ = Σ (b − A·x)      on the way down, in one pass
-//! x = smooth(x + x′, b)                    on the way up, in one more
-//! ```
-//!
-//! Cells merge in pairs, transfers are piecewise constant, and the smoother is a Chebyshev polynomial of
-//! Jacobi steps. Trottenberg, Oosterlee and Schüller, *Multigrid*, describe cell-centred coarsening.
-//! In two dimensions a cycle moves 8 words of f64 a cell, and CG round it 13.5.
+//! The choice follows from the coefficients and from counts of iterations, never from timings.
 
+pub(super) mod algebraic;
+mod bottom;
+mod finest;
 mod geometric;
-mod hierarchy;
 mod levels;
 mod patches;
 mod smoothing;
+mod structured;
 
-use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
 
 pub(super) use geometric::twin::cycle as twin_cycle;
 pub(super) use levels::Smoothing;
 pub(super) use smoothing::{Marching, SMOOTH};
 
 use super::system::System;
-use super::{Apply, Operator};
-use crate::gpu::Kernel;
-use crate::gpu::{Buffer, Number, Program, mirrors};
-use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
+use super::{Apply, Cycle, Operator};
+use crate::grid::Grid;
+use crate::tune::Tuner;
 use crate::{Error, Result};
-use geometric::bottom::Bottom;
-use hierarchy::Hierarchy;
-use patches::Geometry;
-use smoothing::{Pass, Passes};
-
-const FINEST: Kernel = Kernel("solve/multigrid/finest");
+use algebraic::{Limits, Task, Teams};
+use finest::{Finest, VCycle};
+use geometric::Geometric;
+use patches::{Distribution, Geometry};
 
 /// Among several devices, a level of up to this many cells costs less to repeat than to exchange.
 const MOST_REPEATED_CELLS: f64 = 65_536.0;
+/// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
+const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;
+/// Algebraic levels serve another operator while the factors by which its weights differ from theirs lie within
+/// this ratio. The iterations grow by its root at most.
+const MOST_SPREAD: f64 = 1.4;
+/// A common factor does no harm, short of f32's range.
+const MOST_FACTOR: f64 = 1e3;
 
-/// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Scales {
-    weight: Number,
-    output: Number,
-    shift: [f32; 4],
+/// What a [`Multigrid`] is made from.
+#[derive(Debug, Clone)]
+pub(super) struct Settings {
+    pub cycle: Cycle,
+    pub shape: Marching,
+    pub smoothing: Smoothing,
+    /// Every device holds all of a geometric level that has up to this many cells.
+    pub most_gathered: f64,
+    pub limits: Limits,
+    /// For the sparse kernels, with the solves to come. Without it a thread takes a row.
+    pub tuner: Option<(Tuner, u64)>,
 }
-mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift);
 
+impl Settings {
+    pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
+        let (smoothing, most_gathered) =
+            (Smoothing::of(&system.operator), most_gathered(system.grid()));
+        Self { cycle, shape, smoothing, most_gathered, limits: Limits::USUAL, tuner: None }
+    }
+}
+
+/// The levels of the cycle in use.
+#[derive(Debug)]
+enum Levels {
+    Unformed,
+    Geometric,
+    Forming(Task<VCycle>),
+    Algebraic(VCycle),
+}
+
+/// Each cycle is allocated and compiled only once it is needed.
 #[derive(Debug)]
 pub(super) struct Multigrid {
-    hierarchy: Hierarchy,
-    /// Each subdomain's `Patch` on the finest level.
-    finest: Vec<Buffer>,
-    take_weights: Sweep,
-    coarsening: Program,
-    take_residual: Sweep,
-    /// The cycle but for its first and last commands, which touch the caller's fields.
-    middle: Program,
-    exit: Pass,
+    settings: Settings,
+    /// Never `Auto`.
+    cycle: Cycle,
+    finest: Arc<Finest>,
+    /// The geometric cycle's other levels.
+    coarse: Vec<Distribution>,
+    geometric: Option<Geometric>,
+    levels: Levels,
+    /// The uniform shift and the root of scale of the operator that the levels were formed from.
+    formed_from: (f64, f64),
+    /// The most that the present operator's weights have shrunk against that one's.
+    shrinkage: f64,
+    /// Why the algebraic cycle was chosen in vain.
+    pub fallback: Option<String>,
 }
 
 impl Multigrid {
-    pub fn new(system: &System, shape: Marching, smoothing: Smoothing) -> Result<Self> {
-        Self::with(system, shape, smoothing, most_gathered(system.grid()))
-    }
-
-    /// Every device holds all of a level that has up to `most_gathered` cells.
-    pub fn with(
-        system: &System,
-        shape: Marching,
-        smoothing: Smoothing,
-        most_gathered: f64,
-    ) -> Result<Self> {
+    pub fn new(system: &System, settings: Settings) -> Result<Self> {
         let (grid, operator) = (system.grid(), &system.operator);
         let unknown = || Error::Invalid("multigrid needs a diffusion operator".to_owned());
         let spacing = operator.diffusion().ok_or_else(unknown)?.effective_spacing;
-        let levels = levels::levels(grid.extent(), spacing, smoothing);
-        let distributions =
-            Geometry { grid, periodic: operator.periodic }.distribution(&levels, most_gathered);
-        let hierarchy = Hierarchy::new(system, distributions, shape.stages as usize)?;
-
-        let bottom = hierarchy.levels.len() - 1;
-        let passes = |level| Passes::over(&hierarchy, shape, level);
-        let mut middle = Program::new();
-        for (level, buffers) in hierarchy.levels.iter().enumerate() {
-            middle.extend(hierarchy.rhs_exchange(buffers)?);
-            for index in 0..if level < bottom { passes(level).each_way() } else { 0 } {
-                middle.push(passes(level).command(index)?);
-            }
-        }
-        let Bottom { factor, solve } = Bottom::new(&hierarchy)?;
-        middle.push(solve);
-        for level in (0..bottom).rev() {
-            let each_way = passes(level).each_way();
-            for index in each_way..2 * each_way - usize::from(level == 0) {
-                middle.push(passes(level).command(index)?);
-            }
-        }
-
-        let taking = |entry| {
-            let shader = hierarchy.shader(FINEST).entry(entry);
-            Sweep::new(grid, shader, Tiling::default_for(grid))
+        let levels = levels::levels(grid.extent(), spacing, settings.smoothing);
+        let geometry = Geometry { grid, periodic: operator.periodic };
+        let mut coarse = geometry.distribute(&levels, settings.most_gathered);
+        let finest = Finest::new(system, coarse.remove(0), settings.shape.stages as usize)?;
+        let mut multigrid = Self {
+            cycle: Cycle::Geometric,
+            settings,
+            finest: Arc::new(finest),
+            coarse,
+            geometric: None,
+            levels: Levels::Unformed,
+            formed_from: (0.0, 1.0),
+            shrinkage: 1.0,
+            fallback: None,
         };
-        let finest = hierarchy.levels[0].own(grid).map(|own| own.gpu.buffer_of(&own.record()));
-        Ok(Self {
-            finest: finest.collect::<Result<_>>()?,
-            take_weights: taking("take_weights")?,
-            coarsening: [hierarchy.coarsening()?, vec![factor]].concat(),
-            take_residual: taking("take_residual")?,
-            middle,
-            exit: passes(0).pass(2 * passes(0).each_way() - 1)?,
-            hierarchy,
+        multigrid.set_operator(operator).map(|()| multigrid)
+    }
+
+    pub fn cycle(&self) -> Cycle {
+        self.cycle
+    }
+
+    /// Keeps algebraic levels that suit `operator` too, or else chooses afresh.
+    pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
+        if let Levels::Algebraic(_) = self.levels {
+            let [grown, shrunk] = self.change(operator)?;
+            if grown * shrunk <= MOST_SPREAD && grown.max(shrunk) <= MOST_FACTOR && shrunk > 0.0 {
+                self.shrinkage = shrunk;
+                return Ok(());
+            }
+        }
+        self.fallback = None;
+        self.choose(match self.settings.cycle {
+            Cycle::Auto if is_rough(operator) => Cycle::Algebraic,
+            Cycle::Auto => Cycle::Geometric,
+            named => named,
+        });
+        if self.cycle == Cycle::Geometric { self.geometric().map(drop) } else { Ok(()) }
+    }
+
+    fn change(&self, operator: &Operator) -> Result<[f64; 2]> {
+        let [grown, shrunk] = self.finest.change(operator)?;
+        Ok(match (self.formed_from.0, operator.uniform_shift().unwrap_or_default()) {
+            (0.0, 0.0) => [grown, shrunk],
+            (before, now) => [grown.max(now / before), shrunk.max(before / now)],
         })
     }
 
-    /// Queues the forming of every level's weights, which must precede the first cycle. It allocates nothing.
-    pub fn form_levels(&self, operator: &Operator) -> Result<()> {
-        let Hierarchy { grid, scales, levels, .. } = &self.hierarchy;
-        let (root, number) = (operator.root_of_scale(), |value| grid.number_type().number(value));
-        let shift = (operator.uniform_shift().unwrap_or_default() * root * root) as f32;
-        // Whatever multiple of the correction CG is given, it takes the same step. This one keeps p·Ap near 1.
-        let (weight, output) = (number(root * root), number(root));
-        scales.write(bytemuck::bytes_of(&Scales {
-            weight,
-            output,
-            shift: [shift, 0.0, 0.0, 0.0],
-        }))?;
-        let bindings = [operator.bindings(&[]), self.bindings(&levels[0].weights)].concat();
-        grid.gpus().submit(self.take_weights.bind(&bindings)?.iter().chain(&self.coarsening))
+    fn choose(&mut self, cycle: Cycle) {
+        (self.cycle, self.levels) = (cycle, Levels::Unformed);
     }
 
-    fn bindings<'a>(&'a self, output: &'a [Buffer]) -> Vec<(&'a str, Bind<'a>)> {
-        vec![
-            ("finest", Bind::Parts(&self.finest)),
-            ("scales", (&self.hierarchy.scales).into()),
-            ("control", (&self.hierarchy.control).into()),
-            ("output", Bind::Parts(output)),
-        ]
+    /// Whether the algebraic cycle could take over from the one in use.
+    pub fn can_switch(&self) -> bool {
+        (self.settings.cycle, self.cycle) == (Cycle::Auto, Cycle::Geometric)
+            && self.fallback.is_none()
+    }
+
+    /// Takes `cycle` from the next [`Multigrid::prepare`] on, unless the user has named one.
+    pub fn switch_to(&mut self, cycle: Cycle) {
+        if self.settings.cycle == Cycle::Auto && ![Cycle::Auto, self.cycle].contains(&cycle) {
+            self.choose(cycle);
+        }
+    }
+
+    /// Whether the cycle may be blind to part of an error.
+    pub fn is_unsuited_to(&self, operator: &Operator) -> bool {
+        self.cycle == Cycle::Geometric && is_rough(operator)
+    }
+
+    /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
+    /// less than the correction.
+    pub fn output_unit(&self) -> f64 {
+        self.formed_from.1 * self.shrinkage
+    }
+
+    fn geometric(&mut self) -> Result<&Geometric> {
+        match &mut self.geometric {
+            Some(geometric) => Ok(geometric),
+            none => {
+                Ok(none.insert(Geometric::new(&self.finest, &self.coarse, self.settings.shape)?))
+            }
+        }
+    }
+
+    /// Forms the levels, with work of about the cost `budget`. Tells whether they are ready.
+    pub fn prepare(&mut self, operator: &Operator, budget: u64) -> Result<bool> {
+        if let Levels::Unformed = self.levels {
+            self.levels = self.begin(operator)?;
+        }
+        let Levels::Forming(task) = &mut self.levels else { return Ok(true) };
+        let Some(outcome) = task.advance(budget) else { return Ok(false) };
+        self.levels = Levels::Unformed;
+        // Another rank cannot know that this one has run out of memory.
+        let is_alone = operator.grid().gpus().ranks().is_none();
+        let lacks_room = |error: &Error| {
+            matches!(error, Error::TooLarge { .. })
+                || is_alone && matches!(error, Error::OutOfMemory { .. })
+        };
+        match outcome {
+            Ok(cycle) => self.levels = Levels::Algebraic(cycle),
+            Err(error) if self.settings.cycle == Cycle::Auto && lacks_room(&error) => {
+                log::info!("multigrid goes on with the geometric cycle: {error}");
+                (self.cycle, self.fallback) = (Cycle::Geometric, Some(error.to_string()));
+                // What the levels took is freed only once the devices are done with it.
+                operator.grid().gpus().wait()?;
+                self.levels = self.begin(operator)?;
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    fn begin(&mut self, operator: &Operator) -> Result<Levels> {
+        self.finest.take_weights(operator)?;
+        self.formed_from = (operator.uniform_shift().unwrap_or_default(), operator.root_of_scale());
+        self.shrinkage = 1.0;
+        if self.cycle == Cycle::Geometric {
+            operator.grid().gpus().submit(&self.geometric()?.coarsening)?;
+            return Ok(Levels::Geometric);
+        }
+        let Settings { shape, limits, tuner, .. } = &self.settings;
+        let teams = match tuner {
+            Some((tuner, solves)) => algebraic::choose_teams(tuner, operator.grid(), *solves)?,
+            None => Teams::NONE,
+        };
+        Ok(Levels::Forming(algebraic::form(&self.finest, (*shape, teams), *limits)))
+    }
+
+    /// One cycle. The levels must be ready.
+    pub fn preconditioner(&self) -> impl Apply {
+        let cycle = match (&self.levels, &self.geometric) {
+            (Levels::Algebraic(cycle), _) | (Levels::Geometric, Some(Geometric { cycle, .. })) => {
+                cycle
+            }
+            _ => unreachable!("the driver prepares a method before it starts it"),
+        };
+        (&*self.finest, cycle)
     }
 }
 
-/// The output is a positive multiple of the correction, which depends on the control's `per_norm`.
-impl Apply for Multigrid {
-    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let mut bindings = self.bindings(&self.hierarchy.levels[0].rhs);
-        bindings.push(("input", input.into()));
-        let mut program = self.take_residual.bind(&bindings)?;
-        program.extend_from_slice(&self.middle);
-        program.push(self.exit.storing_in(&output.store.buffers)?);
-        Ok(program)
-    }
+/// Whether the coefficients alone rule the geometric cycle out.
+fn is_rough(operator: &Operator) -> bool {
+    let survey = &operator.survey;
+    survey.has_jump || survey.upper_bound / survey.least_diagonal > MOST_GEOMETRIC_CONTRAST
 }
 
 /// One device gains nothing from subdomains on a level that fits a buffer.

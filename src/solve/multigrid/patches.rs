@@ -84,7 +84,7 @@ impl Patch {
 }
 
 /// One level over all devices. Every rank knows all of it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Distribution {
     pub level: Level,
     /// One for each subdomain or, once the level is gathered, for each device that has any.
@@ -143,7 +143,7 @@ impl Geometry<'_> {
     }
 
     /// A level of up to `most_gathered` cells is held whole by every device.
-    pub fn distribution(self, levels: &[Level], most_gathered: f64) -> Vec<Distribution> {
+    pub fn distribute(self, levels: &[Level], most_gathered: f64) -> Vec<Distribution> {
         let partition = self.grid.partition();
         let at = |spans: &Spans, place: [usize; 3]| [0, 1, 2].map(|a| spans[a][place[a]].clone());
         let each = |spans: &Spans, change: &dyn Fn(usize, &Span) -> Span| {

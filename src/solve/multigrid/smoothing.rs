@@ -3,11 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
-use super::hierarchy::{Hierarchy, LevelBuffers, LocalPatch};
 use super::patches::{PatchRecord, corners};
+use super::structured::{LevelBuffers, LocalPatch, Structured};
 use crate::Result;
 use crate::gpu::Kernel;
-use crate::gpu::{Buffer, Command, Gpu, Pipeline, mirrors};
+use crate::gpu::{Buffer, Command, Gpu, Pipeline, Shader, mirrors};
 
 pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
 
@@ -90,19 +90,16 @@ impl Pass {
 /// The passes over one level: the first half on the way down, and the rest on the way up.
 #[derive(Clone, Copy)]
 pub(super) struct Passes<'a> {
-    hierarchy: &'a Hierarchy,
-    shape: Marching,
-    is_finest: bool,
-    fine: &'a LevelBuffers,
-    coarse: &'a LevelBuffers,
+    pub structured: &'a Structured,
+    pub shape: Marching,
+    pub is_finest: bool,
+    /// Whether the way up starts by adding the correction of `coarse`.
+    pub prolongs: bool,
+    pub fine: &'a LevelBuffers,
+    pub coarse: &'a LevelBuffers,
 }
 
-impl<'a> Passes<'a> {
-    pub fn over(hierarchy: &'a Hierarchy, shape: Marching, level: usize) -> Self {
-        let (fine, coarse) = (&hierarchy.levels[level], &hierarchy.levels[level + 1]);
-        Self { hierarchy, shape, is_finest: level == 0, fine, coarse }
-    }
-
+impl Passes<'_> {
     pub fn each_way(self) -> usize {
         self.fine.distribution.level.steps / self.shape.stages as usize
     }
@@ -112,12 +109,14 @@ impl<'a> Passes<'a> {
         self.pass(index)?.storing_in(&self.fine.x[index % 2])
     }
 
-    /// The finest level's last pass stores the subdomains' own cells, in the layout of their fields.
-    pub fn pass(self, index: usize) -> Result<Pass> {
-        let Self { hierarchy, shape, fine, coarse, .. } = self;
-        let is_exit = self.is_finest && index + 1 == 2 * self.each_way();
-        let restricts = index + 1 == self.each_way();
-        let shader = hierarchy
+    /// Whether the pass of this index is the cycle's last, and whether it restricts.
+    fn role(self, index: usize) -> (bool, bool) {
+        (self.is_finest && index + 1 == 2 * self.each_way(), index + 1 == self.each_way())
+    }
+
+    pub fn shader(self, index: usize) -> Shader {
+        let (Self { structured, shape, .. }, (is_exit, restricts)) = (self, self.role(index));
+        structured
             .shader(SMOOTH)
             .import(match is_exit {
                 true => "solve/multigrid/store_field",
@@ -128,16 +127,23 @@ impl<'a> Passes<'a> {
             .constant("STAGES", shape.stages)
             .constant("FROM_ZERO", index == 0)
             .constant("RESTRICTS", restricts)
-            .constant("PROLONGS", index == self.each_way());
-        let launches = fine.own(&hierarchy.grid).map(|own| {
-            let under = coarse.under(&hierarchy.grid, own);
+            .constant("PROLONGS", self.prolongs && index == self.each_way())
+    }
+
+    /// The finest level's last pass stores the subdomains' own cells, in the layout of their fields.
+    pub fn pass(self, index: usize) -> Result<Pass> {
+        let Self { structured, fine, coarse, .. } = self;
+        let (is_exit, restricts) = self.role(index);
+        let shader = self.shader(index);
+        let launches = fine.own(&structured.grid).map(|own| {
+            let under = coarse.under(&structured.grid, own);
             let (record, groups) = self.record([own, under], index, is_exit);
             let rhs = &fine.rhs[own.local];
-            let unwritten = hierarchy.unwritten.on(own.device);
+            let unwritten = structured.unwritten.on(own.device);
             let buffers = [
                 ("job", &own.gpu.buffer_of(&record)?),
-                ("scales", hierarchy.scales.on(own.device)),
-                ("control", hierarchy.control.on(own.device)),
+                ("scales", structured.scales.on(own.device)),
+                ("control", structured.control.on(own.device)),
                 ("weights", &fine.weights[own.local]),
                 ("rhs", rhs),
                 ("x_in", index.checked_sub(1).map_or(rhs, |last| &fine.x[last % 2][own.local])),
@@ -161,20 +167,20 @@ impl<'a> Passes<'a> {
         index: usize,
         is_exit: bool,
     ) -> (PassRecord, [u32; 2]) {
-        let (grid, level) = (&self.hierarchy.grid, &self.fine.distribution.level);
+        let (grid, level) = (&self.structured.grid, &self.fine.distribution.level);
         let ([first, end], origin, strides) = if is_exit {
             let part = &grid.partition().parts[own.index];
             let (first, layout) = (part.offset.as_ivec3(), part.layout);
             let strides = [1, layout.pitch as usize, layout.slice as usize];
             ([first, first + layout.extent.as_ivec3()], layout.origin as usize, strides)
         } else {
-            let ([first, end], wraps) = (corners(&own.patch.held), self.hierarchy.periodic());
+            let ([first, end], wraps) = (corners(&own.patch.held), self.structured.periodic());
             let end = IVec3::select(wraps.into(), end, end.min(level.cells));
             ([first, end], own.patch.index_of(first.into()), own.patch.strides())
         };
 
         let ([columns, rows], extent) = (self.shape.kept(), (end - first).as_uvec3());
-        let (down, length) = match self.hierarchy.axes() {
+        let (down, length) = match self.structured.axes() {
             3 => (extent.y.div_ceil(rows), extent.z),
             _ => (1, extent.y),
         };

@@ -1,6 +1,7 @@
 //! An operator's coefficients, wherever the caller has them.
 
-use crate::grid::{Field, Grid};
+use crate::exchange::copy_to_plane;
+use crate::grid::{Field, Grid, Host};
 use crate::{Error, Result};
 
 /// A coefficient: one value for all cells, or one for each.
@@ -55,6 +56,18 @@ impl Coefficient<'_> {
             }
             Self::Cells(values) => grid.upload(values),
             Self::Field(field) => grid.check_owns(field, role).map(|()| field.alias()),
+        }
+    }
+
+    /// Copies it to one plane of a field.
+    pub(super) fn fill(self, (planes, plane): (&Field, usize), role: &str) -> Result<()> {
+        match self {
+            Self::Uniform(value) => planes.write_plane_rows(plane, |_, row| row.fill(value)),
+            Self::Cells(values) => planes.write_plane(plane, Host::Owner, values),
+            Self::Field(field) => {
+                planes.grid().check_owns(field, role)?;
+                planes.grid().gpus().submit(&copy_to_plane(field, planes, plane)?)
+            }
         }
     }
 }

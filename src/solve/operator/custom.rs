@@ -2,12 +2,12 @@
 
 use super::coefficient::Sign;
 use super::{Coefficient, Form, Operator, Survey};
-use crate::exchange::{Rule, copy_to_plane};
+use crate::exchange::Rule;
 use crate::gpu::user_text::{
     BUILT_INS, Checked, MOST_PARAMETERS, MOST_WGSL_BYTES, Text, check_identifier, parameters_wgsl,
 };
 use crate::gpu::{HIDDEN, Kernel, Shader};
-use crate::grid::{Axis, Grid, Host, Sweep};
+use crate::grid::{Axis, Grid, Sweep};
 use crate::{Error, Result};
 
 const NO_OPERAND: Kernel = Kernel("solve/operator/no_operand");
@@ -193,16 +193,7 @@ impl<'a> CustomOperator<'a> {
     fn upload_coefficients(&self, operator: &Operator) -> Result<()> {
         let (grid, planes) = (operator.grid(), &operator.weights);
         for (plane, (name, coefficient)) in self.coefficients.iter().enumerate() {
-            match *coefficient {
-                Coefficient::Uniform(value) => {
-                    planes.write_plane_rows(plane, |_, row| row.fill(value))?
-                }
-                Coefficient::Cells(values) => planes.write_plane(plane, Host::Owner, values)?,
-                Coefficient::Field(field) => {
-                    grid.check_owns(field, &format!("the coefficient `{name}`"))?;
-                    grid.gpus().submit(&copy_to_plane(field, planes, plane)?)?;
-                }
-            }
+            coefficient.fill((planes, plane), &format!("the coefficient `{name}`"))?;
         }
         let plan = operator.plan(Rule::Untouched, [1, self.coefficients.len()])?;
         grid.gpus().submit(&plan.of([planes])?.whole())

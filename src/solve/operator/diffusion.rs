@@ -4,7 +4,8 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use super::coefficient::Sign;
-use super::fluxes::{Faces, FluxKernels};
+use super::fluxes::FluxKernels;
+use super::material::{Material, Source, effective_spacing};
 use super::sides::periodic_axes;
 use super::{
     Coefficient, Condition, DiffusionForm, Form, Operator, Pieces, SideData, Survey,
@@ -13,7 +14,7 @@ use super::{
 use crate::exchange::{Plan, Rule};
 use crate::gpu::Kernel;
 use crate::gpu::{Precision, Stream};
-use crate::grid::{Field, Grid, Reduction, Sides, Sweep, Tiling, Totals, Window};
+use crate::grid::{Axis, Grid, Reduction, Sides, Sweep, Tiling, Totals, Window};
 use crate::{Error, Result};
 
 const FACES: Kernel = Kernel("solve/operator/faces");
@@ -72,7 +73,7 @@ impl Diffusion {
     pub fn new(grid: &Grid) -> DiffusionBuilder<'_> {
         DiffusionBuilder {
             grid,
-            material: Material::Conductivity(1.0.into()),
+            material: Material::default(),
             face_mean: FaceMean::default(),
             shift: 0.0.into(),
             sides: Sides::all(Condition::Neumann(0.0)),
@@ -98,14 +99,6 @@ pub struct DiffusionBuilder<'a> {
     imbalance_tolerance: Option<f64>,
 }
 
-#[derive(Debug, Clone)]
-enum Material<'a> {
-    Conductivity(Coefficient<'a>),
-    Resistivity(Coefficient<'a>),
-    /// For each axis.
-    Faces(Vec<&'a [f64]>),
-}
-
 /// What was seen while the faces were formed.
 struct Formed {
     has_walls: bool,
@@ -115,18 +108,31 @@ struct Formed {
 impl<'a> DiffusionBuilder<'a> {
     /// Sets k, which is 1 by default and may not be negative.
     pub fn conductivity(self, k: impl Into<Coefficient<'a>>) -> Self {
-        Self { material: Material::Conductivity(k.into()), ..self }
+        Self { material: self.material.throughout(Source::Conductivity(k.into())), ..self }
     }
 
     /// Sets 1/k in place of k.
     pub fn resistivity(self, reciprocal_k: impl Into<Coefficient<'a>>) -> Self {
-        Self { material: Material::Resistivity(reciprocal_k.into()), ..self }
+        Self {
+            material: self.material.throughout(Source::Resistivity(reciprocal_k.into())),
+            ..self
+        }
     }
 
     /// Sets k on the faces across each axis, x first, in place of the cells' k. Faces are in the order of
     /// cells, with one more along their axis. On a periodic axis the last is the first again.
     pub fn face_conductivity<const AXES: usize>(self, k: [&'a [f64]; AXES]) -> Self {
-        Self { material: Material::Faces(k.to_vec()), ..self }
+        Self { material: self.material.on_faces(&k), ..self }
+    }
+
+    /// Sets k along one axis. It holds whatever is set for all axes, before or after.
+    pub fn conductivity_along(self, axis: Axis, k: impl Into<Coefficient<'a>>) -> Self {
+        Self { material: self.material.along(axis, Source::Conductivity(k.into())), ..self }
+    }
+
+    /// The same, with k on the faces across that axis, laid out as for [`DiffusionBuilder::face_conductivity`].
+    pub fn face_conductivity_along(self, axis: Axis, k: &'a [f64]) -> Self {
+        Self { material: self.material.along(axis, Source::Faces(k)), ..self }
     }
 
     /// Sets how a face's k follows from its cells'.
@@ -163,12 +169,12 @@ impl<'a> DiffusionBuilder<'a> {
         let spacing = grid.checked_spacing()?;
         let weights =
             grid.planes(Diffusion::planes_on(grid) + usize::from(uniform_shift.is_none()))?;
-        let high_faces = self.checked_high_faces(periodic)?;
+        let high_faces = self.material.checked_high_faces(grid, periodic)?;
         let mut form = DiffusionForm {
             uniform_shift,
             sides: SideData::new(grid, self.sides, &high_faces)?,
             has_walls: false,
-            effective_spacing: self.effective(spacing),
+            effective_spacing: spacing,
             pieces: None,
         };
         let shift = grid.number_type().number(uniform_shift.unwrap_or_default());
@@ -183,8 +189,11 @@ impl<'a> DiffusionBuilder<'a> {
             grid.gpus().submit(&shift.copy_to(&operator.weights)?)?;
         }
         operator.survey = self.survey(&operator)?;
+        if !self.material.is_isotropic() {
+            form.effective_spacing = effective_spacing(&operator)?;
+        }
         let pieces = match operator.survey {
-            Survey { lacks_shift_somewhere: false, .. } => None,
+            Survey { least_shift, .. } if least_shift > 0.0 => None,
             _ if has_walls => Pieces::find(&operator, tolerance)?,
             Survey { largest_shift, .. } if largest_shift > 0.0 || has_open_dirichlet_face => None,
             _ => Some(Pieces::whole(grid, tolerance)),
@@ -214,59 +223,9 @@ impl<'a> DiffusionBuilder<'a> {
         }
     }
 
-    /// The conductivities on each axis's high side, if the faces' are given.
-    fn checked_high_faces(&self, periodic: [bool; 3]) -> Result<Vec<Vec<f64>>> {
-        let (grid, Material::Faces(all)) = (self.grid, &self.material) else {
-            return Ok(Vec::new());
-        };
-        if all.len() != grid.axes() {
-            let (axes, given) = (grid.axes(), all.len());
-            let message = format!("a grid of {grid} needs {axes} arrays of faces, not {given}");
-            return Err(Error::Invalid(message));
-        }
-        let high_side = |(axis, k): (usize, &&[f64])| {
-            let faces = Faces::across(grid, axis);
-            faces.check(k, periodic[axis]).map(|()| faces.on_high_side(k))
-        };
-        all.iter().enumerate().map(high_side).collect()
-    }
-
-    /// Faces can make one axis conduct better than another, as a smaller spacing would.
-    fn effective(&self, mut spacing: [f64; 3]) -> [f64; 3] {
-        let Material::Faces(all) = &self.material else { return spacing };
-        for (spacing, k) in spacing.iter_mut().zip(all) {
-            // The geometric mean of a sample, whose stride suits no pattern in the grid.
-            let sample = k.iter().step_by(if k.len() > 1 << 20 { 101 } else { 1 });
-            let logarithms: Vec<_> = sample.filter(|k| **k > 0.0).map(|k| k.ln()).collect();
-            *spacing /= (0.5 * logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp();
-            // No face is open.
-            *spacing = spacing.min(f64::MAX);
-        }
-        spacing
-    }
-
-    /// The material on the device, its planes and its name.
-    fn uploaded_material(&self) -> Result<(Field, usize, &'static str)> {
-        let (coefficient, role) = match &self.material {
-            Material::Conductivity(k) => (k, "the conductivity"),
-            Material::Resistivity(reciprocal) => (reciprocal, "the resistivity"),
-            Material::Faces(all) => {
-                let planes = self.grid.planes(all.len())?;
-                for (axis, k) in all.iter().enumerate() {
-                    let faces = Faces::across(self.grid, axis);
-                    planes.write_plane_rows(axis, |cell, row| {
-                        row.copy_from_slice(&k[faces.index_of(cell)..][..row.len()]);
-                    })?;
-                }
-                return Ok((planes, all.len(), "the conductivity on the low x face"));
-            }
-        };
-        Ok((coefficient.on(self.grid, role)?, 1, role))
-    }
-
     /// Each subdomain forms the faces in its halo too, since no neighbour holds those on the sides.
     fn form_faces(&self, operator: &Operator) -> Result<Formed> {
-        let (grid, (material, planes, role)) = (self.grid, self.uploaded_material()?);
+        let (grid, (material, planes)) = (self.grid, self.material.upload(self.grid)?);
         let halo = grid.partition().cut_halo().filter(|_| operator.has_deep_halo()).unwrap_or(1);
         let depth = [0, 1, 2].map(|axis| match grid.split()[axis] {
             1 => usize::from(operator.periodic[axis]),
@@ -275,12 +234,10 @@ impl<'a> DiffusionBuilder<'a> {
         let rules = operator.rules(Rule::Untouched);
         let plan = Plan::of_fields(grid, (depth, halo > 1), rules, [1, planes])?;
 
-        let is_resistivity = matches!(self.material, Material::Resistivity(_));
-        let shader = FACES
-            .shader(grid.number_type())
-            .constant("AXES", grid.axes())
-            .constant("GIVEN", matches!(self.material, Material::Faces(_)))
-            .constant("RESISTIVITY", is_resistivity)
+        let shader = FACES.shader(grid.number_type()).constant("AXES", grid.axes());
+        let shader = self
+            .material
+            .added_to(shader)
             .constant("HARMONIC", self.face_mean == FaceMean::Harmonic);
         let (tiling, window) = (Tiling::default_for(grid), Window::Grown(halo - 1));
         let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Maxima(3)))?;
@@ -290,8 +247,7 @@ impl<'a> DiffusionBuilder<'a> {
             &mut Stream::new(grid.gpus())?,
         )?;
         if faults != 0.0 {
-            let sign = if is_resistivity { Sign::Positive } else { Sign::NotNegative };
-            sign.check_cells((&material, 0), role)?;
+            self.material.check_cells(&material)?;
             return Err(self.out_of_range());
         }
         Ok(Formed { has_walls: walls != 0.0, has_open_dirichlet_face: dirichlet_weight > 0.0 })

@@ -4,6 +4,7 @@ mod coefficient;
 mod custom;
 mod diffusion;
 mod fluxes;
+mod material;
 mod pieces;
 mod sides;
 mod survey;

@@ -102,7 +102,7 @@ pub(in crate::solve) struct SideData {
 }
 
 impl SideData {
-    /// `high_faces` has the conductivities on each axis's high side, or is empty.
+    /// `high_faces` has the conductivities on each axis's high side, or none where they are the cells'.
     pub(super) fn new(
         grid: &Grid,
         conditions: Sides<Condition<'_>>,

@@ -16,8 +16,11 @@ pub(in crate::solve) struct Survey {
     /// Of those that are positive. It is infinite if none is.
     pub least_diagonal: f64,
     pub largest_shift: f64,
-    pub lacks_shift_somewhere: bool,
-    /// An entry is not finite, or a shift is negative.
+    /// It is 0 if some cell has none.
+    pub least_shift: f64,
+    /// Whether the two faces of some cell along an axis differ by a factor of thousands.
+    pub has_jump: bool,
+    /// Only the worst of these three is told. An entry is not finite, or a shift is negative.
     pub has_bad_entry: bool,
     /// A row that is not zero has no positive diagonal.
     pub has_bad_diagonal: bool,
@@ -36,10 +39,11 @@ impl Survey {
             scaled_bound: most[1] * margin,
             least_diagonal: most[2].recip(),
             largest_shift: most[3],
-            lacks_shift_somewhere: most[4] != 0.0,
-            has_bad_entry: most[5] != 0.0,
-            has_bad_diagonal: most[6] != 0.0,
-            overreaches: most[7] != 0.0,
+            least_shift: if most[4] != 0.0 { 0.0 } else { most[5].recip().max(f64::MIN_POSITIVE) },
+            has_jump: most[6] != 0.0,
+            has_bad_entry: most[7] == 2.0,
+            has_bad_diagonal: most[7] == 1.0,
+            overreaches: most[7] == 3.0,
         })
     }
 }

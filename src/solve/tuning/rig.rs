@@ -8,10 +8,10 @@ use crate::solve::control::Control;
 use crate::solve::driver::Problem;
 use crate::solve::method::cg::{Cg, Flavour, Vectors};
 use crate::solve::method::jacobi::Jacobi;
-use crate::solve::multigrid::{Multigrid, Smoothing};
+use crate::solve::multigrid::{Multigrid, Settings, Smoothing};
 use crate::solve::precondition::{Bounds, Polynomial, Steps};
 use crate::solve::system::System;
-use crate::solve::{Apply, Coefficient, Diffusion};
+use crate::solve::{Apply, Coefficient, Cycle, Diffusion};
 use crate::tune::Workload;
 
 /// A problem of noise, for the same kernels as a real one.
@@ -101,8 +101,11 @@ impl Rig {
                 (polynomial.program(noise, solution, &self.vectors().product)?, None)
             }
             Family::Multigrid => {
-                let cycle = Multigrid::new(system, variant.marching(system), self.smoothing)?;
-                cycle.form_levels(&system.operator)?;
+                let settings = Settings::new(system, Cycle::Geometric, variant.marching(system));
+                let mut multigrid =
+                    Multigrid::new(system, Settings { smoothing: self.smoothing, ..settings })?;
+                multigrid.prepare(&system.operator, u64::MAX)?;
+                let cycle = multigrid.preconditioner();
                 (
                     vec![cycle.program(noise, solution, solution)?; iterations as usize].concat(),
                     None,

@@ -111,7 +111,8 @@ impl Simulation {
         let settings = &deck.settings;
         let requested = options.method.unwrap_or(settings.method);
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(gpus));
-        let solver_options = settings.solver_options(requested).tuner(tuner.clone());
+        let solver_options =
+            settings.solver_options(requested).cycle(options.cycle).tuner(tuner.clone());
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing: Vec<_> = deck.spacing().iter().map(|h| h / settings.timestep.sqrt()).collect();
         let grid = split(

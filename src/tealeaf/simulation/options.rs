@@ -1,6 +1,6 @@
 //! What a caller may choose for a run.
 
-use crate::{Method, Precision, Tuner};
+use crate::{Cycle, Method, Precision, Tuner};
 
 /// What the caller decides about a run, as against the deck.
 ///
@@ -14,6 +14,7 @@ use crate::{Method, Precision, Tuner};
 #[must_use]
 pub struct RunOptions {
     pub(super) method: Option<Method>,
+    pub(super) cycle: Cycle,
     pub(super) precision: Precision,
     pub(super) tuner: Option<Tuner>,
     pub(super) subdomains: Option<Vec<usize>>,
@@ -23,6 +24,11 @@ impl RunOptions {
     /// Overrides the deck's solver.
     pub fn method(self, method: Method) -> Self {
         Self { method: Some(method), ..self }
+    }
+
+    /// Sets multigrid's cycle.
+    pub fn cycle(self, cycle: Cycle) -> Self {
+        Self { cycle, ..self }
     }
 
     /// Sets the precision, which is double by default.

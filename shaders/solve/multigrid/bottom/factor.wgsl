@@ -1,14 +1,12 @@
-#import solve/multigrid/row
-#expects AXES, THREADS
+#import solve/multigrid/geometric/coarsest | solve/multigrid/algebraic/coarsest
 
-// Eliminates the coarsest level in one workgroup, a cell for each thread. With A = L D L^T and W = L^-1,
-// it leaves W in `columns` and D^-1 W in `rows`, each in the order that bottom.wgsl reads.
+// Eliminates the coarsest level in one workgroup, an unknown for each thread. With A = L D L^T and W = L^-1,
+// it leaves W in `columns` and D^-1 W in `rows`, each in the order that solve.wgsl reads.
 //
-// Rows are kept as their sums and the magnitudes of their other entries, as Grassmann, Taksar and Heyman
-// do. Nothing is then ever subtracted, so f32 bears any contrast, and a singular piece ends in a pivot of
+// Rows are kept as their sums and their weights, as Grassmann, Taksar and Heyman
+// do. Positive weights are then never subtracted, so f32 bears any contrast, and a singular piece ends in a pivot of
 // exactly zero.
 
-@group(0) @binding(0) var<uniform> level: Patch;
 // Entry (i, j) is component i % 4 of element (i / 4) * THREADS + j. Thread j alone touches column j.
 @group(0) @binding(8) var<storage, read_write> columns: array<vec4<f32>>;
 // The same for the transpose.
@@ -27,20 +25,16 @@ fn assemble(lane: i32) -> f32 {
     for (var quad = 0; quad < THREADS / 4; quad++) {
         columns[quad * THREADS + lane] = vec4(0.0);
     }
-    let cell = nth_cell(level, lane);
-    if cell.z >= level.cells.z {
+    if lane >= unknowns() {
         return 0.0;
     }
-    let row = load_row(level, cell, index_in(level, cell));
-    var sum = row.shift;
-    for (var n = 0; n < 2 * AXES; n++) {
-        let weight = select(row.low, row.high, n % 2 == 1)[n / 2];
-        let at = wrapped(cell + (2 * (n % 2) - 1) * unit_along(n / 2), level.cells);
-        if all(vec3<u32>(at) < vec3<u32>(level.cells)) {
-            let other = at.x + level.cells.x * (at.y + level.cells.y * at.z);
-            columns[other / 4 * THREADS + lane] += weight * vec4<f32>(vec4(other % 4) == vec4(0, 1, 2, 3));
+    var sum = shift_of_unknown(lane);
+    for (var k = 0; k < couplings_of(lane); k++) {
+        let tie = coupling(lane, k);
+        if tie.other >= 0 {
+            columns[tie.other / 4 * THREADS + lane] += tie.weight * vec4<f32>(vec4(tie.other % 4) == vec4(0, 1, 2, 3));
         } else {
-            sum += weight;
+            sum += tie.weight;
         }
     }
     return sum;
@@ -49,7 +43,7 @@ fn assemble(lane: i32) -> f32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
     let lane = i32(thread);
-    let count = level.cells.x * level.cells.y * level.cells.z;
+    let count = unknowns();
     var sum = assemble(lane);
     for (var k = 0; k < count; k++) {
         let own = columns[k / 4 * THREADS + lane];
@@ -74,7 +68,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         sum += couplings[lane] * reciprocal * pivot_sum;
         for (var quad = k / 4; 4 * quad < count; quad++) {
             let factors = reciprocal * four_couplings(quad);
-            if any(factors > vec4(0.0)) {
+            if any(factors != vec4(0.0)) {
                 let before = columns[quad * THREADS + lane];
                 let after = select(before + factors * entry, factors, lane == k);
                 columns[quad * THREADS + lane] = select(before, after, 4 * quad + places > vec4(k));

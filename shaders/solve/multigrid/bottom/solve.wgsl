@@ -1,10 +1,8 @@
 #import solve/control_read
-#import solve/multigrid/patch
-#expects THREADS
+#import solve/multigrid/geometric/coarsest | solve/multigrid/algebraic/coarsest
 
 // Solves the coarsest level with the two matrices that factor.wgsl has left: x = W^T (D^-1 W b).
 
-@group(0) @binding(0) var<uniform> level: Patch;
 @group(0) @binding(8) var<storage, read> columns: array<vec4<f32>>;
 @group(0) @binding(9) var<storage, read> rows: array<vec4<f32>>;
 @group(0) @binding(10) var<storage, read> rhs: array<f32>;
@@ -26,8 +24,8 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         return;
     }
     let lane = i32(thread);
-    let count = level.cells.x * level.cells.y * level.cells.z;
-    let i = select(0, index_in(level, nth_cell(level, lane)), lane < count);
+    let count = unknowns();
+    let i = select(0, index_of_unknown(lane), lane < count);
     values[lane] = rhs[i];
     workgroupBarrier();
     // W is lower triangular.

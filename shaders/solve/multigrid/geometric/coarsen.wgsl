@@ -6,7 +6,7 @@
 // A coarse face is the sum of the fine faces that it covers, times the old distance between
 // the centres on its two sides over the new one. On a Dirichlet side that is from the centre to the side.
 
-// Mirrors `Coarsening` in src/solve/multigrid/hierarchy.rs.
+// Mirrors `Coarsening` in src/solve/multigrid/geometric/coarsen.rs.
 struct Coarsening {
     fine: Patch,
     coarse: Patch,

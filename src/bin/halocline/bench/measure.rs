@@ -49,6 +49,7 @@ impl Rig<'_> {
             KernelName::Multigrid => self.solver(Method::Multigrid, size),
             KernelName::Halo if self.precision() == Precision::Single => self.halo::<u32>(size),
             KernelName::Halo => self.halo::<u64>(size),
+            KernelName::Solve => return Ok(Vec::new()),
             KernelName::ShallowWater => self.shallow_water(flat?),
             KernelName::Permute => return self.permutations(size),
             KernelName::Coefficients | KernelName::Acoustic | KernelName::Tridiagonal => {
@@ -58,7 +59,7 @@ impl Rig<'_> {
         Ok(vec![measured?])
     }
 
-    fn precision(&self) -> Precision {
+    pub fn precision(&self) -> Precision {
         self.arguments.device.precision()
     }
 
@@ -83,7 +84,7 @@ impl Rig<'_> {
         }
     }
 
-    fn bytes(&self, words_a_cell: f64, size: &[usize]) -> f64 {
+    pub fn bytes(&self, words_a_cell: f64, size: &[usize]) -> f64 {
         words_a_cell * (size.iter().product::<usize>() * self.precision().bytes()) as f64
     }
 
@@ -92,7 +93,7 @@ impl Rig<'_> {
     }
 
     /// With the subdomains and the halo that were asked for.
-    fn grid(&self, size: &[usize]) -> halocline::Result<Grid> {
+    pub fn grid(&self, size: &[usize]) -> halocline::Result<Grid> {
         let mut grid = Grid::with_extent(self.gpus, size)?;
         if let Some(subdomains) = &self.arguments.subdomains {
             grid = grid.subdomains(subdomains.for_axes(size.len()))?;
@@ -104,7 +105,7 @@ impl Rig<'_> {
     }
 
     /// The sorted seconds of the timed runs, and the last run's result.
-    fn timed<T>(
+    pub fn timed<T>(
         &self,
         mut work: impl FnMut() -> halocline::Result<T>,
     ) -> halocline::Result<([f64; TIMED_RUNS], T)> {
@@ -133,7 +134,12 @@ impl Rig<'_> {
     fn solver(&self, method: Method, size: &[usize]) -> Result<Measured, Failure> {
         check_host(size, 3)?;
         let grid = self.grid(size)?;
-        let mut problem = Problem::new(&grid, self.precision(), method, self.tuner.clone())?;
+        let mut problem = Problem::new(
+            &grid,
+            self.precision(),
+            (method, self.arguments.cycle.into()),
+            self.tuner.clone(),
+        )?;
         let (seconds, report) = self.timed(|| problem.solve())?;
         // CG must read and write u, r and p, and read the face weights. A pass of Chebyshev steps
         // reads and writes x and d, and reads b and the weights.
@@ -154,6 +160,7 @@ impl Rig<'_> {
             seconds,
             iterations,
             bytes: self.bytes(words, size),
+            whole_solve: None,
             transfer: None,
             verified: problem.is_solved()?,
         })
@@ -180,6 +187,7 @@ impl Rig<'_> {
             seconds,
             iterations,
             bytes: 2.0 * filled as f64,
+            whole_solve: None,
             transfer: None,
             verified: halos.is_filled()?,
         })
@@ -218,6 +226,7 @@ impl Rig<'_> {
             seconds,
             iterations,
             bytes: (2 * bytes * size.iter().product::<usize>()) as f64,
+            whole_solve: None,
             transfer: None,
             verified: turn.is_turned()?,
         })
@@ -243,6 +252,7 @@ impl Rig<'_> {
             iterations,
             // Each substep reads and writes three variables, and the second reads the step's start too.
             bytes: (15 * size[0] * size[1] * precision.bytes()) as f64,
+            whole_solve: None,
             transfer: None,
             verified: dam.steps_rightly(precision)?,
         })
@@ -273,6 +283,7 @@ impl Rig<'_> {
             seconds,
             iterations,
             bytes: self.bytes(words, &size),
+            whole_solve: None,
             transfer: Some(transfer),
             verified,
         })

@@ -1,10 +1,13 @@
 //! `halocline bench`: whole solves and runs of calls, timed by the wall clock and verified on the host.
 
 mod columns;
+mod general;
 pub mod halo;
 mod measure;
 pub mod problem;
+mod rough;
 mod row;
+mod solve;
 mod transpose;
 pub mod water;
 
@@ -25,6 +28,7 @@ impl KernelName {
         match (self, is_software) {
             (Self::Coefficients | Self::Acoustic | Self::Tridiagonal, true) => &[&[56, 642]],
             (Self::Coefficients | Self::Acoustic | Self::Tridiagonal, false) => &[&[56, 163_842]],
+            (Self::Solve, _) => &[],
             (Self::Permute, true) => &[&[64; 3]],
             (Self::Permute, false) => &[&[512; 3], &[509, 487, 521]],
             (_, true) => &[&[128; 2]],
@@ -54,13 +58,25 @@ pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<()
 }
 
 /// Runs each kernel that was asked for, at each of its sizes.
-pub fn measure_all(rig: &Rig<'_>, console: &Console, rows: &mut Vec<Row>) -> Result<(), Failure> {
-    let kernels = match &rig.arguments.kernels[..] {
-        [] => KernelName::value_variants(),
-        named => named,
+pub fn measure_all(
+    rig: &Rig<'_>,
+    console: &mut Console,
+    rows: &mut Vec<Row>,
+) -> Result<(), Failure> {
+    let kernels = match (&rig.arguments.kernels[..], &rig.arguments.problem) {
+        ([], None) => KernelName::value_variants()
+            .iter()
+            .copied()
+            .filter(|&it| it != KernelName::Solve)
+            .collect(),
+        ([], Some(_)) => vec![KernelName::Solve],
+        (named, Some(_)) if !named.contains(&KernelName::Solve) => {
+            return Err(Failure::input("--problem is for the kernel `solve`"));
+        }
+        (named, _) => named.to_vec(),
     };
     let stated = rig.arguments.size.as_ref().map(|size| [&size.0[..]]);
-    for &kernel in kernels {
+    for kernel in kernels {
         let name = kernel.to_possible_value().expect("none is skipped").get_name().to_owned();
         for size in stated.as_ref().map_or(kernel.usual_sizes(rig.is_software()), |size| size) {
             let title = format!("{name} at {}", joined(size));
@@ -69,6 +85,20 @@ pub fn measure_all(rig: &Rig<'_>, console: &Console, rows: &mut Vec<Row>) -> Res
             let row = |measured| Row::new(name.clone(), size, rig.arithmetic_of(kernel), measured);
             rows.extend(measured.into_iter().map(row));
         }
+        let solves = match kernel {
+            KernelName::Solve => vec![rig.problem_file(console)?],
+            KernelName::Multigrid if stated.is_none() => {
+                console.remark("timing multigrid on rough materials\n");
+                rig.rough_samples()?
+            }
+            _ => Vec::new(),
+        };
+        let precision = rig.arithmetic_of(kernel);
+        rows.extend(
+            solves
+                .into_iter()
+                .map(|(size, measured)| Row::new(name.clone(), &size, precision, measured)),
+        );
     }
     match rows.iter().find(|row| !row.verified) {
         Some(row) => {

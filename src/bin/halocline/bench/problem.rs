@@ -3,7 +3,7 @@
 //! `benches/solvers.rs` includes this file, and `benches/peers/problem.py` builds the same matrix.
 
 use halocline::{
-    Diffusion, FaceMean, Field, Grid, Method, Norm, Precision, Report, Result, Solver,
+    Cycle, Diffusion, FaceMean, Field, Grid, Method, Norm, Precision, Report, Result, Solver,
     SolverOptions, Stop, Tuner,
 };
 
@@ -37,7 +37,12 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(grid: &Grid, precision: Precision, method: Method, tuner: Tuner) -> Result<Self> {
+    pub fn new(
+        grid: &Grid,
+        precision: Precision,
+        (method, cycle): (Method, Cycle),
+        tuner: Tuner,
+    ) -> Result<Self> {
         let (size, axes) = (grid.extent(), grid.axes());
         let spacing = size.map(|cells| SIDE / cells as f64 / TIMESTEP.sqrt());
         let grid = grid.clone().spacing(&spacing[..axes]).precision(precision);
@@ -67,6 +72,7 @@ impl Problem {
             .inner_steps(
                 4 * (grid.cells() as f64).powf(if axes == 3 { 0.125 } else { 0.25 }) as u32,
             )
+            .cycle(cycle)
             .tuner(tuner)
             .expected_solves(u64::MAX);
         let solver = Solver::new(&operator, &options)?;

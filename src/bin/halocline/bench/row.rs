@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use halocline::Precision;
+use halocline::{Cycle, Precision};
 use serde::Serialize;
 
 pub const TIMED_RUNS: usize = 3;
@@ -15,7 +15,7 @@ pub struct Row {
     /// Along x, y and z. Column kernels have none.
     subdomains: Option<[usize; 3]>,
     precision: Precision,
-    /// The iterations, inner steps or calls in one timed run. The times are for one of these.
+    /// The iterations, inner steps or calls in one timed run. The times are for one of these, unless it is a whole solve.
     iterations: u64,
     ms: f64,
     ms_min: f64,
@@ -23,7 +23,17 @@ pub struct Row {
     gb_s: f64,
     /// For one call's inputs up and outputs down, which `ms` leaves out.
     transfer_ms: Option<f64>,
+    #[serde(flatten)]
+    whole_solve: Option<WholeSolve>,
     pub verified: bool,
+}
+
+#[derive(Serialize)]
+pub struct WholeSolve {
+    /// A new solver or operator and its levels, which `ms` leaves out.
+    pub setup_ms: f64,
+    pub cycle: Option<Cycle>,
+    pub error_estimate: Option<f64>,
 }
 
 /// What was seen of one kernel.
@@ -36,6 +46,7 @@ pub struct Measured {
     /// Those that an iteration cannot avoid moving.
     pub bytes: f64,
     pub transfer: Option<Duration>,
+    pub whole_solve: Option<WholeSolve>,
     pub verified: bool,
 }
 
@@ -43,9 +54,18 @@ impl Row {
     pub const HEADING: &str = "kernel        size         precision  iterations         ms  (min - max)            GB/s  transfer ms  verified  variant";
 
     pub fn new(kernel: String, size: &[usize], precision: Precision, measured: Measured) -> Self {
-        let Measured { variant, subdomains, seconds, iterations, bytes, transfer, verified } =
-            measured;
-        let all = seconds.map(|seconds| 1e3 * seconds / iterations.max(1) as f64);
+        let Measured {
+            variant,
+            subdomains,
+            seconds,
+            iterations,
+            bytes,
+            transfer,
+            whole_solve,
+            verified,
+        } = measured;
+        let count = if whole_solve.is_some() { 1 } else { iterations.max(1) };
+        let all = seconds.map(|seconds| 1e3 * seconds / count as f64);
         let (ms, ms_min, ms_max) = (all[TIMED_RUNS / 2], all[0], all[TIMED_RUNS - 1]);
         Self {
             kernel,
@@ -59,6 +79,7 @@ impl Row {
             ms_max,
             gb_s: bytes / ms / 1e6,
             transfer_ms: transfer.map(|time| 1e3 * time.as_secs_f64()),
+            whole_solve,
             verified,
         }
     }
@@ -76,6 +97,9 @@ impl std::fmt::Display for Row {
         let transfer = self.transfer_ms.map(|ms| format!("{ms:.1}")).unwrap_or_default();
         write!(f, "{kernel:13} {size:12} {precision:10} {iterations:10} {ms:10.4}  {spread:20} ")?;
         write!(f, "{gb_s:6.1}  {transfer:>11}  {verified:8}  {variant}")?;
+        if let Some(WholeSolve { setup_ms, cycle, .. }) = &self.whole_solve {
+            write!(f, "; {} cycle, set-up {setup_ms:.2} ms", cycle.unwrap_or_default())?;
+        }
         match self.subdomains.filter(|&counts| counts != [1; 3]) {
             Some(counts) => {
                 write!(f, "; {} subdomains", joined(&counts[..size.split('x').count()]))

@@ -1,7 +1,8 @@
 //! `halocline solve`: the general problem, from an npz file to its answer.
 
-mod boundary;
-mod problem;
+pub mod boundary;
+pub mod problem;
+pub mod source;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,7 +22,8 @@ use crate::formats::{Destination, Image};
 use crate::output::Output;
 use crate::ranks::Ranks;
 use crate::{arguments, devices, interrupt};
-use problem::{Outline, ProblemFile};
+use problem::{Along, Outline};
+use source::Source;
 
 /// One `--save`.
 #[derive(Clone)]
@@ -49,16 +51,10 @@ pub fn run(
     console: &mut Console,
 ) -> Result<(), Failure> {
     let (started, precision) = (Instant::now(), arguments.device.precision());
-    // The lead's alone.
-    let mut file = None;
-    let outline = ranks.lead_reads(|| {
-        let outline = file.insert(ProblemFile::open(&arguments.problem, precision)?).outline()?;
-        // A path that cannot be written should cost a moment, and not the solve.
-        arguments.save.iter().try_for_each(|target| Output::create(target.path()).map(drop))?;
-        serde_json::to_vec(&outline).map_err(Failure::input)
-    })?;
-    let outline: Outline = serde_json::from_slice(&outline).map_err(Failure::input)?;
-    outline.warnings.iter().for_each(|warning| console.warn(warning));
+    let (mut source, outline) = Source::open((&arguments.problem, precision), ranks, console)?;
+    // A path that cannot be written should cost a moment, and not the solve.
+    let mut targets = arguments.save.iter().filter(|_| ranks.is_lead());
+    ranks.agree(targets.try_for_each(|target| Output::create(target.path()).map(drop)))?;
     let sides = boundary::sides(&arguments.boundaries, outline.cells.len())?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
@@ -67,34 +63,50 @@ pub fn run(
     if let Some(counts) = &arguments.subdomains {
         grid = grid.subdomains(counts.for_axes(outline.cells.len()))?;
     }
-    let mut upload = |name: &str| {
-        let field = grid.zeros().map_err(Failure::from);
-        let values = |field| Ok((field, file.as_mut().map(|file| file.read(name)).transpose()?));
-        let (mut field, values) = ranks.agree(field.and_then(values))?;
-        ranks
-            .agree(field.scatter(&values.unwrap_or_default()).map_err(Failure::from))
-            .map(|()| field)
-    };
-    let k = outline.k.is_none().then(|| upload("k")).transpose()?;
-    let shift = outline.shift.is_none().then(|| upload("shift")).transpose()?;
-    let rhs = upload("rhs")?;
-    let mut u =
-        outline.guess.map_or_else(|| upload("guess"), |value| Ok(uniform(&grid, value)?))?;
+    let needs_k = outline.k.is_none() && outline.along.iter().any(Option::is_none);
+    let k = needs_k.then(|| source.upload(&grid, "k")).transpose()?;
+    let (mut cells, mut faces) = ([None, None, None], [None, None, None]);
+    for (axis, &along) in Axis::ALL.into_iter().zip(&outline.along) {
+        match along {
+            Some(along @ Along::Cells) => {
+                cells[axis as usize] = Some(source.upload(&grid, &along.key(axis))?)
+            }
+            Some(along @ Along::Faces) => {
+                faces[axis as usize] = Some(source.whole(&along.key(axis))?)
+            }
+            _ => {}
+        }
+    }
+    let shift = outline.shift.is_none().then(|| source.upload(&grid, "shift")).transpose()?;
+    let rhs = source.upload(&grid, "rhs")?;
+    let mut u = outline
+        .guess
+        .map_or_else(|| source.upload(&grid, "guess"), |value| Ok(uniform(&grid, value)?))?;
+    source.close(console);
 
-    // This closes the file, which Windows could otherwise not replace with the answer.
-    file.into_iter().flat_map(|file| file.warnings).for_each(|warning| console.warn(&warning));
-
-    let builder = Diffusion::new(&grid)
+    let mut builder = Diffusion::new(&grid)
         .conductivity(coefficient(k.as_ref(), outline.k))
         .shift(coefficient(shift.as_ref(), outline.shift));
+    for (axis, along) in Axis::ALL.into_iter().zip(&outline.along) {
+        builder = match (along, &cells[axis as usize], &faces[axis as usize]) {
+            (Some(Along::Uniform(k)), ..) => builder.conductivity_along(axis, *k),
+            (_, Some(k), _) => builder.conductivity_along(axis, k),
+            (.., Some(k)) => builder.face_conductivity_along(axis, k),
+            _ => builder,
+        };
+    }
     let (operator, forming) = timed(&gpus, || Ok(builder.sides(sides).build()?));
     let operator = operator?;
-    drop((k, shift));
-    let options = SolverOptions::new(arguments.solver.into()).expected_solves(1);
+    drop((k, cells, faces, shift));
+    let options = SolverOptions::new(arguments.solver.into())
+        .cycle(arguments.cycle.into())
+        .expected_solves(1);
     let mut solver = Solver::new(&operator, &options.tuner(arguments.device.tuner()?))?;
     console.keys(json!({
         "adapters": gpus.adapters(),
         "solver": solver.method(),
+        "cycle": solver.cycle(),
+        "error_estimate": null,
         "variant": solver.variant(),
         "precision": gpus.arithmetic(precision),
         "subdomains": grid.split(),
@@ -105,6 +117,7 @@ pub fn run(
     let stop = Stop::relative_to_rhs(arguments.tolerance);
     let (report, solving) = timed(&gpus, || iterate(&mut solver, (&rhs, &mut u), stop, console));
     let seconds = (forming + solving).as_secs_f64();
+    console.keys(json!({ "cycle": solver.cycle() }));
     let outcome = report.and_then(|report| {
         announce(&report, &format!("{} on {grid} took {seconds:.3} s", solver.method()), console);
         drop(solver);
@@ -149,8 +162,9 @@ fn iterate(
     loop {
         interrupt::check()?;
         let status = solver.advance().inspect_err(|error| {
-            if let Error::NotConverged { iterations, .. } = error {
-                console.keys(json!({ "iterations": [iterations] }));
+            if let Error::NotConverged { iterations, error_estimate, .. } = error {
+                console
+                    .keys(json!({ "iterations": [iterations], "error_estimate": error_estimate }));
             }
         });
         match status? {
@@ -168,7 +182,8 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
     let true_residual = if residual > 0.0 { residual / rhs_norm } else { 0.0 };
     let is_at_floor = report.verdict == Verdict::RoundingFloor;
     let floor = if is_at_floor { ", which is all that rounding allows" } else { "" };
-    if is_at_floor && true_residual >= 1.0 {
+    report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
+    if is_at_floor && true_residual >= 1.0 && report.error_estimate.is_none() {
         console.warn(
             "rounding u alone leaves a residual larger than the right-hand side, so it cannot vouch for \
              the answer. The problem is all but singular in this precision; a tiny shift is better set to 0",
@@ -177,7 +192,13 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
     console.line(format!(
         "{run}: after {iterations} iterations the residual is {true_residual:.2e} of the right-hand side{floor}"
     ));
+    if let (Some(cycle), Some(error)) = (report.cycle, report.error_estimate) {
+        console.line(format!(
+            "The {cycle} cycle estimates the error at {error:.1e} of the largest value"
+        ));
+    }
     console.keys(json!({
+        "error_estimate": report.error_estimate,
         "iterations": [iterations],
         "inner_iterations": [inner_iterations],
         "true_residual": true_residual,

@@ -2,13 +2,28 @@
 
 use std::path::Path;
 
-use halocline::Precision;
+use halocline::{Axis, Precision};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::formats::npz::{Entry, Inputs, shape_text};
 
-const KEYS: [&str; 5] = ["rhs", "k", "shift", "spacing", "guess"];
+const KEYS: [&str; 11] =
+    ["rhs", "k", "kx", "ky", "kz", "face_kx", "face_ky", "face_kz", "shift", "spacing", "guess"];
+
+/// What the file says of k along one axis, apart from `k`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Along {
+    Uniform(f64),
+    Cells,
+    Faces,
+}
+
+impl Along {
+    pub fn key(self, axis: Axis) -> String {
+        format!("{}k{axis}", if matches!(self, Self::Faces) { "face_" } else { "" })
+    }
+}
 
 /// What every rank must know of a problem.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +35,8 @@ pub struct Outline {
     pub k: Option<f64>,
     pub shift: Option<f64>,
     pub guess: Option<f64>,
+    /// For each of the grid's axes.
+    pub along: Vec<Option<Along>>,
     pub warnings: Vec<String>,
 }
 
@@ -35,7 +52,7 @@ impl ProblemFile {
     pub fn open(path: &Path, precision: Precision) -> Result<Self, Failure> {
         let mut inputs = Inputs::open(&[path.to_owned()])?;
         let Some(rhs) = inputs.find("rhs")? else {
-            let names: Vec<_> = inputs.names().take(KEYS.len() * 2).collect();
+            let names: Vec<_> = inputs.names().take(KEYS.len()).collect();
             let message = format!("{}: `rhs` is missing; the file has {names:?}", path.display());
             return Err(Failure::input(message));
         };
@@ -50,10 +67,14 @@ impl ProblemFile {
 
     pub fn outline(&mut self) -> Result<Outline, Failure> {
         let unknown = self.inputs.names().filter(|name| !KEYS.contains(name));
-        let unknown: Vec<_> = unknown.take(KEYS.len() * 2).collect();
+        let unknown: Vec<_> = unknown.take(KEYS.len()).collect();
         let warning = format!("the arrays {unknown:?} are ignored; those that count are {KEYS:?}");
+        let warnings = Vec::from_iter((!unknown.is_empty()).then_some(warning));
+        let along: Vec<_> =
+            Axis::ALL.into_iter().map(|axis| self.along(axis)).collect::<Result<_, _>>()?;
         Ok(Outline {
-            warnings: Vec::from_iter((!unknown.is_empty()).then_some(warning)),
+            along: along[..self.rhs.shape.len()].to_vec(),
+            warnings,
             cells: self.rhs.shape.iter().rev().copied().collect(),
             spacing: self.spacing()?,
             k: self.uniform("k", 1.0)?,
@@ -80,6 +101,38 @@ impl ProblemFile {
         Ok(spacing.into_iter().cycle().take(axes).collect())
     }
 
+    fn along(&mut self, axis: Axis) -> Result<Option<Along>, Failure> {
+        let [cells, faces] = [Along::Cells, Along::Faces].map(|along| along.key(axis));
+        let (entry, is_faces) = match (self.inputs.find(&cells)?, self.inputs.find(&faces)?) {
+            (None, None) => return Ok(None),
+            (Some(_), Some(entry)) => {
+                return Err(self
+                    .inputs
+                    .fault(&entry, format!("is given with `{cells}`; keep one of them")));
+            }
+            (Some(entry), None) => (entry, false),
+            (None, Some(entry)) => (entry, true),
+        };
+        let mut shape = self.rhs.shape.clone();
+        let Some(index) = shape.len().checked_sub(axis as usize + 1) else {
+            let what = format!("is along {axis}, but `rhs` has only {} axes", shape.len());
+            return Err(self.inputs.fault(&entry, what));
+        };
+        shape[index] += 1;
+        match is_faces {
+            false => Ok(Some(self.uniform(&cells, 1.0)?.map_or(Along::Cells, Along::Uniform))),
+            true if entry.shape == shape => Ok(Some(Along::Faces)),
+            true if entry.len() == 1 => Ok(Some(Along::Uniform(self.read(&faces)?[0]))),
+            true => {
+                let (given, expected) = (shape_text(&entry.shape), shape_text(&shape));
+                let what = format!(
+                    "has shape {given}; expected {expected}, which is one more than `rhs` along {axis}"
+                );
+                Err(self.inputs.fault(&entry, what))
+            }
+        }
+    }
+
     fn uniform(&mut self, name: &str, default: f64) -> Result<Option<f64>, Failure> {
         let Some(entry) = self.inputs.find(name)? else { return Ok(Some(default)) };
         if entry.shape == self.rhs.shape {
@@ -103,9 +156,9 @@ impl ProblemFile {
                 format!("is at most {most:e}, which is 0 in single precision; rescale the problem");
             return Err(self.inputs.fault(entry, what));
         }
-        if name == "k" && least < f64::EPSILON * most {
+        if name.contains('k') && least < f64::EPSILON * most {
             self.warnings.push(format!(
-                "`k` spans {least:e} to {most:e}. The residual hardly sees the cells that conduct least, so u \
+                "`{name}` spans {least:e} to {most:e}. The residual hardly sees the cells that conduct least, so u \
                  may be wrong in and behind them; k = 0 makes a wall"
             ));
         }
@@ -129,10 +182,11 @@ impl ProblemFile {
             at.to_string()
         };
         let mut cell: Vec<_> = entry.shape.iter().rev().map(along).collect();
-        let place = if entry.shape == self.rhs.shape {
+        let place = if entry.shape == self.rhs.shape || entry.len() > 1 {
+            let kind = if entry.shape == self.rhs.shape { "in cell" } else { "on face" };
             let (axes, indices) = (["x", "y", "z"][..cell.len()].join(", "), cell.join(", "));
             cell.reverse();
-            format!(" in cell ({axes}) = ({indices}), which is {name}[{}]", cell.join(", "))
+            format!(" {kind} ({axes}) = ({indices}), which is {name}[{}]", cell.join(", "))
         } else {
             String::new()
         };

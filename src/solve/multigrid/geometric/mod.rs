@@ -1,2 +1,80 @@
-pub mod bottom;
-pub mod twin;
+//! The geometric cycle, whose cells merge in pairs.
+//!
+//! ```text
+//! x = smooth(0, b);  b′ = Σ (b − A·x)      on the way down, in one pass
+//! x = smooth(x + x′, b)                    on the way up, in one more
+//! ```
+//!
+//! Transfers are piecewise constant, and the smoother is a Chebyshev polynomial of Jacobi steps. Trottenberg,
+//! Oosterlee and Schüller, *Multigrid*, describe cell-centred coarsening. In two dimensions a cycle moves 8
+//! words of f64 a cell, and CG round it 13.5.
+
+mod coarsen;
+pub(super) mod twin;
+
+use super::bottom::Bottom;
+use super::finest::{Finest, VCycle};
+use super::patches::Distribution;
+use super::smoothing::{Marching, Passes};
+use super::structured::{LevelBuffers, Structured};
+use crate::Result;
+use crate::gpu::Program;
+
+#[derive(Debug)]
+pub(super) struct Geometric {
+    /// Forms all the weights from the finest level's.
+    pub coarsening: Program,
+    pub cycle: VCycle,
+}
+
+impl Geometric {
+    pub fn new(finest: &Finest, coarse: &[Distribution], shape: Marching) -> Result<Self> {
+        let (structured, mut levels) = (&finest.structured, vec![finest.buffers.clone()]);
+        let mut coarsening = Program::new();
+        for (finer, distribution) in coarse.iter().enumerate() {
+            let x_buffers = if finer + 1 == coarse.len() { 1 } else { 2 };
+            let level = structured.allocate(distribution.clone(), x_buffers)?;
+            coarsening.push(coarsen::command(structured, &levels[finer], &level)?);
+            coarsening.extend(structured.weight_exchange(&level)?);
+            levels.push(level);
+        }
+        let passes = |level: usize| {
+            let (fine, coarse) = (&levels[level], &levels[level + 1]);
+            Passes { structured, shape, fine, coarse, is_finest: level == 0, prolongs: true }
+        };
+        let mut middle = Program::new();
+        for (level, buffers) in levels.iter().enumerate() {
+            middle.extend(structured.exchange(buffers, &buffers.rhs, (4, 1))?);
+            for index in 0..if level < coarse.len() { passes(level).each_way() } else { 0 } {
+                middle.push(passes(level).command(index)?);
+            }
+        }
+        let Bottom { factor, solve } = bottom(structured, &levels[coarse.len()])?;
+        coarsening.push(factor);
+        middle.push(solve);
+        for level in (0..coarse.len()).rev() {
+            let each_way = passes(level).each_way();
+            for index in each_way..2 * each_way - usize::from(level == 0) {
+                middle.push(passes(level).command(index)?);
+            }
+        }
+        let exit = passes(0).pass(2 * passes(0).each_way() - 1)?;
+        Ok(Self { coarsening, cycle: VCycle { middle, exit } })
+    }
+}
+
+fn bottom(structured: &Structured, level: &LevelBuffers) -> Result<Bottom> {
+    let copies = level.own(&structured.grid).map(|own| {
+        let buffers = [
+            ("level", &own.gpu.buffer_of(&own.record())?),
+            ("scales", structured.scales.on(own.device)),
+            ("control", structured.control.on(own.device)),
+            ("weights", &level.weights[own.local]),
+            ("rhs", &level.rhs[own.local]),
+            ("x_out", &level.correction()[own.local]),
+        ];
+        Ok((&**own.gpu, buffers.map(|(name, buffer)| (name, buffer.clone())).into()))
+    });
+    let shader = |kernel| structured.shader(kernel).import("solve/multigrid/geometric/coarsest");
+    Bottom::new(copies.collect::<Result<_>>()?, shader)
+}

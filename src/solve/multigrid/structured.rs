@@ -1,37 +1,21 @@
-//! The levels' buffers, and the commands that form their weights.
+//! The buffers of levels that are grids, and their exchanges.
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::patches::{Distribution, Geometry, Patch, PatchRecord, corners};
+use super::finest::Scales;
+use super::patches::{Distribution, Geometry, Patch, PatchRecord};
 use crate::Result;
 use crate::exchange::Plan;
-use crate::gpu::{Buffer, Command, Gpu, Kernel, Program, Shader, Shared, mirrors};
+use crate::gpu::{Buffer, Gpu, Kernel, Program, Shader, Shared};
 use crate::grid::Grid;
 use crate::solve::Diffusion;
 use crate::solve::system::System;
 
-const COARSEN: Kernel = Kernel("solve/multigrid/geometric/coarsen");
-const COARSENING_THREADS: u32 = 128;
-
-/// Mirrors `Coarsening` in shaders/solve/multigrid/geometric/coarsen.wgsl.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Coarsening {
-    fine: PatchRecord,
-    coarse: PatchRecord,
-    first: [i32; 4],
-    extent: [i32; 4],
-}
-mirrors!(Coarsening, "Coarsening" in "solve/multigrid/geometric/coarsen": fine, coarse, first,
-    extent);
-
 /// One level's buffers: in each list, one for each of this process's patches.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct LevelBuffers {
     pub distribution: Distribution,
-    first_local: usize,
+    pub first_local: usize,
     pub weights: Vec<Buffer>,
     pub rhs: Vec<Buffer>,
     /// Passes write these in turn, so the correction ends in the last.
@@ -83,9 +67,9 @@ impl LevelBuffers {
     }
 }
 
-/// What all of a cycle's kernels share.
+/// What the kernels on structured levels share.
 #[derive(Debug)]
-pub(super) struct Hierarchy {
+pub(super) struct Structured {
     pub grid: Grid,
     periodic: [bool; 3],
     has_shift_field: bool,
@@ -93,32 +77,22 @@ pub(super) struct Hierarchy {
     pub scales: Shared,
     /// Bound to outputs that a variant declares and never writes.
     pub unwritten: Shared,
-    pub levels: Vec<LevelBuffers>,
 }
 
-impl Hierarchy {
-    /// A pass has this many `stages`.
-    pub fn new(system: &System, distributions: Vec<Distribution>, stages: usize) -> Result<Self> {
+impl Structured {
+    pub fn new(system: &System) -> Result<Self> {
         let grid = system.grid();
-        let mut hierarchy = Self {
+        Ok(Self {
             grid: grid.clone(),
             periodic: system.operator.periodic,
             has_shift_field: system.operator.uniform_shift().is_none(),
             control: system.control.clone(),
-            scales: grid.gpus().shared(size_of::<super::Scales>() as u64)?,
+            scales: grid.gpus().shared(size_of::<Scales>() as u64)?,
             unwritten: system.unwritten.clone(),
-            levels: Vec::new(),
-        };
-        let bottom = distributions.len() - 1;
-        for (index, distribution) in distributions.into_iter().enumerate() {
-            // The finest level's last pass writes to a field.
-            let has_one_x = index == bottom || index == 0 && distribution.level.steps == stages;
-            hierarchy.levels.push(hierarchy.allocate(distribution, 2 - usize::from(has_one_x))?);
-        }
-        Ok(hierarchy)
+        })
     }
 
-    fn allocate(&self, distribution: Distribution, x_buffers: usize) -> Result<LevelBuffers> {
+    pub fn allocate(&self, distribution: Distribution, x_buffers: usize) -> Result<LevelBuffers> {
         let (gpus, local) = (self.grid.gpus(), distribution.local(&self.grid));
         let bytes = |patch: &Patch, planes: usize| patch.len() as u128 * 4 * planes as u128;
         for patch in &distribution.patches {
@@ -151,55 +125,34 @@ impl Hierarchy {
     }
 
     pub fn shader(&self, kernel: Kernel) -> Shader {
+        self.specialised(kernel.shader(self.grid.number_type()))
+    }
+
+    pub fn specialised(&self, shader: Shader) -> Shader {
         let [x, y, z] = self.periodic;
-        kernel
-            .shader(self.grid.number_type())
+        shader
             .constant("AXES", self.axes())
             .constant("PERIODIC", format!("vec3({x}, {y}, {z})"))
             .constant("SHIFT_FIELD", self.has_shift_field)
     }
 
-    /// Completes each patch of `level`'s right-hand side.
-    pub fn rhs_exchange(&self, level: &LevelBuffers) -> Result<Program> {
-        self.exchange(level, &level.rhs, 1)
+    pub fn weight_exchange(&self, level: &LevelBuffers) -> Result<Program> {
+        self.exchange(level, &level.weights, (4, self.planes()))
     }
 
-    fn exchange(&self, level: &LevelBuffers, buffers: &[Buffer], planes: usize) -> Result<Program> {
+    /// Completes each patch of `buffers`, which hold planes of elements in the layout of `level`.
+    pub fn exchange(
+        &self,
+        level: &LevelBuffers,
+        buffers: &[Buffer],
+        (element_bytes, planes): (usize, usize),
+    ) -> Result<Program> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
-        let plan = Plan::carrying(&self.grid, 4, level.distribution.carries(geometry, planes))?;
+        let plan = Plan::carrying(
+            &self.grid,
+            element_bytes,
+            level.distribution.carries(geometry, planes),
+        )?;
         Ok(plan.bind_buffers(&[buffers])?.whole())
-    }
-
-    /// Forms all the weights from the subdomains' own on the finest level.
-    pub fn coarsening(&self) -> Result<Program> {
-        let mut program = Program::new();
-        for (index, level) in self.levels.iter().enumerate() {
-            program.extend(self.exchange(level, &level.weights, self.planes())?);
-            let coarser = self.levels.get(index + 1);
-            program.extend(coarser.map(|coarse| self.coarsen(level, coarse)).transpose()?);
-        }
-        Ok(program)
-    }
-
-    fn coarsen(&self, fine: &LevelBuffers, coarse: &LevelBuffers) -> Result<Command> {
-        let shader = self.shader(COARSEN).constant("THREADS", COARSENING_THREADS);
-        let forms_any = |own: &LocalPatch<'_>| own.patch.forms.iter().all(|span| !span.is_empty());
-        let dispatches = fine.own(&self.grid).filter(forms_any).map(|own| {
-            let (under, [first, end]) = (coarse.under(&self.grid, own), corners(&own.patch.forms));
-            let job = own.gpu.buffer_of(&Coarsening {
-                fine: own.record(),
-                coarse: under.record(),
-                first: first.extend(0).into(),
-                extent: (end - first).extend(0).into(),
-            })?;
-            let buffers = [
-                ("job", &job),
-                ("fine_weights", &fine.weights[own.local]),
-                ("coarse_weights", &coarse.weights[under.local]),
-            ];
-            let groups = ((end - first).element_product() as u32).div_ceil(COARSENING_THREADS);
-            own.gpu.dispatch(&*own.gpu.pipeline(&shader)?, &buffers, own.gpu.folded(groups))
-        });
-        Ok(Command::new(dispatches.collect::<Result<_>>()?, fine.cost()))
     }
 }

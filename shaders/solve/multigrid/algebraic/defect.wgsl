@@ -1,0 +1,22 @@
+#import solve/multigrid/algebraic/prolongation
+#import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
+
+// A P 1, whose restriction is the next level's row sums. It is s - A (1 - P 1), which subtracts no large terms.
+
+@group(0) @binding(8) var<storage, read_write> defect: array<f32>;
+
+@compute @workgroup_size(THREADS)
+fn main(thread: Thread) {
+    if task_of(thread) >= points.count {
+        return;
+    }
+    let i = point_of(task_of(thread));
+    let row = matrix_row(i);
+    let lack = lack_of(packed_weights(i));
+    var sum = row.sum * (1.0 - lack);
+    for (var k = 0u; k < row.entries; k++) {
+        let entry = entry_of(row, k);
+        sum = fma(entry.weight, lack_of(packed_weights(entry.column)) - lack, sum);
+    }
+    defect[i] = sum;
+}

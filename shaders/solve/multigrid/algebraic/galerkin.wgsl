@@ -1,0 +1,306 @@
+#import solve/multigrid/algebraic/prolongation
+#import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
+
+// The next level's weights: minus the entries of R A P beside its diagonal, with columns by their numbers.
+//
+// A team of threads takes a row, and adds its terms into a hash table. They add in 64-bit fixed point, so
+// their order does not matter. A row that passes its table is put on a list, for another dispatch with
+// larger teams. The longest rows are formed in parts, each of which has a share of the columns.
+
+// Mirrors `Product` in src/solve/multigrid/algebraic/galerkin.rs.
+struct Product {
+    // The row of R that makes the output's first, and where R's slots start.
+    first_row: u32,
+    slots_start: u32,
+    // Task t is row t, or if `is_retry` the t-th on a list, or one of the `stride` rows from t * stride.
+    first_task: u32,
+    end_task: u32,
+    stride: u32,
+    is_retry: u32,
+    // The word of the output's rows that holds the list to write. The other holds the one to read.
+    list: u32,
+    // Powers of two: a team's threads, and those of them that share a row of A.
+    team: u32,
+    sharers: u32,
+    parts: u32,
+    // The entries that the output can hold. A sample has none.
+    capacity: u32,
+    // The rows that other blocks add to. The output's columns open with those rows, and then with where each
+    // one's entries start and the last one's end.
+    received: u32,
+}
+
+@group(0) @binding(2) var<uniform> job: Product;
+@group(0) @binding(8) var<storage, read> restriction: array<u32>;
+// Four words for each row, and then the counters.
+@group(0) @binding(9) var<storage, read_write> new_rows: array<atomic<u32>>;
+@group(0) @binding(10) var<storage, read_write> new_columns: array<u32>;
+@group(0) @binding(11) var<storage, read_write> new_weights: array<f32>;
+
+// The counters: the entries taken, the rows put on the list, and in a sample the longest row.
+const TAKEN = 0u;
+const LISTED = 1u;
+const LONGEST = 2u;
+
+// For each thread: the places in the table, and the columns that they may hold.
+const PLACES = 4u;
+const COLUMNS = 3u;
+const MOST_TEAMS = THREADS / 8u;
+// In one row, no sum of terms comes near this many times its largest diagonal for each row of A.
+const HEADROOM = 8.0;
+
+var<workgroup> keys: array<atomic<u32>, PLACES * THREADS>;
+var<workgroup> lows: array<atomic<u32>, PLACES * THREADS>;
+var<workgroup> highs: array<atomic<u32>, PLACES * THREADS>;
+// The keys, in the order that they came.
+var<workgroup> arrivals: array<u32, COLUMNS * THREADS>;
+var<workgroup> arrived: array<atomic<u32>, MOST_TEAMS>;
+var<workgroup> peaks: array<atomic<u32>, MOST_TEAMS>;
+// Each team's count of entries, and then its first entry.
+var<workgroup> spans: array<u32, MOST_TEAMS>;
+
+// What one thread knows of its row.
+struct Task {
+    row: u32,
+    // The row's own number.
+    number: u32,
+    team: u32,
+    member: u32,
+    slots: vec2<u32>,
+    received: vec2<u32>,
+    part: u32,
+    scale: f32,
+}
+
+var<private> task: Task;
+
+fn counter(which: u32) -> u32 {
+    return arrayLength(&new_rows) - 4u + which;
+}
+
+fn row_of_task(t: u32) -> u32 {
+    if t >= job.end_task {
+        return NONE;
+    }
+    if job.is_retry != 0u {
+        return atomicLoad(&new_rows[4u * t + (job.list ^ 1u)]);
+    }
+    return t * job.stride + scrambled(t) % job.stride;
+}
+
+fn received_by(row: u32) -> vec2<u32> {
+    var range = vec2(0u, job.received);
+    while range.x < range.y {
+        let middle = (range.x + range.y) / 2u;
+        let other = new_columns[middle];
+        if other == row {
+            return vec2(new_columns[job.received + middle], new_columns[job.received + middle + 1u]);
+        }
+        range = select(vec2(middle + 1u, range.y), vec2(range.x, middle), row < other);
+    }
+    return vec2(0u);
+}
+
+fn take_task(thread: Thread) {
+    task = Task();
+    task.team = thread.lane / job.team;
+    task.member = thread.lane % job.team;
+    task.row = row_of_task(job.first_task + task_of(thread) / job.team);
+    if task.row != NONE {
+        let row = job.first_row + task.row;
+        task.slots = job.slots_start + vec2(restriction[row], restriction[row + 1u]);
+        task.number = coarse_point_at(restriction[task.slots.x]);
+        task.received = received_by(task.row);
+    }
+}
+
+fn note_peak() {
+    var peak = 0.0;
+    for (var r = task.slots.x + task.member; r < task.slots.y; r += job.team) {
+        peak = max(peak, matrix_row(restriction[r] / 4u).diagonal);
+    }
+    for (var r = task.received.x + task.member; r < task.received.y; r += job.team) {
+        peak = max(peak, abs(new_weights[r]));
+    }
+    atomicMax(&peaks[task.team], bitcast<u32>(peak));
+}
+
+// The power of two that keeps the row's sums below 2^30.
+fn row_scale() -> f32 {
+    let bound = HEADROOM * bitcast<f32>(atomicLoad(&peaks[task.team])) * f32(task.slots.y - task.slots.x + 1u);
+    let exponent = i32(bitcast<u32>(bound) >> 23u) - 126;
+    return bitcast<f32>(u32(clamp(127 + 30 - exponent, 2, 252)) << 23u);
+}
+
+// The column's place in the table, which is claimed if need be. A full table has none.
+fn place_of(column: u32) -> u32 {
+    let size = PLACES * job.team;
+    var at = (column * 0x9e3779b9u) >> (32u - firstLeadingBit(size));
+    var found = NONE;
+    // A weak exchange can fail for no reason, and is then tried again.
+    for (var tried = 0u; tried < size && found == NONE;) {
+        let place = task.team * size + at;
+        var key = atomicLoad(&keys[place]);
+        if key == NONE {
+            let claim = atomicCompareExchangeWeak(&keys[place], NONE, column);
+            key = select(claim.old_value, column, claim.exchanged);
+            if claim.exchanged {
+                let order = atomicAdd(&arrived[task.team], 1u);
+                arrivals[COLUMNS * job.team * task.team + min(order, COLUMNS * job.team - 1u)] = column;
+            }
+        }
+        if key == column {
+            found = place;
+        } else if key != NONE {
+            at = (at + 1u) & (size - 1u);
+            tried += select(1u, size, atomicLoad(&arrived[task.team]) > COLUMNS * job.team);
+        }
+    }
+    return found;
+}
+
+// Two's complement, with the low word first.
+fn negated(number: vec2<u32>) -> vec2<u32> {
+    return vec2(~number.x + 1u, ~number.y + u32(number.x == 0u));
+}
+
+fn add_term(column: u32, term: f32) {
+    if column == NONE || column == task.number || (job.parts > 1u && scrambled(column) % job.parts != task.part) {
+        return;
+    }
+    let place = place_of(column);
+    if place == NONE {
+        return;
+    }
+    let size = min(abs(term * task.scale), 0x1p30);
+    var fixed = vec2(u32(fract(size) * 0x1p32), u32(size));
+    fixed = select(fixed, negated(fixed), term < 0.0);
+    let before = atomicAdd(&lows[place], fixed.x);
+    atomicAdd(&highs[place], fixed.y + u32(before + fixed.x < before));
+}
+
+fn sum_at(place: u32) -> f32 {
+    let fixed = vec2(atomicLoad(&lows[place]), atomicLoad(&highs[place]));
+    let is_negative_sum = fixed.y >= 0x80000000u;
+    let size = vec2<f32>(select(fixed, negated(fixed), is_negative_sum));
+    return select(1.0, -1.0, is_negative_sum) * (size.y + size.x * 0x1p-32) / task.scale;
+}
+
+fn add_terms() {
+    for (var r = task.slots.x + task.member / job.sharers; r < task.slots.y; r += job.team / job.sharers) {
+        let slot = restriction[r];
+        let row = matrix_row(slot / 4u);
+        let share = weight_at(slot);
+        // The diagonal comes last.
+        for (var k = task.member % job.sharers; k <= row.entries; k += job.sharers) {
+            var entry = Entry(slot / 4u, -row.diagonal);
+            if k < row.entries {
+                entry = entry_of(row, k);
+            }
+            if entry.weight != 0.0 {
+                let next = parents_of(entry.column);
+                for (var p = 0; p < 4; p++) { // unrolled
+                    add_term(next.coarse[p], share * next.weights[p] * entry.weight);
+                }
+            }
+        }
+    }
+    for (var r = task.received.x + task.member; r < task.received.y; r += job.team) {
+        add_term(new_columns[r], new_weights[r]);
+    }
+}
+
+// One thread takes room for all the teams, so that their rows lie together.
+fn take_room() {
+    let teams = THREADS / job.team;
+    var total = 0u;
+    for (var team = 0u; team < teams; team++) {
+        total += spans[team];
+    }
+    var start = atomicAdd(&new_rows[counter(TAKEN)], total);
+    for (var team = 0u; team < teams; team++) {
+        let entries = spans[team];
+        spans[team] = start;
+        start += entries;
+    }
+}
+
+fn record_row(span: vec2<u32>, overflows: bool) {
+    if job.capacity == 0u {
+        atomicMax(&new_rows[counter(LONGEST)], span.y - span.x);
+    } else if overflows {
+        atomicStore(&new_rows[4u * atomicAdd(&new_rows[counter(LISTED)], 1u) + job.list], task.row);
+    } else {
+        atomicStore(&new_rows[4u * task.row], span.x);
+        atomicStore(&new_rows[4u * task.row + 1u], span.y);
+    }
+}
+
+// In the order of their columns.
+fn write_entries(start: u32, entries: u32) {
+    let first = COLUMNS * job.team * task.team;
+    for (var e = task.member; e < entries; e += job.team) {
+        let column = arrivals[first + e];
+        var at = start;
+        for (var other = 0u; other < entries; other++) {
+            at += u32(arrivals[first + other] < column);
+        }
+        new_columns[at] = column;
+        new_weights[at] = sum_at(place_of(column));
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(thread: Thread) {
+    take_task(thread);
+    if task.member == 0u {
+        atomicStore(&peaks[task.team], 0u);
+    }
+    workgroupBarrier();
+    note_peak();
+
+    // A row in parts is formed twice: to count its entries, and to write them.
+    let rounds = select(2u * job.parts, 1u, job.parts == 1u);
+    var entries = 0u;
+    var overflows = false;
+    var span = vec2(0u);
+    for (var turn = 0u; turn < rounds; turn++) {
+        for (var place = thread.lane; place < PLACES * THREADS; place += THREADS) {
+            atomicStore(&keys[place], NONE);
+            atomicStore(&lows[place], 0u);
+            atomicStore(&highs[place], 0u);
+        }
+        if task.member == 0u {
+            atomicStore(&arrived[task.team], 0u);
+        }
+        workgroupBarrier();
+        task.scale = row_scale();
+        task.part = turn % job.parts;
+        add_terms();
+        workgroupBarrier();
+        let found = atomicLoad(&arrived[task.team]);
+        overflows |= found > COLUMNS * job.team && job.capacity > 0u;
+        if turn < job.parts {
+            entries = select(entries + found, 0u, overflows);
+        }
+        if turn + 1u == job.parts {
+            if task.member == 0u {
+                spans[task.team] = entries;
+            }
+            workgroupBarrier();
+            if thread.lane == 0u {
+                take_room();
+            }
+            workgroupBarrier();
+            span = spans[task.team] + vec2(0u, entries);
+            if task.member == 0u && task.row != NONE {
+                record_row(span, overflows);
+            }
+        }
+        if turn + job.parts >= rounds && span.y <= job.capacity && span.x + found <= span.y {
+            write_entries(span.x, found);
+            span.x += found;
+        }
+        workgroupBarrier();
+    }
+}

@@ -1,0 +1,116 @@
+#import solve/multigrid/algebraic/prolongation
+#import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
+#expects CANDIDATES, EXTENDS, MOST_PARENTS
+
+// Forms the prolongation, in the matrix form of extended interpolation (Li, Sjögreen and Yang, 2021).
+//
+// A fine point takes the weighted mean of the rows of those that it depends on, cut to MOST_PARENTS entries. In
+// the first pass only coarse points have rows. If EXTENDS, all have those of the first pass, in `parents`.
+
+@group(0) @binding(8) var<storage, read> thresholds: array<f32>;
+@group(0) @binding(9) var<storage, read> numbers: array<u32>;
+@group(0) @binding(10) var<storage, read_write> new_parents: array<vec2<u32>>;
+
+// They are few enough for registers. Once all are taken, the lightest gives way.
+var<private> candidates: array<u32, CANDIDATES>;
+var<private> shares: array<f32, CANDIDATES>;
+
+fn offer(coarse: u32, share: f32) {
+    var is_known = false;
+    var lightest = share;
+    var place = -1;
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        let is_same = candidates[c] == coarse;
+        shares[c] += select(0.0, share, is_same);
+        is_known |= is_same;
+        place = select(place, c, shares[c] < lightest);
+        lightest = min(lightest, shares[c]);
+    }
+    place = select(place, -1, is_known);
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        candidates[c] = select(candidates[c], coarse, place == c);
+        shares[c] = select(shares[c], share, place == c);
+    }
+}
+
+// Takes the weightiest candidate out.
+fn take_best() -> Entry {
+    var best = Entry(NONE, 0.0);
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        best.column = select(best.column, candidates[c], shares[c] > best.weight);
+        best.weight = max(best.weight, shares[c]);
+    }
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        shares[c] = select(shares[c], 0.0, candidates[c] == best.column);
+    }
+    return best;
+}
+
+// Offers the row of point j, and tells whether it has one.
+fn offer_row(j: u32, weight: f32) -> bool {
+    if !EXTENDS {
+        if numbers[j] != NONE {
+            offer(numbers[j], weight);
+        }
+        return numbers[j] != NONE;
+    }
+    var row = parents_of(j);
+    let has_row = row.coarse.x != NONE;
+    for (var k = 0; k < 4 && row.coarse.x != NONE; k++) {
+        offer(row.coarse.x, weight * row.weights.x);
+        row = Parents(vec4(row.coarse.yzw, NONE), row.weights.yzwx, 0.0);
+    }
+    return has_row;
+}
+
+// The weights add up to 1, whatever the lack.
+fn interpolation(i: u32, seed: u32) -> Parents {
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        candidates[c] = NONE;
+        shares[c] = 0.0;
+    }
+    let row = matrix_row(i);
+    let threshold = thresholds[i];
+    var reach = 0.0;
+    for (var k = 0u; k < row.entries; k++) {
+        let entry = entry_of(row, k);
+        if entry.weight >= threshold && offer_row(entry.column, entry.weight) {
+            reach += entry.weight;
+        }
+    }
+    // Equal shares are common, and always taking the first would lean every row the same way.
+    for (var c = 0; c < CANDIDATES; c++) { // unrolled
+        shares[c] *= 1.0 + f32(scrambled(seed + candidates[c]) >> 24u) * 0x1p-20;
+    }
+    var found = Parents(vec4(NONE), vec4(0.0), 1.0);
+    for (var k = 0; k < MOST_PARENTS; k++) { // unrolled
+        let best = take_best();
+        found.coarse[k] = best.column;
+        found.weights[k] = best.weight;
+    }
+    if found.coarse.x != NONE {
+        let sum = select(0.0, max(row.sum, 0.0), EXTENDS);
+        found.weights /= dot(found.weights, vec4(1.0));
+        found.lack = sum / (sum + reach);
+    }
+    return found;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(thread: Thread) {
+    let n = task_of(thread);
+    if n >= points.count {
+        return;
+    }
+    let i = point_of(n);
+    var row = Parents(vec4(numbers[i], NONE, NONE, NONE), vec4(1.0, 0.0, 0.0, 0.0), 0.0);
+    if numbers[i] == NONE {
+        row = interpolation(i, scrambled(points.first + n));
+    }
+    let lack = bitcast<u32>(row.lack) >> LACK_SHIFT;
+    let steps = vec3<u32>((1.0 - lack_of(vec2(lack))) * WEIGHT_STEPS * row.weights.yzw);
+    let stored = vec4(row.coarse.x + 1u, select(vec3(0u), row.coarse.yzw + 1u, steps > vec3(0u)));
+    new_parents[i] = stored.xy;
+    new_parents[i + points.plane] = stored.zw;
+    new_parents[i + 2u * points.plane] = vec2(lack | (steps.x << 16u), steps.y | (steps.z << 16u));
+}

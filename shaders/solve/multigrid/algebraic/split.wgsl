@@ -1,0 +1,67 @@
+#import solve/multigrid/algebraic/points
+#import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
+
+// Splits the points into coarse and fine ones by PMIS (De Sterck, Yang and Heys, 2006).
+//
+// An open point's state is its measure: the points that depend on it, and a hash to break ties. Each round
+// reads one buffer of states and writes another, so the order of the threads does not matter.
+
+@group(0) @binding(8) var<storage, read> thresholds: array<f32>;
+@group(0) @binding(9) var<storage, read> states: array<u32>;
+@group(0) @binding(10) var<storage, read_write> next_states: array<u32>;
+
+const FINE = 0u;
+const COARSE = 0xffffffffu;
+
+// The matrix is symmetric, so a row also holds its column.
+fn is_dependant(entry: Entry) -> bool {
+    return entry.weight > 0.0 && entry.weight >= thresholds[entry.column];
+}
+
+@compute @workgroup_size(THREADS)
+fn measure(thread: Thread) {
+    let n = task_of(thread);
+    if n >= points.count {
+        return;
+    }
+    let row = matrix_row(point_of(n));
+    var dependants = 0u;
+    for (var k = 0u; k < row.entries; k++) {
+        dependants += u32(is_dependant(entry_of(row, k)));
+    }
+    let state = (min(dependants, 254u) << 24u) | (scrambled(points.first + n) >> 8u);
+    next_states[point_of(n)] = select(FINE, state, dependants > 0u);
+}
+
+// A point that depends on a coarse one is fine. One that no strongly tied open point outranks is coarse.
+fn decided(i: u32, state: u32) -> u32 {
+    let row = matrix_row(i);
+    let threshold = thresholds[i];
+    var outcome = COARSE;
+    for (var k = 0u; k < row.entries; k++) {
+        let entry = entry_of(row, k);
+        let other = states[entry.column];
+        let depends = entry.weight >= threshold;
+        if other == COARSE {
+            if depends {
+                return FINE;
+            }
+        } else if other > state && outcome == COARSE && (depends || is_dependant(entry)) {
+            outcome = state;
+        }
+    }
+    return outcome;
+}
+
+@compute @workgroup_size(THREADS)
+fn decide(thread: Thread) {
+    if task_of(thread) >= points.count {
+        return;
+    }
+    let i = point_of(task_of(thread));
+    var state = states[i];
+    if state != FINE && state != COARSE {
+        state = decided(i, state);
+    }
+    next_states[i] = state;
+}

@@ -1,0 +1,59 @@
+//! A problem's file, as all ranks see it. Only the lead reads it.
+
+use std::path::Path;
+
+use halocline::{Field, Grid, Precision};
+
+use super::problem::{Outline, ProblemFile};
+use crate::console::Console;
+use crate::failure::Failure;
+use crate::ranks::Ranks;
+
+pub struct Source<'a> {
+    ranks: &'a Ranks,
+    file: Option<ProblemFile>,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(
+        (path, precision): (&Path, Precision),
+        ranks: &'a Ranks,
+        console: &mut Console,
+    ) -> Result<(Self, Outline), Failure> {
+        let mut file = None;
+        let outline = ranks.lead_reads(|| {
+            let outline = file.insert(ProblemFile::open(path, precision)?).outline()?;
+            serde_json::to_vec(&outline).map_err(Failure::input)
+        })?;
+        let outline: Outline = serde_json::from_slice(&outline).map_err(Failure::input)?;
+        outline.warnings.iter().for_each(|warning| console.warn(warning));
+        Ok((Self { ranks, file }, outline))
+    }
+
+    fn read(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
+        self.file.as_mut().map_or(Ok(Vec::new()), |file| file.read(name))
+    }
+
+    /// An array of cells, of which each rank gets its share.
+    pub fn upload(&mut self, grid: &Grid, name: &str) -> Result<Field, Failure> {
+        let field = grid.zeros().map_err(Failure::from);
+        let (mut field, values) =
+            self.ranks.agree(field.and_then(|field| Ok((field, self.read(name)?))))?;
+        self.ranks.agree(field.scatter(&values).map_err(Failure::from)).map(|()| field)
+    }
+
+    /// An array that each rank gets whole.
+    pub fn whole(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
+        let bytes =
+            self.ranks.lead_reads(|| Ok(bytemuck::cast_slice(&self.read(name)?).to_vec()))?;
+        Ok(bytemuck::pod_collect_to_vec(&bytes))
+    }
+
+    /// Windows could not replace an open file with the answer.
+    pub fn close(self, console: &mut Console) {
+        self.file
+            .into_iter()
+            .flat_map(|file| file.warnings)
+            .for_each(|warning| console.warn(&warning));
+    }
+}

@@ -1,0 +1,176 @@
+//! A level of the algebraic cycle, as the kernels that coarsen it see it.
+
+use std::sync::Arc;
+
+use super::blocks::{Bindings, Block, Blocks, Points};
+use super::halo::{Halo, Record};
+use crate::Result;
+use crate::gpu::{Buffer, Command, Program, Shader};
+use crate::solve::multigrid::finest::Finest;
+
+pub(super) const SPARSE: &str = "solve/multigrid/algebraic/sparse";
+const STRUCTURED: &str = "solve/multigrid/algebraic/structured";
+
+/// In each list, a buffer for each of this process's blocks. See shaders/solve/multigrid/algebraic/sparse.wgsl.
+#[derive(Debug)]
+pub(super) struct Matrix {
+    pub rows: Vec<Buffer>,
+    pub columns: Vec<Buffer>,
+    pub weights: Vec<Buffer>,
+    /// The entries that the rows use.
+    pub entries: Vec<std::ops::Range<u32>>,
+}
+
+/// Each has room for the block's ghosts.
+#[derive(Debug, Clone)]
+pub(super) struct Vectors {
+    pub rhs: Vec<Buffer>,
+    pub reciprocals: Vec<Buffer>,
+    /// The first step is in the first, and the correction ends in the second.
+    pub x: [Vec<Buffer>; 2],
+}
+
+impl Vectors {
+    pub fn new(blocks: &Blocks, lengths: &[u32]) -> Result<Self> {
+        let vector = || blocks.allocate(|b| lengths[b].into());
+        Ok(Self { rhs: vector()?, reciprocals: vector()?, x: [vector()?, vector()?] })
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Storage {
+    Structured { finest: Arc<Finest>, scales: Vec<Buffer> },
+    Sparse { matrix: Matrix, halo: Halo, vectors: Vectors },
+}
+
+#[derive(Debug)]
+pub(super) struct Level {
+    pub blocks: Blocks,
+    pub points: Vec<Points>,
+    uniforms: Vec<Buffer>,
+    pub storage: Storage,
+    /// The mean over all ranks.
+    pub entries_a_row: f64,
+}
+
+impl Level {
+    pub fn finest(finest: &Arc<Finest>) -> Result<Self> {
+        let (grid, patches) = (&finest.structured.grid, &finest.buffers.distribution.patches);
+        let parts = &grid.partition().parts;
+        let all = parts.iter().map(|part| Block {
+            site: part.site,
+            // It only seeds hashes, so it may wrap round.
+            first: grid.index_of(part.offset.into()) as u32,
+            count: part.layout.extent.element_product() as u32,
+        });
+        let blocks = Blocks::new(grid, all.collect(), true);
+        let points = blocks.map(|b| {
+            let (part, patch) = (&parts[blocks.local.start + b], &patches[blocks.local.start + b]);
+            let [_, pitch, slice] = patch.strides().map(|stride| stride as u32);
+            Points {
+                origin: patch.index_of(part.offset.as_ivec3().into()) as u32,
+                width: part.layout.extent.x as u32,
+                height: part.layout.extent.y as u32,
+                pitch,
+                slice,
+                count: blocks.own(b).count,
+                plane: patch.len() as u32,
+                first: blocks.own(b).first,
+            }
+        });
+        let scales = blocks.copies(&finest.structured.scales);
+        let storage = Storage::Structured { finest: finest.clone(), scales };
+        Self::new(blocks, points, storage, 2.0 * finest.structured.axes() as f64)
+    }
+
+    pub fn sparse(blocks: Blocks, matrix: Matrix, halo: Halo, vectors: Vectors) -> Result<Self> {
+        let points = blocks.map(|b| Points {
+            origin: 0,
+            width: u32::MAX,
+            height: 1,
+            pitch: 0,
+            slice: 0,
+            count: blocks.own(b).count,
+            plane: (vectors.rhs[b].bytes() / 4) as u32,
+            first: blocks.own(b).first,
+        });
+        let entries =
+            blocks.gpus().all_gather_concat(blocks.map(|b| matrix.entries[b].len() as f64))?;
+        let rows: f64 = blocks.all.iter().map(|block| f64::from(block.count)).sum();
+        let entries_a_row = entries.iter().sum::<f64>() / rows.max(1.0);
+        Self::new(blocks, points, Storage::Sparse { matrix, halo, vectors }, entries_a_row)
+    }
+
+    fn new(
+        blocks: Blocks,
+        points: Vec<Points>,
+        storage: Storage,
+        entries_a_row: f64,
+    ) -> Result<Self> {
+        Ok(Self {
+            uniforms: blocks.uniforms(|b| points[b])?,
+            blocks,
+            points,
+            storage,
+            entries_a_row,
+        })
+    }
+
+    /// `shader`, with the finest level's matrix or else with a sparse one.
+    pub fn with_matrix_of(finest: Option<&Finest>, shader: Shader) -> Shader {
+        match finest {
+            Some(finest) => finest.structured.specialised(shader.import(STRUCTURED)),
+            None => shader.import(SPARSE),
+        }
+    }
+
+    pub fn with_matrix(&self, shader: Shader) -> Shader {
+        match &self.storage {
+            Storage::Structured { finest, .. } => Self::with_matrix_of(Some(finest), shader),
+            Storage::Sparse { .. } => Self::with_matrix_of(None, shader),
+        }
+    }
+
+    /// `more`, followed by the points and the matrix.
+    pub fn bindings<'a>(&'a self, more: &[(&'static str, &'a [Buffer])]) -> Bindings<'a> {
+        let matrix = match &self.storage {
+            Storage::Structured { finest, scales } => [
+                ("finest", &finest.records),
+                ("scales", scales),
+                ("weights", &finest.buffers.weights),
+            ],
+            Storage::Sparse { matrix: Matrix { rows, columns, weights, .. }, .. } => {
+                [("matrix_rows", rows), ("matrix_columns", columns), ("matrix_weights", weights)]
+            }
+        };
+        let own = matrix.into_iter().chain([("points", &self.uniforms)]);
+        more.iter().copied().chain(own.map(|(name, buffers)| (name, &buffers[..]))).collect()
+    }
+
+    /// Roughly what a pass over the matrix costs the busiest device.
+    pub fn cost(&self) -> u64 {
+        (self.blocks.most_points_a_site() as f64 * (0.25 + self.entries_a_row / 8.0)) as u64
+    }
+
+    /// Runs a thread for each own point.
+    pub fn command(&self, shader: &Shader, more: &[(&'static str, &[Buffer])]) -> Result<Command> {
+        let threads = |b: usize| self.points[b].count.into();
+        self.blocks.command((shader, self.cost()), threads, &self.bindings(more))
+    }
+
+    /// The words of an array with one `record` for each point.
+    pub fn words(&self, record: Record) -> impl Fn(usize) -> u64 {
+        move |b| u64::from(self.points[b].plane) * u64::from(record.width * record.planes)
+    }
+
+    /// Fills the ghosts of such an array.
+    pub fn exchange(&self, buffers: &[Buffer], record: Record) -> Result<Program> {
+        match &self.storage {
+            Storage::Structured { finest, .. } => {
+                let shape = (4 * record.width as usize, record.planes as usize);
+                finest.structured.exchange(&finest.buffers, buffers, shape)
+            }
+            Storage::Sparse { halo, .. } => halo.fill(buffers, record),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The algebraic cycle, whose levels come from the operator. All of it is formed on the devices.
+//!
+//! ```text
+//! split the points into coarse and fine ones      PMIS
+//! P = extended interpolation;  R = Pᵀ             four entries a row
+//! A′ = R·A·P                                      stored as weights and row sums
+//! ```
+//!
+//! The finest level stays structured, and is smoothed by the geometric cycle's kernel.
+
+mod blocks;
+mod coarsen;
+mod cycle;
+mod galerkin;
+mod halo;
+mod kernels;
+mod level;
+mod prolongation;
+mod scan;
+mod task;
+#[cfg(test)]
+mod tests;
+mod tuning;
+#[cfg(test)]
+mod twin;
+
+use std::sync::Arc;
+
+pub(in crate::solve) use coarsen::Limits;
+pub(in crate::solve) use cycle::Teams;
+pub(in crate::solve) use task::Task;
+pub(super) use tuning::choose_teams;
+
+use super::bottom::{self, Bottom};
+use super::finest::{Finest, VCycle};
+use super::smoothing::{Marching, Passes};
+use super::structured::LevelBuffers;
+use crate::gpu::{Buffer, Precision, Program, Shader, Shared};
+use crate::solve::control::Control;
+use crate::{Error, Result};
+use coarsen::{Transfer, coarsen};
+use cycle::{Commands, LOWER_BOUND};
+use halo::Record;
+use kernels::{DEFECT, DIAGONALS};
+use level::{Level, Storage, Vectors};
+use task::Worker;
+
+const COARSEST: &str = "solve/multigrid/algebraic/coarsest";
+/// A level of up to this many points is solved exactly. Factoring more costs more than another level does.
+const MOST_COARSEST: u32 = 128;
+/// Each level has at most about two thirds of the points of the last, so only a stall gets here.
+const MOST_LEVELS: usize = 60;
+
+impl Limits {
+    pub const USUAL: Self = Self { most_parents: 4, most_gathered: 32_768 };
+}
+
+/// Starts to form the levels from the weights that `finest` has taken.
+pub(in crate::solve) fn form(
+    finest: &Arc<Finest>,
+    (shape, teams): (Marching, Teams),
+    mut limits: Limits,
+) -> Task<VCycle> {
+    let setup = Setup { finest: finest.clone(), shape: Marching { stages: 2, ..shape }, teams };
+    Task::new(finest.structured.grid.gpus(), async move |mut worker| {
+        loop {
+            worker.compile(setup.shaders(limits)).await?;
+            match setup.cycle(&mut worker, limits).await {
+                // Fewer entries in P give shorter rows, at the cost of a few iterations.
+                Err(Error::TooLarge { .. }) if limits.most_parents > 3 => limits.most_parents -= 1,
+                outcome => return outcome,
+            }
+        }
+    })
+}
+
+struct Setup {
+    finest: Arc<Finest>,
+    shape: Marching,
+    teams: Teams,
+}
+
+impl Setup {
+    fn shaders(&self, limits: Limits) -> Vec<Shader> {
+        let structured = &self.finest.structured;
+        let matrices = [Some(&*self.finest), None].into_iter().flat_map(|finest| {
+            kernels::reading_the_matrix(limits.most_parents)
+                .map(move |shader| Level::with_matrix_of(finest, shader))
+        });
+        let is_split = structured.grid.partition().parts.len() > 1;
+        let views = self.finest.unmerged(&self.finest.buffers.rhs, LOWER_BOUND);
+        let passes = [0, 1].map(|index| self.passes(&views).shader(index));
+        let bottom =
+            bottom::KERNELS.map(|kernel| kernel.shader(Precision::Single).import(COARSEST));
+        matrices.chain(kernels::others(is_split)).chain(passes).chain(bottom).collect()
+    }
+
+    fn passes<'a>(&'a self, [fine, residual]: &'a [LevelBuffers; 2]) -> Passes<'a> {
+        let (structured, shape) = (&self.finest.structured, self.shape);
+        Passes { structured, shape, fine, coarse: residual, is_finest: true, prolongs: false }
+    }
+
+    async fn cycle(&self, worker: &mut Worker, limits: Limits) -> Result<VCycle> {
+        let (Finest { structured, buffers, .. }, mut fine) =
+            (&*self.finest, Level::finest(&self.finest)?);
+        let commands = Commands { teams: self.teams, control: &structured.control };
+        let running = structured.grid.gpus().shared_of(&Control::default())?;
+
+        let mut residual = match buffers.x.get(1) {
+            Some(spare) => spare.clone(),
+            None => fine.blocks.allocate(fine.words(Record::WORD))?,
+        };
+        let (views, mut x) = (self.finest.unmerged(&residual, LOWER_BOUND), buffers.x[0].clone());
+        let mut down = fine.exchange(&buffers.rhs, Record::WORD)?;
+        down.push(self.passes(&views).command(0)?);
+        let mut up = fine.exchange(&x, Record::WORD)?;
+        for _ in 1..MOST_LEVELS {
+            let (transfer, coarse) = self.next_level(worker, &fine, (limits, &running)).await?;
+            let Storage::Sparse { vectors, .. } = &coarse.storage else {
+                unreachable!("it is coarse")
+            };
+            down.extend(commands.restriction(&fine, &transfer, &residual)?);
+            up = [commands.prolongation(&fine, &transfer, &x)?, up].concat();
+            if !coarse.blocks.is_split && coarse.blocks.points() <= MOST_COARSEST {
+                let Bottom { factor, solve } = bottom(&coarse, vectors, &structured.control)?;
+                worker.run(&[factor]).await?;
+                let middle = [down, vec![solve], up].concat();
+                return Ok(VCycle { middle, exit: self.passes(&views).pass(1)? });
+            }
+            if fine.blocks.is_split {
+                down.push(commands.first_step(&coarse, vectors)?);
+            }
+            let [before, after] = commands.smoothing(&coarse, vectors)?;
+            down.extend(before);
+            up = [after, up].concat();
+            [residual, x] = vectors.x.clone();
+            fine = coarse;
+        }
+        Err(Error::TooLarge {
+            what: format!(
+                "the coarsest algebraic level on {}, whose coarsening stalls,",
+                structured.grid
+            ),
+            needed: 4 * u128::from(fine.blocks.points()).pow(2),
+            limit: 4 * u64::from(MOST_COARSEST).pow(2),
+            limit_name: "the matrix that is factored".to_owned(),
+        })
+    }
+
+    /// `running` is a control that never stops.
+    async fn next_level(
+        &self,
+        worker: &mut Worker,
+        fine: &Level,
+        (limits, running): (Limits, &Shared),
+    ) -> Result<(Transfer, Level)> {
+        let (transfer, coarse) = coarsen(worker, fine, limits).await?;
+        let Storage::Sparse { vectors, .. } = &coarse.storage else { unreachable!("it is coarse") };
+        let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
+        let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
+        let mut program: Program =
+            vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
+        let commands = Commands { teams: self.teams, control: running };
+        program.extend(commands.restriction(fine, &transfer, &defect)?);
+        let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];
+        program.push(coarse.command(&DIAGONALS.shader(), &bindings)?);
+        worker.run(&program).await?;
+        log::debug!(
+            "an algebraic level has {} points and {:.1} entries a row",
+            coarse.blocks.points(),
+            coarse.entries_a_row
+        );
+        Ok((transfer, coarse))
+    }
+}
+
+fn bottom(level: &Level, vectors: &Vectors, control: &Shared) -> Result<Bottom> {
+    let control = level.blocks.copies(control);
+    let bindings =
+        level.bindings(&[("control", &control), ("rhs", &vectors.rhs), ("x_out", &vectors.x[1])]);
+    let own = |b: usize| -> Vec<(&str, Buffer)> {
+        bindings.iter().map(|&(name, all)| (name, all[b].clone())).collect()
+    };
+    let copies = level.blocks.map(|b| (&**level.blocks.gpu(b), own(b)));
+    Bottom::new(copies, |kernel| kernel.shader(Precision::Single).import(COARSEST))
+}

@@ -1,0 +1,135 @@
+//! Chooses a level's coarse points, and forms the prolongation P from them and its transpose R.
+
+use super::blocks::Blocks;
+use super::halo::{Ghosts, Numbers, Record};
+use super::kernels::{self, COUNT, DECIDE, FILL, FLAG, MEASURE, NUMBER, SORT, THRESHOLDS};
+use super::level::Level;
+use super::scan::scan;
+use super::task::Worker;
+use crate::Result;
+use crate::gpu::Buffer;
+
+/// The rounds of PMIS. They leave about one point in a thousand open, and those become coarse.
+pub(super) const ROUNDS: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Prolongation {
+    /// P, with the coarse points' numbers. See shaders/solve/multigrid/algebraic/parents.wgsl.
+    pub parents: Vec<Buffer>,
+    /// The next level's blocks, and the points of other blocks that P refers to.
+    pub ghosts: Ghosts,
+    /// R, with a row for each coarse point and ghost. See shaders/solve/multigrid/algebraic/transpose.wgsl.
+    pub restriction: Vec<Buffer>,
+    /// The entries of P.
+    pub entries: Vec<u32>,
+}
+
+impl Prolongation {
+    pub async fn new(worker: &mut Worker, fine: &Level, most_parents: u32) -> Result<Self> {
+        let (coarse, parents) = interpolate(worker, fine, most_parents).await?;
+        let ghosts = Ghosts::among(worker, &coarse, &Self::numbers(fine, &parents)).await?;
+        worker.run(&fine.exchange(&parents, Record::PARENTS)?).await?;
+        let mut prolongation =
+            Self { parents, ghosts, restriction: Vec::new(), entries: Vec::new() };
+        prolongation.transpose(worker, fine).await?;
+        Ok(prolongation)
+    }
+
+    /// The coarse points in `parents`.
+    pub fn numbers<'a>(fine: &Level, parents: &'a [Buffer]) -> Numbers<'a> {
+        Numbers {
+            buffers: parents,
+            words: fine.blocks.map(|b| 0..4 * fine.points[b].plane),
+            bias: 1,
+        }
+    }
+
+    /// Where R's slots start, after the rows' starts.
+    pub fn slots_start(&self, b: usize) -> u32 {
+        (self.ghosts.length(b) + 1).next_multiple_of(4)
+    }
+
+    async fn transpose(&mut self, worker: &mut Worker, fine: &Level) -> Result<()> {
+        let (blocks, starts) = (&fine.blocks, fine.blocks.map(|b| self.slots_start(b)));
+        let (counts, job) =
+            (blocks.scratch(|b| starts[b].into())?, blocks.uniforms(|b| [starts[b]; 4])?);
+        let mut bindings = vec![("parents", &self.parents[..]), ("counts", &counts), ("job", &job)];
+        bindings.extend(self.ghosts.bindings());
+        worker.run(&[fine.command(&COUNT.shader(), &bindings)?]).await?;
+        let entries = scan(worker, blocks, (&counts, starts.clone())).await?;
+
+        let restriction = blocks.allocate(|b| u64::from(starts[b]) + u64::from(entries[b]))?;
+        let unsorted = blocks.scratch(|b| entries[b].into())?;
+        bindings.extend([("unsorted", &unsorted[..]), ("restriction", &restriction)]);
+        let head = |b: usize| restriction[b].window(0..counts[b].bytes());
+        let copies = blocks.try_map(|b| blocks.gpu(b).copy(&counts[b], &head(b)))?;
+        let program = [
+            crate::gpu::Command::new(copies, 0),
+            fine.command(&FILL.shader(), &bindings)?,
+            fine.command(&SORT.shader(), &bindings)?,
+        ];
+        worker.run(&program).await?;
+        (self.restriction, self.entries) = (restriction, entries);
+        Ok(())
+    }
+}
+
+/// The next level's blocks, and P's own rows.
+async fn interpolate(
+    worker: &mut Worker,
+    fine: &Level,
+    most_parents: u32,
+) -> Result<(Blocks, Vec<Buffer>)> {
+    let blocks = &fine.blocks;
+    let thresholds = blocks.scratch(fine.words(Record::WORD))?;
+    let (coarse, numbers) = split(worker, fine, &thresholds).await?;
+
+    let parents = blocks.allocate(fine.words(Record::PARENTS))?;
+    let direct = blocks.scratch(fine.words(Record::PARENTS))?;
+    let pass = |extends, source: &[Buffer], target: &[Buffer]| {
+        let bindings = [
+            ("thresholds", &thresholds[..]),
+            ("numbers", &numbers),
+            ("parents", source),
+            ("new_parents", target),
+        ];
+        fine.command(&fine.with_matrix(kernels::interpolation(extends, most_parents)), &bindings)
+    };
+    let mut program = vec![pass(false, &parents, &direct)?];
+    program.extend(fine.exchange(&direct, Record::PARENTS)?);
+    program.push(pass(true, &direct, &parents)?);
+    worker.run(&program).await?;
+    Ok((coarse, parents))
+}
+
+/// Fills `thresholds`. Returns the next level's blocks, and each point's number there.
+async fn split(
+    worker: &mut Worker,
+    fine: &Level,
+    thresholds: &[Buffer],
+) -> Result<(Blocks, Vec<Buffer>)> {
+    let blocks = &fine.blocks;
+    let vector = || blocks.scratch(fine.words(Record::WORD));
+    let (numbers, spare) = (vector()?, vector()?);
+    // A command, and the exchange of what it writes.
+    let pass = |kernel: kernels::Entry, states: &[Buffer], written: &[Buffer]| {
+        let bindings = [("thresholds", thresholds), ("states", states), ("next_states", written)];
+        let command = fine.command(&fine.with_matrix(kernel.shader()), &bindings)?;
+        Ok::<_, crate::Error>([vec![command], fine.exchange(written, Record::WORD)?].concat())
+    };
+    let rounds = [pass(DECIDE, &numbers, &spare)?, pass(DECIDE, &spare, &numbers)?].concat();
+    let mut program = pass(THRESHOLDS, &spare, thresholds)?;
+    program.extend(pass(MEASURE, &spare, &numbers)?);
+    program.extend(vec![rounds; ROUNDS / 2].concat());
+    let mut bindings = vec![("numbers", &numbers[..]), ("counts", &spare)];
+    program.push(fine.command(&FLAG.shader(), &bindings)?);
+    worker.run(&program).await?;
+
+    let counts = scan(worker, blocks, (&spare, blocks.map(|b| blocks.own(b).count))).await?;
+    let coarse = blocks.coarser(counts)?;
+    let job = blocks.uniforms(|b| [coarse.own(b).first; 4])?;
+    bindings.push(("job", &job));
+    let number = fine.command(&NUMBER.shader(), &bindings)?;
+    worker.run(&[vec![number], fine.exchange(&numbers, Record::WORD)?].concat()).await?;
+    Ok((coarse, numbers))
+}

@@ -1,0 +1,148 @@
+//! Work that is written as one function, and yet done a little at a time.
+//!
+//! It is a future, which needs no executor: each poll runs to the next pause. Every rank pauses at the same
+//! places, since costs are the same on all.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Waker};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::blocks::Blocks;
+use crate::Result;
+use crate::gpu::{Buffer, Command, Gpus, Readback, Shader};
+
+/// How long one poll waits for the compiler.
+const COMPILER_WAIT: Duration = Duration::from_micros(500);
+
+pub(in crate::solve) struct Task<T> {
+    future: Pin<Box<dyn Future<Output = Result<T>> + Send>>,
+    budget: Arc<AtomicU64>,
+}
+
+impl<T> std::fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("work under way")
+    }
+}
+
+impl<T> Task<T> {
+    pub(super) fn new<F>(gpus: &Gpus, work: impl FnOnce(Worker) -> F) -> Self
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let budget = Arc::<AtomicU64>::default();
+        let worker = Worker { gpus: gpus.clone(), budget: budget.clone(), queued: 0 };
+        Self { future: Box::pin(work(worker)), budget }
+    }
+
+    /// Does work of about this cost. Once it has given its outcome, it may not be called again.
+    pub fn advance(&mut self, budget: u64) -> Option<Result<T>> {
+        self.budget.store(budget, Ordering::Relaxed);
+        match self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(outcome) => Some(outcome),
+            Poll::Pending => None,
+        }
+    }
+}
+
+/// A task's way to the devices.
+pub(super) struct Worker {
+    gpus: Gpus,
+    budget: Arc<AtomicU64>,
+    /// The cost submitted since the last pause.
+    queued: u64,
+}
+
+impl Worker {
+    pub fn budget(&self) -> u64 {
+        self.budget.load(Ordering::Relaxed).max(1)
+    }
+
+    async fn pause(&mut self) {
+        self.queued = 0;
+        let mut has_paused = false;
+        let once = |_: &mut Context<'_>| match std::mem::replace(&mut has_paused, true) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        };
+        std::future::poll_fn(once).await;
+    }
+
+    /// Submits `commands`, and pauses whenever the budget is spent.
+    pub async fn run(&mut self, commands: &[Command]) -> Result<()> {
+        let mut start = 0;
+        for (index, command) in commands.iter().enumerate() {
+            self.queued += command.cost;
+            if self.queued > self.budget() {
+                self.gpus.submit(&commands[start..=index])?;
+                start = index + 1;
+                self.gpus.wait()?;
+                self.pause().await;
+            }
+        }
+        self.gpus.submit(&commands[start..])
+    }
+
+    /// The words in a buffer of each block.
+    pub async fn download(&mut self, blocks: &Blocks, buffers: &[Buffer]) -> Result<Vec<Vec<u32>>> {
+        let readbacks = blocks.try_map(|b| {
+            let mut readback = Readback::new(blocks.gpu(b), buffers[b].bytes())?;
+            readback.request(&buffers[b], 0..buffers[b].bytes()).map(|()| readback)
+        })?;
+        let words = readbacks.into_iter().map(|mut it| it.receive(bytemuck::pod_collect_to_vec));
+        let words = words.collect();
+        self.pause().await;
+        words
+    }
+
+    /// Compiles `shaders` on another thread, and pauses until they are ready.
+    pub async fn compile(&mut self, shaders: Vec<Shader>) -> Result<()> {
+        let compiler = Compiler::start(&self.gpus, shaders);
+        while self.gpus.all_gather(compiler.is_done())?.contains(&false) {
+            self.pause().await;
+        }
+        Ok(())
+    }
+}
+
+/// It only fills the devices' caches of pipelines. Whatever it leaves out, or fails on, is compiled again
+/// where it is needed.
+struct Compiler {
+    thread: Option<JoinHandle<()>>,
+    /// Nothing is sent. The other end goes with the thread.
+    running: mpsc::Receiver<()>,
+    is_cancelled: Arc<AtomicBool>,
+}
+
+impl Compiler {
+    fn start(gpus: &Gpus, shaders: Vec<Shader>) -> Self {
+        // GL has one context, and wgpu panics if a thread waits long for it.
+        let gpus = gpus.local().iter().filter(|gpu| gpu.adapter.backend != "gl");
+        let jobs = gpus.flat_map(|gpu| shaders.iter().map(|shader| (gpu.clone(), shader.clone())));
+        let jobs: Vec<_> = jobs.filter(|(gpu, shader)| !gpu.has_compiled(shader)).collect();
+        let ((alive, running), is_cancelled) = (mpsc::channel(), Arc::<AtomicBool>::default());
+        let (has_jobs, flag) = (!jobs.is_empty(), is_cancelled.clone());
+        let compile = move || {
+            let _alive = alive;
+            let mut wanted = jobs.iter().take_while(|_| !flag.load(Ordering::Relaxed));
+            wanted.try_for_each(|(gpu, shader)| gpu.pipeline(shader).map(drop)).ok();
+        };
+        let thread = has_jobs.then(|| thread::Builder::new().spawn(compile).ok()).flatten();
+        Self { thread, running, is_cancelled }
+    }
+
+    fn is_done(&self) -> bool {
+        self.running.recv_timeout(COMPILER_WAIT) != Err(mpsc::RecvTimeoutError::Timeout)
+    }
+}
+
+/// A driver may crash if the process exits while it compiles.
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+        self.thread.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,45 @@
+//! The coarsest level, which is solved exactly in one dispatch.
+
+use crate::Result;
+use crate::gpu::{Buffer, Command, Gpu, Kernel, Shader};
+
+/// The most unknowns: a thread for each, in the largest workgroup that every device has.
+pub(super) const MOST_UNKNOWNS: usize = 256;
+
+/// Each needs the file that describes the level.
+pub(super) const KERNELS: [Kernel; 2] =
+    [Kernel("solve/multigrid/bottom/factor"), Kernel("solve/multigrid/bottom/solve")];
+
+#[derive(Debug)]
+pub(super) struct Bottom {
+    /// It follows the forming of the level's weights.
+    pub factor: Command,
+    pub solve: Command,
+}
+
+impl Bottom {
+    /// Each of the level's `copies` has a device, and the buffers that `shader`'s file and `solve.wgsl` name.
+    pub fn new(
+        copies: Vec<(&Gpu, Vec<(&str, Buffer)>)>,
+        shader: impl Fn(Kernel) -> Shader,
+    ) -> Result<Self> {
+        let entries = (MOST_UNKNOWNS * MOST_UNKNOWNS) as u64;
+        let mut dispatches = [Vec::new(), Vec::new()];
+        for (gpu, mut buffers) in copies {
+            buffers.extend([
+                ("columns", gpu.buffer(4 * entries)?),
+                ("rows", gpu.buffer(4 * entries)?),
+            ]);
+            let buffers: Vec<_> = buffers.iter().map(|(name, buffer)| (*name, buffer)).collect();
+            for (kernel, dispatches) in KERNELS.into_iter().zip(&mut dispatches) {
+                dispatches.push(gpu.dispatch(
+                    &*gpu.pipeline(&shader(kernel))?,
+                    &buffers,
+                    [1, 1],
+                )?);
+            }
+        }
+        let [factor, solve] = dispatches;
+        Ok(Self { factor: Command::new(factor, entries), solve: Command::new(solve, entries / 16) })
+    }
+}

@@ -1,0 +1,126 @@
+//! The finest level, which both cycles share: the operator's weights in f32, and the way in and out of a cycle.
+
+use bytemuck::{Pod, Zeroable};
+use glam::IVec3;
+
+use super::levels::Level;
+use super::patches::Distribution;
+use super::smoothing::Pass;
+use super::structured::{LevelBuffers, Structured};
+use crate::Result;
+use crate::gpu::{Buffer, Kernel, Number, Program, mirrors};
+use crate::grid::{Bind, Field, Reduction, Sweep, Tiling, Totals};
+use crate::solve::system::System;
+use crate::solve::{Apply, Operator};
+
+const FINEST: Kernel = Kernel("solve/multigrid/finest");
+const CHANGE: Kernel = Kernel("solve/multigrid/change");
+
+/// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Scales {
+    weight: Number,
+    output: Number,
+    shift: [f32; 4],
+}
+mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift);
+
+/// A cycle, from the finest level's right-hand side to its last pass, which writes to the caller's field.
+#[derive(Debug)]
+pub(in crate::solve) struct VCycle {
+    pub(super) middle: Program,
+    pub(super) exit: Pass,
+}
+
+#[derive(Debug)]
+pub(in crate::solve) struct Finest {
+    pub(super) structured: Structured,
+    pub(super) buffers: LevelBuffers,
+    /// Each subdomain's `Patch`.
+    pub(super) records: Vec<Buffer>,
+    take_weights: Sweep,
+    weight_exchange: Program,
+    take_residual: Sweep,
+}
+
+impl Finest {
+    /// A pass has this many `stages`.
+    pub(super) fn new(system: &System, distribution: Distribution, stages: usize) -> Result<Self> {
+        let (grid, structured) = (system.grid(), Structured::new(system)?);
+        // The last pass writes to a field.
+        let x_buffers = 2 - usize::from(distribution.level.steps == stages);
+        let buffers = structured.allocate(distribution, x_buffers)?;
+        let taking = |entry| {
+            Sweep::new(grid, structured.shader(FINEST).entry(entry), Tiling::default_for(grid))
+        };
+        let records = buffers.own(grid).map(|own| own.gpu.buffer_of(&own.record()));
+        Ok(Self {
+            records: records.collect::<Result<_>>()?,
+            take_weights: taking("take_weights")?,
+            weight_exchange: structured.weight_exchange(&buffers)?,
+            take_residual: taking("take_residual")?,
+            structured,
+            buffers,
+        })
+    }
+
+    /// Queues the rounding of the operator's weights. It allocates nothing.
+    pub fn take_weights(&self, operator: &Operator) -> Result<()> {
+        let Structured { grid, scales, .. } = &self.structured;
+        let (root, number) = (operator.root_of_scale(), |value| grid.number_type().number(value));
+        let shift =
+            [(operator.uniform_shift().unwrap_or_default() * root * root) as f32, 0.0, 0.0, 0.0];
+        // Whatever multiple of the correction CG is given, it takes the same step. This one keeps p·Ap near 1.
+        let (weight, output) = (number(root * root), number(root));
+        scales.write(bytemuck::bytes_of(&Scales { weight, output, shift }))?;
+        let bindings =
+            [operator.bindings(&[]), self.bindings("output", &self.buffers.weights)].concat();
+        grid.gpus().submit(self.take_weights.bind(&bindings)?.iter().chain(&self.weight_exchange))
+    }
+
+    /// The most that a weight of `operator` has grown, and shrunk, against the one that was taken. A uniform
+    /// shift is left out.
+    pub(super) fn change(&self, operator: &Operator) -> Result<[f64; 2]> {
+        let bindings =
+            [operator.bindings(&[]), self.bindings("taken", &self.buffers.weights)].concat();
+        Totals::once(operator.grid(), self.structured.shader(CHANGE), Reduction::Maxima, &bindings)
+    }
+
+    /// This level with two steps each way, and as its next level the same cells again. Restricting to that
+    /// stores the residual.
+    pub(super) fn unmerged(&self, residual: &[Buffer], lower_bound: f64) -> [LevelBuffers; 2] {
+        let mut fine = self.buffers.clone();
+        let Distribution { level, patches, .. } = &mut fine.distribution;
+        *level = Level { merged: IVec3::ZERO, steps: 2, lower_bound, ..*level };
+        for (patch, part) in patches.iter_mut().zip(&self.structured.grid.partition().parts) {
+            let (first, extent) = (part.offset.as_ivec3(), part.layout.extent.as_ivec3());
+            patch.forms = [0, 1, 2].map(|axis| first[axis]..first[axis] + extent[axis]);
+        }
+        let same =
+            LevelBuffers { rhs: residual.to_vec(), x: vec![fine.rhs.clone()], ..fine.clone() };
+        [fine, same]
+    }
+
+    fn bindings<'a>(&'a self, name: &'a str, buffers: &'a [Buffer]) -> Vec<(&'a str, Bind<'a>)> {
+        vec![
+            ("finest", Bind::Parts(&self.records)),
+            ("scales", (&self.structured.scales).into()),
+            ("control", (&self.structured.control).into()),
+            (name, Bind::Parts(buffers)),
+        ]
+    }
+}
+
+/// The output is the correction times the control's `per_norm`, over the operator's root of scale.
+impl Apply for (&Finest, &VCycle) {
+    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
+        let (finest, VCycle { middle, exit }) = self;
+        let mut bindings = finest.bindings("output", &finest.buffers.rhs);
+        bindings.push(("input", input.into()));
+        let mut program = finest.take_residual.bind(&bindings)?;
+        program.extend_from_slice(middle);
+        program.push(exit.storing_in(&output.store.buffers)?);
+        Ok(program)
+    }
+}

@@ -1,0 +1,150 @@
+//! Where a diffusion operator's conductivity along each axis comes from.
+
+use super::coefficient::Sign;
+use super::fluxes::Faces;
+use super::{Coefficient, Operator};
+use crate::gpu::{Kernel, Shader};
+use crate::grid::{Axis, Field, Grid, Reduction, Totals};
+use crate::{Error, Result};
+
+const ANISOTROPY: Kernel = Kernel("solve/operator/anisotropy");
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Source<'a> {
+    Conductivity(Coefficient<'a>),
+    Resistivity(Coefficient<'a>),
+    Faces(&'a [f64]),
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Material<'a> {
+    cells: Source<'a>,
+    /// An array for each axis, in place of `cells`.
+    faces: Option<Vec<&'a [f64]>>,
+    /// In place of both.
+    along: [Option<Source<'a>>; 3],
+}
+
+impl Default for Material<'_> {
+    fn default() -> Self {
+        Self { cells: Source::Conductivity(1.0.into()), faces: None, along: [None; 3] }
+    }
+}
+
+impl<'a> Material<'a> {
+    pub fn throughout(self, cells: Source<'a>) -> Self {
+        Self { cells, faces: None, ..self }
+    }
+
+    pub fn on_faces(self, faces: &[&'a [f64]]) -> Self {
+        Self { faces: Some(faces.to_vec()), ..self }
+    }
+
+    pub fn along(mut self, axis: Axis, source: Source<'a>) -> Self {
+        self.along[axis as usize] = Some(source);
+        self
+    }
+
+    /// Whether one value for each cell serves every axis.
+    pub fn is_isotropic(&self) -> bool {
+        self.faces.is_none() && self.along.iter().all(Option::is_none)
+    }
+
+    fn source(&self, axis: usize) -> Source<'a> {
+        let faces = self.faces.as_ref().and_then(|all| all.get(axis).copied());
+        self.along[axis].or(faces.map(Source::Faces)).unwrap_or(self.cells)
+    }
+
+    fn role(&self, axis: usize) -> String {
+        match (self.source(axis), self.along[axis]) {
+            (Source::Resistivity(_), _) => "the resistivity".to_owned(),
+            (Source::Faces(_), _) => {
+                format!("the conductivity on the low {} face", Axis::ALL[axis])
+            }
+            (_, Some(_)) => format!("the conductivity along {}", Axis::ALL[axis]),
+            (_, None) => "the conductivity".to_owned(),
+        }
+    }
+
+    /// The conductivities on the high side of each axis whose faces' are given.
+    pub fn checked_high_faces(&self, grid: &Grid, periodic: [bool; 3]) -> Result<Vec<Vec<f64>>> {
+        let axes = grid.axes();
+        if let Some(given) = self.faces.as_ref().map(Vec::len).filter(|&given| given != axes) {
+            let message = format!("a grid of {grid} needs {axes} arrays of faces, not {given}");
+            return Err(Error::Invalid(message));
+        }
+        if let Some(axis) =
+            Axis::ALL[axes..].iter().find(|&&axis| self.along[axis as usize].is_some())
+        {
+            return Err(Error::Invalid(format!(
+                "a grid of {grid} has no axis {axis} to conduct along"
+            )));
+        }
+        let high_side = |axis: usize| match (self.source(axis), Faces::across(grid, axis)) {
+            (Source::Faces(k), faces) => {
+                faces.check(k, periodic[axis]).map(|()| faces.on_high_side(k))
+            }
+            _ => Ok(Vec::new()),
+        };
+        (0..axes).map(high_side).collect()
+    }
+
+    /// The values on the device, and their planes: one, or one for each axis.
+    pub fn upload(&self, grid: &Grid) -> Result<(Field, usize)> {
+        if let (true, Source::Conductivity(k) | Source::Resistivity(k)) =
+            (self.is_isotropic(), self.cells)
+        {
+            return Ok((k.on(grid, &self.role(0))?, 1));
+        }
+        let planes = grid.planes(grid.axes())?;
+        for axis in 0..grid.axes() {
+            match self.source(axis) {
+                Source::Conductivity(k) | Source::Resistivity(k) => {
+                    k.fill((&planes, axis), &self.role(axis))?
+                }
+                Source::Faces(k) => planes.write_plane_rows(axis, |cell, row| {
+                    row.copy_from_slice(
+                        &k[Faces::across(grid, axis).index_of(cell)..][..row.len()],
+                    );
+                })?,
+            }
+        }
+        Ok((planes, grid.axes()))
+    }
+
+    /// Tells shaders/solve/operator/faces.wgsl what the planes hold.
+    pub fn added_to(&self, shader: Shader) -> Shader {
+        let mask = |is: fn(Source<'_>) -> bool| -> u32 {
+            (0..3).map(|axis| u32::from(is(self.source(axis))) << axis).sum()
+        };
+        shader
+            .constant("ISOTROPIC", self.is_isotropic())
+            .constant("GIVEN", mask(|source| matches!(source, Source::Faces(_))))
+            .constant("RESISTIVITY", mask(|source| matches!(source, Source::Resistivity(_))))
+    }
+
+    /// Names the first cell of what was uploaded whose value cannot be used.
+    pub fn check_cells(&self, uploaded: &Field) -> Result<()> {
+        (0..if self.is_isotropic() { 1 } else { uploaded.grid().axes() }).try_for_each(|axis| {
+            let is_resistivity = matches!(self.source(axis), Source::Resistivity(_));
+            let sign = if is_resistivity { Sign::Positive } else { Sign::NotNegative };
+            sign.check_cells((uploaded, axis), &self.role(axis))
+        })
+    }
+}
+
+/// One axis can conduct better than another, as a smaller spacing would. This is in proportion to the spacing
+/// that gives the geometric mean of each axis's weights.
+pub(super) fn effective_spacing(operator: &Operator) -> Result<[f64; 3]> {
+    let (grid, precision) = (operator.grid(), operator.grid().number_type());
+    let scale = grid.gpus().shared_of(&precision.number(operator.root_of_scale().powi(2)))?;
+    let bindings = [operator.bindings(&[]), vec![("scale", (&scale).into())]].concat();
+    let shader = ANISOTROPY.shader(precision).constant("AXES", grid.axes());
+    let sums: [f64; 6] = Totals::once(grid, shader, Reduction::Sums, &bindings)?;
+    Ok([0, 1, 2].map(|axis| {
+        // Rounded, so that the order of the sums decides nothing.
+        let logarithm = (64.0 * sums[2 * axis] / sums[2 * axis + 1]).round() / 64.0;
+        // It is NaN where no face is open.
+        (-0.5 * logarithm).exp2().min(f64::MAX)
+    }))
+}
