@@ -55,7 +55,7 @@ impl<const N: usize> Totals<N> {
         reduction: fn(u32) -> Reduction,
         bindings: &[(&str, Bind<'_>)],
     ) -> Result<[f64; N]> {
-        let totals = Self::new(grid, shader, Tiling::default_for(grid), reduction)?;
+        let totals = Self::new(grid, shader, Tiling::for_many_sums(grid), reduction)?;
         totals.after(&[], bindings, &mut Stream::new(&grid.gpus)?)
     }
 }

@@ -20,7 +20,14 @@ impl Tiling {
         Self::default_over(grid, grid.partition().largest())
     }
 
-    /// The same for a box of this extent.
+    /// The same with longer walks, as far as there are threads enough.
+    pub fn for_many_sums(grid: &Grid) -> Self {
+        let (usual, [nx, ny, nz]) = (Self::default_for(grid), grid.partition().largest());
+        let rows = (nx.saturating_mul(ny).saturating_mul(nz) >> 17).clamp(1, 16).min(ny);
+        Self { rows: usual.rows.max(rows.next_power_of_two() as u32), ..usual }
+    }
+
+    /// The untimed choice for a box of this extent.
     pub fn default_over(grid: &Grid, [nx, ny, nz]: [usize; 3]) -> Self {
         let software = grid.gpus().lead().is_software();
         // A CPU pays for every barrier of every thread; a GPU needs many threads to hide its memory.

@@ -111,6 +111,11 @@ impl System {
         Tiling::default_for(self.grid()).in_runs_of(self.preconditioner.run())
     }
 
+    /// The same for a sweep with many sums, where a long walk shares out their cost.
+    pub fn reducing_tiling(&self) -> Tiling {
+        Tiling::for_many_sums(self.grid()).in_runs_of(self.preconditioner.run())
+    }
+
     /// A kernel with the stencil and the preconditioner.
     pub fn shader(&self, kernel: Kernel) -> Shader {
         self.preconditioner.added_to(self.operator.shader(kernel))

@@ -1,5 +1,6 @@
 //! Asks devices for the solvers' kernels, so that tests can look at their WGSL.
 
+use super::multigrid::{Multigrid, Settings};
 use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::Family;
@@ -27,6 +28,11 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
     });
     let line = Grid::new(gpus, [9]).unwrap().precision(precision);
     Diffusion::new(&line).face_conductivity([&[1.0; 10]]).build().unwrap();
+    Diffusion::new(operators[2].grid())
+        .resistivity(1.0)
+        .conductivity_along(Axis::Y, 2.0)
+        .build()
+        .unwrap();
     Diffusion::new(&line).resistivity(1.0).face_mean(FaceMean::Arithmetic).build().unwrap();
 
     gpus.first().dryly(|| {
@@ -36,6 +42,11 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
             operator.apply(&input, &mut output).unwrap();
             operator.fluxes(&input, Axis::Y).unwrap();
             output.sum().unwrap();
+            let system = System::new(operator, Preconditioner::None, None).unwrap();
+            let shape = usable(&system, Family::Multigrid)[0].marching(&system);
+            let multigrid =
+                Multigrid::new(&system, Settings::new(&system, Cycle::Algebraic, shape));
+            multigrid.unwrap().ask_for_algebraic_kernels(operator);
             for (method, family) in [
                 (Method::Jacobi, Family::Jacobi),
                 (Method::Cg, Family::Cg),
@@ -46,7 +57,9 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
                 for preconditioner in PRECONDITIONERS {
                     let is_thorough =
                         method == Method::Multigrid || form == 0 && method != Method::Ppcg;
-                    let options = SolverOptions::new(method).preconditioner(preconditioner);
+                    let options = SolverOptions::new(method)
+                        .preconditioner(preconditioner)
+                        .cycle(Cycle::Geometric);
                     ask_for_solver(operator, &options, family, is_thorough);
                 }
             }

@@ -1,7 +1,7 @@
 //! The kernels against their twins.
 
 use super::control::Control;
-use super::multigrid::{Multigrid, Settings, Smoothing};
+use super::multigrid::{Multigrid, Settings};
 use super::operator::SHOWN;
 use super::system::System;
 use super::testing::{PRECONDITIONERS, ask_for_custom_kernels};
@@ -84,10 +84,9 @@ fn a_cycle_is_the_same_on_any_split() {
             let system = System::new(&operator, Preconditioner::None, None).unwrap();
             system.set_control(&Control::endless(Precision::Double, 1.0)).unwrap();
             let shape = Variant::Tiled(system.default_tiling()).marching(&system);
-            let (settings, smoothing) =
-                (Settings::new(&system, Cycle::Geometric, shape), Smoothing::ForWalls);
+            let settings = Settings::new(&system, Cycle::Geometric, shape);
             let mut multigrid =
-                Multigrid::new(&system, Settings { smoothing, most_gathered, ..settings }).unwrap();
+                Multigrid::new(&system, Settings { most_gathered, ..settings }).unwrap();
             assert!(multigrid.prepare(&operator, u64::MAX).unwrap());
             let cycle = multigrid.preconditioner();
             let (b, x) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());

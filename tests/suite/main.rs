@@ -28,6 +28,7 @@ mod problem;
 mod process;
 #[cfg(feature = "mpi")]
 mod ranks;
+mod rough;
 mod runtime;
 mod solve_cli;
 mod solvers;

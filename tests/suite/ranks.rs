@@ -110,6 +110,11 @@ fn general_problems_are_solved_on_two_ranks() {
 }
 
 #[test]
+fn rough_problems_are_solved_on_three_ranks() {
+    on_ranks(3, |world| crate::rough::assert_splits_cost_little(&Gpus::for_ranks(world).unwrap()));
+}
+
+#[test]
 fn solve_reads_and_saves_on_the_lead() {
     let sandbox = Sandbox::new();
     let problem = solve_cli::problem_in(&sandbox, &[31, 24], Default::default());

@@ -153,3 +153,51 @@ pub fn the_answer_can_replace_its_problem() {
     assert_close(&npz::read(&sandbox.path("in.npz")).0["u"].1, &[3.0; 5], 1e-6);
     assert_eq!(sandbox.files(), ["in.npz"]);
 }
+
+#[test]
+fn k_can_differ_by_axis_and_the_cycle_can_be_named() {
+    let sandbox = Sandbox::new();
+    let problem = rough(&[31, 24], &[[Dirichlet; 2]], 0.0, 8);
+    let write = |more: &[(&str, &[usize], &[f64])]| {
+        let always = [("rhs", &[24, 31][..], &problem.f[..]), ("spacing", &[2], &problem.spacing)];
+        let arrays = always.iter().chain(more);
+        let arrays = arrays
+            .map(|(name, shape, values)| (name.to_string(), (shape.to_vec(), values.to_vec())));
+        npz::write(&sandbox.path("in.npz"), &arrays.collect(), Style::default());
+    };
+    let (faces, solve) =
+        (problem.face_conductivity(0), "solve in.npz --boundary all=dirichlet --save u.npy");
+    write(&[("face_kx", &[24, 32], &faces), ("ky", &[24, 31], &problem.k), ("k", &[], &[7.0])]);
+    let json = sandbox.json(&words(&format!("{solve} --cycle algebraic")), 0);
+    assert!(
+        json["cycle"] == "algebraic" && json["error_estimate"].as_f64() <= Some(1e-9),
+        "{json}"
+    );
+    let mut held = problem.clone();
+    held.sides.iter_mut().flatten().for_each(|(_, values)| values.fill(0.0));
+    held.shift.fill(0.0);
+    assert_close(&read_npy(&sandbox.path("u.npy")).1, &held.answer(), 1e-8);
+
+    let json = sandbox
+        .json(&words("bench solve --problem in.npz --boundary all=dirichlet --cycle geometric"), 0);
+    let [row] = &json["rows"].as_array().unwrap()[..] else { panic!("{json}") };
+    assert!(
+        row["verified"] == true
+            && row["cycle"] == "geometric"
+            && row["iterations"].as_u64() > Some(1)
+    );
+    assert!(row["setup_ms"].as_f64() > Some(0.0) && row["ms"].as_f64() > Some(0.0), "{row}");
+    sandbox.assert_fails(&words("bench solve"), 2, "needs --problem");
+
+    let mut negative = faces.clone();
+    negative[33] = -1.0;
+    for (arrays, message) in [
+        (&[("kx", &[][..], &[1.0][..]), ("face_kx", &[24, 32], &faces)][..], "is given with `kx`"),
+        (&[("face_ky", &[24, 32], &faces)], "expected (25, 31)"),
+        (&[("kz", &[], &[1.0])], "only 2 axes"),
+        (&[("face_kx", &[24, 32], &negative)], "on face (x, y) = (1, 1)"),
+    ] {
+        write(arrays);
+        sandbox.assert_fails(&words(solve), 2, message);
+    }
+}

@@ -2,6 +2,7 @@
 #import solve/control_read
 #import solve/operator/no_operand
 #import solve/precondition/none | solve/precondition/diagonal | solve/precondition/block
+#import solve/method/no_rounding | solve/multigrid/round_residual
 #expects RUN, SUMS, THREADS
 
 // CG's second sweep: r -= alpha w, z = M^-1 r, r . z and, unless that is the same, r . r.
@@ -35,6 +36,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             if k < count {
                 let j = i + k * tiles.pitch;
                 residual[j] = narrow(r[k]);
+                round_residual(walk, y + k, r[k]);
                 sums[0] = mul_add(r[k], z[k], sums[0]);
                 if PRECONDITIONED {
                     preconditioned[j] = narrow(z[k]);

@@ -1,6 +1,7 @@
 #import common/sweep
 #import solve/control_read
 #import solve/multigrid/rounding
+#import solve/multigrid/round_residual
 #expects AXES, PERIODIC, SHIFT_FIELD, THREADS
 
 // Carries the operator's weights, or a residual, from the grid's fields to the finest level.
@@ -29,7 +30,6 @@ fn take_weights(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocati
     }
 }
 
-// The residual gets a norm of 1 before it is rounded.
 @compute @workgroup_size(THREADS)
 fn take_residual(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     if control.status != RUNNING {
@@ -37,10 +37,8 @@ fn take_residual(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocat
     }
     let walk = walk_of(tile_of(group), thread);
     var i = walk.index;
-    var here = index_in(finest, cell_of(walk, walk.first));
     for (var y = walk.first; y < walk.end; y++) {
-        output[here] = single(mul(widen(input[i]), widen(control.per_norm)));
+        round_residual(walk, y, widen(input[i]));
         i += tiles.pitch;
-        here += finest.strides.y;
     }
 }

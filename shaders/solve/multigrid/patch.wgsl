@@ -31,7 +31,7 @@ struct Scales {
     unused_too: vec2<f32>,
 }
 
-@group(0) @binding(1) var<uniform> scales: Scales;
+@group(0) @binding(13) var<uniform> scales: Scales;
 
 // The elements before a plane's first cell. They are zero, and stand for every cell that is not held.
 const LEAD = 8;

@@ -50,6 +50,8 @@ pub(crate) struct Gpu {
     pub(in crate::gpu) stamp: OnceLock<Stamp>,
     /// Those who would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
+    /// The cost that it was last seen to get through in a second.
+    pub(in crate::gpu) cost_per_second: AtomicU64,
     /// Set once its emulated doubles have matched the CPU's.
     pub(in crate::gpu) emulates_rightly: AtomicBool,
     #[cfg(test)]
@@ -103,6 +105,7 @@ impl Gpu {
             ledger,
             batch,
             stamp: OnceLock::new(),
+            cost_per_second: AtomicU64::new(0),
             dependants,
             emulates_rightly,
             #[cfg(test)]

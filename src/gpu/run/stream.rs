@@ -1,6 +1,7 @@
 //! Keeps the devices busy with short submissions while the host watches a few scalars.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -12,6 +13,8 @@ const SUBMISSION_SECONDS: f64 = 0.02;
 const LEAST_SUBMISSION_SECONDS: f64 = 0.0005;
 /// However slow a submission was, the estimate can grow again from this.
 const LEAST_COST_PER_SECOND: f64 = 1e5;
+/// A new stream's kernels may be this much slower than those that the device was last timed on.
+const CAUTION: f64 = 8.0;
 /// The most that can be watched.
 const WATCH_BYTES: u64 = 256;
 
@@ -44,7 +47,9 @@ impl Stream {
             // A slow device of its kind, until this one has been seen at work.
             cost_per_second: match (has_software, gpus.ranks()) {
                 (true, _) => 2e7,
-                (false, None) => 5e8,
+                (false, None) => {
+                    (gpu.cost_per_second.load(Ordering::Relaxed) as f64 / CAUTION).max(5e8)
+                }
                 // It will not be timed, and every transfer ends a submission anyway.
                 (false, Some(_)) => 2e10,
             },
@@ -111,6 +116,10 @@ impl Stream {
             if seen > self.cost_per_second || was_slow {
                 self.cost_per_second =
                     seen.clamp(LEAST_COST_PER_SECOND, 2.0 * self.cost_per_second);
+                self.gpus
+                    .first()
+                    .cost_per_second
+                    .store(self.cost_per_second as u64, Ordering::Relaxed);
             }
         }
         self.busy_since = Instant::now();

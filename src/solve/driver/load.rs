@@ -55,7 +55,9 @@ impl Load {
         let (Some(means), Some(pieces)) = (&mut self.means, operator.pieces()) else {
             return Ok(());
         };
-        let sums = means.sums(pieces, field)?;
+        // Void cells are set to zero, whatever their mean.
+        let is_void = pieces.all.iter().all(|piece| piece.is_void);
+        let sums = if is_void { vec![[0.0; 2]] } else { means.sums(pieces, field)? };
         means.subtract(pieces, &sums, field)
     }
 }

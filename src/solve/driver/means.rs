@@ -48,18 +48,14 @@ impl Means {
     pub fn new(grid: &Grid, pieces: &Pieces) -> Result<Self> {
         let partition = grid.partition();
         let mut segments = vec![Vec::new(); partition.local.len()];
-        for (cells, piece) in &pieces.runs {
-            let cell = grid.cell_at(cells.start);
-            let index = partition.part_at(cell);
-            let part = &partition.parts[index];
-            let start = part.layout.index([0, 1, 2].map(|a| (cell[a] - part.offset[a]) as isize));
-            let short = (0..cells.len()).step_by(THREADS * TRIPS).map(|done| {
-                (
-                    *piece,
-                    [start + done, (cells.len() - done).min(THREADS * TRIPS)].map(|n| n as u32),
-                )
-            });
-            segments[index - partition.local.start].extend(short);
+        for segment in &pieces.segments {
+            let (own, length) = (&mut segments[segment.part as usize], segment.cells.len());
+            for done in (0..length).step_by(THREADS * TRIPS) {
+                own.push((
+                    segment.piece,
+                    [segment.start + done as u32, (length - done).min(THREADS * TRIPS) as u32],
+                ));
+            }
         }
         let parts = grid.local_parts().zip(segments).enumerate();
         let shares = parts.filter(|(_, (_, segments))| !segments.is_empty()).map(

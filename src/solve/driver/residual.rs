@@ -178,5 +178,5 @@ impl CorrectionCheck {
 
 fn measuring(system: &System, renew: bool) -> Result<Totals<8>> {
     let shader = system.shader(RESIDUAL).constant("RENEW", renew);
-    Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Sums)
+    Totals::new(system.grid(), shader, system.reducing_tiling(), Reduction::Sums)
 }

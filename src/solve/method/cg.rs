@@ -13,7 +13,7 @@ use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
 use crate::Result;
 use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, Number, Program, Shared};
+use crate::gpu::{Kernel, Number, Program, Shader, Shared};
 use crate::grid::{Bind, Field, Reduction, Sweep, Tiling};
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
@@ -87,6 +87,16 @@ impl Reducing {
     }
 }
 
+/// What flexible CG is preconditioned by.
+#[derive(Clone, Copy, Default)]
+pub(in crate::solve) struct Flexible<'a> {
+    /// For the first residual, unless z is there already.
+    pub first: Option<&'a dyn Apply>,
+    pub later: Option<&'a dyn Apply>,
+    /// What the second sweep needs to round the residual for `later`.
+    pub rounding: &'a [(&'a str, Bind<'a>)],
+}
+
 /// What preconditions CG.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) enum Flavour {
@@ -95,6 +105,7 @@ pub(in crate::solve) enum Flavour {
     /// PPCG's. It takes the direction before last as scratch, so u cannot wait for that. Its stopping rule
     /// needs r·z.
     Polynomial,
+    /// The second sweep also rounds the residual for it.
     Multigrid,
 }
 
@@ -147,20 +158,28 @@ impl Cg {
         };
         let dots = |sums, entry| reducing(CG_DOTS.shader(precision), sums, entry);
 
+        let second_sweep = |shader: Shader| match flavour {
+            // The residual's coordinates in a patch never wrap round.
+            Flavour::Multigrid => {
+                shader.import("solve/multigrid/round_residual").constant("PERIODIC", "vec3(false)")
+            }
+            Flavour::Plain | Flavour::Polynomial => shader.import("solve/method/no_rounding"),
+        };
         let begin = dots(2, "begin")?;
         let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
         let direction = [direction(even)?, direction(odd)?];
         let (residual, preconditioning) = if flexible {
             let plain = Preconditioner::None.added_to(CG_RESIDUAL.shader(precision));
             let after = dots(1 + u32::from(is_polynomial), "conclude_flexibly")?;
-            (reducing(plain, 1, "test_residual")?, Preconditioning::Flexible(after))
+            (reducing(second_sweep(plain), 1, "test_residual")?, Preconditioning::Flexible(after))
         } else {
             let (sums, first) = if system.is_preconditioned() {
                 (2, Preconditioning::Fused(FusedPreconditioner::new(system, tiling)?))
             } else {
                 (1, Preconditioning::None)
             };
-            let mut residual = reducing(system.shader(CG_RESIDUAL), sums, "conclude")?;
+            let mut residual =
+                reducing(second_sweep(system.shader(CG_RESIDUAL)), sums, "conclude")?;
             residual.sweep = residual.sweep.backwards();
             (residual, first)
         };
@@ -184,7 +203,7 @@ impl Cg {
         &self,
         system: &System,
         solution: &Field,
-        flexible: Option<&dyn Apply>,
+        flexible: Flexible<'_>,
     ) -> Result<LoopBody> {
         let vectors = &self.vectors;
         let fused = match &self.preconditioning {
@@ -199,6 +218,7 @@ impl Cg {
         let bindings = |parity| {
             let mut bindings = system.bindings(&vectors.named(parity));
             bindings.push(("solution", solution.into()));
+            bindings.extend_from_slice(flexible.rounding);
             bindings
         };
 
@@ -207,7 +227,7 @@ impl Cg {
 
         // The first β is zero, which would not cancel a NaN left by an earlier solve.
         let mut prologue = vectors.directions[1].clear()?;
-        let first = flexible.or(fused.as_ref().map(|fused| fused as &dyn Apply));
+        let first = flexible.first.or(fused.as_ref().map(|fused| fused as &dyn Apply));
         prologue.extend(precondition(first, &vectors.directions[0])?);
         prologue.extend(self.begin.program(&bindings(0), halos(1)?)?);
 
@@ -221,7 +241,7 @@ impl Cg {
             }
             if let Preconditioning::Flexible(dots) = &self.preconditioning {
                 pair.extend(self.residual.program(&bindings, Exchange::default())?);
-                pair.extend(precondition(flexible, &vectors.directions[1 - parity])?);
+                pair.extend(precondition(flexible.later, &vectors.directions[1 - parity])?);
                 pair.extend(
                     dots.program(&system.bindings(&vectors.named(parity)), halos(parity)?)?,
                 );
@@ -246,7 +266,7 @@ impl Cg {
     pub fn start_with(
         &mut self,
         stage: &Stage<'_>,
-        flexible: Option<&dyn Apply>,
+        flexible: Flexible<'_>,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let body = self.loop_body(stage.system, &stage.problem.solution, flexible)?;
@@ -265,7 +285,7 @@ impl Cg {
 
 impl Algorithm for Cg {
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        self.start_with(stage, None, |_| ())
+        self.start_with(stage, Flexible::default(), |_| ())
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {

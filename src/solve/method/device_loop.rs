@@ -11,6 +11,9 @@ const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
 /// The same with several devices, whose transfers wait for the host even past the end.
 const SHARED_BATCH: usize = 32;
 
+/// Work of this cost hides a read-back however few its commands are.
+const HIDING_COST: u64 = 40_000_000;
+
 /// An iteration's commands. Two are spelt out, as their buffers alternate.
 #[derive(Debug)]
 pub(in crate::solve) struct LoopBody {
@@ -126,8 +129,10 @@ impl Feed {
             let most = if system.gpus().sites().len() > 1 { SHARED_BATCH } else { *BATCH.end() };
             let last = first + wanted.min(first).clamp(*BATCH.start(), most);
             let mut cost = 0;
+            // Commands past the end do nothing, but on a large grid each still takes tens of microseconds.
+            let is_due = |at: usize, cost| at < last && (at < first + wanted || cost < HIDING_COST);
             // The scalars are read only once they have been handed round.
-            while self.submitted < last && cost <= stream.budget()
+            while is_due(self.submitted, cost) && cost <= stream.budget()
                 || self.body.command(self.submitted).is_transfer()
             {
                 cost += self.body.command(self.submitted).cost;

@@ -1,8 +1,8 @@
 //! Flexible CG with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
 
-use super::cg::{Cg, Flavour, Vectors};
+use super::cg::{Cg, Flavour, Flexible, Vectors};
 use crate::Result;
-use crate::gpu::{Kernel, Program};
+use crate::gpu::{Command, Kernel};
 use crate::grid::{Field, Reduction, Totals};
 use crate::solve::driver::{Algorithm, Estimate, Metric, Reason, Stage, Step};
 use crate::solve::multigrid::{Multigrid, Settings};
@@ -26,6 +26,8 @@ pub(super) struct MultigridCg {
     is_switching: bool,
     /// The condition number of M·A that explains the slowest stage of this solve.
     condition: f64,
+    /// Whether an estimate has just left M·r in z.
+    has_correction: bool,
 }
 
 impl MultigridCg {
@@ -46,6 +48,7 @@ impl MultigridCg {
             largest: Totals::new(system.grid(), largest, tiling, Reduction::Maxima)?,
             is_switching: false,
             condition: 1.0,
+            has_correction: false,
         })
     }
 
@@ -53,7 +56,7 @@ impl MultigridCg {
     fn against_solution(
         &self,
         stage: &mut Stage<'_>,
-        before: &Program,
+        before: &[Command],
         (correction, unit): (&Field, f64),
     ) -> Result<f64> {
         let bindings =
@@ -67,7 +70,7 @@ impl Algorithm for MultigridCg {
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
         if std::mem::take(&mut self.is_switching) {
             self.multigrid.switch_to(Cycle::Algebraic);
-            self.condition = 1.0;
+            (self.condition, self.has_correction) = (1.0, false);
         }
         self.multigrid.prepare(&system.operator, budget)
     }
@@ -77,7 +80,12 @@ impl Algorithm for MultigridCg {
         let reduction = stage.norms.value(Metric::Residual)
             / stage.goal.for_stage(Metric::Residual, &stage.norms);
         let allowance = ALLOWANCE.0 + ALLOWANCE.1 * reduction.log10().max(0.0);
-        self.outer.start_with(stage, Some(&self.multigrid.preconditioner()), |control| {
+        let (first, mut later) = (self.multigrid.preconditioner(), self.multigrid.preconditioner());
+        later.is_rounded = true;
+        let has_correction = std::mem::take(&mut self.has_correction) && !stage.is_first;
+        let first = (!has_correction).then_some(&first as &dyn Apply);
+        let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
+        self.outer.start_with(stage, flexible, |control| {
             control.allowance = if self.multigrid.can_switch() { allowance as u32 } else { 0 };
             control.excess = 2.0 * reduction.log2() as f32;
         })
@@ -107,7 +115,7 @@ impl Algorithm for MultigridCg {
         if least_shift > 0.0 {
             // max|r|/s bounds the error, and needs no cycle.
             let residual = (&vectors.residual, (scale * least_shift).recip());
-            let bound = self.against_solution(stage, &Program::new(), residual)?;
+            let bound = self.against_solution(stage, &[], residual)?;
             if bound <= enough.min(0.5) {
                 return Ok(Some(Estimate { error: bound, is_trusted: true }));
             }
@@ -115,12 +123,17 @@ impl Algorithm for MultigridCg {
         system.set_control(&control)?;
         let (residual, correction) = (&vectors.residual, &vectors.preconditioned);
         let cycle = self.multigrid.preconditioner().program(residual, correction, correction)?;
+        // The device starts on the first passes while the host records the rest.
+        let (start, rest) =
+            cycle.split_at(cycle.iter().take(3).take_while(|it| !it.is_transfer()).count());
+        system.gpus().submit(start)?;
         let unit =
             self.multigrid.output_unit() / scale / system.precision().value(control.per_norm);
         // The cycle shrinks the modes that it is slow on, by up to the condition number.
         let slowness =
             if stage.is_first { 1.0 } else { (self.condition / WELL_CONDITIONED).max(1.0) };
-        let error = self.against_solution(stage, &cycle, (correction, unit * slowness))?;
+        let error = self.against_solution(stage, rest, (correction, unit * slowness))?;
+        self.has_correction = true;
         Ok(Some(Estimate { error, is_trusted: !self.multigrid.is_unsuited_to(&system.operator) }))
     }
 

@@ -1,6 +1,6 @@
 //! The CG iterations that open Chebyshev and PPCG, and the eigenvalues' bounds that they estimate.
 
-use super::cg::{Cg, Flavour, Vectors};
+use super::cg::{Cg, Flavour, Flexible, Vectors};
 use crate::Result;
 use crate::gpu::{Number, Readback};
 use crate::solve::driver::{Metric, Reason, Stage, Step};
@@ -44,7 +44,7 @@ impl Opener {
                     .then_until(asked.until, asked.most)
             }
         };
-        self.cg.start_with(stage, None, |control| {
+        self.cg.start_with(stage, Flexible::default(), |control| {
             (control.open_least, control.open_most) = (least, most);
             control.open_goal = stage.goal.device_sum(Metric::Preconditioned, until);
         })?;

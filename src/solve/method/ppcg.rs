@@ -1,6 +1,6 @@
 //! PPCG: flexible CG, with a fixed number of Chebyshev steps as its preconditioner.
 
-use super::cg::{Cg, Flavour, Vectors};
+use super::cg::{Cg, Flavour, Flexible, Vectors};
 use super::opening::Opener;
 use crate::Result;
 use crate::grid::Field;
@@ -65,7 +65,8 @@ impl Algorithm for Ppcg {
             Polynomial { system: stage.system, steps: &self.steps, bounds, degree, scratch };
         let single = self.single.as_ref().map(|single| single.polynomial(bounds, degree));
         let polynomial = single.as_ref().map_or(&exact as &dyn Apply, |single| single);
-        self.outer.start_with(stage, Some(polynomial), |_| ())
+        let flexible = Flexible { first: Some(polynomial), later: Some(polynomial), rounding: &[] };
+        self.outer.start_with(stage, flexible, |_| ())
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {

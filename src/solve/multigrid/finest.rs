@@ -112,15 +112,32 @@ impl Finest {
     }
 }
 
-/// The output is the correction times the control's `per_norm`, over the operator's root of scale.
-impl Apply for (&Finest, &VCycle) {
+/// One cycle. Its output is the correction times the control's `per_norm`, over the operator's root of scale.
+#[derive(Clone, Copy)]
+pub(in crate::solve) struct AppliedCycle<'a> {
+    pub(super) finest: &'a Finest,
+    pub(super) cycle: &'a VCycle,
+    /// Whether the sweep that made the input has rounded it, by shaders/solve/multigrid/round_residual.wgsl.
+    pub is_rounded: bool,
+}
+
+impl<'a> AppliedCycle<'a> {
+    /// What that file names.
+    pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
+        let Finest { records, buffers, .. } = self.finest;
+        [("finest_rhs_patch", Bind::Parts(records)), ("finest_rhs", Bind::Parts(&buffers.rhs))]
+    }
+}
+
+impl Apply for AppliedCycle<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let (finest, VCycle { middle, exit }) = self;
-        let mut bindings = finest.bindings("output", &finest.buffers.rhs);
-        bindings.push(("input", input.into()));
-        let mut program = finest.take_residual.bind(&bindings)?;
-        program.extend_from_slice(middle);
-        program.push(exit.storing_in(&output.store.buffers)?);
+        let (finest, mut program) = (self.finest, Program::new());
+        if !self.is_rounded {
+            let bindings = [&finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
+            program = finest.take_residual.bind(&bindings.concat())?;
+        }
+        program.extend_from_slice(&self.cycle.middle);
+        program.push(self.cycle.exit.storing_in(&output.store.buffers)?);
         Ok(program)
     }
 }

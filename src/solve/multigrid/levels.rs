@@ -1,17 +1,14 @@
-//! The levels' sizes, and how much each is smoothed. Neither depends on the split or the device.
+//! The geometric levels' sizes, and how much each is smoothed. Neither depends on the split or the device.
 
 use std::f64::consts::PI;
 
 use glam::{DVec3, IVec3};
 
 use super::bottom::MOST_UNKNOWNS;
-use crate::solve::Operator;
 
 /// An axis is coarsened once its spacing is within this factor of the smallest.
 const STRETCH: f64 = 1.5;
-/// A level with this many times fewer cells than the finest can be smoothed more at little cost, or at
-/// hardly any.
-const CHEAP: f64 = 12.0;
+/// A level with this many times fewer cells than the finest can be smoothed more at hardly any cost.
 const NEARLY_FREE: f64 = 48.0;
 /// A pass over fewer cells takes no less time.
 const LAUNCH_CELLS: f64 = 30_000.0;
@@ -56,33 +53,8 @@ pub(super) fn chebyshev_gains(steps: usize, lower: f64) -> Vec<f64> {
     roots.into_iter().map(f64::recip).collect()
 }
 
-/// How much the levels are smoothed. Walls that coarse cells no longer resolve leave errors that
-/// only smoothing can reach.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::solve) enum Smoothing {
-    Light,
-    ForWalls,
-}
-
-impl Smoothing {
-    pub fn of(operator: &Operator) -> Self {
-        let has_walls = operator.diffusion().is_some_and(|form| form.has_walls);
-        if has_walls { Self::ForWalls } else { Self::Light }
-    }
-
-    /// On a level of this many `cells`.
-    fn steps(self, cells: f64, finest_cells: f64) -> usize {
-        let is_cheap = cells * CHEAP <= finest_cells;
-        match self {
-            Self::Light if cells * NEARLY_FREE <= finest_cells && cells > LAUNCH_CELLS => 8,
-            Self::ForWalls if is_cheap => 16,
-            Self::Light | Self::ForWalls => 4,
-        }
-    }
-}
-
 /// From the finest to the coarsest. There are at least two.
-pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3], smoothing: Smoothing) -> Vec<Level> {
+pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3]) -> Vec<Level> {
     let finest = DVec3::from(extent.map(|cells| cells as f64));
     let (mut levels, mut width) = (Vec::<Level>::new(), DVec3::ONE);
     while levels.len() < 2 || levels[levels.len() - 1].count() > MOST_UNKNOWNS as f64 {
@@ -90,7 +62,10 @@ pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3], smoothing: Smoothing
         let can_merge = cells.cmpgt(DVec3::ONE);
         let lengths = DVec3::select(can_merge, DVec3::from(spacing) * width, DVec3::INFINITY);
         let merged = can_merge & lengths.cmple(DVec3::splat(STRETCH * lengths.min_element()));
-        let steps = smoothing.steps(cells.element_product(), finest.element_product());
+        let count = cells.element_product();
+        let is_nearly_free =
+            count * NEARLY_FREE <= finest.element_product() && count > LAUNCH_CELLS;
+        let steps = if is_nearly_free { 8 } else { 4 };
         // Found by trial. Coarse levels correct less well than the finest, and leave more to smoothing.
         let lower_for_four = if width == DVec3::ONE { 0.45 } else { 0.2 };
         levels.push(Level {
@@ -112,7 +87,7 @@ mod tests {
 
     #[test]
     fn stretched_cells_are_merged_along_their_short_side_first() {
-        let levels = levels([129, 65, 1], [1.0, 4.0, 1.0], Smoothing::Light);
+        let levels = levels([129, 65, 1], [1.0, 4.0, 1.0]);
         let cells: Vec<_> = levels.iter().map(|level| level.cells.truncate().to_array()).collect();
         assert_eq!(cells, [[129, 65], [65, 65], [33, 65], [17, 33], [9, 17]]);
         assert_eq!(levels[3].last_width.to_array(), [1.0, 1.0, 1.0]);
@@ -120,8 +95,7 @@ mod tests {
 
     #[test]
     fn smoothing_damps_every_mode_and_stays_small_on_the_way() {
-        let all = [Smoothing::ForWalls, Smoothing::Light].map(|s| levels([99; 3], [1.0; 3], s));
-        for level in all.concat() {
+        for level in levels([256; 3], [1.0; 3]) {
             let gains = level.gains();
             for eigenvalue in (1..=2000).map(|k| f64::from(k) / 1000.0) {
                 let left = gains.iter().fold(1.0, |left: f64, gain| {

@@ -14,16 +14,15 @@ mod structured;
 use std::sync::Arc;
 
 pub(super) use geometric::twin::cycle as twin_cycle;
-pub(super) use levels::Smoothing;
 pub(super) use smoothing::{Marching, SMOOTH};
 
 use super::system::System;
-use super::{Apply, Cycle, Operator};
+use super::{Cycle, Operator};
 use crate::grid::Grid;
 use crate::tune::Tuner;
 use crate::{Error, Result};
 use algebraic::{Limits, Task, Teams};
-use finest::{Finest, VCycle};
+use finest::{AppliedCycle, Finest, VCycle};
 use geometric::Geometric;
 use patches::{Distribution, Geometry};
 
@@ -42,7 +41,6 @@ const MOST_FACTOR: f64 = 1e3;
 pub(super) struct Settings {
     pub cycle: Cycle,
     pub shape: Marching,
-    pub smoothing: Smoothing,
     /// Every device holds all of a geometric level that has up to this many cells.
     pub most_gathered: f64,
     pub limits: Limits,
@@ -52,9 +50,8 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
-        let (smoothing, most_gathered) =
-            (Smoothing::of(&system.operator), most_gathered(system.grid()));
-        Self { cycle, shape, smoothing, most_gathered, limits: Limits::USUAL, tuner: None }
+        let most_gathered = most_gathered(system.grid());
+        Self { cycle, shape, most_gathered, limits: Limits::USUAL, tuner: None }
     }
 }
 
@@ -91,7 +88,7 @@ impl Multigrid {
         let (grid, operator) = (system.grid(), &system.operator);
         let unknown = || Error::Invalid("multigrid needs a diffusion operator".to_owned());
         let spacing = operator.diffusion().ok_or_else(unknown)?.effective_spacing;
-        let levels = levels::levels(grid.extent(), spacing, settings.smoothing);
+        let levels = levels::levels(grid.extent(), spacing);
         let geometry = Geometry { grid, periodic: operator.periodic };
         let mut coarse = geometry.distribute(&levels, settings.most_gathered);
         let finest = Finest::new(system, coarse.remove(0), settings.shape.stages as usize)?;
@@ -220,15 +217,24 @@ impl Multigrid {
         Ok(Levels::Forming(algebraic::form(&self.finest, (*shape, teams), *limits)))
     }
 
+    /// Asks the device for the kernels of the algebraic cycle, and runs none.
+    #[cfg(test)]
+    pub fn ask_for_algebraic_kernels(&self, operator: &Operator) {
+        for shader in algebraic::shaders(&self.finest, self.settings.shape) {
+            operator.grid().gpus().pipelines(&shader).unwrap();
+        }
+        self.finest.change(operator).unwrap();
+    }
+
     /// One cycle. The levels must be ready.
-    pub fn preconditioner(&self) -> impl Apply {
+    pub fn preconditioner(&self) -> AppliedCycle<'_> {
         let cycle = match (&self.levels, &self.geometric) {
             (Levels::Algebraic(cycle), _) | (Levels::Geometric, Some(Geometric { cycle, .. })) => {
                 cycle
             }
             _ => unreachable!("the driver prepares a method before it starts it"),
         };
-        (&*self.finest, cycle)
+        AppliedCycle { finest: &self.finest, cycle, is_rounded: false }
     }
 }
 

@@ -173,7 +173,6 @@ impl<'a> DiffusionBuilder<'a> {
         let mut form = DiffusionForm {
             uniform_shift,
             sides: SideData::new(grid, self.sides, &high_faces)?,
-            has_walls: false,
             effective_spacing: spacing,
             pieces: None,
         };
@@ -198,7 +197,7 @@ impl<'a> DiffusionBuilder<'a> {
             Survey { largest_shift, .. } if largest_shift > 0.0 || has_open_dirichlet_face => None,
             _ => Some(Pieces::whole(grid, tolerance)),
         };
-        (form.has_walls, form.pieces) = (has_walls, pieces.map(Arc::new));
+        form.pieces = pieces.map(Arc::new);
         operator.form = Form::Diffusion(form);
         Ok(Diffusion { operator, flux_kernels: Mutex::default() })
     }

@@ -56,8 +56,6 @@ enum Form {
 pub(super) struct DiffusionForm {
     pub uniform_shift: Option<f64>,
     pub sides: SideData,
-    /// Whether some face between two cells is closed.
-    pub has_walls: bool,
     /// The spacing that would couple cells as strongly along each axis, if k were the same along all.
     pub effective_spacing: [f64; 3],
     /// There only if the matrix is singular.

@@ -24,9 +24,8 @@ const VOID: u32 = 16;
 pub(in crate::solve) struct Pieces {
     /// In the order of their first cells.
     pub all: Vec<Piece>,
-    /// This process's cells, as indices of the host's arrays and in their order, each with its piece.
-    /// None crosses the end of a subdomain's row.
-    pub runs: Vec<(Range<usize>, usize)>,
+    /// This process's cells, in the order of the host's arrays.
+    pub segments: Vec<Segment>,
     /// The share of Σ|f| by which a piece may fail to balance.
     pub tolerance: f64,
 }
@@ -37,6 +36,34 @@ pub(in crate::solve) struct Piece {
     pub cells: usize,
     /// All void cells count as one piece.
     pub is_void: bool,
+}
+
+/// Cells of one piece that follow one another in a subdomain's row.
+#[derive(Debug)]
+pub(in crate::solve) struct Segment {
+    /// As indices of the host's arrays.
+    pub cells: Range<usize>,
+    pub piece: usize,
+    /// The subdomain among this process's, and the first cell's element there.
+    pub part: u32,
+    pub start: u32,
+}
+
+impl Segment {
+    /// `None` if it is another process's.
+    fn new(grid: &Grid, cells: Range<usize>, piece: usize) -> Option<Self> {
+        let (partition, cell) = (grid.partition(), grid.cell_at(cells.start));
+        let index =
+            Some(partition.part_at(cell)).filter(|index| partition.local.contains(index))?;
+        let part = &partition.parts[index];
+        let start = part.layout.index([0, 1, 2].map(|a| (cell[a] - part.offset[a]) as isize));
+        Some(Self {
+            cells,
+            piece,
+            part: (index - partition.local.start) as u32,
+            start: start as u32,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -58,16 +85,16 @@ impl Pieces {
     pub(super) fn whole(grid: &Grid, tolerance: f64) -> Self {
         let rows = grid.local_parts().flat_map(|(_, part)| {
             let [nx, ny, _] = part.layout.extent.to_array();
-            (0..part.layout.rows()).map(move |row| {
+            (0..part.layout.rows()).filter_map(move |row| {
                 let cell = part.offset + glam::usizevec3(0, row % ny, row / ny);
                 let start = grid.index_of(cell.into());
-                (start..start + nx, 0)
+                Segment::new(grid, start..start + nx, 0)
             })
         });
-        let mut runs: Vec<_> = rows.collect();
-        runs.sort_by_key(|(cells, _)| cells.start);
+        let mut segments: Vec<_> = rows.collect();
+        segments.sort_by_key(|segment| segment.cells.start);
         let all = vec![Piece { first_cell: 0, cells: grid.cells(), is_void: false }];
-        Self { all, runs, tolerance }
+        Self { all, segments, tolerance }
     }
 
     /// `None` if every cell is joined to a shift or a Dirichlet side.
@@ -77,7 +104,7 @@ impl Pieces {
         runs.sort_by_key(|run| run.start);
         let mut sets = joined(grid, &runs);
         let anchored = sets.root(runs.len());
-        let mut pieces = Self { all: Vec::new(), runs: Vec::new(), tolerance };
+        let mut pieces = Self { all: Vec::new(), segments: Vec::new(), tolerance };
         // A set's root is its first run, so it has its piece before the others need it.
         let (mut piece_of, mut void) = (vec![0; runs.len()], None);
         for (index, run) in runs.iter().enumerate() {
@@ -96,18 +123,15 @@ impl Pieces {
             };
             piece_of[index] = piece;
             pieces.all[piece].cells += cells.len();
-            let partition = grid.partition();
-            if partition.local.contains(&partition.part_at(grid.cell_at(cells.start))) {
-                pieces.runs.push((cells, piece));
-            }
+            pieces.segments.extend(Segment::new(grid, cells, piece));
         }
         Ok((!pieces.all.is_empty()).then_some(pieces))
     }
 
     /// Whether one of this process's cells is void.
     pub fn is_void(&self, cell: usize) -> bool {
-        let run = self.runs.get(self.runs.partition_point(|(cells, _)| cells.end <= cell));
-        run.is_some_and(|(cells, piece)| cells.contains(&cell) && self.all[*piece].is_void)
+        let segment = self.segments.get(self.segments.partition_point(|it| it.cells.end <= cell));
+        segment.is_some_and(|it| it.cells.contains(&cell) && self.all[it.piece].is_void)
     }
 }
 

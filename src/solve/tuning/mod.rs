@@ -133,7 +133,7 @@ impl<'a> SolverTrial<'a> {
             Family::Multigrid => {
                 // The cycle's output is the correction over this.
                 let root = rig.system.operator.root_of_scale();
-                let correction = multigrid::twin_cycle(&twin, &noise, rig.smoothing);
+                let correction = multigrid::twin_cycle(&twin, &noise);
                 correction.into_iter().map(|x| x / root).collect()
             }
         };

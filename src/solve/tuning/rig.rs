@@ -6,9 +6,9 @@ use crate::gpu::{Program, Stream};
 use crate::grid::{Field, Grid};
 use crate::solve::control::Control;
 use crate::solve::driver::Problem;
-use crate::solve::method::cg::{Cg, Flavour, Vectors};
+use crate::solve::method::cg::{Cg, Flavour, Flexible, Vectors};
 use crate::solve::method::jacobi::Jacobi;
-use crate::solve::multigrid::{Multigrid, Settings, Smoothing};
+use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::precondition::{Bounds, Polynomial, Steps};
 use crate::solve::system::System;
 use crate::solve::{Apply, Coefficient, Cycle, Diffusion};
@@ -18,7 +18,6 @@ use crate::tune::Workload;
 pub(super) struct Rig {
     pub system: System,
     pub noise: Field,
-    pub smoothing: Smoothing,
     solution: Field,
     /// CG's, which the other methods borrow from. Multigrid needs none.
     vectors: Option<Vectors>,
@@ -39,8 +38,7 @@ impl Rig {
         let is_preconditioned = family == Family::Cg && system.is_preconditioned();
         let vectors = || Vectors::new(&grid.zeros()?, is_preconditioned);
         let vectors = (family != Family::Multigrid).then(vectors).transpose()?;
-        let smoothing = Smoothing::of(&like.operator);
-        Ok(Self { system, noise, smoothing, solution: grid.zeros()?, vectors })
+        Ok(Self { system, noise, solution: grid.zeros()?, vectors })
     }
 
     pub fn bounds(&self) -> Bounds {
@@ -89,7 +87,7 @@ impl Rig {
             Family::Cg => {
                 let vectors = self.vectors().alias(system.is_preconditioned());
                 let cg = Cg::new(system, tiling, Flavour::Plain, vectors)?;
-                let body = cg.loop_body(system, solution, None)?;
+                let body = cg.loop_body(system, solution, Flexible::default())?;
                 reset.extend(noise.copy_to(&cg.vectors.residual)?);
                 reset.extend(body.prologue);
                 (repeated(body.pair), Some(cg))
@@ -102,8 +100,7 @@ impl Rig {
             }
             Family::Multigrid => {
                 let settings = Settings::new(system, Cycle::Geometric, variant.marching(system));
-                let mut multigrid =
-                    Multigrid::new(system, Settings { smoothing: self.smoothing, ..settings })?;
+                let mut multigrid = Multigrid::new(system, settings)?;
                 multigrid.prepare(&system.operator, u64::MAX)?;
                 let cycle = multigrid.preconditioner();
                 (

@@ -14,9 +14,11 @@ fn main(thread: Thread) {
     let row = matrix_row(i);
     let lack = lack_of(packed_weights(i));
     var sum = row.sum * (1.0 - lack);
-    for (var k = 0u; k < row.entries; k++) {
-        let entry = entry_of(row, k);
-        sum = fma(entry.weight, lack_of(packed_weights(entry.column)) - lack, sum);
+    for (var first = 0u; first < row.entries; first += u32(BATCH)) {
+        for (var b = 0; b < BATCH; b++) { // unrolled
+            let entry = entry_of(row, first + u32(b));
+            sum = fma(entry.weight, lack_of(packed_weights(entry.column)) - lack, sum);
+        }
     }
     defect[i] = sum;
 }

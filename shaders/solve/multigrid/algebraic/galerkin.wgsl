@@ -1,5 +1,6 @@
 #import solve/multigrid/algebraic/prolongation
 #import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
+#expects PLACES
 
 // The next level's weights: minus the entries of R A P beside its diagonal, with columns by their numbers.
 //
@@ -42,9 +43,8 @@ const TAKEN = 0u;
 const LISTED = 1u;
 const LONGEST = 2u;
 
-// For each thread: the places in the table, and the columns that they may hold.
-const PLACES = 4u;
-const COLUMNS = 3u;
+// A table has PLACES for each thread, which is at most 4. Three quarters of them may be used.
+const MOST_COLUMNS = PLACES * THREADS * 3u / 4u;
 const MOST_TEAMS = THREADS / 8u;
 // In one row, no sum of terms comes near this many times its largest diagonal for each row of A.
 const HEADROOM = 8.0;
@@ -52,9 +52,9 @@ const HEADROOM = 8.0;
 var<workgroup> keys: array<atomic<u32>, PLACES * THREADS>;
 var<workgroup> lows: array<atomic<u32>, PLACES * THREADS>;
 var<workgroup> highs: array<atomic<u32>, PLACES * THREADS>;
-// The keys, in the order that they came.
-var<workgroup> arrivals: array<u32, COLUMNS * THREADS>;
-var<workgroup> arrived: array<atomic<u32>, MOST_TEAMS>;
+// The keys in any order, and their count. A table that has filled up gets a count that is too large.
+var<workgroup> listed_columns: array<u32, MOST_COLUMNS>;
+var<workgroup> column_counts: array<atomic<u32>, MOST_TEAMS>;
 var<workgroup> peaks: array<atomic<u32>, MOST_TEAMS>;
 // Each team's count of entries, and then its first entry.
 var<workgroup> spans: array<u32, MOST_TEAMS>;
@@ -114,6 +114,14 @@ fn take_task(thread: Thread) {
     }
 }
 
+fn most_columns() -> u32 {
+    return PLACES * job.team * 3u / 4u;
+}
+
+fn own_place(n: u32) -> u32 {
+    return (PLACES * task.team + n) * job.team + task.member;
+}
+
 fn note_peak() {
     var peak = 0.0;
     for (var r = task.slots.x + task.member; r < task.slots.y; r += job.team) {
@@ -132,31 +140,28 @@ fn row_scale() -> f32 {
     return bitcast<f32>(u32(clamp(127 + 30 - exponent, 2, 252)) << 23u);
 }
 
-// The column's place in the table, which is claimed if need be. A full table has none.
-fn place_of(column: u32) -> u32 {
+// Claims a place in the table for each column that is not NONE. If the table is full, some get none.
+fn places_of(columns: vec4<u32>) -> vec4<u32> {
     let size = PLACES * job.team;
-    var at = (column * 0x9e3779b9u) >> (32u - firstLeadingBit(size));
-    var found = NONE;
-    // A weak exchange can fail for no reason, and is then tried again.
-    for (var tried = 0u; tried < size && found == NONE;) {
-        let place = task.team * size + at;
-        var key = atomicLoad(&keys[place]);
-        if key == NONE {
-            let claim = atomicCompareExchangeWeak(&keys[place], NONE, column);
-            key = select(claim.old_value, column, claim.exchanged);
-            if claim.exchanged {
-                let order = atomicAdd(&arrived[task.team], 1u);
-                arrivals[COLUMNS * job.team * task.team + min(order, COLUMNS * job.team - 1u)] = column;
+    let hashes = columns * 0x9e3779b9u;
+    var at = hashes >> vec4(32u - firstLeadingBit(size));
+    var is_open = columns != vec4(NONE);
+    // The four go side by side, since each round waits for its slowest thread.
+    for (var tried = 0u; tried < 2u * size && any(is_open); tried++) {
+        for (var p = 0; p < 4; p++) { // unrolled
+            if is_open[p] {
+                let claim = atomicCompareExchangeWeak(&keys[task.team * size + at[p]], NONE, columns[p]);
+                is_open[p] = !claim.exchanged & (claim.old_value != columns[p]);
+                // A weak exchange can fail on an empty place, which is then tried again.
+                let stride = select(0u, (hashes[p] >> 9u) | 1u, is_open[p] & (claim.old_value != NONE));
+                at[p] = (at[p] + stride) & (size - 1u);
             }
         }
-        if key == column {
-            found = place;
-        } else if key != NONE {
-            at = (at + 1u) & (size - 1u);
-            tried += select(1u, size, atomicLoad(&arrived[task.team]) > COLUMNS * job.team);
-        }
     }
-    return found;
+    if any(is_open) {
+        atomicStore(&column_counts[task.team], size);
+    }
+    return select(task.team * size + at, vec4(NONE), is_open | (columns == vec4(NONE)));
 }
 
 // Two's complement, with the low word first.
@@ -164,19 +169,27 @@ fn negated(number: vec2<u32>) -> vec2<u32> {
     return vec2(~number.x + 1u, ~number.y + u32(number.x == 0u));
 }
 
-fn add_term(column: u32, term: f32) {
-    if column == NONE || column == task.number || (job.parts > 1u && scrambled(column) % job.parts != task.part) {
-        return;
-    }
-    let place = place_of(column);
-    if place == NONE {
-        return;
-    }
+fn add_term(place: u32, term: f32) {
     let size = min(abs(term * task.scale), 0x1p30);
     var fixed = vec2(u32(fract(size) * 0x1p32), u32(size));
     fixed = select(fixed, negated(fixed), term < 0.0);
     let before = atomicAdd(&lows[place], fixed.x);
     atomicAdd(&highs[place], fixed.y + u32(before + fixed.x < before));
+}
+
+fn add_four_terms(columns: vec4<u32>, terms: vec4<f32>) {
+    let parts = ((columns * 0x85ebca6bu) >> vec4(20u)) & vec4(job.parts - 1u);
+    let is_wanted = (columns != vec4(task.number)) & (parts == vec4(task.part));
+    let places = places_of(select(vec4(NONE), columns, is_wanted));
+    for (var p = 0; p < 4; p++) { // unrolled
+        if places[p] != NONE {
+            add_term(places[p], terms[p]);
+        }
+    }
+}
+
+fn has_room() -> bool {
+    return atomicLoad(&column_counts[task.team]) == 0u;
 }
 
 fn sum_at(place: u32) -> f32 {
@@ -197,16 +210,29 @@ fn add_terms() {
             if k < row.entries {
                 entry = entry_of(row, k);
             }
-            if entry.weight != 0.0 {
+            if entry.weight != 0.0 && has_room() {
                 let next = parents_of(entry.column);
-                for (var p = 0; p < 4; p++) { // unrolled
-                    add_term(next.coarse[p], share * next.weights[p] * entry.weight);
-                }
+                add_four_terms(next.coarse, share * next.weights * entry.weight);
             }
         }
     }
     for (var r = task.received.x + task.member; r < task.received.y; r += job.team) {
-        add_term(new_columns[r], new_weights[r]);
+        if has_room() {
+            add_four_terms(vec4(new_columns[r], vec3(NONE)), vec4(new_weights[r]));
+        }
+    }
+}
+
+// Lists the table's columns, as far as they fit.
+fn collect_columns() {
+    for (var n = 0u; n < u32(PLACES); n++) {
+        let key = atomicLoad(&keys[own_place(n)]);
+        if key != NONE {
+            let order = atomicAdd(&column_counts[task.team], 1u);
+            if order < most_columns() {
+                listed_columns[most_columns() * task.team + order] = key;
+            }
+        }
     }
 }
 
@@ -238,15 +264,20 @@ fn record_row(span: vec2<u32>, overflows: bool) {
 
 // In the order of their columns.
 fn write_entries(start: u32, entries: u32) {
-    let first = COLUMNS * job.team * task.team;
-    for (var e = task.member; e < entries; e += job.team) {
-        let column = arrivals[first + e];
-        var at = start;
-        for (var other = 0u; other < entries; other++) {
-            at += u32(arrivals[first + other] < column);
+    let first = most_columns() * task.team;
+    var columns = vec4(NONE);
+    for (var n = 0; n < PLACES; n++) { // unrolled
+        columns[n] = atomicLoad(&keys[own_place(u32(n))]);
+    }
+    var at = vec4(start);
+    for (var other = 0u; other < entries; other++) {
+        at += vec4<u32>(vec4(listed_columns[first + other]) < columns);
+    }
+    for (var n = 0; n < PLACES; n++) { // unrolled
+        if columns[n] != NONE {
+            new_columns[at[n]] = columns[n];
+            new_weights[at[n]] = sum_at(own_place(u32(n)));
         }
-        new_columns[at] = column;
-        new_weights[at] = sum_at(place_of(column));
     }
 }
 
@@ -271,15 +302,17 @@ fn main(thread: Thread) {
             atomicStore(&highs[place], 0u);
         }
         if task.member == 0u {
-            atomicStore(&arrived[task.team], 0u);
+            atomicStore(&column_counts[task.team], 0u);
         }
         workgroupBarrier();
         task.scale = row_scale();
         task.part = turn % job.parts;
         add_terms();
         workgroupBarrier();
-        let found = atomicLoad(&arrived[task.team]);
-        overflows |= found > COLUMNS * job.team && job.capacity > 0u;
+        collect_columns();
+        workgroupBarrier();
+        let found = atomicLoad(&column_counts[task.team]);
+        overflows |= found > most_columns() && job.capacity > 0u;
         if turn < job.parts {
             entries = select(entries + found, 0u, overflows);
         }

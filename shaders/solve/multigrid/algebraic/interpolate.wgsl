@@ -46,21 +46,42 @@ fn take_best() -> Entry {
     return best;
 }
 
-// Offers the row of point j, and tells whether it has one.
-fn offer_row(j: u32, weight: f32) -> bool {
-    if !EXTENDS {
-        if numbers[j] != NONE {
-            offer(numbers[j], weight);
+// Both offer the rows of the points that a row depends on, and return the weight of those that have one.
+fn offer_coarse_points(row: MatrixRow, threshold: f32) -> f32 {
+    var reach = 0.0;
+    for (var first = 0u; first < row.entries; first += u32(BATCH)) {
+        for (var b = 0; b < BATCH; b++) { // unrolled
+            let entry = entry_of(row, first + u32(b));
+            let number = numbers[entry.column];
+            let share = select(0.0, entry.weight, (entry.weight >= threshold) & (number != NONE));
+            offer(number, share);
+            reach += share;
         }
-        return numbers[j] != NONE;
     }
-    var row = parents_of(j);
-    let has_row = row.coarse.x != NONE;
-    for (var k = 0; k < 4 && row.coarse.x != NONE; k++) {
-        offer(row.coarse.x, weight * row.weights.x);
-        row = Parents(vec4(row.coarse.yzw, NONE), row.weights.yzwx, 0.0);
+    return reach;
+}
+
+fn offer_direct_rows(row: MatrixRow, threshold: f32) -> f32 {
+    var reach = 0.0;
+    // A thread first marks the strong ones of 32 entries, so that its neighbours do not wait through the weak.
+    for (var start = 0u; start < row.entries; start += 32u) {
+        var strong = 0u;
+        for (var first = start; first < min(start + 32u, row.entries); first += u32(BATCH)) {
+            for (var b = 0; b < BATCH; b++) { // unrolled
+                strong |= u32(entry_of(row, first + u32(b)).weight >= threshold) << (first - start + u32(b));
+            }
+        }
+        for (; strong != 0u; strong &= strong - 1u) {
+            let entry = entry_of(row, start + firstTrailingBit(strong));
+            var direct = parents_of(entry.column);
+            reach += select(0.0, entry.weight, direct.coarse.x != NONE);
+            while direct.coarse.x != NONE {
+                offer(direct.coarse.x, entry.weight * direct.weights.x);
+                direct = Parents(vec4(direct.coarse.yzw, NONE), direct.weights.yzwx, 0.0);
+            }
+        }
     }
-    return has_row;
+    return reach;
 }
 
 // The weights add up to 1, whatever the lack.
@@ -70,13 +91,11 @@ fn interpolation(i: u32, seed: u32) -> Parents {
         shares[c] = 0.0;
     }
     let row = matrix_row(i);
-    let threshold = thresholds[i];
     var reach = 0.0;
-    for (var k = 0u; k < row.entries; k++) {
-        let entry = entry_of(row, k);
-        if entry.weight >= threshold && offer_row(entry.column, entry.weight) {
-            reach += entry.weight;
-        }
+    if EXTENDS {
+        reach = offer_direct_rows(row, thresholds[i]);
+    } else {
+        reach = offer_coarse_points(row, thresholds[i]);
     }
     // Equal shares are common, and always taking the first would lean every row the same way.
     for (var c = 0; c < CANDIDATES; c++) { // unrolled

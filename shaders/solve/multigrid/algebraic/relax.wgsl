@@ -21,9 +21,8 @@ fn main(thread: Thread) {
     var sum = 0.0;
     for (var first = member_of(thread); first < row.entries; first += u32(AT_ONCE) * team_size()) {
         for (var n = 0; n < AT_ONCE; n++) { // unrolled
-            let k = first + u32(n) * team_size();
-            let entry = entry_of(row, min(k, row.entries - 1u));
-            sum = fma(select(0.0, entry.weight, k < row.entries), x_in[entry.column] - x, sum);
+            let entry = entry_of(row, first + u32(n) * team_size());
+            sum = fma(entry.weight, x_in[entry.column] - x, sum);
         }
     }
     let residual = fma(-row.sum, x, b) + team_sum(thread, sum);

@@ -6,6 +6,9 @@
 @group(0) @binding(4) var<storage, read> matrix_columns: array<u32>;
 @group(0) @binding(6) var<storage, read> matrix_weights: array<f32>;
 
+// Loads in flight for a thread that has a row to itself.
+const BATCH = 8;
+
 struct MatrixRow {
     start: u32,
     entries: u32,
@@ -23,6 +26,8 @@ fn matrix_row(i: u32) -> MatrixRow {
     return MatrixRow(words.x, words.y - words.x, bitcast<f32>(words.z), bitcast<f32>(words.w));
 }
 
+// The row may not be empty. Past its end an entry has no weight.
 fn entry_of(row: MatrixRow, k: u32) -> Entry {
-    return Entry(matrix_columns[row.start + k], matrix_weights[row.start + k]);
+    let at = row.start + min(k, row.entries - 1u);
+    return Entry(matrix_columns[at], select(0.0, matrix_weights[at], k < row.entries));
 }

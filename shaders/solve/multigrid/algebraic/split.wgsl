@@ -15,7 +15,7 @@ const COARSE = 0xffffffffu;
 
 // The matrix is symmetric, so a row also holds its column.
 fn is_dependant(entry: Entry) -> bool {
-    return entry.weight > 0.0 && entry.weight >= thresholds[entry.column];
+    return (entry.weight >= thresholds[entry.column]) & (entry.weight > 0.0);
 }
 
 @compute @workgroup_size(THREADS)
@@ -26,8 +26,11 @@ fn measure(thread: Thread) {
     }
     let row = matrix_row(point_of(n));
     var dependants = 0u;
-    for (var k = 0u; k < row.entries; k++) {
-        dependants += u32(is_dependant(entry_of(row, k)));
+    for (var first = 0u; first < row.entries; first += u32(BATCH)) {
+        for (var b = 0; b < BATCH; b++) { // unrolled
+            let entry = entry_of(row, first + u32(b));
+            dependants += u32(is_dependant(entry));
+        }
     }
     let state = (min(dependants, 254u) << 24u) | (scrambled(points.first + n) >> 8u);
     next_states[point_of(n)] = select(FINE, state, dependants > 0u);
@@ -37,20 +40,18 @@ fn measure(thread: Thread) {
 fn decided(i: u32, state: u32) -> u32 {
     let row = matrix_row(i);
     let threshold = thresholds[i];
-    var outcome = COARSE;
-    for (var k = 0u; k < row.entries; k++) {
-        let entry = entry_of(row, k);
-        let other = states[entry.column];
-        let depends = entry.weight >= threshold;
-        if other == COARSE {
-            if depends {
-                return FINE;
-            }
-        } else if other > state && outcome == COARSE && (depends || is_dependant(entry)) {
-            outcome = state;
+    var is_fine = false;
+    var is_outranked = false;
+    for (var first = 0u; first < row.entries; first += u32(BATCH)) {
+        for (var b = 0; b < BATCH; b++) { // unrolled
+            let entry = entry_of(row, first + u32(b));
+            let other = states[entry.column];
+            let depends = entry.weight >= threshold;
+            is_fine |= depends & (other == COARSE);
+            is_outranked |= (other > state) & (other != COARSE) & (depends | is_dependant(entry));
         }
     }
-    return outcome;
+    return select(select(COARSE, state, is_outranked), FINE, is_fine);
 }
 
 @compute @workgroup_size(THREADS)

@@ -3,10 +3,10 @@
 
 // The weight from which a row's entry is strong, so that its point depends on that column's.
 
+// The share of the row's largest weight.
+@group(0) @binding(2) var<uniform> job: vec4<f32>;
 @group(0) @binding(8) var<storage, read_write> thresholds: array<f32>;
 
-// The share of the row's largest weight.
-const STRONG = 0.25;
 // Smoothing alone serves a row whose sum is this many times its weights.
 const DOMINANT = 10.0;
 const UNREACHABLE = 3e38;
@@ -25,6 +25,6 @@ fn main(thread: Thread) {
         largest = max(largest, weight);
         total += abs(weight);
     }
-    let depends = STRONG * largest > 0.0 && row.sum < DOMINANT * total;
-    thresholds[i] = select(UNREACHABLE, STRONG * largest, depends);
+    let depends = job.x * largest > 0.0 && row.sum < DOMINANT * total;
+    thresholds[i] = select(UNREACHABLE, job.x * largest, depends);
 }

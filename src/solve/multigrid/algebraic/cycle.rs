@@ -10,7 +10,7 @@ use crate::Result;
 use crate::gpu::{Buffer, Command, Program, Shared, mirrors};
 use crate::solve::multigrid::levels::chebyshev_gains;
 
-/// Two Jacobi steps each way damp the eigenvalues of D⁻¹A from this on.
+/// The Jacobi steps damp the eigenvalues of D⁻¹A from this on.
 pub(super) const LOWER_BOUND: f64 = 0.4;
 /// A GPU is busy from about this many threads on. Below that, larger teams shorten the wait for memory.
 const BUSY_THREADS: f64 = 100_000.0;
@@ -56,6 +56,19 @@ impl Teams {
     }
 }
 
+/// A level's own commands, and where they leave x and the residual on the way down.
+pub(super) struct Smoothing {
+    pub down: Program,
+    pub x: Vec<Buffer>,
+    pub residual: Vec<Buffer>,
+    pub up: Program,
+}
+
+/// The weights of a coarse level's Jacobi steps, each way.
+fn gains(level: &Level) -> Vec<f64> {
+    chebyshev_gains(if level.is_costly() { 1 } else { 2 }, LOWER_BOUND)
+}
+
 /// Makes the cycle's commands, which do nothing once `control` has stopped.
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
@@ -64,11 +77,6 @@ pub(super) struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    fn gains() -> [f64; 2] {
-        let gains = chebyshev_gains(2, LOWER_BOUND);
-        [gains[0], gains[1]]
-    }
-
     /// A Jacobi step from one of the level's x to the other, or with no `gain` its residual.
     pub fn relax(
         self,
@@ -92,24 +100,37 @@ impl Commands<'_> {
         blocks.command((&RELAX.shader(), level.cost()), threads, &bindings)
     }
 
-    /// The way down, which leaves the residual in the first x, and the way up.
-    pub fn smoothing(self, level: &Level, vectors: &Vectors) -> Result<[Program; 2]> {
+    /// The steps after the first, which the restriction makes.
+    pub fn smoothing(self, level: &Level, vectors: &Vectors) -> Result<Smoothing> {
         let exchanges = [
             level.exchange(&vectors.x[0], Record::WORD)?,
             level.exchange(&vectors.x[1], Record::WORD)?,
         ];
-        let step = |from: usize, gain| -> Result<Program> {
-            Ok([exchanges[from].clone(), vec![self.relax(level, vectors, from, gain)?]].concat())
+        let gains = gains(level);
+        // Each reads what the last has written, but for the first on the way up.
+        let steps = |first: usize, gains: &[f64]| -> Result<Program> {
+            let step = |(index, &gain): (usize, &f64)| {
+                Ok([
+                    exchanges[index % 2].clone(),
+                    vec![self.relax(level, vectors, index % 2, gain)?],
+                ]
+                .concat())
+            };
+            Ok((first..).zip(gains).map(step).collect::<Result<Vec<_>>>()?.concat())
         };
-        let [first, second] = Self::gains();
-        let second = step(0, second)?;
-        Ok([[second.clone(), step(1, 0.0)?].concat(), [step(1, first)?, second].concat()])
+        let last = gains.len() - 1;
+        Ok(Smoothing {
+            down: steps(0, &[&gains[1..], &[0.0]].concat())?,
+            x: vectors.x[last % 2].clone(),
+            residual: vectors.x[1 - last % 2].clone(),
+            up: steps(last, &gains)?,
+        })
     }
 
     /// Sets the next level's right-hand side, and its first step if the fine level is in one block.
     pub fn restriction(
         self,
-        fine: &Level,
+        [fine, coarse]: [&Level; 2],
         transfer: &Transfer,
         residual: &[Buffer],
     ) -> Result<Program> {
@@ -117,7 +138,7 @@ impl Commands<'_> {
         let jobs = blocks.map(|b| {
             let rows = prolongation.ghosts.length(b);
             let entries_a_row = f64::from(prolongation.entries[b]) / f64::from(rows.max(1));
-            let job = self.teams.job(rows, entries_a_row, Self::gains()[0]);
+            let job = self.teams.job(rows, entries_a_row, gains(coarse)[0]);
             RowJob { slots_start: prolongation.slots_start(b), ..job }
         });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
@@ -139,7 +160,7 @@ impl Commands<'_> {
 
     /// The first step, where the restriction could not make it.
     pub fn first_step(self, level: &Level, vectors: &Vectors) -> Result<Command> {
-        let (blocks, [gain, _]) = (&level.blocks, Self::gains());
+        let (blocks, gain) = (&level.blocks, gains(level)[0]);
         let job = blocks.uniforms(|b| Teams::NONE.job(blocks.own(b).count, 1.0, gain))?;
         let bindings = [
             ("job", &job[..]),

@@ -9,20 +9,20 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::blocks::{Blocks, THREADS};
-use super::kernels::GALERKIN;
+use super::kernels::{galerkin, places_a_thread};
 use super::level::{Level, Matrix};
 use super::prolongation::Prolongation;
 use super::task::Worker;
 use crate::gpu::{Buffer, Command, mirrors};
 use crate::{Error, Result};
 
-/// As in shaders/solve/multigrid/algebraic/galerkin.wgsl: the columns that a team can hold for each of its
-/// threads, and the smallest team.
-const COLUMNS_A_THREAD: f64 = 3.0;
+/// As in shaders/solve/multigrid/algebraic/galerkin.wgsl: the share of a table that may be used, and the
+/// smallest team.
+const MOST_LOAD: f64 = 0.75;
 const LEAST_TEAM: u32 = 8;
 /// A GPU is busy from about this many threads on.
 const BUSY_THREADS: u32 = 1 << 17;
-/// A row in this many parts has millions of entries.
+/// A row in this many parts has over a million entries.
 const MOST_PARTS: u32 = 4096;
 /// What the product costs, in passes over the fine matrix.
 const PASSES: u64 = 32;
@@ -182,7 +182,8 @@ impl Factors<'_> {
             let (count, tasks) = (rows[b].len() as u32, f64::from(samples[b].end_task.max(1)));
             let (mean, longest) = (f64::from(counters[b][0]) / tasks, f64::from(counters[b][2]));
             // Smaller teams are faster, even if a few rows must then be tried again.
-            let needed = ((1.2 * longest).min(1.6 * mean) / COLUMNS_A_THREAD).ceil() as u32;
+            let columns_a_thread = MOST_LOAD * f64::from(places_a_thread(self.fine.is_finest()));
+            let needed = ((1.2 * longest).min(1.6 * mean) / columns_a_thread).ceil() as u32;
             let busy =
                 if blocks.gpu(b).adapter.is_software() { 0 } else { BUSY_THREADS / count.max(1) };
             let team = needed.max(busy).clamp(LEAST_TEAM, THREADS).next_power_of_two();
@@ -247,12 +248,16 @@ impl Factors<'_> {
         ]);
         let threads =
             |b: usize| u64::from(jobs[b].end_task - jobs[b].first_task) * u64::from(jobs[b].team);
-        fine.blocks.command((&fine.with_matrix(GALERKIN.shader()), cost), threads, &bindings)
+        fine.blocks.command(
+            (&fine.with_matrix(galerkin(fine.is_finest())), cost),
+            threads,
+            &bindings,
+        )
     }
 }
 
 fn too_long(blocks: &Blocks) -> Error {
-    let limit = 8 * COLUMNS_A_THREAD as u64 * u64::from(THREADS * MOST_PARTS);
+    let limit = 8 * u64::from(THREADS * MOST_PARTS);
     Error::TooLarge {
         what: format!("a row of an algebraic level on {}", blocks.grid),
         needed: u128::from(limit) + 8,

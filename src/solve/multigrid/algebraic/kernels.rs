@@ -54,10 +54,26 @@ pub(super) fn interpolation(extends: bool, most_parents: u32) -> Shader {
         .constant("MOST_PARENTS", most_parents)
 }
 
+/// The places in the Galerkin product's hash table, for each thread. A sparse matrix's loads need more threads
+/// to hide them than the finest level's.
+pub(super) fn places_a_thread(is_finest: bool) -> u32 {
+    if is_finest { 4 } else { 2 }
+}
+
+pub(super) fn galerkin(is_finest: bool) -> Shader {
+    GALERKIN.shader().constant("PLACES", places_a_thread(is_finest))
+}
+
 /// Those that still need a matrix: the finest level's, or a sparse one.
-pub(super) fn reading_the_matrix(most_parents: u32) -> impl Iterator<Item = Shader> {
-    let plain = [THRESHOLDS, MEASURE, DECIDE, GALERKIN, DEFECT].map(Entry::shader);
-    plain.into_iter().chain([false, true].map(|extends| interpolation(extends, most_parents)))
+pub(super) fn reading_the_matrix(
+    is_finest: bool,
+    most_parents: u32,
+) -> impl Iterator<Item = Shader> {
+    let plain = [THRESHOLDS, MEASURE, DECIDE, DEFECT].map(Entry::shader);
+    plain
+        .into_iter()
+        .chain([galerkin(is_finest)])
+        .chain([false, true].map(|extends| interpolation(extends, most_parents)))
 }
 
 /// All the others, on a level in several blocks or in one.

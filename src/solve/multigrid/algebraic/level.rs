@@ -10,6 +10,9 @@ use crate::solve::multigrid::finest::Finest;
 
 pub(super) const SPARSE: &str = "solve/multigrid/algebraic/sparse";
 const STRUCTURED: &str = "solve/multigrid/algebraic/structured";
+/// Only three dimensions give rows so long on a level with so many entries.
+const LONG_ROW: f64 = 24.0;
+const MANY_ENTRIES: f64 = 2e7;
 
 /// In each list, a buffer for each of this process's blocks. See shaders/solve/multigrid/algebraic/sparse.wgsl.
 #[derive(Debug)]
@@ -124,6 +127,10 @@ impl Level {
         }
     }
 
+    pub fn is_finest(&self) -> bool {
+        matches!(self.storage, Storage::Structured { .. })
+    }
+
     pub fn with_matrix(&self, shader: Shader) -> Shader {
         match &self.storage {
             Storage::Structured { finest, .. } => Self::with_matrix_of(Some(finest), shader),
@@ -145,6 +152,12 @@ impl Level {
         };
         let own = matrix.into_iter().chain([("points", &self.uniforms)]);
         more.iter().copied().chain(own.map(|(name, buffers)| (name, &buffers[..]))).collect()
+    }
+
+    /// Whether thrift on this level saves more than the iterations that it costs. It does not depend on the split.
+    pub fn is_costly(&self) -> bool {
+        self.entries_a_row > LONG_ROW
+            && f64::from(self.blocks.points()) * self.entries_a_row > MANY_ENTRIES
     }
 
     /// Roughly what a pass over the matrix costs the busiest device.

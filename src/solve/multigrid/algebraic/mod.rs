@@ -46,8 +46,8 @@ use level::{Level, Storage, Vectors};
 use task::Worker;
 
 const COARSEST: &str = "solve/multigrid/algebraic/coarsest";
-/// A level of up to this many points is solved exactly. Factoring more costs more than another level does.
-const MOST_COARSEST: u32 = 128;
+/// A level of up to this many points is solved exactly.
+const MOST_COARSEST: u32 = bottom::MOST_UNKNOWNS as u32;
 /// Each level has at most about two thirds of the points of the last, so only a stall gets here.
 const MOST_LEVELS: usize = 60;
 
@@ -74,6 +74,18 @@ pub(in crate::solve) fn form(
     })
 }
 
+/// Every kernel that `form` can ask for.
+#[cfg(test)]
+pub(super) fn shaders(finest: &Arc<Finest>, shape: Marching) -> Vec<Shader> {
+    let setup = Setup {
+        finest: finest.clone(),
+        shape: Marching { stages: 2, ..shape },
+        teams: Teams::NONE,
+    };
+    let each = [3, 4].map(|most_parents| setup.shaders(Limits { most_parents, ..Limits::USUAL }));
+    each.concat().into_iter().chain(kernels::others(true)).collect()
+}
+
 struct Setup {
     finest: Arc<Finest>,
     shape: Marching,
@@ -84,7 +96,7 @@ impl Setup {
     fn shaders(&self, limits: Limits) -> Vec<Shader> {
         let structured = &self.finest.structured;
         let matrices = [Some(&*self.finest), None].into_iter().flat_map(|finest| {
-            kernels::reading_the_matrix(limits.most_parents)
+            kernels::reading_the_matrix(finest.is_some(), limits.most_parents)
                 .map(move |shader| Level::with_matrix_of(finest, shader))
         });
         let is_split = structured.grid.partition().parts.len() > 1;
@@ -115,11 +127,12 @@ impl Setup {
         down.push(self.passes(&views).command(0)?);
         let mut up = fine.exchange(&x, Record::WORD)?;
         for _ in 1..MOST_LEVELS {
-            let (transfer, coarse) = self.next_level(worker, &fine, (limits, &running)).await?;
+            let (transfer, coarse) =
+                next_level(worker, &fine, (limits, self.teams, &running)).await?;
             let Storage::Sparse { vectors, .. } = &coarse.storage else {
                 unreachable!("it is coarse")
             };
-            down.extend(commands.restriction(&fine, &transfer, &residual)?);
+            down.extend(commands.restriction([&fine, &coarse], &transfer, &residual)?);
             up = [commands.prolongation(&fine, &transfer, &x)?, up].concat();
             if !coarse.blocks.is_split && coarse.blocks.points() <= MOST_COARSEST {
                 let Bottom { factor, solve } = bottom(&coarse, vectors, &structured.control)?;
@@ -130,10 +143,9 @@ impl Setup {
             if fine.blocks.is_split {
                 down.push(commands.first_step(&coarse, vectors)?);
             }
-            let [before, after] = commands.smoothing(&coarse, vectors)?;
-            down.extend(before);
-            up = [after, up].concat();
-            [residual, x] = vectors.x.clone();
+            let smoothing = commands.smoothing(&coarse, vectors)?;
+            down.extend(smoothing.down);
+            (up, residual, x) = ([smoothing.up, up].concat(), smoothing.residual, smoothing.x);
             fine = coarse;
         }
         Err(Error::TooLarge {
@@ -146,32 +158,30 @@ impl Setup {
             limit_name: "the matrix that is factored".to_owned(),
         })
     }
+}
 
-    /// `running` is a control that never stops.
-    async fn next_level(
-        &self,
-        worker: &mut Worker,
-        fine: &Level,
-        (limits, running): (Limits, &Shared),
-    ) -> Result<(Transfer, Level)> {
-        let (transfer, coarse) = coarsen(worker, fine, limits).await?;
-        let Storage::Sparse { vectors, .. } = &coarse.storage else { unreachable!("it is coarse") };
-        let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
-        let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
-        let mut program: Program =
-            vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
-        let commands = Commands { teams: self.teams, control: running };
-        program.extend(commands.restriction(fine, &transfer, &defect)?);
-        let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];
-        program.push(coarse.command(&DIAGONALS.shader(), &bindings)?);
-        worker.run(&program).await?;
-        log::debug!(
-            "an algebraic level has {} points and {:.1} entries a row",
-            coarse.blocks.points(),
-            coarse.entries_a_row
-        );
-        Ok((transfer, coarse))
-    }
+/// `running` is a control that never stops.
+async fn next_level(
+    worker: &mut Worker,
+    fine: &Level,
+    (limits, teams, running): (Limits, Teams, &Shared),
+) -> Result<(Transfer, Level)> {
+    let (transfer, coarse) = coarsen(worker, fine, limits).await?;
+    let Storage::Sparse { vectors, .. } = &coarse.storage else { unreachable!("it is coarse") };
+    let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
+    let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
+    let mut program: Program = vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
+    let commands = Commands { teams, control: running };
+    program.extend(commands.restriction([fine, &coarse], &transfer, &defect)?);
+    let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];
+    program.push(coarse.command(&DIAGONALS.shader(), &bindings)?);
+    worker.run(&program).await?;
+    log::debug!(
+        "an algebraic level has {} points and {:.1} entries a row",
+        coarse.blocks.points(),
+        coarse.entries_a_row
+    );
+    Ok((transfer, coarse))
 }
 
 fn bottom(level: &Level, vectors: &Vectors, control: &Shared) -> Result<Bottom> {

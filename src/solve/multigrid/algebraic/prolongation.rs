@@ -9,8 +9,11 @@ use super::task::Worker;
 use crate::Result;
 use crate::gpu::Buffer;
 
-/// The rounds of PMIS. They leave about one point in a thousand open, and those become coarse.
+/// The rounds of PMIS. The few points that they leave open become coarse.
 pub(super) const ROUNDS: usize = 8;
+/// A weight is strong from this share of its row's largest: usually, and on a costly level, which is then
+/// coarsened faster.
+pub(super) const STRONG: (f32, f32) = (0.25, 0.17);
 
 #[derive(Debug)]
 pub(super) struct Prolongation {
@@ -111,9 +114,15 @@ async fn split(
     let blocks = &fine.blocks;
     let vector = || blocks.scratch(fine.words(Record::WORD));
     let (numbers, spare) = (vector()?, vector()?);
+    let strong = blocks.uniforms(|_| [if fine.is_costly() { STRONG.1 } else { STRONG.0 }; 4])?;
     // A command, and the exchange of what it writes.
     let pass = |kernel: kernels::Entry, states: &[Buffer], written: &[Buffer]| {
-        let bindings = [("thresholds", thresholds), ("states", states), ("next_states", written)];
+        let bindings = [
+            ("thresholds", thresholds),
+            ("job", &strong),
+            ("states", states),
+            ("next_states", written),
+        ];
         let command = fine.command(&fine.with_matrix(kernel.shader()), &bindings)?;
         Ok::<_, crate::Error>([vec![command], fine.exchange(written, Record::WORD)?].concat())
     };

@@ -1,11 +1,11 @@
 //! The cycle in plain f64, for insulated sides. Variants are verified by it, and nothing falls back on it.
 
-use crate::solve::multigrid::levels::{Level, Smoothing, levels};
+use crate::solve::multigrid::levels::{Level, levels};
 use crate::solve::tuning::twin::{Twin, combine};
 
 /// One cycle on `b`, for cells of spacing 1.
-pub(in crate::solve) fn cycle(matrix: &Twin, b: &[f64], smoothing: Smoothing) -> Vec<f64> {
-    descend(matrix, b, &levels(matrix.extent, [1.0; 3], smoothing))
+pub(in crate::solve) fn cycle(matrix: &Twin, b: &[f64]) -> Vec<f64> {
+    descend(matrix, b, &levels(matrix.extent, [1.0; 3]))
 }
 
 /// By Gauss and Jordan, on the rows with `b` at their ends.
