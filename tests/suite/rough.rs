@@ -127,6 +127,27 @@ fn rough_materials_take_at_most_30_iterations() {
     }
 }
 
+/// Rounding's noise grows with a conductor's cells. Between the two plates, symmetry gives the answer.
+#[test]
+fn a_large_conductor_of_1e12_floats_at_the_right_value() {
+    let n = if GPUS.adapters()[0].is_software() { usual_or_thorough(120, 400) } else { 2400 };
+    let inner = n / 8..n - n / 8;
+    let problem =
+        driven(material(
+            &[n, n],
+            Neumann,
+            |cell, _| if inner.contains(&cell[0]) { 1e12 } else { 1.0 },
+        ));
+    let grid = problem.grid(&GPUS);
+    let (report, u) =
+        solved(&problem, &grid, &mut solver(&problem, &grid, Cycle::Auto), stop()).unwrap();
+    let drop = |from_side: usize| 0.5 * ((from_side as f64 + 0.5) / inner.start as f64).min(1.0);
+    let exact =
+        |cell: usize| if cell % n < n / 2 { 1.0 - drop(cell % n) } else { drop(n - 1 - cell % n) };
+    println!("{report:?}");
+    assert_close(&u, &(0..n * n).map(exact).collect::<Vec<_>>(), 1e-8);
+}
+
 #[test]
 fn any_contrast_shift_and_scale_keep_the_promise() {
     for seed in 0..usual_or_thorough(8, 150) {

@@ -116,7 +116,8 @@ pub(in crate::solve) struct Cg {
     /// For even and odd iterations.
     direction: [Reducing; 2],
     residual: Reducing,
-    begin: Reducing,
+    /// It forms the first r·z, which multigrid has no use for.
+    begin: Option<Reducing>,
     preconditioning: Preconditioning,
     /// Each iteration's α and β.
     pub history: Shared,
@@ -165,7 +166,7 @@ impl Cg {
             }
             Flavour::Plain | Flavour::Polynomial => shader.import("solve/method/no_rounding"),
         };
-        let begin = dots(2, "begin")?;
+        let begin = (flavour != Flavour::Multigrid).then(|| dots(2, "begin")).transpose()?;
         let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
         let direction = [direction(even)?, direction(odd)?];
         let (residual, preconditioning) = if flexible {
@@ -229,7 +230,10 @@ impl Cg {
         let mut prologue = vectors.directions[1].clear()?;
         let first = flexible.first.or(fused.as_ref().map(|fused| fused as &dyn Apply));
         prologue.extend(precondition(first, &vectors.directions[0])?);
-        prologue.extend(self.begin.program(&bindings(0), halos(1)?)?);
+        prologue.extend(match &self.begin {
+            Some(begin) => begin.program(&bindings(0), halos(1)?)?,
+            None => halos(1)?.whole(),
+        });
 
         let mut pair = Program::new();
         for parity in 0..2 {

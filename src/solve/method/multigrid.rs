@@ -4,6 +4,7 @@ use super::cg::{Cg, Flavour, Flexible, Vectors};
 use crate::Result;
 use crate::gpu::{Command, Kernel};
 use crate::grid::{Field, Reduction, Totals};
+use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Estimate, Metric, Reason, Stage, Step};
 use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
@@ -14,6 +15,11 @@ const LARGEST: Kernel = Kernel("solve/method/largest");
 /// The geometric cycle gives way once it is on course for more iterations than the first of these, plus the
 /// second for each digit. The algebraic one takes about that many on the hardest problems.
 const ALLOWANCE: (f64, f64) = (6.0, 1.8);
+/// Rounding has spoilt an algebraic cycle that takes this many iterations. The driver then sees whether a restart
+/// helps, and otherwise gives up.
+const LONGEST_ALGEBRAIC_STAGE: u32 = 100;
+/// A recurrence that corrects no more than this share of u drifts far less than rounding u does.
+const SMALL_ERROR: f64 = 1e-4;
 /// Up to this condition number of M·A, M·r is the error to within a factor of 3.
 const WELL_CONDITIONED: f64 = 6.0;
 
@@ -28,6 +34,10 @@ pub(super) struct MultigridCg {
     condition: f64,
     /// Whether an estimate has just left M·r in z.
     has_correction: bool,
+    /// The latest estimate from the true residual.
+    last_error: f64,
+    /// An estimate from the recurrence of the stage that has just ended, if that stands in for the next.
+    refined_error: Option<f64>,
 }
 
 impl MultigridCg {
@@ -49,7 +59,29 @@ impl MultigridCg {
             is_switching: false,
             condition: 1.0,
             has_correction: false,
+            last_error: 1.0,
+            refined_error: None,
         })
+    }
+
+    /// The error that goes with the residual vector, whose norm is about `norm`. It leaves M·r in z.
+    fn by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<f64> {
+        let (system, scale, vectors) = (stage.system, stage.goal.scale, &self.outer.vectors);
+        let per_norm = system.precision().number((norm * scale).recip().min(1e37));
+        let control = Control { per_norm, ..Control::endless(system.precision(), scale) };
+        system.set_control(&control)?;
+        let (residual, correction) = (&vectors.residual, &vectors.preconditioned);
+        let cycle = self.multigrid.preconditioner().program(residual, correction, correction)?;
+        // The device starts on the first passes while the host records the rest.
+        let (start, rest) =
+            cycle.split_at(cycle.iter().take(3).take_while(|it| !it.is_transfer()).count());
+        system.gpus().submit(start)?;
+        let unit =
+            self.multigrid.output_unit() / scale / system.precision().value(control.per_norm);
+        // The cycle shrinks the modes that it is slow on, by up to the condition number.
+        let slowness =
+            if stage.is_first { 1.0 } else { (self.condition / WELL_CONDITIONED).max(1.0) };
+        self.against_solution(stage, rest, (correction, unit * slowness))
     }
 
     /// Runs `before`, and returns max|`correction`| times `unit` over max|u|. It is at most 1.
@@ -76,6 +108,7 @@ impl Algorithm for MultigridCg {
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.refined_error = None;
         self.condition = if stage.is_first { 1.0 } else { self.condition };
         let reduction = stage.norms.value(Metric::Residual)
             / stage.goal.for_stage(Metric::Residual, &stage.norms);
@@ -87,19 +120,39 @@ impl Algorithm for MultigridCg {
         let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
         self.outer.start_with(stage, flexible, |control| {
             control.allowance = if self.multigrid.can_switch() { allowance as u32 } else { 0 };
+            if self.multigrid.cycle() == Cycle::Algebraic {
+                control.open_most = LONGEST_ALGEBRAIC_STAGE;
+            }
             control.excess = 2.0 * reduction.log2() as f32;
         })
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
-        let step = self.outer.advance(stage)?;
-        let Some(end) = &step.end else { return Ok(step) };
-        self.is_switching = end.reason == Reason::HandedOver;
+        let mut step = self.outer.advance(stage)?;
+        let Some(end) = &mut step.end else { return Ok(step) };
+        if end.reason == Reason::HandedOver && !self.escalate() {
+            end.reason = Reason::Finished;
+        }
         // CG leaves (√κ − 1)/(√κ + 1) in an iteration. The first few say little.
         let left = step.measure / stage.norms.value(step.metric);
         let rate = left.powf(f64::from(step.iterations).recip());
         if step.iterations >= 6 && rate < 1.0 {
             self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
+        }
+        // Rounding u in a conductor leaves a huge residual that sums to nothing, and f32 takes some of it for an
+        // error. A small correction's recurrence starts from the true residual, and is free of that.
+        let is_at_floor =
+            stage.norms.value(Metric::Residual) <= stage.norms.floor(Metric::Residual);
+        let is_small = stage.goal.is_refined() && self.last_error < SMALL_ERROR;
+        if is_small
+            && is_at_floor
+            && self.multigrid.cycle() == Cycle::Algebraic
+            && step.measure > 0.0
+        {
+            // The update reads scalars that the cycle replaces.
+            stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
+            let error = self.by_cycle(stage, step.measure)?;
+            self.refined_error = Some(error + stage.system.precision().epsilon());
         }
         Ok(step)
     }
@@ -108,10 +161,11 @@ impl Algorithm for MultigridCg {
         if stage.norms.value(Metric::Residual) == 0.0 {
             return Ok(Some(Estimate { error: 0.0, is_trusted: true }));
         }
-        let (Stage { system, goal, norms, .. }, vectors) = (&*stage, &self.outer.vectors);
-        let (system, scale, least_shift) =
-            (*system, goal.scale, system.operator.survey.least_shift);
-        let control = goal.control(Metric::Residual, norms, 0);
+        if let Some(error) = self.refined_error.take().filter(|_| !stage.is_first) {
+            return Ok(Some(Estimate { error, is_trusted: true }));
+        }
+        let (system, scale, vectors) = (stage.system, stage.goal.scale, &self.outer.vectors);
+        let least_shift = system.operator.survey.least_shift;
         if least_shift > 0.0 {
             // max|r|/s bounds the error, and needs no cycle.
             let residual = (&vectors.residual, (scale * least_shift).recip());
@@ -120,20 +174,8 @@ impl Algorithm for MultigridCg {
                 return Ok(Some(Estimate { error: bound, is_trusted: true }));
             }
         }
-        system.set_control(&control)?;
-        let (residual, correction) = (&vectors.residual, &vectors.preconditioned);
-        let cycle = self.multigrid.preconditioner().program(residual, correction, correction)?;
-        // The device starts on the first passes while the host records the rest.
-        let (start, rest) =
-            cycle.split_at(cycle.iter().take(3).take_while(|it| !it.is_transfer()).count());
-        system.gpus().submit(start)?;
-        let unit =
-            self.multigrid.output_unit() / scale / system.precision().value(control.per_norm);
-        // The cycle shrinks the modes that it is slow on, by up to the condition number.
-        let slowness =
-            if stage.is_first { 1.0 } else { (self.condition / WELL_CONDITIONED).max(1.0) };
-        let error = self.against_solution(stage, rest, (correction, unit * slowness))?;
-        self.has_correction = true;
+        let error = self.by_cycle(stage, stage.norms.value(Metric::Residual))?;
+        (self.has_correction, self.last_error) = (true, error);
         Ok(Some(Estimate { error, is_trusted: !self.multigrid.is_unsuited_to(&system.operator) }))
     }
 

@@ -5,6 +5,7 @@ use glam::IVec3;
 
 use super::levels::Level;
 use super::patches::Distribution;
+use super::polish::Polish;
 use super::smoothing::Pass;
 use super::structured::{LevelBuffers, Structured};
 use crate::Result;
@@ -102,7 +103,11 @@ impl Finest {
         [fine, same]
     }
 
-    fn bindings<'a>(&'a self, name: &'a str, buffers: &'a [Buffer]) -> Vec<(&'a str, Bind<'a>)> {
+    pub(super) fn bindings<'a>(
+        &'a self,
+        name: &'a str,
+        buffers: &'a [Buffer],
+    ) -> Vec<(&'a str, Bind<'a>)> {
         vec![
             ("finest", Bind::Parts(&self.records)),
             ("scales", (&self.structured.scales).into()),
@@ -117,6 +122,7 @@ impl Finest {
 pub(in crate::solve) struct AppliedCycle<'a> {
     pub(super) finest: &'a Finest,
     pub(super) cycle: &'a VCycle,
+    pub(super) polish: Option<&'a Polish>,
     /// Whether the sweep that made the input has rounded it, by shaders/solve/multigrid/round_residual.wgsl.
     pub is_rounded: bool,
 }
@@ -137,7 +143,11 @@ impl Apply for AppliedCycle<'_> {
             program = finest.take_residual.bind(&bindings.concat())?;
         }
         program.extend_from_slice(&self.cycle.middle);
-        program.push(self.cycle.exit.storing_in(&output.store.buffers)?);
+        let exit = self.polish.map_or(output, |polish| &polish.input);
+        program.push(self.cycle.exit.storing_in(&exit.store.buffers)?);
+        if let Some(polish) = self.polish {
+            program.extend(polish.program(finest, output)?);
+        }
         Ok(program)
     }
 }

@@ -8,6 +8,7 @@ mod finest;
 mod geometric;
 mod levels;
 mod patches;
+mod polish;
 mod smoothing;
 mod structured;
 
@@ -25,6 +26,7 @@ use algebraic::{Limits, Task, Teams};
 use finest::{AppliedCycle, Finest, VCycle};
 use geometric::Geometric;
 use patches::{Distribution, Geometry};
+use polish::Polish;
 
 /// Among several devices, a level of up to this many cells costs less to repeat than to exchange.
 const MOST_REPEATED_CELLS: f64 = 65_536.0;
@@ -61,7 +63,7 @@ enum Levels {
     Unformed,
     Geometric,
     Forming(Task<VCycle>),
-    Algebraic(VCycle),
+    Algebraic(VCycle, Option<Box<Polish>>),
 }
 
 /// Each cycle is allocated and compiled only once it is needed.
@@ -112,7 +114,7 @@ impl Multigrid {
 
     /// Keeps algebraic levels that suit `operator` too, or else chooses afresh.
     pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
-        if let Levels::Algebraic(_) = self.levels {
+        if let Levels::Algebraic(..) = self.levels {
             let [grown, shrunk] = self.change(operator)?;
             if grown * shrunk <= MOST_SPREAD && grown.max(shrunk) <= MOST_FACTOR && shrunk > 0.0 {
                 self.shrinkage = shrunk;
@@ -187,8 +189,12 @@ impl Multigrid {
             matches!(error, Error::TooLarge { .. })
                 || is_alone && matches!(error, Error::OutOfMemory { .. })
         };
-        match outcome {
-            Ok(cycle) => self.levels = Levels::Algebraic(cycle),
+        let polish = || Polish::new(&self.finest, operator).map(Box::new);
+        let with_polish = |cycle| {
+            Ok(Levels::Algebraic(cycle, Polish::is_needed_for(operator).then(polish).transpose()?))
+        };
+        match outcome.and_then(with_polish) {
+            Ok(levels) => self.levels = levels,
             Err(error) if self.settings.cycle == Cycle::Auto && lacks_room(&error) => {
                 log::info!("multigrid goes on with the geometric cycle: {error}");
                 (self.cycle, self.fallback) = (Cycle::Geometric, Some(error.to_string()));
@@ -224,24 +230,24 @@ impl Multigrid {
             operator.grid().gpus().pipelines(&shader).unwrap();
         }
         self.finest.change(operator).unwrap();
+        Polish::new(&self.finest, operator).unwrap();
     }
 
     /// One cycle. The levels must be ready.
     pub fn preconditioner(&self) -> AppliedCycle<'_> {
-        let cycle = match (&self.levels, &self.geometric) {
-            (Levels::Algebraic(cycle), _) | (Levels::Geometric, Some(Geometric { cycle, .. })) => {
-                cycle
-            }
+        let (cycle, polish) = match (&self.levels, &self.geometric) {
+            (Levels::Algebraic(cycle, polish), _) => (cycle, polish.as_deref()),
+            (Levels::Geometric, Some(Geometric { cycle, .. })) => (cycle, None),
             _ => unreachable!("the driver prepares a method before it starts it"),
         };
-        AppliedCycle { finest: &self.finest, cycle, is_rounded: false }
+        AppliedCycle { finest: &self.finest, cycle, polish, is_rounded: false }
     }
 }
 
 /// Whether the coefficients alone rule the geometric cycle out.
 fn is_rough(operator: &Operator) -> bool {
     let survey = &operator.survey;
-    survey.has_jump || survey.upper_bound / survey.least_diagonal > MOST_GEOMETRIC_CONTRAST
+    survey.has_jump || survey.contrast() > MOST_GEOMETRIC_CONTRAST
 }
 
 /// One device gains nothing from subdomains on a level that fits a buffer.

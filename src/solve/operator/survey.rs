@@ -28,6 +28,11 @@ pub(in crate::solve) struct Survey {
 }
 
 impl Survey {
+    /// About the largest diagonal over the smallest.
+    pub fn contrast(&self) -> f64 {
+        self.upper_bound / self.least_diagonal
+    }
+
     pub(super) fn of(operator: &Operator) -> Result<Self> {
         let (grid, shader) = (operator.grid(), operator.shader(SURVEY));
         let most: [f64; 8] =

@@ -20,7 +20,7 @@ struct Product {
     is_retry: u32,
     // The word of the output's rows that holds the list to write. The other holds the one to read.
     list: u32,
-    // Powers of two: a team's threads, and those of them that share a row of A.
+    // Powers of two: a team's threads, and the fewest of them that share a row of A.
     team: u32,
     sharers: u32,
     parts: u32,
@@ -46,8 +46,6 @@ const LONGEST = 2u;
 // A table has PLACES for each thread, which is at most 4. Three quarters of them may be used.
 const MOST_COLUMNS = PLACES * THREADS * 3u / 4u;
 const MOST_TEAMS = THREADS / 8u;
-// In one row, no sum of terms comes near this many times its largest diagonal for each row of A.
-const HEADROOM = 8.0;
 
 var<workgroup> keys: array<atomic<u32>, PLACES * THREADS>;
 var<workgroup> lows: array<atomic<u32>, PLACES * THREADS>;
@@ -133,11 +131,12 @@ fn note_peak() {
     atomicMax(&peaks[task.team], bitcast<u32>(peak));
 }
 
-// The power of two that keeps the row's sums below 2^30.
+// The power of two that keeps the row's sums below 2^31. A row of A adds less than its diagonal to each.
+// The 63 bits must span the contrast, so none is kept spare.
 fn row_scale() -> f32 {
-    let bound = HEADROOM * bitcast<f32>(atomicLoad(&peaks[task.team])) * f32(task.slots.y - task.slots.x + 1u);
+    let bound = bitcast<f32>(atomicLoad(&peaks[task.team])) * f32(task.slots.y - task.slots.x + 1u);
     let exponent = i32(bitcast<u32>(bound) >> 23u) - 126;
-    return bitcast<f32>(u32(clamp(127 + 30 - exponent, 2, 252)) << 23u);
+    return bitcast<f32>(u32(clamp(127 + 31 - exponent, 2, 252)) << 23u);
 }
 
 // Claims a place in the table for each column that is not NONE. If the table is full, some get none.
@@ -170,8 +169,8 @@ fn negated(number: vec2<u32>) -> vec2<u32> {
 }
 
 fn add_term(place: u32, term: f32) {
-    let size = min(abs(term * task.scale), 0x1p30);
-    var fixed = vec2(u32(fract(size) * 0x1p32), u32(size));
+    let size = min(abs(term * task.scale), 0x1.fffffep30);
+    var fixed = vec2(u32(fma(fract(size), 0x1p32, 0.5)), u32(size));
     fixed = select(fixed, negated(fixed), term < 0.0);
     let before = atomicAdd(&lows[place], fixed.x);
     atomicAdd(&highs[place], fixed.y + u32(before + fixed.x < before));
@@ -200,12 +199,14 @@ fn sum_at(place: u32) -> f32 {
 }
 
 fn add_terms() {
-    for (var r = task.slots.x + task.member / job.sharers; r < task.slots.y; r += job.team / job.sharers) {
+    // A short row of R leaves more threads for each row of A.
+    let sharers = max(job.sharers, job.team >> firstLeadingBit(2u * max(task.slots.y - task.slots.x, 1u) - 1u));
+    for (var r = task.slots.x + task.member / sharers; r < task.slots.y; r += job.team / sharers) {
         let slot = restriction[r];
         let row = matrix_row(slot / 4u);
         let share = weight_at(slot);
         // The diagonal comes last.
-        for (var k = task.member % job.sharers; k <= row.entries; k += job.sharers) {
+        for (var k = task.member % sharers; k <= row.entries; k += sharers) {
             var entry = Entry(slot / 4u, -row.diagonal);
             if k < row.entries {
                 entry = entry_of(row, k);

@@ -1,0 +1,61 @@
+//! Jacobi steps in doubles after the algebraic cycle, for extreme contrast.
+//!
+//! Within a conductor, the correction varies by less than f32 resolves. The noise of its rounding has an energy
+//! of the contrast times 4e-15 in each cell, which over a large body drowns the correction's own.
+
+use super::finest::Finest;
+use super::levels::chebyshev_gains;
+use crate::Result;
+use crate::exchange::Plan;
+use crate::gpu::{Kernel, Precision, Program, Shared};
+use crate::grid::{Bind, Field, Sweep, Tiling};
+use crate::solve::Operator;
+
+const POLISH: Kernel = Kernel("solve/multigrid/polish");
+/// Between diagonals that differ by less, the noise does no harm.
+const LEAST_CONTRAST: f64 = 3e9;
+/// An odd number, so that they end in the output. These leave about 1/50 of the noise's energy.
+const STEPS: usize = 5;
+const LOWER_BOUND: f64 = 0.15;
+
+#[derive(Debug)]
+pub(super) struct Polish {
+    /// The cycle leaves its correction here.
+    pub input: Field,
+    sweep: Sweep,
+    halo: Plan,
+    gains: Vec<Shared>,
+}
+
+impl Polish {
+    pub fn is_needed_for(operator: &Operator) -> bool {
+        operator.survey.contrast() > LEAST_CONTRAST
+            && operator.grid().number_type() != Precision::Single
+    }
+
+    pub fn new(finest: &Finest, operator: &Operator) -> Result<Self> {
+        let grid = operator.grid();
+        let gains = chebyshev_gains(STEPS, LOWER_BOUND).into_iter();
+        Ok(Self {
+            input: grid.zeros()?,
+            sweep: Sweep::new(grid, finest.structured.shader(POLISH), Tiling::default_for(grid))?,
+            halo: operator.halos(1)?,
+            gains: gains
+                .map(|gain| grid.gpus().shared_of(&[gain as f32; 4]))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn program(&self, finest: &Finest, output: &Field) -> Result<Program> {
+        let (fields, mut program) = ([&self.input, output], Program::new());
+        for (step, gain) in self.gains.iter().enumerate() {
+            let (from, to) = (fields[step % 2], fields[1 - step % 2]);
+            let mut bindings = finest.bindings("rhs", &finest.buffers.rhs);
+            bindings.push(("weights", Bind::Parts(&finest.buffers.weights)));
+            bindings.extend([("gain", gain.into()), ("x_in", from.into()), ("x_out", to.into())]);
+            program.extend(self.halo.of([from])?.whole());
+            program.extend(self.sweep.bind(&bindings)?);
+        }
+        Ok(program)
+    }
+}
