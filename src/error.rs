@@ -136,8 +136,8 @@ pub enum Error {
          {residual:.3e}, from {initial_residual:.3e}{}",
         if *stalled { "(restarting no longer helps)" } else { "within the iteration limit" },
         error_estimate.map(|error| format!(
-            ", and the estimated error is {error:.1e} of the largest value. The algebraic cycle, double \
-             precision or less contrast would help"
+            ", and the estimated error is {error:.1e} of the largest value. Less contrast would help, \
+             as do double precision and the algebraic cycle"
         )).unwrap_or_default()
     )]
     #[non_exhaustive]

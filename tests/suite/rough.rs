@@ -149,6 +149,20 @@ fn a_large_conductor_of_1e12_floats_at_the_right_value() {
 }
 
 #[test]
+fn contrast_beyond_the_cycle_is_right_or_fails() {
+    for contrast in first_or_all(2, [1e-20, 1e20, 1e14, 1e15, 1e16, 1e18, 1e30, 1e-30]) {
+        let problem = grains(&[40, 31], Dirichlet, contrast);
+        let grid = problem.grid(&GPUS);
+        match solved(&problem, &grid, &mut solver(&problem, &grid, Cycle::Auto), stop()) {
+            Ok(outcome) => assert_right(&problem, &outcome, 1e-10),
+            Err(error) => {
+                assert!(contrast > 1e14 && matches!(error, Error::NotConverged { .. }), "{error}")
+            }
+        }
+    }
+}
+
+#[test]
 fn any_contrast_shift_and_scale_keep_the_promise() {
     for seed in 0..usual_or_thorough(8, 150) {
         let &[width, height, decades, scale, shift, kind, digits] = &noise(seed + 100, 7)[..]

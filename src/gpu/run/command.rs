@@ -21,7 +21,7 @@ pub(crate) struct Dispatch {
     pub(in crate::gpu) device: u64,
     pub(in crate::gpu) pipeline: wgpu::ComputePipeline,
     pub(in crate::gpu) bindings: wgpu::BindGroup,
-    /// Keeps them out of the cache.
+    /// Keeps its storage buffers out of the cache. Uniforms are too small to get there.
     pub(in crate::gpu) _buffers: Vec<Buffer>,
     pub(in crate::gpu) groups: [u32; 2],
     pub(in crate::gpu) has_sliding_uniform: bool,

@@ -162,8 +162,9 @@ impl Gpu {
             layout: &pipeline.layout,
             entries: &entries,
         };
-        let is_bound =
-            |(name, _): &&(&str, _)| pipeline.slots.iter().any(|slot| slot.name == *name);
+        let storage =
+            pipeline.slots.iter().filter(|slot| slot.kind != wgpu::BufferBindingType::Uniform);
+        let is_bound = |(name, _): &&(&str, _)| storage.clone().any(|slot| slot.name == *name);
         Ok(Dispatch {
             _buffers: buffers.iter().filter(is_bound).map(|&(_, buffer)| buffer.clone()).collect(),
             device: self.id,

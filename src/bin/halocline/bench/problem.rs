@@ -90,7 +90,8 @@ impl Problem {
     /// Solves from the same first guess each time.
     pub fn solve(&mut self) -> Result<Report> {
         self.solution.copy_from(&self.rhs_field)?;
-        let stop = Stop::relative_to_initial(TOLERANCE).norm(Norm::Method);
+        // A deck's rule, which the other libraries are timed by too.
+        let stop = Stop::relative_to_initial(TOLERANCE).norm(Norm::Method).whatever_the_error();
         self.solver.solve(&self.rhs_field, &mut self.solution, stop)
     }
 
