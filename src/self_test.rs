@@ -56,6 +56,10 @@ impl Gpus {
             solver("chebyshev", solve::Family::Chebyshev, Preconditioner::None, 2),
             solver("multigrid", solve::Family::Multigrid, Preconditioner::None, 2),
             solver("multigrid in 3-D", solve::Family::Multigrid, Preconditioner::None, 3),
+            Finding::of(
+                "algebraic multigrid",
+                grid(&[67, 45]).and_then(|grid| solve::solves_rough_problem(&grid)),
+            ),
             column("coefficients", column::Family::Coefficients),
             column("acoustic", column::Family::Acoustic { is_masked: true }),
             column("tridiagonal by levels", systems(Order::LevelFastest)),

@@ -27,7 +27,7 @@ pub use report::{Progress, Report, Status, Switch, Verdict};
 pub use solver::Solver;
 pub use state::SolverState;
 pub use stop::{Norm, Stop};
-pub(crate) use tuning::{Family, agrees_with_twin};
+pub(crate) use tuning::{Family, agrees_with_twin, solves_rough_problem};
 
 use crate::Result;
 use crate::gpu::Program;

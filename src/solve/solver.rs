@@ -247,11 +247,13 @@ impl Solver {
         let started = Instant::now();
         self.workspace.stream.fit_into(Some(budget));
         self.workspace.is_blocking = false;
+        let mut longest = Duration::ZERO;
         loop {
             let before = started.elapsed();
             let status = self.advance_once()?;
-            // The next piece is taken to last as long as this one.
-            let has_time = || Ok(2 * started.elapsed() - before < budget);
+            // The next piece is taken to last as long as the longest so far.
+            longest = longest.max(started.elapsed() - before);
+            let has_time = || Ok(started.elapsed() + longest < budget);
             if !matches!(status, Status::Running(_))
                 || !self.workspace.system.gpus().lead_decides(has_time)?
             {

@@ -41,16 +41,22 @@ impl Matrix {
     /// The connected sets of cells that have no shift.
     fn singular_pieces(&self) -> Vec<Vec<usize>> {
         let mut labels: Vec<_> = (0..self.shift.len()).collect();
+        // Each label leads towards the first cell of its piece.
+        let root = |labels: &mut [usize], mut cell: usize| {
+            while labels[cell] != cell {
+                labels[cell] = labels[labels[cell]];
+                cell = labels[cell];
+            }
+            cell
+        };
         for (i, row) in self.coupling.iter().enumerate() {
             for (j, _) in (i + 1..).zip(row).filter(|(_, weight)| **weight > 0.0) {
-                let (kept, merged) = (labels[i], labels[j]);
-                if kept != merged {
-                    labels.iter_mut().filter(|label| **label == merged).for_each(|l| *l = kept);
-                }
+                let (a, b) = (root(&mut labels, i), root(&mut labels, j));
+                labels[a.max(b)] = a.min(b);
             }
         }
         let mut pieces = vec![Vec::new(); labels.len()];
-        labels.iter().enumerate().for_each(|(cell, &label)| pieces[label].push(cell));
+        (0..labels.len()).for_each(|cell| pieces[root(&mut labels, cell)].push(cell));
         pieces.retain(|cells| cells.iter().all(|&cell| self.shift[cell] == 0.0));
         pieces
     }

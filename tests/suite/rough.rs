@@ -253,7 +253,7 @@ pub fn assert_splits_cost_little(gpus: &Gpus) {
         (grains(&[45, 36], Periodic, 1e8).balanced(), &[2, 3]),
         (random(&[15, 14, 13], Periodic, 8.0).balanced(), &[2, 1, 3]),
         // Its second level is too large to be gathered.
-        (random(&[40, 2500], Dirichlet, 8.0), &[2, 3]),
+        (random(&[20, 5000], Dirichlet, 8.0), &[2, 3]),
     ];
     for (problem, split) in first_or_all(1, cases) {
         let parted = problem.grid(gpus).subdomains(split).unwrap();

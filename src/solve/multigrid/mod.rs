@@ -220,7 +220,13 @@ impl Multigrid {
             Some((tuner, solves)) => algebraic::choose_teams(tuner, operator.grid(), *solves)?,
             None => Teams::NONE,
         };
-        Ok(Levels::Forming(algebraic::form(&self.finest, (*shape, teams), *limits)))
+        let more = Polish::is_needed_for(operator).then(|| Polish::shader(&self.finest));
+        Ok(Levels::Forming(algebraic::form(
+            &self.finest,
+            (*shape, teams),
+            *limits,
+            Vec::from_iter(more),
+        )))
     }
 
     /// Asks the device for the kernels of the algebraic cycle, and runs none.

@@ -7,7 +7,7 @@ use super::finest::Finest;
 use super::levels::chebyshev_gains;
 use crate::Result;
 use crate::exchange::Plan;
-use crate::gpu::{Kernel, Precision, Program, Shared};
+use crate::gpu::{Kernel, Precision, Program, Shader, Shared};
 use crate::grid::{Bind, Field, Sweep, Tiling};
 use crate::solve::Operator;
 
@@ -31,6 +31,12 @@ impl Polish {
     pub fn is_needed_for(operator: &Operator) -> bool {
         operator.survey.contrast() > LEAST_CONTRAST
             && operator.grid().number_type() != Precision::Single
+    }
+
+    /// As it is compiled.
+    pub fn shader(finest: &Finest) -> Shader {
+        let tiling = Tiling::default_for(&finest.structured.grid);
+        Sweep::completed(finest.structured.shader(POLISH), [tiling.width, tiling.threads()], None)
     }
 
     pub fn new(finest: &Finest, operator: &Operator) -> Result<Self> {

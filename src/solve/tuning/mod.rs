@@ -10,11 +10,11 @@ use super::method::{cg, jacobi};
 use super::multigrid;
 use super::precondition::polynomial;
 use super::system::System;
-use super::{Diffusion, Preconditioner};
+use super::{Cycle, Diffusion, Method, Preconditioner, Solver, SolverOptions, Stop};
 use crate::Result;
 use crate::gpu::Precision;
 use crate::grid::Grid;
-use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
+use crate::tune::{Effort, Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
 use rig::Rig;
 use twin::Twin;
 
@@ -84,6 +84,20 @@ pub(crate) fn agrees_with_twin(
     let system = System::new(&*Diffusion::new(grid).shift(SHIFT).build()?, preconditioner, None)?;
     let mut trial = SolverTrial::new(&system, family);
     trial.verify(trial.default_variant())
+}
+
+/// Whether the algebraic cycle soon finds a known answer on a rough material.
+pub(crate) fn solves_rough_problem(grid: &Grid) -> Result<bool> {
+    let exact = grid.noise()?.download()?;
+    let k: Vec<_> = exact.iter().rev().map(|share| 1e3_f64.powf(*share)).collect();
+    let b = Twin::new(grid.extent(), &k, vec![SHIFT; k.len()], Preconditioner::None).apply(&exact);
+    let operator = Diffusion::new(grid).conductivity(&k).shift(SHIFT).build()?;
+    let options = SolverOptions::new(Method::Multigrid)
+        .cycle(Cycle::Algebraic)
+        .tuner(Tuner::new(Effort::Off));
+    let (mut u, stop) = (grid.zeros()?, Stop::relative_to_rhs(1e-5).max_iterations(20));
+    Solver::new(&operator, &options)?.solve(&grid.upload(&b)?, &mut u, stop)?;
+    Ok(u.download()?.iter().zip(exact).all(|(u, exact)| (u - exact).abs() < 1e-3))
 }
 
 /// It allocates nothing until a variant is verified or timed.

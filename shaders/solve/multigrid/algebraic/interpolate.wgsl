@@ -77,7 +77,7 @@ fn offer_direct_rows(row: MatrixRow, threshold: f32) -> f32 {
             reach += select(0.0, entry.weight, direct.coarse.x != NONE);
             while direct.coarse.x != NONE {
                 offer(direct.coarse.x, entry.weight * direct.weights.x);
-                direct = Parents(vec4(direct.coarse.yzw, NONE), direct.weights.yzwx, 0.0);
+                direct = Parents(vec4(direct.coarse.yzw, NONE), vec4(direct.weights.yzw, 0.0), 0.0);
             }
         }
     }

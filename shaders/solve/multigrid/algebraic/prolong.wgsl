@@ -17,7 +17,7 @@ fn main(thread: Thread) {
     if row.coarse.x == NONE {
         return;
     }
-    let coarse = select(row.coarse, row.coarse.xxxx, row.coarse == vec4(NONE));
+    let coarse = select(row.coarse, vec4(row.coarse.x), row.coarse == vec4(NONE));
     let first = coarse_x[coarse.x];
     // Differences, so that a constant stays one to the last bit.
     let others = vec3(coarse_x[coarse.y], coarse_x[coarse.z], coarse_x[coarse.w]) - first;

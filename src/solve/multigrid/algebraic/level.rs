@@ -43,7 +43,7 @@ impl Vectors {
 #[derive(Debug)]
 pub(super) enum Storage {
     Structured { finest: Arc<Finest>, scales: Vec<Buffer> },
-    Sparse { matrix: Matrix, halo: Halo, vectors: Vectors },
+    Sparse { matrix: Matrix, halo: Box<Halo>, vectors: Box<Vectors> },
 }
 
 #[derive(Debug)]
@@ -101,7 +101,12 @@ impl Level {
             blocks.gpus().all_gather_concat(blocks.map(|b| matrix.entries[b].len() as f64))?;
         let rows: f64 = blocks.all.iter().map(|block| f64::from(block.count)).sum();
         let entries_a_row = entries.iter().sum::<f64>() / rows.max(1.0);
-        Self::new(blocks, points, Storage::Sparse { matrix, halo, vectors }, entries_a_row)
+        Self::new(
+            blocks,
+            points,
+            Storage::Sparse { matrix, halo: halo.into(), vectors: vectors.into() },
+            entries_a_row,
+        )
     }
 
     fn new(

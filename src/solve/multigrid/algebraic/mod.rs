@@ -55,14 +55,16 @@ impl Limits {
     pub const USUAL: Self = Self { most_parents: 4, most_gathered: 32_768 };
 }
 
-/// Starts to form the levels from the weights that `finest` has taken.
+/// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
 pub(in crate::solve) fn form(
     finest: &Arc<Finest>,
     (shape, teams): (Marching, Teams),
     mut limits: Limits,
+    more: Vec<Shader>,
 ) -> Task<VCycle> {
     let setup = Setup { finest: finest.clone(), shape: Marching { stages: 2, ..shape }, teams };
     Task::new(finest.structured.grid.gpus(), async move |mut worker| {
+        worker.compile(more).await?;
         loop {
             worker.compile(setup.shaders(limits)).await?;
             match setup.cycle(&mut worker, limits).await {
