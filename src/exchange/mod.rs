@@ -9,7 +9,7 @@ mod plan;
 pub mod transpose;
 
 pub use array::HaloArray;
-pub(crate) use dispatch::{Holder, Place, Source};
+pub(crate) use dispatch::{Holder, Place};
 pub use element::Element;
 pub use halo::{Corners, HaloExchange};
 pub(crate) use moves::{Rule, Variable};

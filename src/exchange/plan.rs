@@ -211,9 +211,7 @@ pub(crate) fn copy_to_plane(source: &Field, planes: &Field, plane: usize) -> Res
             origin: plane * layout.len as usize + layout.origin as usize,
             strides: [layout.pitch as usize, layout.slice as usize],
         };
-        let (extent, destination) = (layout.extent.into(), place(1, plane));
-        let source = Some(Source::box_at(place(0, 0), extent));
-        Carry { extent, from: site, source, to: site, destination, mask: [0; 4] }
+        Carry::copy(layout.extent.into(), (site, place(0, 0)), (site, place(1, plane)))
     });
     Ok(Plan::carrying(grid, grid.number_type().bytes(), carries)?.of([source, planes])?.whole())
 }
@@ -273,6 +271,16 @@ fn check_mail<'a>(
 }
 
 impl Carry {
+    /// A box as it is, from a place on one site to a place on another.
+    pub fn copy(
+        extent: [usize; 3],
+        (from, source): (usize, Place),
+        (to, destination): (usize, Place),
+    ) -> Self {
+        let source = Some(Source::box_at(source, extent));
+        Self { extent, from, source, to, destination, mask: [0; 4] }
+    }
+
     fn elements(&self) -> usize {
         self.extent.iter().product()
     }

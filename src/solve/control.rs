@@ -64,6 +64,11 @@ impl Control {
         bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()])
     }
 
+    /// The `per_norm` of a residual whose scaled norm is `norm`. It is finite in either precision.
+    pub fn per_norm_for(precision: Precision, norm: f64) -> Number {
+        precision.number(norm.recip().min(1e37))
+    }
+
     /// Scalars with no goal and no limit.
     pub fn endless(precision: Precision, scale: f64) -> Self {
         let never = precision.number(-1.0);

@@ -124,7 +124,7 @@ impl Goal {
         let mut control = Control { limit, ..Control::endless(self.precision, self.scale) };
         control.residual = self.device_sum(Metric::Residual, latest.value(Metric::Residual));
         let norm = latest.value(Metric::Residual) * self.scale;
-        control.per_norm = self.precision.number(norm.recip().min(1e37));
+        control.per_norm = Control::per_norm_for(self.precision, norm);
         control.measure = self.device_sum(own, latest.value(own));
         let metric = self.metric(own);
         let goal = self.device_sum(metric, self.for_stage(metric, latest));

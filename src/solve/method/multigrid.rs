@@ -67,7 +67,7 @@ impl MultigridCg {
     /// The error that goes with the residual vector, whose norm is about `norm`. It leaves M·r in z.
     fn by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<f64> {
         let (system, scale, vectors) = (stage.system, stage.goal.scale, &self.outer.vectors);
-        let per_norm = system.precision().number((norm * scale).recip().min(1e37));
+        let per_norm = Control::per_norm_for(system.precision(), norm * scale);
         let control = Control { per_norm, ..Control::endless(system.precision(), scale) };
         system.set_control(&control)?;
         let (residual, correction) = (&vectors.residual, &vectors.preconditioned);

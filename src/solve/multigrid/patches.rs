@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
 use super::levels::Level;
-use crate::exchange::{Carry, Holder, Place, Source};
+use crate::exchange::{Carry, Holder, Place};
 use crate::gpu::mirrors;
 use crate::grid::Grid;
 
@@ -223,14 +223,12 @@ impl Distribution {
                 let extent = along.map(|overlap| overlap.cells);
                 carries.extend((0..planes).filter(|_| from != to).map(|plane| {
                     let source = place(from, plane, along.map(|overlap| overlap.source));
-                    Carry {
+                    let destination = place(to, plane, along.map(|overlap| overlap.destination));
+                    Carry::copy(
                         extent,
-                        from: self.patches[from].site,
-                        source: Some(Source::box_at(source, extent)),
-                        to: patch.site,
-                        destination: place(to, plane, along.map(|overlap| overlap.destination)),
-                        mask: [0; 4],
-                    }
+                        (self.patches[from].site, source),
+                        (patch.site, destination),
+                    )
                 }));
             }
         }

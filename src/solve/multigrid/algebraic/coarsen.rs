@@ -2,12 +2,12 @@
 
 use super::blocks::Blocks;
 use super::galerkin::{HostRow, coarse_weights, download};
-use super::halo::{Ghosts, Halo, Numbers, Record, carry};
+use super::halo::{Ghosts, Halo, Numbers, Record};
 use super::level::{Level, Matrix, Vectors};
 use super::prolongation::Prolongation;
 use super::task::Worker;
 use crate::Result;
-use crate::exchange::{Holder, Place, Plan};
+use crate::exchange::{Carry, Holder, Place, Plan};
 use crate::gpu::{Buffer, Program};
 
 /// What the cycle needs to go from a level to the next and back.
@@ -86,7 +86,7 @@ async fn gather(
     let senders = split.all.iter().enumerate().filter(|(_, block)| block.count > 0);
     let pairs = senders.flat_map(|sender| (0..whole.all.len()).map(move |to| (sender, to)));
     let carries = pairs.map(|((from, block), to)| {
-        carry(
+        Carry::copy(
             [block.count as usize, 1, 1],
             end(&split, 0, from, 0),
             end(&whole, 1, to, block.first),

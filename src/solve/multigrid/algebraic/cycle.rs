@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::coarsen::Transfer;
 use super::halo::Record;
 use super::kernels::{FROM_ZERO, PROLONG, RELAX, RESTRICT};
-use super::level::{Level, Vectors};
+use super::level::Level;
 use crate::Result;
 use crate::gpu::{Buffer, Command, Program, Shared, mirrors};
 use crate::solve::multigrid::levels::chebyshev_gains;
@@ -78,14 +78,8 @@ pub(super) struct Commands<'a> {
 
 impl Commands<'_> {
     /// A Jacobi step from one of the level's x to the other, or with no `gain` its residual.
-    pub fn relax(
-        self,
-        level: &Level,
-        vectors: &Vectors,
-        from: usize,
-        gain: f64,
-    ) -> Result<Command> {
-        let blocks = &level.blocks;
+    pub fn relax(self, level: &Level, from: usize, gain: f64) -> Result<Command> {
+        let (blocks, vectors) = (&level.blocks, level.vectors());
         let jobs = blocks.map(|b| self.teams.job(blocks.own(b).count, level.entries_a_row, gain));
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
         let bindings = level.bindings(&[
@@ -101,7 +95,8 @@ impl Commands<'_> {
     }
 
     /// The steps after the first, which the restriction makes.
-    pub fn smoothing(self, level: &Level, vectors: &Vectors) -> Result<Smoothing> {
+    pub fn smoothing(self, level: &Level) -> Result<Smoothing> {
+        let vectors = level.vectors();
         let exchanges = [
             level.exchange(&vectors.x[0], Record::WORD)?,
             level.exchange(&vectors.x[1], Record::WORD)?,
@@ -110,11 +105,8 @@ impl Commands<'_> {
         // Each reads what the last has written, but for the first on the way up.
         let steps = |first: usize, gains: &[f64]| -> Result<Program> {
             let step = |(index, &gain): (usize, &f64)| {
-                Ok([
-                    exchanges[index % 2].clone(),
-                    vec![self.relax(level, vectors, index % 2, gain)?],
-                ]
-                .concat())
+                Ok([exchanges[index % 2].clone(), vec![self.relax(level, index % 2, gain)?]]
+                    .concat())
             };
             Ok((first..).zip(gains).map(step).collect::<Result<Vec<_>>>()?.concat())
         };
@@ -159,8 +151,8 @@ impl Commands<'_> {
     }
 
     /// The first step, where the restriction could not make it.
-    pub fn first_step(self, level: &Level, vectors: &Vectors) -> Result<Command> {
-        let (blocks, gain) = (&level.blocks, gains(level)[0]);
+    pub fn first_step(self, level: &Level) -> Result<Command> {
+        let (blocks, vectors, gain) = (&level.blocks, level.vectors(), gains(level)[0]);
         let job = blocks.uniforms(|b| Teams::NONE.job(blocks.own(b).count, 1.0, gain))?;
         let bindings = [
             ("job", &job[..]),

@@ -11,7 +11,7 @@ use super::blocks::{Blocks, Numbering};
 use super::kernels::{ADD_MAIL, FIND_GHOSTS, PACK_MAIL, RENUMBER};
 use super::task::Worker;
 use crate::Result;
-use crate::exchange::{Carry, Holder, Place, Plan, Source};
+use crate::exchange::{Carry, Holder, Place, Plan};
 use crate::gpu::{Buffer, Command, Program, Shader};
 
 /// What an array holds for each point: `width` words in each of its planes.
@@ -192,7 +192,7 @@ impl Halo {
         let carries = self.borders.iter().map(|border| {
             let ends = [end(0, border.owner, border.place), end(1, border.reader, border.index)];
             let extent = [(border.count * width) as usize, planes as usize, 1];
-            carry(extent, ends[usize::from(adds)], ends[usize::from(!adds)])
+            Carry::copy(extent, ends[usize::from(adds)], ends[usize::from(!adds)])
         });
         let moves = Plan::carrying(&blocks.grid, 4, carries)?.bind_buffers(&arrays)?.whole();
 
@@ -209,10 +209,4 @@ impl Halo {
             vec![blocks.command((&shader, 0), |b| self.shared_counts[b].into(), &bindings)?];
         Ok(if adds { [moves, own] } else { [own, moves] }.concat())
     }
-}
-
-/// A box from a place on one site to a place on another.
-pub(super) fn carry(extent: [usize; 3], from: (usize, Place), to: (usize, Place)) -> Carry {
-    let source = Some(Source::box_at(from.1, extent));
-    Carry { extent, from: from.0, source, to: to.0, destination: to.1, mask: [0; 4] }
 }

@@ -136,6 +136,14 @@ impl Level {
         matches!(self.storage, Storage::Structured { .. })
     }
 
+    /// A coarse level's own. The finest level's are in [`Finest`].
+    pub fn vectors(&self) -> &Vectors {
+        match &self.storage {
+            Storage::Sparse { vectors, .. } => vectors,
+            Storage::Structured { .. } => unreachable!("only coarse levels are asked"),
+        }
+    }
+
     pub fn with_matrix(&self, shader: Shader) -> Shader {
         match &self.storage {
             Storage::Structured { finest, .. } => Self::with_matrix_of(Some(finest), shader),

@@ -35,17 +35,16 @@ use super::bottom::{self, Bottom};
 use super::finest::{Finest, VCycle};
 use super::smoothing::{Marching, Passes};
 use super::structured::LevelBuffers;
-use crate::gpu::{Buffer, Precision, Program, Shader, Shared};
+use crate::gpu::{Buffer, Kernel, Precision, Program, Shader, Shared};
 use crate::solve::control::Control;
 use crate::{Error, Result};
 use coarsen::{Transfer, coarsen};
 use cycle::{Commands, LOWER_BOUND};
 use halo::Record;
 use kernels::{DEFECT, DIAGONALS};
-use level::{Level, Storage, Vectors};
+use level::Level;
 use task::Worker;
 
-const COARSEST: &str = "solve/multigrid/algebraic/coarsest";
 /// A level of up to this many points is solved exactly.
 const MOST_COARSEST: u32 = bottom::MOST_UNKNOWNS as u32;
 /// Each level has at most about two thirds of the points of the last, so only a stall gets here.
@@ -62,7 +61,7 @@ pub(in crate::solve) fn form(
     mut limits: Limits,
     more: Vec<Shader>,
 ) -> Task<VCycle> {
-    let setup = Setup { finest: finest.clone(), shape: Marching { stages: 2, ..shape }, teams };
+    let setup = Setup::new(finest, shape, teams);
     Task::new(finest.structured.grid.gpus(), async move |mut worker| {
         worker.compile(more).await?;
         loop {
@@ -79,11 +78,7 @@ pub(in crate::solve) fn form(
 /// Every kernel that `form` can ask for.
 #[cfg(test)]
 pub(super) fn shaders(finest: &Arc<Finest>, shape: Marching) -> Vec<Shader> {
-    let setup = Setup {
-        finest: finest.clone(),
-        shape: Marching { stages: 2, ..shape },
-        teams: Teams::NONE,
-    };
+    let setup = Setup::new(finest, shape, Teams::NONE);
     let each = [3, 4].map(|most_parents| setup.shaders(Limits { most_parents, ..Limits::USUAL }));
     each.concat().into_iter().chain(kernels::others(true)).collect()
 }
@@ -95,6 +90,10 @@ struct Setup {
 }
 
 impl Setup {
+    fn new(finest: &Arc<Finest>, shape: Marching, teams: Teams) -> Self {
+        Self { finest: finest.clone(), shape: Marching { stages: 2, ..shape }, teams }
+    }
+
     fn shaders(&self, limits: Limits) -> Vec<Shader> {
         let structured = &self.finest.structured;
         let matrices = [Some(&*self.finest), None].into_iter().flat_map(|finest| {
@@ -104,8 +103,7 @@ impl Setup {
         let is_split = structured.grid.partition().parts.len() > 1;
         let views = self.finest.unmerged(&self.finest.buffers.rhs, LOWER_BOUND);
         let passes = [0, 1].map(|index| self.passes(&views).shader(index));
-        let bottom =
-            bottom::KERNELS.map(|kernel| kernel.shader(Precision::Single).import(COARSEST));
+        let bottom = bottom::KERNELS.map(bottom_shader);
         matrices.chain(kernels::others(is_split)).chain(passes).chain(bottom).collect()
     }
 
@@ -131,21 +129,18 @@ impl Setup {
         for _ in 1..MOST_LEVELS {
             let (transfer, coarse) =
                 next_level(worker, &fine, (limits, self.teams, &running)).await?;
-            let Storage::Sparse { vectors, .. } = &coarse.storage else {
-                unreachable!("it is coarse")
-            };
             down.extend(commands.restriction([&fine, &coarse], &transfer, &residual)?);
             up = [commands.prolongation(&fine, &transfer, &x)?, up].concat();
             if !coarse.blocks.is_split && coarse.blocks.points() <= MOST_COARSEST {
-                let Bottom { factor, solve } = bottom(&coarse, vectors, &structured.control)?;
+                let Bottom { factor, solve } = bottom(&coarse, &structured.control)?;
                 worker.run(&[factor]).await?;
                 let middle = [down, vec![solve], up].concat();
                 return Ok(VCycle { middle, exit: self.passes(&views).pass(1)? });
             }
             if fine.blocks.is_split {
-                down.push(commands.first_step(&coarse, vectors)?);
+                down.push(commands.first_step(&coarse)?);
             }
-            let smoothing = commands.smoothing(&coarse, vectors)?;
+            let smoothing = commands.smoothing(&coarse)?;
             down.extend(smoothing.down);
             (up, residual, x) = ([smoothing.up, up].concat(), smoothing.residual, smoothing.x);
             fine = coarse;
@@ -169,7 +164,7 @@ async fn next_level(
     (limits, teams, running): (Limits, Teams, &Shared),
 ) -> Result<(Transfer, Level)> {
     let (transfer, coarse) = coarsen(worker, fine, limits).await?;
-    let Storage::Sparse { vectors, .. } = &coarse.storage else { unreachable!("it is coarse") };
+    let vectors = coarse.vectors();
     let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
     let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
     let mut program: Program = vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
@@ -186,13 +181,17 @@ async fn next_level(
     Ok((transfer, coarse))
 }
 
-fn bottom(level: &Level, vectors: &Vectors, control: &Shared) -> Result<Bottom> {
-    let control = level.blocks.copies(control);
+fn bottom(level: &Level, control: &Shared) -> Result<Bottom> {
+    let (vectors, control) = (level.vectors(), level.blocks.copies(control));
     let bindings =
         level.bindings(&[("control", &control), ("rhs", &vectors.rhs), ("x_out", &vectors.x[1])]);
     let own = |b: usize| -> Vec<(&str, Buffer)> {
         bindings.iter().map(|&(name, all)| (name, all[b].clone())).collect()
     };
     let copies = level.blocks.map(|b| (&**level.blocks.gpu(b), own(b)));
-    Bottom::new(copies, |kernel| kernel.shader(Precision::Single).import(COARSEST))
+    Bottom::new(copies, bottom_shader)
+}
+
+fn bottom_shader(kernel: Kernel) -> Shader {
+    kernel.shader(Precision::Single).import("solve/multigrid/algebraic/coarsest")
 }

@@ -3,6 +3,7 @@
 use super::blocks::{Block, Blocks};
 use super::galerkin::{self, HostRow};
 use super::halo::{Ghosts, Halo};
+use super::level::{Storage, Vectors};
 use super::tuning::TeamsTrial;
 use super::twin::{Row, Twin};
 use super::*;

@@ -34,7 +34,6 @@ pub(super) struct TeamsTrial<'a> {
 /// A matrix like the second level's, with no row sums and no right-hand side, and an x.
 pub(super) struct Sample {
     level: Level,
-    vectors: Vectors,
 }
 
 impl TeamsTrial<'_> {
@@ -60,7 +59,7 @@ impl TeamsTrial<'_> {
         let x: Vec<_> = (0..count).map(x_at).collect();
         blocks.gpu(0).write(&vectors.x[0][0], 0, bytemuck::cast_slice(&x))?;
         let (matrix, halo) = (upload(&blocks, rows)?, Halo::new(&Ghosts::none(&blocks)?)?);
-        Ok(Sample { level: Level::sparse(blocks, matrix, halo, vectors.clone())?, vectors })
+        Ok(Sample { level: Level::sparse(blocks, matrix, halo, vectors)? })
     }
 }
 
@@ -71,7 +70,7 @@ fn x_at(i: u32) -> f32 {
 impl Sample {
     fn residual(&self, teams: Teams) -> Result<Command> {
         let control = &self.level.blocks.gpus().shared_of(&Control::default())?;
-        Commands { teams, control }.relax(&self.level, &self.vectors, 0, 0.0)
+        Commands { teams, control }.relax(&self.level, 0, 0.0)
     }
 }
 
@@ -92,7 +91,7 @@ impl Trial for TeamsTrial<'_> {
     fn verify(&mut self, teams: Teams) -> Result<bool> {
         let rows = self.rows(VERIFIED_ROWS);
         let sample = self.sample(&rows)?;
-        let (gpu, output) = (sample.level.blocks.gpu(0), &sample.vectors.x[1][0]);
+        let (gpu, output) = (sample.level.blocks.gpu(0), &sample.level.vectors().x[1][0]);
         gpu.submit([&sample.residual(teams)?])?;
         let mut readback = Readback::new(gpu, output.bytes())?;
         readback.request(output, 0..output.bytes())?;
