@@ -26,6 +26,7 @@ pub(crate) use run::timer::Timer;
 pub(crate) use shader::hiding::HIDDEN;
 pub(crate) use shader::pipeline::Pipeline;
 pub(crate) use shader::precision::Number;
+pub(crate) use shader::underflow::Underflow;
 pub(crate) use shader::user_text;
 pub(crate) use shader::workarounds::portable_module;
 pub(crate) use shader::{Kernel, Shader, mirrors};

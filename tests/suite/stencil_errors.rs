@@ -1,7 +1,7 @@
 //! What is said when a stencil's text or settings are wrong.
 
 use halocline::stencil::Stencil;
-use halocline::{Boundary, Corners, Error, Precision, Sides};
+use halocline::{Boundary, Corners, CustomOperator, Error, Precision, Sides};
 
 use crate::fields::assert_invalid;
 use crate::needs::needs;
@@ -144,4 +144,47 @@ fn bad_settings_are_named() {
     assert_invalid(simulator.download("v"), "the stencil has [\"u\"]");
     assert_invalid(simulator.set_parameter("h", 1.0), "no parameter `h`");
     assert_invalid(simulator.set_parameter("g", f64::NAN), "must be finite");
+}
+
+#[test]
+fn long_or_deep_text_is_compiled_or_refused_on_a_small_stack() {
+    let update = |body: String| format!("fn update() -> State {{ {body} }}");
+    let sum = move |terms| update(format!("let a = at(0, 0); return a{};", " + a".repeat(terms)));
+    let chain = |count: usize, link: fn(usize) -> String| (0..count).map(link).collect::<String>();
+    let calling = |count: usize, link| {
+        let last = format!("fn f{count}(x: Real) -> Real {{ return x * x + 1.0; }}");
+        chain(count, link) + &last + &update("return f0(at(0, 0));".to_owned())
+    };
+    let refused = [
+        sum(200_000),
+        update(format!("return at(0, 0){};", " + array<Real, 1>(1.0)[0]".repeat(20_000))),
+        update(format!("return at(0, 0){};", " /* ; */ + // ;\n 1.0".repeat(20_000))),
+        update(format!("return spacing{}.x;", ".xy".repeat(100_000))),
+        update(format!("return {}dt;", "- ".repeat(50_000))),
+        update(format!("return {}dt{};", "(".repeat(5000), ")".repeat(5000))),
+        update(format!("{}{} return dt;", "{".repeat(200_000), "}".repeat(200_000))),
+        update(format!("if dt > 1.0 {{}} {} return dt;", "else if dt > 1.0 {} ".repeat(20_000))),
+        format!("alias T = {}f32{};", "array<".repeat(3000), ", 1>".repeat(3000)),
+        chain(30_000, |n| format!("const c{n} = c{};", n + 1)),
+        calling(5000, |n| format!("fn f{n}(x: Real) -> Real {{ return f{}(x); }}", n + 1)),
+        calling(40, |n| {
+            format!("fn f{n}(x: Real) -> Real {{ return f{0}(x) + f{0}(-x); }}", n + 1)
+        }),
+    ];
+    let build = move || {
+        let grid = small_grid().precision(Precision::Single);
+        for text in &refused {
+            let errors =
+                [periodic(text).build(&grid).err(), CustomOperator::new(text).build(&grid).err()];
+            assert!(
+                errors.iter().all(|it| matches!(it, Some(Error::Wgsl { .. }))),
+                "{}: {errors:?}",
+                &text[..70]
+            );
+        }
+        let mut long = periodic(&sum(2999)).build(&grid).unwrap();
+        long.write("u", &vec![1.0; grid.cells()]).and_then(|()| long.step(1.0)).unwrap();
+        assert_eq!(long.download("u").unwrap(), vec![3000.0; grid.cells()]);
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(build).unwrap().join().unwrap();
 }

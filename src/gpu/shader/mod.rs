@@ -1,9 +1,11 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
+mod depth;
 pub(super) mod hiding;
 pub(super) mod imports;
 pub(super) mod pipeline;
 pub(super) mod precision;
+pub(super) mod underflow;
 pub(crate) mod user_text;
 pub(super) mod workarounds;
 

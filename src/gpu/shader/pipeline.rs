@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use naga::valid::ModuleInfo;
 
+use super::depth::Depth;
 use crate::gpu::device::lock;
 use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
 use crate::{Error, Result};
@@ -90,16 +91,23 @@ impl Gpu {
             return Ok(pipeline.clone());
         }
         let started = Instant::now();
+        let pipeline = Arc::new(match &shader.user_text {
+            Some((text, _)) => Depth::of(text).with_room(|| self.translate(shader))?,
+            None => self.translate(shader)?,
+        });
+        log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
+        lock(&self.ledger).usage.compile_time += started.elapsed();
+        lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn translate(&self, shader: &Shader) -> Result<Pipeline> {
         let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name()));
         let (module, info) = portable_module(&shader.source()).map_err(failed)?;
         let slots = shader.slots(&module, &info).map_err(failed)?;
         #[cfg(test)]
         let module = self.stand_in_for(shader).unwrap_or(module);
-        let pipeline = Arc::new(self.guarded(|| self.compile(shader, module, slots))?);
-        log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
-        lock(&self.ledger).usage.compile_time += started.elapsed();
-        lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
-        Ok(pipeline)
+        self.guarded(|| self.compile(shader, module, slots))
     }
 
     fn compile(&self, shader: &Shader, module: naga::Module, slots: Vec<Slot>) -> Pipeline {

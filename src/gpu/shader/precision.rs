@@ -88,6 +88,20 @@ impl Precision {
         }
     }
 
+    /// Below this a device may take a number for zero.
+    pub(crate) fn least_normal(self) -> f64 {
+        match self {
+            Self::Double | Self::Emulated => f64::MIN_POSITIVE,
+            Self::Single => f32::MIN_POSITIVE.into(),
+        }
+    }
+
+    /// Whether `value` is too small for single precision, if this is that. The host has no smaller doubles
+    /// than the device.
+    pub(crate) fn underflows(self, value: f64) -> bool {
+        self == Self::Single && value != 0.0 && value.abs() < self.least_normal()
+    }
+
     pub(crate) fn number(self, value: f64) -> Number {
         Number(match self {
             Self::Double | Self::Emulated => value.to_bits(),

@@ -4,6 +4,7 @@ use naga::front::wgsl::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
 use naga::{Function, Handle, MathFunction, Module, Span};
 
+use super::depth::{self, Depth, ELSE_DEPTH, MOST_CALL_DEPTH, MOST_DEPTH, MOST_INLINED};
 use crate::gpu::shader::workarounds::merge_aliases;
 use crate::gpu::{Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
@@ -64,10 +65,28 @@ impl<'a> Text<'a> {
             let message = format!("names that start with `{HIDDEN}` are taken");
             return Err(self.error([Span::from(at..at + 1)], &message));
         }
-        self.check_built_ins()?;
+        let depth = Depth::of(self.0);
+        if depth.levels > MOST_DEPTH {
+            let message = format!(
+                "the text is too long or too deeply nested here. An expression can have {MOST_DEPTH} operators, a chain \
+                 of `else` {} links, and the text {MOST_DEPTH} declarations; use a loop, or several statements",
+                MOST_DEPTH / ELSE_DEPTH
+            );
+            return Err(self.error([Span::from(depth.at..depth.at + 1)], &message));
+        }
         let has_doubles = gpus.arithmetic(Precision::Double) == Precision::Double;
         let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
-        let (module, info) = self.compile(&shader.source(), capabilities)?;
+        let (module, info) = depth.with_room(|| {
+            self.check_built_ins()?;
+            self.compile(&shader.source(), capabilities)
+        })?;
+        if let Some(function) = depth::too_large_inlined(&module) {
+            let message = format!(
+                "this function is too large once its calls are written out. It can have {MOST_INLINED} operations, \
+                 and calls {MOST_CALL_DEPTH} deep; use a loop"
+            );
+            return Err(self.error([module.functions.get_span(function)], &message));
+        }
         let checked = Checked { text: self, module, info };
         checked.declarations(expected)?;
         checked.module.functions.iter().try_for_each(|(handle, _)| checked.body(handle))?;
