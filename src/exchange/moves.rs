@@ -37,6 +37,23 @@ pub(super) struct Walk {
     pub step: i32,
 }
 
+/// Cells that follow one another along an axis, and have one origin.
+struct Layers {
+    start: isize,
+    count: usize,
+    origin: Origin,
+    /// The bits to flip.
+    mask: Bits,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Cells(Walk),
+    /// The mask is their value.
+    Mask,
+    Nothing,
+}
+
 /// A box of one subdomain's ghost cells.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Move {
@@ -66,9 +83,10 @@ impl Variable {
                      subdomains, which has {thinnest} cells; use fewer subdomains"
                 )));
             }
-            if depth > thinnest && is_mirrored {
+            // The mirror would show ghost cells whose values are not ours to know.
+            if depth > thinnest && is_mirrored && rules.contains(&Rule::Untouched) {
                 return Err(Error::Invalid(format!(
-                    "a halo of {depth} along {name} cannot mirror only {thinnest} cells"
+                    "a halo of {depth} along {name} cannot mirror only {thinnest} cells and an untouched side"
                 )));
             }
         }
@@ -88,58 +106,92 @@ impl Variable {
         sides
             .filter(move |sides| with_corners || sides.iter().flatten().count() == 1)
             .filter(move |sides| (0..3).all(|axis| sides[axis].is_none() || depth[axis] > 0))
-            .filter_map(move |sides| self.move_to((partition, part), depth, sides))
+            .flat_map(move |sides| {
+                let along =
+                    |axis: usize| self.layers((partition, part), axis, sides[axis], depth[axis]);
+                let [xs, ys, zs] = [0, 1, 2].map(along);
+                let mut moves = Vec::new();
+                for (y, z) in zs.iter().flat_map(|z| ys.iter().map(move |y| (y, z))) {
+                    moves.extend(xs.iter().filter_map(|x| Move::of([x, y, z])));
+                }
+                moves
+            })
     }
 
-    fn move_to(
+    /// The part's own cells along `axis`, or else its ghosts on one `side`.
+    fn layers(
         &self,
         (partition, part): (&Partition, &Part),
-        depth: [usize; 3],
-        sides: [Option<usize>; 3],
-    ) -> Option<Move> {
-        let cells = part.layout.extent;
-        let corner = std::array::from_fn(|axis| match sides[axis] {
-            None => 0,
-            Some(0) => -(depth[axis] as isize),
-            Some(_) => cells[axis] as isize,
-        });
-        let extent = std::array::from_fn(|axis| sides[axis].map_or(cells[axis], |_| depth[axis]));
-        let mut walks = part.place.map(|place| Walk { place, first: 0, step: 1 });
-        let mut mask = [0; 4];
-        let mut flip = |bits: Bits| {
-            mask = std::array::from_fn(|word| mask[word] ^ bits[word]);
-            mask
+        axis: usize,
+        side: Option<usize>,
+        depth: usize,
+    ) -> Vec<Layers> {
+        let (cells, place) = (part.layout.extent[axis], part.place[axis]);
+        let walk = |first, step| Origin::Cells(Walk { place, first, step });
+        let Some(side) = side else {
+            return vec![Layers { start: 0, count: cells, origin: walk(0, 1), mask: [0; 4] }];
         };
+        // The layers from `near` to `far` beyond the side.
+        let layers = |near: usize, far: usize, origin, mask| {
+            let start = if side == 0 { -(far as isize) } else { (cells + near) as isize };
+            Layers { start, count: far - near, origin, mask }
+        };
+        if partition.has_neighbours(part, axis)[side] || self.sides.0[axis][side] == Rule::Periodic
+        {
+            let (cuts, count) = (&partition.cuts[axis], partition.cuts[axis].len() - 1);
+            let place = if side == 0 { place + count - 1 } else { place + 1 } % count;
+            let theirs = cuts[place + 1] - cuts[place];
+            let first = if side == 0 { theirs - depth % theirs } else { 0 };
+            return vec![layers(0, depth, Origin::Cells(Walk { place, first, step: 1 }), [0; 4])];
+        }
+
+        // A mirror shows the cells, and then whatever lies beyond their other end.
+        let (mut all, mut mask) = (Vec::new(), [0; 4]);
+        for (near, end) in (0..depth).step_by(cells).zip([side, 1 - side].into_iter().cycle()) {
+            let rest = match self.sides.0[axis][end] {
+                Rule::Mirrored(sign) => {
+                    mask = flipped(mask, sign);
+                    let far = depth.min(near + cells);
+                    // Counted from `end`, the cell in the lowest layer.
+                    let inward = if side == 0 { far - near - 1 } else { 0 };
+                    let first = if end == 0 { inward } else { cells - 1 - inward };
+                    all.push(layers(
+                        near,
+                        far,
+                        walk(first, if end == side { -1 } else { 1 }),
+                        mask,
+                    ));
+                    continue;
+                }
+                Rule::Nearest => layers(near, depth, walk(end * (cells - 1), 0), mask),
+                Rule::Fixed(value) => layers(near, depth, Origin::Mask, flipped(mask, value)),
+                Rule::Untouched | Rule::Periodic => layers(near, depth, Origin::Nothing, mask),
+            };
+            all.push(rest);
+            break;
+        }
+        all
+    }
+}
+
+impl Move {
+    /// Where these layers of each axis cross, unless those cells stay as they are.
+    fn of(layers: [&Layers; 3]) -> Option<Self> {
+        let (corner, extent) = (layers.map(|it| it.start), layers.map(|it| it.count));
+        let (mut walks, mut mask) = ([Walk { place: 0, first: 0, step: 0 }; 3], [0; 4]);
         // The last axis to be padded is the first to be undone.
         for axis in [2, 1, 0] {
-            let Some(side) = sides[axis] else { continue };
-            let (cuts, own, is_low) = (&partition.cuts[axis], part.place[axis], side == 0);
-            let has_neighbour = partition.has_neighbours(part, axis)[side];
-            walks[axis] =
-                match if has_neighbour { Rule::Periodic } else { self.sides.0[axis][side] } {
-                    Rule::Periodic => {
-                        let count = cuts.len() - 1;
-                        let place = if is_low { own + count - 1 } else { own + 1 } % count;
-                        let theirs = cuts[place + 1] - cuts[place];
-                        let first = if is_low { theirs - depth[axis] % theirs } else { 0 };
-                        Walk { place, first, step: 1 }
-                    }
-                    Rule::Mirrored(sign) => {
-                        flip(sign);
-                        let first = if is_low { depth[axis] } else { cells[axis] } - 1;
-                        Walk { place: own, first, step: -1 }
-                    }
-                    Rule::Nearest => Walk {
-                        place: own,
-                        first: if is_low { 0 } else { cells[axis] - 1 },
-                        step: 0,
-                    },
-                    Rule::Fixed(value) => {
-                        return Some(Move { corner, extent, source: None, mask: flip(value) });
-                    }
-                    Rule::Untouched => return None,
-                };
+            mask = flipped(mask, layers[axis].mask);
+            match layers[axis].origin {
+                Origin::Cells(walk) => walks[axis] = walk,
+                Origin::Mask => return Some(Self { corner, extent, source: None, mask }),
+                Origin::Nothing => return None,
+            }
         }
-        Some(Move { corner, extent, source: Some(walks), mask })
+        Some(Self { corner, extent, source: Some(walks), mask })
     }
+}
+
+fn flipped(bits: Bits, by: Bits) -> Bits {
+    std::array::from_fn(|word| bits[word] ^ by[word])
 }

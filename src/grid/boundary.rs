@@ -17,7 +17,8 @@ pub enum Axis {
 pub enum Boundary<T> {
     /// A\[i mod N\]. Both ends of the axis must be periodic.
     Periodic,
-    /// The mirror image: A\[−1 − i\] below, and A\[2N − 1 − i\] above.
+    /// The mirror image: A\[−1 − i\] below, and A\[2N − 1 − i\] above. In a halo deeper than N, those are
+    /// ghosts of the other side.
     Reflective,
     /// The mirror image with its sign changed, for the velocity into a wall. It needs floating point.
     NegatedReflective,

@@ -27,12 +27,24 @@ struct Along {
 
 fn along() -> impl Strategy<Value = Along> {
     let kinds = prop::array::uniform3(prop::array::uniform2(0..6_u8));
-    (1..4_usize, 0..4_usize, 0..9_usize, kinds).prop_map(|(parts, depth, more, kinds)| Along {
-        cells: parts * depth.max(1) + more,
-        parts,
-        depth,
-        kinds: kinds.map(|ends| if ends[0] == 0 { [0; 2] } else { ends.map(|kind| kind.max(1)) }),
-    })
+    (1..4_usize, 0..4_usize, 0..9_usize, kinds)
+        .prop_map(|(parts, depth, more, kinds)| Along {
+            cells: parts * depth.max(1) + more,
+            parts,
+            depth,
+            kinds: kinds
+                .map(|ends| if ends[0] == 0 { [0; 2] } else { ends.map(|kind| kind.max(1)) }),
+        })
+        .prop_map(|along| match along {
+            // An axis that is thinner than its halo, and has no untouched side.
+            Along { parts: 1, cells, kinds, .. } if cells % 2 == 0 => Along {
+                cells: 1 + cells % 3,
+                depth: 5,
+                kinds: kinds.map(|ends| ends.map(|kind| kind.min(4))),
+                ..along
+            },
+            _ => along,
+        })
 }
 
 trait Sample: Element + bytemuck::Pod + Debug {
@@ -78,7 +90,7 @@ fn padded<T: Sample>(
     let (i, n) = (cell[axis], extent[axis] as isize);
     let mut from = |index| {
         cell[axis] = index;
-        padded((values, extent, sides), cell, axis)
+        padded((values, extent, sides), cell, axis + usize::from(!(0..n).contains(&index)))
     };
     let mirrored = if i < 0 { -1 - i } else { 2 * n - 1 - i };
     match sides.of(AXES[axis])[usize::from(i >= 0)] {
@@ -256,7 +268,8 @@ fn impossible_exchanges_are_refused() {
     assert_invalid(plan(&[&array], open.low(Axis::Y, Boundary::Periodic)), "both ends of y");
     assert_invalid(plan(&[&array], Sides::all(Boundary::NegatedReflective)), "floating-point");
     assert_invalid(plan(&[&new([3, 0])], open), "deeper than the thinnest");
-    assert_invalid(plan(&[&new([0, 3])], Sides::all(Boundary::Reflective)), "cannot mirror");
+    let half_mirrored = Sides::all(Boundary::Untouched).low(Axis::Y, Boundary::Reflective);
+    assert_invalid(plan(&[&new([0, 3])], half_mirrored), "cannot mirror");
     assert_invalid(HaloArray::<i32>::new(&grid, [1]), "one number for each axis");
     assert_invalid(new([1, 1]).scatter(&[0; 3]), "needs 14 values");
     assert_invalid(array.padded(3), "has subdomains 0..3");
