@@ -28,10 +28,13 @@ fn set_entry(plane: i32, index: i32, value: Real) {
     matrix[plane * chunk.plane + index] = narrow(value);
 }
 
-// A pivot that is only the rounding left of its diagonal entry b counts as zero.
-fn check_pivot(b: Real, alpha: Real, column: i32, level: i32) {
-    let is_significant = at_most(magnitude(mul(b, alpha)), real(0.25 / EPSILON));
-    if !(is_finite(alpha) & is_positive(magnitude(alpha)) & is_significant) {
-        atomicMax(&faults[chunk.index], ~(u32(column) * 1024u + u32(level)));
+fn report_pivot(column: i32, level: i32) {
+    atomicMax(&faults[chunk.index], ~(u32(column) * 1024u + u32(level)));
+}
+
+// tridiagonal_singular.wgsl finds the pivots that are only rounding.
+fn check_pivot(alpha: Real, column: i32, level: i32) {
+    if !(is_finite(alpha) & is_positive(magnitude(alpha))) {
+        report_pivot(column, level);
     }
 }

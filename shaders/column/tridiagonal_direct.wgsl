@@ -39,7 +39,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 var alpha = rows[n][1];
                 if FACTORS {
                     alpha = div(real(1.0), mul_add(neg(rows[n][0]), gamma, rows[n][1]));
-                    check_pivot(rows[n][1], alpha, column, start + n);
+                    check_pivot(alpha, column, start + n);
                     gamma = mul(rows[n][2], alpha);
                     set_entry(GAMMA, i, gamma);
                 }

@@ -65,7 +65,7 @@ fn factor(first: i32, thread: u32) {
             let alpha = widen(one[place.slot]);
             rows[item].alpha = alpha;
             rows[item].gamma = mul(rows[item].c, alpha);
-            check_pivot(rows[item].b, alpha, place.column, place.level);
+            check_pivot(alpha, place.column, place.level);
             if !SOLVES {
                 set_entry(ALPHA, place.layer, mul(rows[item].scale, alpha));
                 set_entry(GAMMA, place.layer, rows[item].gamma);

@@ -44,6 +44,7 @@
 
 mod bundle;
 mod columns;
+mod faults;
 mod launch;
 mod mpas;
 #[doc(hidden)]

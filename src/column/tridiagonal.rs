@@ -1,17 +1,18 @@
 //! Batched tridiagonal systems, one for each column.
 
 use super::bundle::{Bundle, Form};
+use super::faults::Faults;
 use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order};
-use crate::gpu::{Buffer, Kernel, Readback, Real, Shader, Shared};
+use crate::gpu::{Buffer, Kernel, Real, Shader, Shared, Underflow};
 use crate::transpose::PencilArray;
 use crate::{Element, Error, Result};
 
 const STAGED: Kernel = Kernel("column/tridiagonal_staged");
 const DIRECT: Kernel = Kernel("column/tridiagonal_direct");
-
+const SINGULAR: Kernel = Kernel("column/tridiagonal_singular");
 const PRODUCT: Kernel = Kernel("column/tridiagonal_product");
 
 /// The three diagonals, and the two factors.
@@ -32,8 +33,10 @@ impl Values {
     /// Replaces the values.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for a wrong length, or a failure of the device.
+    /// [`Error::Invalid`] for a wrong length or values that single precision would round to zeros, or a failure
+    /// of the device.
     pub fn write<T: Real>(&mut self, values: &[T]) -> Result<()> {
+        Underflow::of(self.bundle.columns.precision, values).check("the array")?;
         self.bundle.upload(0, self.form(), values)
     }
 
@@ -63,15 +66,17 @@ pub struct Tridiagonal {
     order: Order,
     has_matrix: bool,
     is_factored: bool,
-    /// What shaders/column/tridiagonal.wgsl describes.
-    faults: Shared,
-    /// One for each device.
-    readbacks: Vec<Readback>,
+    /// Whether the search for singular columns has been queued, and not yet reported one.
+    is_vetted: bool,
+    solves_closed: bool,
+    faults: Faults,
     /// Bound in place of the right-hand side and the solution while only factoring.
     unused: [Shared; 2],
     /// For each [`Mode`].
     launches: [Option<(Shape, Launch)>; 3],
     product: Option<Launch>,
+    /// The entry points of [`SINGULAR`]: `vet`, and `solve_closed` if that is wanted.
+    singular: Vec<Launch>,
 }
 
 impl Tridiagonal {
@@ -81,18 +86,35 @@ impl Tridiagonal {
     /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
     pub fn new(columns: &Columns, order: Order) -> Result<Self> {
         let (gpus, matrix) = (&columns.gpus, Bundle::new(columns, PLANES)?);
-        let fault_bytes = 4 * matrix.buffers.len().max(1) as u64;
         Ok(Self {
             matrix,
             order,
             has_matrix: false,
             is_factored: false,
-            faults: gpus.shared(fault_bytes)?,
-            readbacks: gpus.readbacks(fault_bytes)?,
+            is_vetted: false,
+            solves_closed: false,
+            faults: Faults::new(columns)?,
             unused: [gpus.shared(16)?, gpus.shared(16)?],
             launches: Default::default(),
             product: None,
+            singular: Vec::new(),
         })
+    }
+
+    /// Solves closed columns too, which are otherwise an [`Error::BadPivot`]. The zero mode of an FFT solver is one.
+    ///
+    /// A column is closed if it is singular because each of its rows sums to zero. The mean of its right-hand
+    /// side is dropped, and its solution gets a mean of zero. The means are plain for a symmetric matrix. If its rows
+    /// have been divided by the levels' thicknesses, they are weighted by those.
+    #[must_use]
+    pub fn with_zero_mean(self) -> Self {
+        Self {
+            solves_closed: true,
+            is_vetted: false,
+            is_factored: false,
+            singular: Vec::new(),
+            ..self
+        }
     }
 
     /// Uploads the three diagonals. A column's first `lower` and last `upper` are never read.
@@ -104,7 +126,7 @@ impl Tridiagonal {
         let form = |name| Form { name, per_column: columns.levels, order: self.order };
         let bands = [(form("lower"), lower), (form("diagonal"), diagonal), (form("upper"), upper)];
         bands.iter().try_for_each(|(form, values)| form.check(columns, values.len()))?;
-        (self.has_matrix, self.is_factored) = (false, false);
+        (self.has_matrix, self.is_factored, self.is_vetted) = (false, false, false);
         for (plane, (form, values)) in bands.into_iter().enumerate() {
             self.matrix.upload(plane, form, values)?;
         }
@@ -169,7 +191,7 @@ impl Tridiagonal {
     /// Factors the matrix for [`Tridiagonal::solve`], and blocks until its pivots are checked.
     ///
     /// # Errors
-    /// [`Error::BadPivot`] names the first column with a zero or non-finite pivot.
+    /// [`Error::BadPivot`] names the first column with a pivot that is not finite, or is zero but for rounding.
     pub fn factor(&mut self) -> Result<()> {
         self.run(Mode::Factor, None)?;
         self.check_pivots()?;
@@ -193,8 +215,8 @@ impl Tridiagonal {
     /// Solves in one pass without storing factors, and blocks until the pivots are checked.
     ///
     /// # Errors
-    /// [`Error::BadPivot`] names the first column with a zero or non-finite pivot; the other columns
-    /// are solved all the same. [`Error::Invalid`] if the values are for other columns.
+    /// [`Error::BadPivot`] as for [`Tridiagonal::factor`]; the other columns are solved all the same.
+    /// [`Error::Invalid`] if the values are for other columns.
     pub fn factor_and_solve(&mut self, rhs: &Values, solution: &mut Values) -> Result<()> {
         self.queue_factor_and_solve(rhs, solution)?;
         self.check_pivots()
@@ -212,20 +234,9 @@ impl Tridiagonal {
     /// Blocks until the queued solves are done, and reports on their pivots once.
     ///
     /// # Errors
-    /// [`Error::BadPivot`] names the first column that has had a zero or non-finite one.
+    /// [`Error::BadPivot`] names the first column that has had a bad one.
     pub fn check_pivots(&mut self) -> Result<()> {
-        let bytes = self.faults.on(0).bytes();
-        let mut faults = Vec::<Vec<u32>>::new();
-        for (device, readback) in self.readbacks.iter_mut().enumerate() {
-            readback.request(self.faults.on(device), 0..bytes)?;
-            faults.push(readback.receive(bytemuck::pod_collect_to_vec)?);
-        }
-        let chunks = self.matrix.columns.chunks().enumerate();
-        let mut reports = chunks.map(|(index, chunk)| (faults[chunk.device][index], chunk));
-        let Some((fault, chunk)) = reports.find(|&(fault, _)| fault != 0) else { return Ok(()) };
-        self.faults.write(&vec![0; bytes as usize])?;
-        let place = !fault as usize;
-        Err(Error::BadPivot { column: chunk.cells.start + place / 1024, level: place % 1024 })
+        self.faults.take(&self.matrix.columns).inspect_err(|_| self.is_vetted = false)
     }
 
     /// Describes the shape of the one-pass kernel, once that has run, for people to read.
@@ -264,8 +275,33 @@ impl Tridiagonal {
             let shape = self.tune(mode, values)?;
             self.use_shape(mode, shape)?;
         }
+        if self.singular.is_empty() {
+            self.singular = self.singular_launches()?;
+        }
+        if !self.is_vetted && mode != Mode::Solve {
+            let faults = ("faults", Bind::Shared(&self.faults.reports));
+            self.singular[0].run(&[("matrix", Bind::Bundle(&self.matrix)), faults])?;
+            self.is_vetted = true;
+        }
         let (_, launch) = self.launches[mode as usize].as_ref().expect("it has just been made");
-        launch.run(&self.bindings(values))
+        let closed = self.singular.get(1).filter(|_| mode != Mode::Factor);
+        [launch].into_iter().chain(closed).try_for_each(|launch| launch.run(&self.bindings(values)))
+    }
+
+    fn singular_launches(&self) -> Result<Vec<Launch>> {
+        let columns = &self.matrix.columns;
+        let shader = SINGULAR
+            .shader(columns.precision)
+            .constant("LEVEL_FASTEST", self.order == Order::LevelFastest)
+            .constant("ZERO_MEAN", self.solves_closed);
+        let launch = |entry| {
+            Launch::new(columns, shader.clone().entry(entry), Shape { threads: 64, columns: 64 })
+        };
+        ["vet", "solve_closed"]
+            .into_iter()
+            .take(1 + usize::from(self.solves_closed))
+            .map(launch)
+            .collect()
     }
 
     fn bindings<'a>(&'a self, values: Option<[&'a Values; 2]>) -> [(&'static str, Bind<'a>); 4] {
@@ -273,7 +309,9 @@ impl Tridiagonal {
             Some(values) => values.map(|values| Bind::Bundle(&values.bundle)),
             None => self.unused.each_ref().map(Bind::Shared),
         };
-        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(&self.faults));
+        // The solving kernels would take a closed column's last pivot for a bad one.
+        let faults = if self.solves_closed { &self.faults.ignored } else { &self.faults.reports };
+        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(faults));
         [("matrix", matrix), ("faults", faults), ("rhs", rhs), ("solution", solution)]
     }
 

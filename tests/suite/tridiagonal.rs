@@ -6,9 +6,10 @@ use halocline::{Error, Precision};
 use proptest::prelude::*;
 
 use crate::columns::{PRECISIONS, columns, cramped};
+use crate::command::assert_close;
 use crate::fields::assert_invalid;
-use crate::needs::{needs, usual_or_thorough};
-use crate::{GPUS, seeded};
+use crate::needs::{first_or_all, needs, usual_or_thorough};
+use crate::{GPUS, noise, seeded};
 
 const ORDERS: [Order; 2] = [Order::LevelFastest, Order::ColumnFastest];
 
@@ -143,6 +144,101 @@ fn the_product_with_the_solution_is_the_right_hand_side() {
         systems.multiply(&x, &mut product).unwrap();
         let mut answer = vec![f64::NAN; sample.rhs.len()];
         product.download_into(&mut answer).unwrap();
-        crate::command::assert_close(&answer, &sample.rhs, 8.0 * precision.epsilon());
+        assert_close(&answer, &sample.rhs, 8.0 * precision.epsilon());
+    }
+}
+
+/// Diffusion between closed ends on uneven levels, with `shift` times each diagonal added in all columns but the
+/// second. Each row is divided by its level's thickness, which comes last.
+fn closed(levels: usize, order: Order, shift: f64, seed: u64) -> [Vec<f64>; 4] {
+    let (random, at) = (noise(seed, 2 * levels), |column, k| index(order, levels, column, k));
+    let face = |k: usize| if k.is_multiple_of(levels) { 0.0 } else { 0.1 + random[k] };
+    let mut bands = [(); 4].map(|()| vec![0.0; 3 * levels]);
+    for (column, k) in (0..3).flat_map(|column| (0..levels).map(move |k| (column, k))) {
+        let thickness = 0.5 + random[levels + k];
+        let (a, c) = (-face(k) / thickness, -face(k + 1) / thickness);
+        let b = -(a + c) * if column == 1 { 1.0 } else { 1.0 + shift };
+        bands
+            .iter_mut()
+            .zip([a, b, c, thickness])
+            .for_each(|(band, value)| band[at(column, k)] = value);
+    }
+    bands
+}
+
+fn index(order: Order, levels: usize, column: usize, k: usize) -> usize {
+    if order == Order::LevelFastest { column * levels + k } else { 3 * k + column }
+}
+
+fn closed_cases() -> impl Iterator<Item = (usize, Order, Precision)> {
+    let usual = [(128, ORDERS[0], Precision::Double), (40, ORDERS[1], Precision::Single)];
+    let precisions = [Precision::Double, Precision::Single, Precision::Emulated];
+    let all = [2, 3, 1024].into_iter().flat_map(move |levels| {
+        ORDERS
+            .into_iter()
+            .flat_map(move |order| precisions.map(|precision| (levels, order, precision)))
+    });
+    first_or_all(2, usual.into_iter().chain(all))
+}
+
+#[test]
+fn a_column_that_is_singular_to_rounding_is_refused_and_a_small_shift_is_not() {
+    for (levels, order, precision) in closed_cases() {
+        let mut systems = Tridiagonal::new(&columns(&GPUS, levels, 3, precision), order).unwrap();
+        let shift = 200.0 * precision.epsilon();
+        for seed in 0..30 {
+            let [a, b, c, _] = closed(levels, order, shift, seed);
+            systems.set_matrix(&a, &b, &c).unwrap();
+            let rhs: Vec<_> = b.iter().map(|b| b * shift).collect();
+            let (rhs, mut x) = (systems.upload(&rhs).unwrap(), systems.zeros().unwrap());
+            for failed in [systems.factor_and_solve(&rhs, &mut x), systems.factor()] {
+                let is_named = matches!(failed, Err(Error::BadPivot { column: 1, level, .. }) if level == levels - 1);
+                assert!(is_named, "{levels}, {order:?}, {precision}, {seed}: {failed:?}");
+            }
+            let mut answer = vec![0.0; 3 * levels];
+            x.download_into(&mut answer).unwrap();
+            let shifted: Vec<_> = (0..levels).map(|k| answer[index(order, levels, 2, k)]).collect();
+            assert_close(&shifted, &vec![1.0; levels], 0.02);
+        }
+    }
+}
+
+#[test]
+fn closed_columns_can_be_solved_to_zero_mean() {
+    for (levels, order, precision) in closed_cases() {
+        let ([mut a, b, mut c, thickness], at) =
+            (closed(levels, order, 0.5, 1), |column, k| index(order, levels, column, k));
+        let mut exact = noise(2, 3 * levels);
+        let weighted = |values: &[f64]| {
+            (0..levels).map(|k| thickness[at(1, k)] * values[at(1, k)]).sum::<f64>()
+        };
+        let mean = weighted(&exact) / weighted(&vec![1.0; 3 * levels]);
+        exact.iter_mut().for_each(|x| *x -= mean);
+        let mut rhs = vec![0.0; 3 * levels];
+        for (column, k) in (0..3).flat_map(|column| (0..levels).map(move |k| (column, k))) {
+            let [below, i, above] =
+                [k.max(1) - 1, k, (k + 1).min(levels - 1)].map(|k| at(column, k));
+            let imbalance = if column == 1 { 0.25 } else { 0.0 };
+            rhs[i] = a[i] * exact[below] + b[i] * exact[i] + c[i] * exact[above] + imbalance;
+        }
+        (0..3).for_each(|column| (a[at(column, 0)], c[at(column, levels - 1)]) = (f64::NAN, 1.0));
+
+        let mut systems = Tridiagonal::new(&columns(&GPUS, levels, 3, precision), order)
+            .unwrap()
+            .with_zero_mean();
+        systems.set_matrix(&a, &b, &c).unwrap();
+        let (rhs, mut answer) = (systems.upload(&rhs).unwrap(), vec![0.0; 3 * levels]);
+        let [mut at_once, mut factored] = [(); 2].map(|()| systems.zeros().unwrap());
+        systems.factor_and_solve(&rhs, &mut at_once).unwrap();
+        systems.factor().unwrap();
+        systems.solve(&rhs, &mut factored).unwrap();
+        for x in [at_once, factored] {
+            x.download_into(&mut answer).unwrap();
+            assert_close(&answer, &exact, 4.0 * (levels as f64).powi(2) * precision.epsilon());
+        }
+
+        // Singular, but not closed: its null vector alternates.
+        systems.set_matrix(&a, &b.iter().map(|b| -b).collect::<Vec<_>>(), &c).unwrap();
+        assert!(matches!(systems.factor(), Err(Error::BadPivot { column: 1, .. })));
     }
 }

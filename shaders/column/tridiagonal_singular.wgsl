@@ -1,0 +1,103 @@
+#import column/tridiagonal
+#expects LEVELS, LEVEL_FASTEST, THREADS, ZERO_MEAN
+
+// Finds the columns that are singular to rounding and, if ZERO_MEAN, solves those that are closed. A thread takes
+// a column. Its last `UPPER`, which is no part of the matrix, says whether it is closed.
+
+fn index_of(column: i32, level: i32) -> i32 {
+    return select(level * chunk.cells + column, column * LEVELS + level, LEVEL_FASTEST);
+}
+
+fn lower(column: i32, level: i32) -> Real {
+    return choose(Real(), entry(LOWER, index_of(column, level)), level > 0);
+}
+
+fn upper(column: i32, level: i32) -> Real {
+    return choose(Real(), entry(UPPER, index_of(column, level)), level < LEVELS - 1);
+}
+
+// Rows times these weights make a symmetric matrix.
+fn next_weight(weight: Real, column: i32, level: i32) -> Real {
+    if level == LEVELS - 1 {
+        return weight;
+    }
+    return mul(weight, div(upper(column, level), lower(column, level + 1)));
+}
+
+// A pivot inherits the rounding of all before it, so only a running bound tells whether it is more than that.
+@compute @workgroup_size(THREADS)
+fn vet(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let column = first_column(group) + i32(thread);
+    if column >= chunk.cells {
+        return;
+    }
+    var gamma = Real();
+    // The last pivot's rounding, over its size.
+    var doubt = Real();
+    var weight = real(1.0);
+    var is_closed = ZERO_MEAN;
+    var level = 0;
+    for (; level < LEVELS; level++) {
+        let a = lower(column, level);
+        let b = entry(DIAGONAL, index_of(column, level));
+        let c = upper(column, level);
+        let pivot = mul_add(neg(a), gamma, b);
+        let rounding = mul(real(EPSILON), magnitude(b));
+        doubt = div(mul_add(magnitude(mul(a, gamma)), add(doubt, real(2.0 * EPSILON)), rounding), magnitude(pivot));
+        gamma = div(c, pivot);
+        if ZERO_MEAN {
+            weight = next_weight(weight, column, level);
+            let sums_to_zero = at_most(magnitude(add(add(a, b), c)), mul(real(4.0), rounding));
+            is_closed &= sums_to_zero & is_finite(b) & is_finite(weight) & is_positive(weight);
+        }
+        if !(is_positive(magnitude(pivot)) & is_finite(doubt) & at_most(doubt, real(1.0))) {
+            break;
+        }
+    }
+    is_closed &= level == LEVELS - 1;
+    if ZERO_MEAN {
+        set_entry(UPPER, index_of(column, LEVELS - 1), real(f32(is_closed)));
+    }
+    if level < LEVELS && !is_closed {
+        report_pivot(column, level);
+    }
+}
+
+// In a closed column the differences of x follow one from another, with no pivot.
+@compute @workgroup_size(THREADS)
+fn solve_closed(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let column = first_column(group) + i32(thread);
+    if column >= chunk.cells || !is_positive(entry(UPPER, index_of(column, LEVELS - 1))) {
+        return;
+    }
+    var weight = real(1.0);
+    var total = Real();
+    var sum = Real();
+    for (var level = 0; level < LEVELS; level++) {
+        total = add(total, weight);
+        sum = mul_add(weight, widen(rhs[index_of(column, level)]), sum);
+        weight = next_weight(weight, column, level);
+    }
+
+    let rhs_mean = div(sum, total);
+    var x = Real();
+    var difference = Real();
+    weight = real(1.0);
+    sum = Real();
+    for (var level = 0; level < LEVELS; level++) {
+        let i = index_of(column, level);
+        solution[i] = narrow(x);
+        sum = mul_add(weight, x, sum);
+        weight = next_weight(weight, column, level);
+        if level < LEVELS - 1 {
+            difference = div(mul_add(lower(column, level), difference, sub(widen(rhs[i]), rhs_mean)), upper(column, level));
+            x = add(x, difference);
+        }
+    }
+
+    let mean = div(sum, total);
+    for (var level = 0; level < LEVELS; level++) {
+        let i = index_of(column, level);
+        solution[i] = narrow(sub(widen(solution[i]), mean));
+    }
+}
