@@ -3,7 +3,7 @@
 use super::transfer::Host;
 use super::{Grid, Store, Sweep, Tiling};
 use crate::Result;
-use crate::gpu::{Kernel, Program};
+use crate::gpu::{Kernel, Precision, Program, Underflow};
 
 const NOISE: Kernel = Kernel("grid/noise");
 
@@ -60,10 +60,10 @@ impl Field {
     /// Replaces the values, x fastest. Each MPI rank takes its own cells from its own array.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, or if the
-    /// device fails.
+    /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, if single
+    /// precision would round them to zeros, or if the device fails.
     pub fn write(&mut self, values: &[f64]) -> Result<()> {
-        self.write_plane(0, Host::Owner, values)
+        self.write_checked(0, Host::Owner, values)
     }
 
     /// Replaces the values by those of rank 0. The other ranks' `values` are not read, and may be empty.
@@ -71,7 +71,7 @@ impl Field {
     /// # Errors
     /// As [`Field::write`].
     pub fn scatter(&mut self, values: &[f64]) -> Result<()> {
-        self.write_plane(0, Host::Lead, values)
+        self.write_checked(0, Host::Lead, values)
     }
 
     /// Replaces the values a piece of a row at a time, so that the host need not hold them all.
@@ -80,9 +80,10 @@ impl Field {
     /// asked for its own cells only.
     ///
     /// # Errors
-    /// If the device fails.
+    /// [`Error::Invalid`](crate::Error::Invalid) if single precision has rounded them to zeros, or if the device
+    /// fails.
     pub fn write_rows(&mut self, fill: impl FnMut([usize; 3], &mut [f64])) -> Result<()> {
-        self.write_plane_rows(0, fill)
+        self.write_checked_rows(0, fill)
     }
 
     /// The values, x fastest, on every rank.
@@ -108,6 +109,38 @@ impl Field {
     pub fn copy_from(&mut self, source: &Field) -> Result<()> {
         self.grid().check_owns(source, "the source")?;
         self.grid().gpus.enqueue(&source.copy_to(self)?)
+    }
+
+    /// As [`Field::write_plane`], for a caller's values.
+    pub(crate) fn write_checked(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {
+        let is_read = host == Host::Owner || self.grid().gpus.rank() == 0;
+        self.check_underflow(Underflow::of(
+            self.grid().precision,
+            if is_read { values } else { &[] },
+        ))?;
+        self.write_plane(plane, host, values)
+    }
+
+    /// As [`Field::write_plane_rows`], for a caller's values.
+    pub(crate) fn write_checked_rows(
+        &self,
+        plane: usize,
+        mut fill: impl FnMut([usize; 3], &mut [f64]),
+    ) -> Result<()> {
+        let mut underflow = Underflow::new(self.grid().precision);
+        self.write_plane_rows(plane, |cell, row| {
+            fill(cell, row);
+            underflow.note(row);
+        })?;
+        self.check_underflow(underflow)
+    }
+
+    /// Every rank comes to the same verdict.
+    fn check_underflow(&self, own: Underflow) -> Result<()> {
+        if self.grid().precision != Precision::Single {
+            return Ok(());
+        }
+        self.grid().gpus.all_gather(own)?.into_iter().fold(own, Underflow::with).check("the array")
     }
 
     pub(crate) fn write_plane(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {

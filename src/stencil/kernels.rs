@@ -35,6 +35,7 @@ pub(super) struct Kernels {
     pub states: Vec<Field>,
     pub clock: Shared,
     geometry: Shared,
+    ghosts: Shared,
     parameters: Shared,
     /// Where an early substep notes that it read beyond the halo.
     overreach: Shared,
@@ -66,6 +67,7 @@ impl Kernels {
                 &variables.collect::<Result<Vec<_>>>()?,
             )?,
             geometry: gpus.shared_of(&geometry(grid)?)?,
+            ghosts: stencil.ghosts(grid)?,
             parameters: gpus.shared(parameter_bytes.next_multiple_of(BLOCK_BYTES) as u64)?,
             clock: gpus.shared_of(&Clock::default())?,
             overreach: gpus.shared(BLOCK_BYTES as u64)?,
@@ -114,6 +116,7 @@ impl Kernels {
             ("next", next.into()),
             ("clock", (&self.clock).into()),
             ("geometry", (&self.geometry).into()),
+            ("ghosts", (&self.ghosts).into()),
             ("params", (&self.parameters).into()),
             ("overreach", (&self.overreach).into()),
         ])

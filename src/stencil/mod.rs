@@ -44,6 +44,7 @@
 
 mod clock;
 mod description;
+mod ghosts;
 mod health;
 mod kernels;
 mod shallow_water;

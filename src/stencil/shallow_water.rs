@@ -73,8 +73,7 @@ impl ShallowWater {
         Self { gravity, ..self }
     }
 
-    /// KP07's slope limiter, from 1 to 2, and 1.3 by default. More is sharper, but near 2 the depth at a
-    /// dry front can fall below zero.
+    /// KP07's slope limiter, from 1 to 2, and 1.3 by default. More is sharper.
     pub fn theta(self, theta: f64) -> Self {
         Self { theta, ..self }
     }

@@ -48,6 +48,10 @@ impl Source<'_> {
         let limit = if has_limit { "dt_limit(q)" } else { "NO_LIMIT" };
         shader
             .include(&format!("fn limit_of(q: State) -> Real {{ return {limit}; }}\n"))
+            .constant(
+                "FIXED_SIDES",
+                format!("{}u", if has_limit { self.stencil.fixed_sides(self.grid) } else { 0 }),
+            )
             .constant("NON_NEGATIVE", bits.fold(0, |mask, bit| 2 * mask + bit))
     }
 

@@ -1,8 +1,9 @@
 //! How a stencil's run chooses its time steps, and where it stops.
 
-use halocline::Error;
 use halocline::stencil::Stencil;
+use halocline::{Axis, Boundary, Error, Grid, Precision, Sides};
 
+use crate::GPUS;
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
 use crate::needs::needs;
@@ -126,5 +127,23 @@ fn a_limit_that_is_nan_or_vanishes_is_an_error() {
     for (value, steps) in [(-1.0, 0), (0.0, 0), (2.5, 3), (1e-60, 1)] {
         let mut simulator = holding(&periodic(wgsl), 100.0, &[([8, 5], value)]);
         assert_unhealthy(simulator.run_until(50.0), ("dt_limit", [8, 5], steps));
+    }
+}
+
+#[test]
+fn the_state_beyond_a_fixed_side_limits_dt() {
+    let text = "fn update() -> State { return at(0); }
+        fn dt_limit(q: State) -> Real { return q.y / q.x; }";
+    let grid = Grid::new(&GPUS, [5]).unwrap().precision(Precision::Single);
+    // The second variable is the edge cell's own. A ghost whose limit is negative is no state.
+    for (fixed, limit) in [(8.0, 0.5), (0.1, 2.0), (-1.0, 2.0)] {
+        let open = Sides::all(Boundary::Neumann);
+        let stencil =
+            Stencil::new(text).variable("speed", open.high(Axis::X, Boundary::Dirichlet(fixed)));
+        let mut simulator = stencil.variable("length", open).safety(1.0).build(&grid).unwrap();
+        simulator.write("speed", &[1.0; 5]).unwrap();
+        simulator.write("length", &[2.0, 3.0, 3.0, 3.0, 4.0]).unwrap();
+        simulator.run(3).unwrap();
+        assert_close(&[simulator.time()], &[3.0 * limit], 1e-6);
     }
 }

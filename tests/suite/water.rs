@@ -174,3 +174,67 @@ fn a_dry_basin_stays_dry_and_bad_models_are_refused() {
     assert_invalid(model.sides(one_end).stencil().unwrap().build(&grid), "both ends of x");
     assert_invalid(model.stencil().unwrap().build(&Grid::new(&GPUS, [9]).unwrap()), "each axis");
 }
+
+fn single_grid(cells: [usize; 2], spacing: f64) -> Grid {
+    Grid::new(&GPUS, cells).unwrap().spacing([spacing; 2]).precision(Precision::Single)
+}
+
+#[test]
+fn water_that_enters_a_dry_channel_limits_the_step() {
+    let sides =
+        Sides::all(Edge::Wall).low(Axis::X, Edge::Fixed([1.0, 0.5, 0.0])).high(Axis::X, Edge::Open);
+    for (scheme, depth) in [(Scheme::Kp07, 0.0), (Scheme::Hll, 0.0), (Scheme::Kp07, 0.01)] {
+        let [adaptive, fine] = [None, Some(2e-3)].map(|dt| {
+            let model = ShallowWater::new(scheme).sides(sides);
+            let mut water = started(model, &single_grid([100, 2], 0.1), &[[depth, 0.0, 0.0]; 200]);
+            assert_close(&[water.dt_limit().unwrap()], &[0.045 / (0.5 + 9.81_f64.sqrt())], 1e-6);
+            water
+                .set_dt(dt)
+                .and_then(|()| water.run_until(1.0))
+                .and_then(|()| water.check())
+                .unwrap();
+            water.download("h").unwrap()
+        });
+        assert_close(&adaptive, &fine, 0.05);
+    }
+}
+
+#[test]
+fn a_dam_breaks_alike_in_a_channel_of_one_row() {
+    let [one, three] = [1, 3].map(|rows| {
+        let state: Vec<_> = (0..100 * rows).map(|i| [f64::from(i % 100 < 50), 0.0, 0.0]).collect();
+        let mut water =
+            started(ShallowWater::new(Scheme::Kp07), &single_grid([100, rows], 0.1), &state);
+        water.run_until(0.7).unwrap();
+        water.download("h").unwrap()
+    });
+    assert_close(&one, &three[..100], 1e-5);
+    assert_close(&[one[49].midpoint(one[50])], &[4.0 / 9.0], 0.03);
+}
+
+#[test]
+fn kp07_keeps_its_depth_and_mass_for_every_theta() {
+    let grid = single_grid([41, 41], 1.0);
+    let puddle: Vec<_> =
+        (0..41 * 41).map(|i| [if i == 20 * 42 { 5.0 } else { 0.0 }, 0.0, 0.0]).collect();
+    // Dry, thin and deep cells, with currents of up to ten times their waves.
+    let cell = |x: &[f64]| {
+        let h = if x[0] < 0.3 { 0.0 } else { 1e-8_f64.powf(x[1]) };
+        [h, 60.0 * h.powf(1.5) * (x[2] - 0.5), 60.0 * h.powf(1.5) * (x[3] - 0.5)]
+    };
+    let spray: Vec<_> = noise(4, 4 * 41 * 41).chunks(4).map(cell).collect();
+    for (theta, state) in
+        [1.0, 1.3, 2.0].into_iter().flat_map(|theta| [(theta, &puddle), (theta, &spray)])
+    {
+        let mut water = started(ShallowWater::new(Scheme::Kp07).theta(theta), &grid, state);
+        while water.time() < 10.0 {
+            water.run(1).and_then(|()| water.check()).unwrap();
+            assert!(water.steps() < 500, "θ = {theta}: dt has fallen to {:?}", water.dt_limit());
+        }
+        assert_close(
+            &[water.download("h").unwrap().iter().sum()],
+            &[state.iter().map(|q| q[0]).sum()],
+            1e-6,
+        );
+    }
+}

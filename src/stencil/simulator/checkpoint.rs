@@ -18,6 +18,8 @@ struct Saved {
     /// A step finds it with other roundings than a survey would.
     limit: Option<f64>,
     parameters: BTreeMap<String, f64>,
+    /// Older files lack it.
+    spacing: Option<[f64; 3]>,
 }
 
 impl Simulator {
@@ -31,7 +33,8 @@ impl Simulator {
         let Self { steps, time, fixed_dt, .. } = *self;
         let limit = self.limit.filter(|limit| limit.is_finite());
         let parameters = self.kernels.stencil.parameters.iter().cloned().collect();
-        let saved = Saved { steps, time, fixed_dt, limit, parameters };
+        let spacing = Some(self.kernels.grid.checked_spacing()?);
+        let saved = Saved { steps, time, fixed_dt, limit, parameters, spacing };
         checkpoint::save(path.as_ref(), self.contents(), saved, &self.kernels.states[self.turn])
     }
 
@@ -40,10 +43,19 @@ impl Simulator {
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), which changes nothing, for a file that is missing or damaged,
-    /// or has other cells, variables or parameters. Or a failure of a device.
+    /// or has other cells, spacing, variables or parameters. Or a failure of a device.
     pub fn load_checkpoint(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let (path, grid) = (path.as_ref(), &self.kernels.grid);
         let (saved, arrays) = checkpoint::load::<Saved>(grid.gpus(), path, &self.contents())?;
+        let (spacing, axes) = (grid.checked_spacing()?, grid.axes());
+        // The same spacing may have been worked out another way.
+        let differs =
+            |theirs: &[f64; 3]| (0..axes).any(|a| (theirs[a] / spacing[a] - 1.0).abs() > 1e-12);
+        if let Some(theirs) = saved.spacing.filter(differs) {
+            let reason =
+                format!("its spacing is {:?}, not {:?}", &theirs[..axes], &spacing[..axes]);
+            return Err(checkpoint::refusal(path, &reason));
+        }
         let (ours, theirs) = (&self.kernels.stencil.parameters, &saved.parameters);
         if ours.len() != theirs.len() || !ours.iter().all(|(name, _)| theirs.contains_key(name)) {
             return Err(checkpoint::refusal(

@@ -77,7 +77,7 @@ impl Simulator {
     /// # Errors
     /// As that, or [`Error::Invalid`] if there is no such variable.
     pub fn write(&mut self, variable: &str, values: &[f64]) -> Result<()> {
-        self.change(variable, |state, plane| state.write_plane(plane, Host::Owner, values))
+        self.change(variable, |state, plane| state.write_checked(plane, Host::Owner, values))
     }
 
     /// Replaces a variable by rank 0's values, as [`Field::scatter`] does.
@@ -85,7 +85,7 @@ impl Simulator {
     /// # Errors
     /// As [`Simulator::write`].
     pub fn scatter(&mut self, variable: &str, values: &[f64]) -> Result<()> {
-        self.change(variable, |state, plane| state.write_plane(plane, Host::Lead, values))
+        self.change(variable, |state, plane| state.write_checked(plane, Host::Lead, values))
     }
 
     /// Replaces a variable a piece of a row at a time, as [`Field::write_rows`] does.
@@ -97,7 +97,7 @@ impl Simulator {
         variable: &str,
         fill: impl FnMut([usize; 3], &mut [f64]),
     ) -> Result<()> {
-        self.change(variable, |state, plane| state.write_plane_rows(plane, fill))
+        self.change(variable, |state, plane| state.write_checked_rows(plane, fill))
     }
 
     fn change(
@@ -152,7 +152,8 @@ impl Simulator {
         Ok(())
     }
 
-    /// The least `dt_limit` of all cells, times the safety factor. It is infinite if none sets one.
+    /// The least `dt_limit` of all cells, and of the states beyond fixed sides, times the safety factor. It is
+    /// infinite if none sets one.
     ///
     /// # Errors
     /// [`Error::Unhealthy`] for a value that is not finite, or a limit that is NaN or not positive.

@@ -26,7 +26,10 @@ impl Twin {
             let Side { u, v, c, .. } = Side::of(q);
             (self.spacing[0] / (u.abs() + c)).min(self.spacing[1] / (v.abs() + c))
         };
-        0.9 * 0.5 * state.iter().map(limit).fold(f64::INFINITY, f64::min)
+        let edges = [Axis::X, Axis::Y].into_iter().flat_map(|axis| self.edges.of(axis));
+        let fixed =
+            edges.filter_map(|edge| if let Edge::Fixed(q) = edge { Some(limit(&q)) } else { None });
+        0.9 * 0.5 * state.iter().map(limit).chain(fixed).fold(f64::INFINITY, f64::min)
     }
 
     pub fn step(&self, state: &[State], dt: f64) -> Vec<State> {
@@ -38,49 +41,103 @@ impl Twin {
         let stepped = if self.scheme == Scheme::Hll {
             euler(&euler(state, &[0]), &[1])
         } else {
-            let twice = euler(&euler(state, &[0, 1]), &[0, 1]);
+            let stage = |from: &[State]| self.restrained(from, euler(from, &[0, 1]), dt);
+            let twice = stage(&stage(state));
             state.iter().zip(twice).map(|(a, b)| from_fn(|v| a[v].midpoint(b[v]))).collect()
         };
         let settled = |q: State| [q[0], Side::of(q).q[1], Side::of(q).q[2]];
         stepped.into_iter().map(settled).collect()
     }
 
+    /// Slows each cell of `to` that has become fast to the fronts that run from its neighbours in `from`.
+    fn restrained(&self, from: &[State], mut to: Vec<State>, dt: f64) -> Vec<State> {
+        let is_slow =
+            |q: &State| (0..2).all(|a| dt * q[1 + a].abs() <= 0.4 * q[0] * self.spacing[a]);
+        for (i, q) in to.iter_mut().enumerate().filter(|(_, q)| !is_slow(q)) {
+            let (cell, mut fastest) = ([i % self.cells[0], i / self.cells[0]], [0.0; 2]);
+            for (axis, offset) in [(0, -1), (0, 0), (0, 1), (1, -1), (1, 1)] {
+                let beside = self.line(from, axis, cell[1 - axis]).at(cell[axis] as isize + offset);
+                let Side { u, v, c, .. } = Side::of(turned(beside, axis));
+                fastest = [
+                    f64::max(fastest[0], u.abs() + 2.0 * c),
+                    f64::max(fastest[1], v.abs() + 2.0 * c),
+                ];
+            }
+            (0..2).for_each(|a| q[1 + a] = q[1 + a].max(-q[0] * fastest[a]).min(q[0] * fastest[a]));
+        }
+        to
+    }
+
+    fn line<'a>(&self, state: &'a [State], axis: usize, index: usize) -> Line<'a> {
+        let strides = [1, self.cells[0]];
+        Line {
+            from_first: &state[index * strides[1 - axis]..],
+            stride: strides[axis],
+            length: self.cells[axis] as isize,
+            axis,
+            edges: self.edges.of([Axis::X, Axis::Y][axis]),
+        }
+    }
+
     /// Takes from `to` what flows out of each cell of `from` along `axis`.
     fn sweep(&self, from: &[State], to: &mut [State], axis: usize, dt: f64) {
-        let (length, strides) = (self.cells[axis], [1, self.cells[0]]);
-        let turned = |[h, m, n]: State| if axis == 0 { [h, m, n] } else { [h, n, m] };
-        let edges = self.edges.of([Axis::X, Axis::Y][axis]);
-        for line in 0..self.cells[1 - axis] {
-            let index = |k: isize| line * strides[1 - axis] + k as usize * strides[axis];
-            let (cell, n) = (|k: isize| turned(from[index(k)]), length as isize);
-            let padded = (-2..n + 2).map(|k| match edges[usize::from(k >= 0)] {
-                _ if (0..n).contains(&k) => cell(k),
-                Edge::Periodic => cell(k.rem_euclid(n)),
-                Edge::Fixed(q) => turned(q),
-                Edge::Open => cell(k.clamp(0, n - 1)),
-                _ => {
-                    let [h, along, across] =
-                        cell(if k < 0 { -1 - k } else { 2 * n - 1 - k }.clamp(0, n - 1));
-                    [h, -along, across]
-                }
-            });
-            let padded: Vec<_> = padded.collect();
-            let fluxes: Vec<_> = padded.windows(4).map(|four| turned(self.flux(four))).collect();
-            for (k, faces) in (0..).zip(fluxes.windows(2)) {
-                let q = &mut to[index(k)];
-                *q = from_fn(|v| q[v] - dt / self.spacing[axis] * (faces[1][v] - faces[0][v]));
+        let (strides, per_width) = ([1, self.cells[0]], dt / self.spacing[axis]);
+        for index in 0..self.cells[1 - axis] {
+            let line = self.line(from, axis, index);
+            let padded: Vec<_> = (-2..line.length + 2).map(|k| line.at(k)).collect();
+            let fluxes: Vec<_> =
+                padded.windows(4).map(|four| turned(self.flux(four, per_width), axis)).collect();
+            for (k, faces) in fluxes.windows(2).enumerate() {
+                let q = &mut to[index * strides[1 - axis] + k * strides[axis]];
+                *q = from_fn(|v| q[v] - per_width * (faces[1][v] - faces[0][v]));
             }
         }
     }
 
-    /// Through the face in the middle of four cells.
-    fn flux(&self, four: &[State]) -> State {
+    /// Through the face in the middle of four cells. `per_width` is dt over the spacing.
+    fn flux(&self, four: &[State], per_width: f64) -> State {
         if self.scheme == Scheme::Hll {
             return hll(four[1], four[2]);
         }
         let face = |three: &[State], side: f64| from_fn(|v| three[1][v] + side * slope(three, v));
-        central_upwind(face(&four[..3], 0.5), face(&four[1..], -0.5))
+        let flux = central_upwind(face(&four[..3], 0.5), face(&four[1..], -0.5));
+        let [h, m, _] = four[if flux[0] > 0.0 { 1 } else { 2 }];
+        let quarter = 0.2499 * (h - 1e-30) / per_width;
+        let spare = (quarter + (m * flux[0].signum() / 2.0).min(quarter)).max(0.0);
+        flux.map(|value| if flux[0].abs() > spare { value * spare / flux[0].abs() } else { value })
     }
+}
+
+/// A row or a column of cells.
+struct Line<'a> {
+    from_first: &'a [State],
+    stride: usize,
+    length: isize,
+    axis: usize,
+    edges: [Edge; 2],
+}
+
+impl Line<'_> {
+    /// Cell k, which may lie beyond the edges, turned to the line's axis.
+    fn at(&self, k: isize) -> State {
+        let n = self.length;
+        match self.edges[usize::from(k >= 0)] {
+            _ if (0..n).contains(&k) => {
+                turned(self.from_first[k as usize * self.stride], self.axis)
+            }
+            Edge::Periodic => self.at(k.rem_euclid(n)),
+            Edge::Fixed(q) => turned(q, self.axis),
+            Edge::Open => self.at(k.clamp(0, n - 1)),
+            _ => {
+                let [h, along, across] = self.at(if k < 0 { -1 - k } else { 2 * n - 1 - k });
+                [h, -along, across]
+            }
+        }
+    }
+}
+
+fn turned([h, m, n]: State, axis: usize) -> State {
+    if axis == 0 { [h, m, n] } else { [h, n, m] }
 }
 
 fn slope(three: &[State], v: usize) -> f64 {
