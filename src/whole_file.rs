@@ -7,8 +7,36 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
+use claim::Claim;
+
+#[path = "whole_file/claim.rs"]
+mod claim;
+
 /// The pauses between tries, in all about a second. A virus scanner or an indexer holds a file for less.
 const PAUSES_MS: [u64; 6] = [10, 30, 70, 150, 300, 500];
+
+/// A file beside its place, which vanishes unless it is committed.
+pub(crate) struct Unfinished {
+    file: NamedTempFile,
+    /// It is dropped second, so that the file is never left without it.
+    claim: Claim,
+}
+
+impl io::Write for Unfinished {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl io::Seek for Unfinished {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
 
 /// A finished file that could not take its place.
 #[derive(Debug, thiserror::Error)]
@@ -23,39 +51,40 @@ pub(crate) fn resolved(path: &Path) -> io::Result<PathBuf> {
     fs::canonicalize(path).or_else(|_| std::path::absolute(path))
 }
 
-/// A file beside `path`, which vanishes unless it is committed. It makes the folder if need be.
-pub(crate) fn begin(path: &Path) -> io::Result<NamedTempFile> {
+/// Begins a file for `path`. It makes the folder if need be, and clears it of what killed processes have left.
+pub(crate) fn begin(path: &Path) -> io::Result<Unfinished> {
     let path = resolved(path)?;
     if path.exists() && !path.is_file() {
         return Err(io::Error::other("something other than a file is there"));
     }
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    // Opened as any file would be, since a temporary one is readable by its owner alone.
-    let file = tempfile::Builder::new()
-        .prefix(".halocline-")
-        .make_in(folder, |path| File::create_new(path))?;
+    claim::clear_abandoned(folder);
+    let claim = Claim::new(folder)?;
+    let file = claim.create_file()?;
     if let Ok(earlier) = path.metadata() {
         // Not every file system has permissions to set.
         file.as_file().set_permissions(earlier.permissions()).ok();
     }
-    Ok(file)
+    Ok(Unfinished { file, claim })
 }
 
 /// Renames `file` to `path` once it is on the disk. Windows refuses while `path` is open.
-pub(crate) fn commit(file: NamedTempFile, path: &Path) -> Result<(), Stranded> {
+pub(crate) fn commit(file: Unfinished, path: &Path) -> Result<(), Stranded> {
     commit_after(File::sync_data, file, path)
 }
 
 /// The same, with another way to sync.
 pub(crate) fn commit_after(
     sync: impl Fn(&File) -> io::Result<()>,
-    mut file: NamedTempFile,
+    Unfinished { mut file, claim }: Unfinished,
     path: &Path,
 ) -> Result<(), Stranded> {
     file.disable_cleanup(true);
     let synced =
         retried(is_transient, || sync(file.as_file()).or_else(|e| plain_sync(file.as_file(), e)));
+    // From here on the file is finished, and nobody may clear it away.
+    drop(claim);
     // This closes it, which some shares need for a rename.
     let kept = file.into_temp_path().to_path_buf();
     let renamed = synced.and_then(|()| retried(|_| true, || fs::rename(&kept, resolved(path)?)));

@@ -5,12 +5,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::whole_file::{begin, commit, commit_after};
+use crate::whole_file::{Unfinished, begin, commit, commit_after};
 
 /// A folder, the path of an earlier file in it, and the finished file that should replace that.
-fn finished() -> (TempDir, PathBuf, NamedTempFile) {
+fn finished() -> (TempDir, PathBuf, Unfinished) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("u.npy");
     fs::write(&path, "earlier").unwrap();

@@ -14,6 +14,10 @@ fn send(signal: &str, child: &Child) {
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
+fn unfinished(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.files().into_iter().filter(|name| name.starts_with(".halocline-")).collect()
+}
+
 #[test]
 fn ctrl_c_leaves_only_whole_files() {
     let sandbox =
@@ -23,6 +27,15 @@ fn ctrl_c_leaves_only_whole_files() {
     let mut child = sandbox.command(&arguments).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     lines.find(|line| line.starts_with(" Step       3")).unwrap();
+    // Another command in the same folder leaves this one's unfinished files alone.
+    crate::npz::write(
+        &sandbox.path("in.npz"),
+        &[("rhs".into(), (vec![1], vec![0.0]))].into(),
+        Default::default(),
+    );
+    sandbox.assert_fails(&words("solve in.npz --save u.npy --boundary z=periodic"), 2, "axes");
+    assert!(unfinished(&sandbox).len() >= 2);
+    fs::remove_file(sandbox.path("in.npz")).unwrap();
     send("INT", &child);
     assert_eq!(lines.last().unwrap(), "error: interrupted");
     assert_eq!(child.wait().unwrap().code(), Some(130));
@@ -62,7 +75,11 @@ fn a_run_that_is_interrupted_and_killed_ends_with_the_bits_of_one_that_is_not() 
         .1,
         None
     );
+    assert!(!unfinished(&sandbox).is_empty());
+    // A finished file that could not be renamed has no claim beside it.
+    fs::write(sandbox.path(".halocline-kept"), "finished").unwrap();
     let json = sandbox.json(&words("run --resume saved --save resumed.npy"), 0);
+    assert_eq!(unfinished(&sandbox), [".halocline-kept"]);
     assert!(json["first_step"].as_u64() > Some(3) && json["steps"] == 300, "{json}");
     assert!(read_npy(&sandbox.path("resumed.npy")) == read_npy(&sandbox.path("unbroken.npy")));
     assert!(sandbox.text("tea.out").contains("Resumed after step"));

@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use crate::failure::Failure;
 use crate::{interrupt, whole_file};
 
 /// A file being written beside its place. Unless it is committed, it vanishes and what was there stays.
 pub struct Output {
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<whole_file::Unfinished>,
 }
 
 impl Output {
