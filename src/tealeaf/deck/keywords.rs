@@ -12,6 +12,8 @@ pub(super) enum Action {
     Whole(u64, u64, fn(&mut Settings, u64)),
     State,
     Preconditioner,
+    /// It names a library whose multigrid upstream would call.
+    Library,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +79,9 @@ const KEYWORDS: &[(&str, Known, Action)] = &[
     ("tl_coefficient_density", Solver("coefficient_density"), Flag(|s| s.inverse_density = false)),
     ("tl_coefficient_inverse_density", Solver("coefficient_inverse_density"), Flag(|s| s.inverse_density = true)),
     ("tl_preconditioner_type", Reference, Action::Preconditioner),
+    ("use_hypre", Everywhere, Action::Library),
+    ("use_petsc", Everywhere, Action::Library),
+    ("use_trilinos", Everywhere, Action::Library),
     ("errswitch", CppSolver, Flag(|s| s.errswitch = true)),
 
     // These say how upstream divides its work, and have no effect on the answer.

@@ -7,7 +7,7 @@ use super::keywords::{self, Action, GEOMETRIES, PRECONDITIONERS, STATE_KEYWORDS,
 use super::words::{Word, Words};
 use super::{Deck, Dialect, Geometry, Settings, State, fault, numbers};
 use crate::tealeaf::mesh::Region;
-use crate::{Error, Result};
+use crate::{Error, Method, Result};
 
 /// More warnings than this are only counted.
 const MOST_WARNINGS: usize = 100;
@@ -34,6 +34,7 @@ pub(super) fn read(text: &str) -> Result<(Settings, Vec<State>, Vec<String>)> {
         has_block,
         state_count,
         settings: Settings::defaults(dialect),
+        names_library: false,
         set_on_line: HashMap::new(),
         states: BTreeMap::new(),
         warnings: Vec::new(),
@@ -66,6 +67,8 @@ struct Reader<'a, I: Iterator<Item = Word<'a>>> {
     /// For the message that refuses too many.
     state_count: usize,
     settings: Settings,
+    /// If so, multigrid runs wherever another solver is named.
+    names_library: bool,
     set_on_line: HashMap<&'static str, usize>,
     states: BTreeMap<u64, State>,
     warnings: Vec<String>,
@@ -92,8 +95,8 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         let keyword = keywords::of(dialect).find(|(name, _)| word.is(name));
         // Outside the block, a word that neither is a flag nor has a value is prose.
         let is_prose = is_outside && !number_follows && !word.is_assigned;
-        let Some((name, action)) =
-            keyword.filter(|(_, action)| !is_prose || matches!(action, Action::Flag(_)))
+        let Some((name, action)) = keyword
+            .filter(|(_, action)| !is_prose || matches!(action, Action::Flag(_) | Action::Library))
         else {
             let nearest = || word.nearest(keywords::of(dialect).map(|(name, _)| name));
             // Its bounds would otherwise pass for the mesh's.
@@ -115,15 +118,14 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         match action {
             Action::Flag(set) => {
                 set(&mut self.settings);
-                if let Some(value) =
-                    self.words.next_if(|next| word.is_assigned && !next.starts_line)
-                {
-                    let message = format!("{word} takes no value: it is on whatever {value} says");
-                    if numbers::looks_numeric(value.text) {
-                        return Err(fault(word.line, message));
-                    }
-                    self.warn(word.line, || message);
-                }
+                self.no_value(word)?;
+            }
+            Action::Library => {
+                self.names_library = true;
+                self.warn(word.line, || {
+                    format!("{word} selects our own multigrid, in place of that library")
+                });
+                self.no_value(word)?;
             }
             Action::Real(sign, set) => {
                 let value = self.real(word, sign)?;
@@ -144,6 +146,17 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                     }
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn no_value(&mut self, flag: Word<'a>) -> Result<()> {
+        if let Some(value) = self.words.next_if(|next| flag.is_assigned && !next.starts_line) {
+            let message = format!("{flag} takes no value: it is on whatever {value} says");
+            if numbers::looks_numeric(value.text) {
+                return Err(fault(flag.line, message));
+            }
+            self.warn(flag.line, || message);
         }
         Ok(())
     }
@@ -261,6 +274,9 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         if !self.states.contains_key(&1) {
             let line = self.states.values().next().map(|state| state.line);
             return Err(fault(line, "there is no `state 1`, which fills the mesh"));
+        }
+        if self.names_library {
+            self.settings.method = Method::Multigrid;
         }
         let mesh = &mut self.settings.mesh;
         let is_flat = |state: &&State| state.geometry == Some(Geometry::Rectangle);
