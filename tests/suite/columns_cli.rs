@@ -244,4 +244,9 @@ pub fn a_result_can_replace_an_input() {
     let stepped = sandbox.columns(&["step", "in.npz", "c.npz", "state.npz"], "state.npz");
     assert_agrees(&stepped, &sample.stepped(&ConstantEpssm(0.1), &coefficients, 2));
     assert_eq!(sandbox.files(), ["c.npz", "in.npz", "state.npz"]);
+    // What the step does not write is still there.
+    let (given, _) = npz::read(&sandbox.path("in.npz"));
+    assert!(
+        given.keys().all(|name| stepped.0.contains_key(name)) && stepped.0["zz"] == given["zz"]
+    );
 }

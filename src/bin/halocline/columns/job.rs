@@ -31,7 +31,7 @@ pub fn convention_name(key: i32) -> &'static str {
 
 /// Its arrays have been found and their shapes checked, but their values are read one at a time.
 pub struct Job {
-    inputs: Inputs,
+    pub inputs: Inputs,
     pub levels: usize,
     pub cells: usize,
     pub range: Range<usize>,

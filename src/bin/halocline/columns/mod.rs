@@ -47,8 +47,8 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
         run.output.add("convention", &[], [key])?;
     }
     // The result may replace an input, which Windows allows only once that is closed.
-    let Job { precision, levels, cells, .. } = run.job;
-    drop(run.job);
+    let Job { inputs, precision, levels, cells, .. } = run.job;
+    run.output.keep_rest_of(inputs)?;
     run.output.commit()?;
 
     let (convention, path) = (convention_name(key), arguments.save.display());

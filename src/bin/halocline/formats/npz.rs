@@ -10,13 +10,31 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::failure::Failure;
 use crate::output::Output;
-use crate::{host, interrupt};
+use crate::{host, interrupt, whole_file};
 
 /// numpy itself refuses headers of over 10,000 bytes.
 const MOST_HEADER_BYTES: u64 = 1 << 16;
 const MOST_BRACKETS: usize = 8;
 /// Deflate cannot expand data by more.
 const MOST_EXPANSION: u64 = 1032;
+
+/// What people have in place of an npz file: how each starts, and what to do with it.
+const OTHER_FORMATS: [(&[u8], &str); 3] = [
+    (
+        b"\x93NUMPY",
+        "it is a .npy file, which holds one array without a name. Save the arrays under their names, as in \
+         numpy.savez('problem.npz', rhs=numpy.load('rhs.npy'))",
+    ),
+    (
+        b"CDF",
+        "it is a netCDF file. Read it with xarray or netCDF4, and save the arrays under their names with numpy.savez",
+    ),
+    (
+        b"\x89HDF",
+        "it is a netCDF-4 or HDF5 file. Read it with xarray, netCDF4 or h5py, and save the arrays under their \
+         names with numpy.savez",
+    ),
+];
 
 /// Several archives as one. An array is taken from the last that has it.
 pub struct Inputs {
@@ -55,7 +73,13 @@ impl Inputs {
             let failed = |error: &dyn Display| {
                 Failure::input(format!("cannot read {} as npz: {error}", path.display()))
             };
-            let file = File::open(path).map_err(|error| failed(&error))?;
+            let (file, mut start) = (File::open(path).map_err(|error| failed(&error))?, Vec::new());
+            (&file).take(8).read_to_end(&mut start).map_err(|error| failed(&error))?;
+            if let Some((_, what)) =
+                OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic))
+            {
+                return Err(failed(what));
+            }
             let bytes = file.metadata().map_err(|error| failed(&error))?.len();
             let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| failed(&error))?;
             Ok(Archive { path: path.clone(), bytes, zip })
@@ -181,6 +205,11 @@ impl Archive {
                 "claims shape {shape}, or {claimed} bytes, but the file holds at most {held} for it"
             ));
         }
+        if claimed < held.into() {
+            return Err(format!(
+                "claims shape {shape}, or {claimed} bytes, but the file holds {held} for it; its header is damaged"
+            ));
+        }
         // It is held as f64, and twice over while its order or its precision is changed.
         host::check_memory(16 * count).map_err(|lack| format!("of shape {shape} {lack}"))?;
         Ok((header.shape().iter().map(|&axis| axis as usize).collect(), kind))
@@ -217,7 +246,9 @@ impl Archive {
             _ => all::<u64>(file, |value| value as f64),
         }?;
         // The checksum is tested on reaching the end.
-        io::copy(&mut member.take(MOST_HEADER_BYTES), &mut io::sink())?;
+        if member.read(&mut [0])? > 0 {
+            return Err(io::Error::other("it holds more values than its header claims"));
+        }
         if !is_fortran {
             return Ok(values);
         }
@@ -236,11 +267,16 @@ impl Archive {
 pub struct NpzOutput {
     path: PathBuf,
     zip: ZipWriter<Output>,
+    members: Vec<String>,
 }
 
 impl NpzOutput {
     pub fn create(path: &Path) -> Result<Self, Failure> {
-        Ok(Self { path: path.to_owned(), zip: ZipWriter::new(Output::create(path)?) })
+        Ok(Self {
+            path: path.to_owned(),
+            zip: ZipWriter::new(Output::create(path)?),
+            members: Vec::new(),
+        })
     }
 
     pub fn add<T: AutoSerialize>(
@@ -250,6 +286,7 @@ impl NpzOutput {
         values: impl IntoIterator<Item = T>,
     ) -> Result<(), Failure> {
         interrupt::check()?;
+        self.members.push(format!("{name}.npy"));
         let shape: Vec<_> = shape.iter().map(|&axis| axis as u64).collect();
         let options = zip::write::SimpleFileOptions::default()
             .compression_method(CompressionMethod::Stored)
@@ -266,6 +303,22 @@ impl NpzOutput {
             writer.finish()
         };
         write().map_err(|error| Failure::writing(&self.path, error))
+    }
+
+    /// If it is to replace one of the `inputs`, takes over those of its arrays that have not been added.
+    pub fn keep_rest_of(&mut self, inputs: Inputs) -> Result<(), Failure> {
+        let place = whole_file::resolved(&self.path).ok();
+        let is_replaced = |input: &Archive| whole_file::resolved(&input.path).ok() == place;
+        let Some(Archive { mut zip, .. }) = inputs.archives.into_iter().find(is_replaced) else {
+            return Ok(());
+        };
+        let count = zip.len();
+        let keep = |index| {
+            let member = zip.by_index_raw(index)?;
+            let is_added = self.members.iter().any(|name| name == member.name());
+            if is_added { Ok(()) } else { self.zip.raw_copy_file(member) }
+        };
+        (0..count).try_for_each(keep).map_err(|error| Failure::writing(&self.path, error))
     }
 
     pub fn commit(self) -> Result<(), Failure> {
