@@ -133,12 +133,12 @@ pub enum Error {
     /// A solve ended short of its tolerance. The solution holds what was reached.
     #[error(
         "no convergence {}: after {iterations} iterations the true residual's norm is \
-         {residual:.3e}, from {initial_residual:.3e}{}",
+         {residual:.3e}, from {initial_residual:.3e}{}{}{advice}",
         if *stalled { "(restarting no longer helps)" } else { "within the iteration limit" },
         error_estimate.map(|error| format!(
-            ", and the estimated error is {error:.1e} of the largest value. Less contrast would help, \
-             as do double precision and the algebraic cycle"
-        )).unwrap_or_default()
+            ", and the estimated error is {error:.1e} of the largest value"
+        )).unwrap_or_default(),
+        if advice.is_empty() { "" } else { ". " }
     )]
     #[non_exhaustive]
     NotConverged {
@@ -152,13 +152,16 @@ pub enum Error {
         stalled: bool,
         /// The estimated error, if that was too large while the residual met the rule.
         error_estimate: Option<f64>,
+        /// What would help, for people to read. It may be empty.
+        advice: &'static str,
     },
 
     /// A singular problem has no solution, as more flows into a piece of the grid than leaves it.
     #[error(
         "the right-hand side does not balance on the {cells} cells that are joined to cell {cell:?}: \
          with the fluxes through the sides its mean there is {mean:.3e}, or {share:.1e} of its mean \
-         magnitude. With no shift and no Dirichlet side that mean must be 0"
+         magnitude. With no shift and no Dirichlet side that mean must be 0. If it is only rounding, drop it with \
+         `imbalance_tolerance(1.0)`, or `--imbalance drop` on the command line"
     )]
     #[non_exhaustive]
     Unbalanced {
@@ -174,7 +177,8 @@ pub enum Error {
 
     /// A tridiagonal system cannot be solved without pivoting.
     #[error(
-        "column {column} has a zero or non-finite pivot at level {level} (both counted from 0)"
+        "column {column} has a zero or non-finite pivot at level {level} (both counted from 0), or one that is \
+         only rounding. `with_zero_mean` solves columns that are closed at both ends"
     )]
     #[non_exhaustive]
     BadPivot {

@@ -34,6 +34,11 @@ impl<const N: usize> Totals<N> {
         Ok(Self { sweep, finish, totals, precision: grid.precision })
     }
 
+    /// For a pass whose results are not wanted.
+    pub fn sweep(&self) -> &Sweep {
+        &self.sweep
+    }
+
     /// Runs `before` and then the reduction, and waits for the result.
     pub fn after(
         &self,

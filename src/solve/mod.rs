@@ -2,6 +2,7 @@
 
 mod control;
 mod driver;
+mod estimate;
 mod method;
 mod multigrid;
 mod operator;

@@ -10,7 +10,8 @@ pub enum Verdict {
     #[default]
     Tolerance,
     /// The tolerance is out of this precision's reach. The measure is within 100 times that of
-    /// ε·(|A|·|u| + |b|), the rounding in a residual.
+    /// ε·(|A|·|u| + |b|), the rounding in a residual, or else the error has stopped falling within the promise of
+    /// [`Stop`](crate::Stop).
     RoundingFloor,
 }
 
@@ -38,8 +39,15 @@ pub struct Report {
     pub switch: Option<Switch>,
     /// The multigrid cycle that finished the solve, which is never [`Cycle::Auto`].
     pub cycle: Option<Cycle>,
-    /// An estimate of max|u − exact| over max|u|, where exact solves the discrete problem. Only multigrid has one.
+    /// An estimate of max|u − exact| over max|u|, where exact solves the discrete problem. With a method other
+    /// than multigrid it is often a bound, and the error is then far smaller. A
+    /// [`CustomOperator`](crate::CustomOperator) has none.
     pub error_estimate: Option<f64>,
+    /// The iterations after which multigrid took over, since the method asked for had met the stopping rule with too
+    /// large an error.
+    pub handed_over_at: Option<u32>,
+    /// What was taken from f in each cell to make a singular problem balance. With several pieces it is the largest.
+    pub dropped_mean: f64,
     /// Why the geometric cycle ran, if [`Cycle::Auto`] chose the algebraic one and its levels did not fit.
     pub fallback: Option<String>,
 }

@@ -7,8 +7,8 @@ use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::{self, Family, Variant};
 use super::{
-    Cycle, Diffusion, Method, Norm, Opening, Operator, Preconditioner, Progress, Report,
-    SolverOptions, SolverState, Status, Stop, method,
+    Cycle, Diffusion, Method, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
+    SolverState, Status, Stop, method,
 };
 use crate::grid::Field;
 use crate::tune::Tuner;
@@ -16,9 +16,9 @@ use crate::{Error, Result};
 
 /// Solves A·u = b for one operator, as often as it is asked.
 ///
-/// Building it tunes, compiles and allocates; solving does none of these, unless [`Cycle::Auto`] turns to the
-/// algebraic cycle. With the same variants on
-/// the same device, the same input gives the same bits.
+/// Building it tunes, compiles and allocates. Solving does none of these, unless [`Cycle::Auto`] turns to the
+/// algebraic cycle, or multigrid has to check another method's answer. With the same variants on the same device,
+/// the same input gives the same bits.
 #[derive(Debug)]
 pub struct Solver {
     method: Method,
@@ -184,6 +184,20 @@ impl Solver {
         }
     }
 
+    /// Estimates max|u − exact| over max|u| for a `solution` from anywhere, by a multigrid cycle. It blocks until
+    /// then, and gives up any solve that is under way. A custom operator has no estimate.
+    ///
+    /// As in a solve, `solution` gets a mean of zero on singular pieces, and becomes zero if b is.
+    ///
+    /// # Errors
+    /// As [`Solver::solve`].
+    pub fn estimate_error(&mut self, rhs: &Field, solution: &mut Field) -> Result<Option<f64>> {
+        if self.workspace.system.operator.diffusion().is_none() {
+            return Ok(None);
+        }
+        Ok(self.solve(rhs, solution, Stop::measuring(0.0))?.error_estimate)
+    }
+
     /// Begins a solve for [`Solver::advance`] to carry on, and gives up any that is under way.
     ///
     /// Until it ends, the solver goes on using both fields. `solution` can be drawn meanwhile, but lags
@@ -201,11 +215,18 @@ impl Solver {
             ));
         }
         stop.check()?;
-        let stop = if self.method == Method::Multigrid { stop.norm(Norm::Residual) } else { stop };
+        let (is_multigrid, asks_for_error) =
+            (self.method == Method::Multigrid, stop.error_bound().is_some());
+        if asks_for_error && self.workspace.system.operator.diffusion().is_none() {
+            return Err(Error::Invalid(
+                "a custom operator has no estimate of the error; stop by the residual".to_owned(),
+            ));
+        }
+        let stop = if is_multigrid || asks_for_error { stop.by_residual() } else { stop };
         self.driver = None;
         self.workspace.stream.drain()?;
         let problem = Problem { rhs: rhs.alias(), solution: solution.alias() };
-        self.driver = Some(Driver::new(problem, stop));
+        self.driver = Some(Driver::new(problem, stop, is_multigrid));
         Ok(())
     }
 
@@ -224,7 +245,8 @@ impl Solver {
     /// Every call makes some progress, so it can overrun by the time of one kernel or of a check of the
     /// residual. Up to a quarter of the budget's work may still be queued when it returns. To pause, stop
     /// calling it. The budgets do not change the answer's bits. Under MPI, rank 0's budget counts, and
-    /// the pieces of work keep their usual length.
+    /// the pieces of work keep their usual length. The first time that multigrid has to check another method's
+    /// answer, one call compiles it.
     ///
     /// ```
     /// use std::time::Duration;
@@ -280,9 +302,10 @@ impl Solver {
 
     /// What earlier solves have left that changes the bits of the next, for a checkpoint of your own.
     pub fn state(&self) -> SolverState {
-        let Workspace { system, scale, .. } = &self.workspace;
+        let Workspace { system, scale, balance, .. } = &self.workspace;
         let setting = format!("{} {:?} {}", self.method, system.preconditioner, system.precision());
-        let mut state = SolverState { setting, scale: *scale, lower_bound: None, cycle: None };
+        let (scale, balance) = (*scale, balance.clone());
+        let mut state = SolverState { setting, scale, lower_bound: None, cycle: None, balance };
         self.algorithm.save(&mut state);
         state
     }
@@ -292,7 +315,7 @@ impl Solver {
     pub fn restore(&mut self, state: &SolverState) {
         self.driver = None;
         if state.setting == self.state().setting {
-            self.workspace.scale = state.scale;
+            (self.workspace.scale, self.workspace.balance) = (state.scale, state.balance.clone());
             self.algorithm.restore(&self.workspace.system, state);
         }
     }

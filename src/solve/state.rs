@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Cycle;
+use super::driver::Balance;
 
 /// What earlier solves have left that changes the bits of the next. Store it in a checkpoint, and a resumed
 /// run repeats an unbroken one. See [`Solver::state`](crate::Solver::state).
@@ -17,4 +18,6 @@ pub struct SolverState {
     /// The multigrid cycle that has been chosen.
     #[serde(default)]
     pub(super) cycle: Option<Cycle>,
+    #[serde(default)]
+    pub(super) balance: Balance,
 }

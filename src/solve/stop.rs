@@ -19,12 +19,33 @@ enum Baseline {
     Absolute,
     InitialResidual,
     Rhs,
+    /// The tolerance bounds the error itself.
+    Solution,
+}
+
+/// What the estimated error counts for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ErrorRule {
+    Enforced,
+    /// It is reported as far as it is known without more memory.
+    Ignored,
+    /// It is only reported, but by a cycle that suits the operator unless a bound will do.
+    Measured,
 }
 
 /// When a solve is done: a measure of the error, a tolerance, and what that is relative to.
 ///
-/// Whatever the rule, the true residual has the last word; see [`Verdict`](crate::Verdict). Multigrid also goes on
-/// until its [estimate of the error](crate::Report::error_estimate) is within 10 times the tolerance over ‖b‖₂.
+/// A small residual is not a small error, so a solve of a [`Diffusion`](crate::Diffusion) also
+/// [estimates its error](crate::Report::error_estimate), which is max|u − exact| over max|u|. It goes on while that
+/// is too large, with multigrid if need be. With t the residual that the rule allows over ‖b‖₂, `Ok` promises:
+///
+/// | Rule and method | An error of at most |
+/// |---|---|
+/// | [`Stop::error`] | Its tolerance |
+/// | A residual, with multigrid | 100·t |
+/// | A residual, with another method | 1e4·t, and 0.1 unless t is more |
+///
+/// None of these is less than 1e-8, or 1e-3 in single precision. See also [`Verdict`](crate::Verdict).
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
 pub struct Stop {
@@ -32,12 +53,18 @@ pub struct Stop {
     baseline: Baseline,
     pub(super) norm: Norm,
     pub(super) max_iterations: u32,
-    pub(super) checks_error: bool,
+    pub(super) error_rule: ErrorRule,
     /// A period, and a bound on ‖r‖₂ that also ends Jacobi or CG at multiples of it.
     pub(super) periodic: Option<(u32, f64)>,
 }
 
 impl Stop {
+    /// Stops once max|u − exact| is at most `tolerance` × max|u|. It needs a [`Diffusion`](crate::Diffusion), and
+    /// ignores [`Stop::norm`].
+    pub fn error(tolerance: f64) -> Self {
+        Self::new(tolerance, Baseline::Solution)
+    }
+
     /// Stops at `tolerance` × ‖b‖₂.
     pub fn relative_to_rhs(tolerance: f64) -> Self {
         Self::new(tolerance, Baseline::Rhs)
@@ -59,7 +86,7 @@ impl Stop {
             baseline,
             norm: Norm::default(),
             max_iterations: 100_000,
-            checks_error: true,
+            error_rule: ErrorRule::Enforced,
             periodic: None,
         }
     }
@@ -75,15 +102,33 @@ impl Stop {
         Self { max_iterations, ..self }
     }
 
-    /// Stops by the residual alone, as TeaLeaf does. The error is still estimated, and may be large.
+    /// Stops by the residual alone, as TeaLeaf does. The error may be large. Multigrid still estimates it, and
+    /// the other methods give a bound if they have one.
     pub fn whatever_the_error(self) -> Self {
-        Self { checks_error: false, ..self }
+        Self { error_rule: ErrorRule::Ignored, ..self }
     }
 
     /// With [`Norm::Method`], also stops if ‖r‖₂ ≤ `bound` at a multiple of `period` iterations, as
     /// TeaLeaf's C++ port does.
     pub fn or_residual_every(self, period: u32, bound: f64) -> Self {
         Self { periodic: Some((period.max(1), bound)), ..self }
+    }
+
+    /// The rule of a solve that only estimates the error of its first guess. A bound of up to `enough` will do.
+    pub(crate) fn measuring(enough: f64) -> Self {
+        Self { error_rule: ErrorRule::Measured, ..Self::error(enough) }
+    }
+
+    /// The same tolerance for ‖r‖₂ alone.
+    pub(super) fn by_residual(self) -> Self {
+        Self { norm: Norm::Residual, ..self }
+    }
+
+    /// The error that it asks for, if it speaks of that.
+    pub(super) fn error_bound(&self) -> Option<f64> {
+        let is_direct =
+            self.baseline == Baseline::Solution && self.error_rule != ErrorRule::Ignored;
+        is_direct.then_some(self.tolerance)
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -103,6 +148,9 @@ impl Stop {
                 Baseline::Absolute => 1.0,
                 Baseline::InitialResidual => initial_residual,
                 Baseline::Rhs => rhs,
+                Baseline::Solution if self.error_rule == ErrorRule::Measured => return f64::MAX,
+                // A first aim, which the estimate corrects.
+                Baseline::Solution => 0.1 * rhs,
             }
     }
 }

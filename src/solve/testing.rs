@@ -1,5 +1,6 @@
 //! Asks devices for the solvers' kernels, so that tests can look at their WGSL.
 
+use super::estimate::SmoothedBound;
 use super::multigrid::{Multigrid, Settings};
 use super::precondition::SingleSystem;
 use super::system::System;
@@ -43,6 +44,7 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
             operator.fluxes(&input, Axis::Y).unwrap();
             output.sum().unwrap();
             let system = System::new(operator, Preconditioner::None, None).unwrap();
+            SmoothedBound::new(&system).unwrap();
             let shape = usable(&system, Family::Multigrid)[0].marching(&system);
             let multigrid =
                 Multigrid::new(&system, Settings::new(&system, Cycle::Algebraic, shape));

@@ -32,5 +32,7 @@ mod tea_out;
 
 pub use deck::Deck;
 pub use published::Check;
+#[cfg(test)]
+pub(crate) use simulation::Audit;
 pub use simulation::{RunOptions, Simulation, Step, Summary, Tick};
 pub use tea_out::{Profile, TeaOut};

@@ -74,6 +74,8 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
         if precision != Precision::Emulated {
             ask_for_stencils(&grid);
         }
+        #[cfg(feature = "tealeaf")]
+        crate::tealeaf::Audit::new(&grid).unwrap();
         ask_for_exchange::<u32>(&grid);
         ask_for_exchange::<u64>(&grid);
         ask_for_exchange::<[f64; 2]>(&grid);
@@ -81,6 +83,7 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
             let mut systems = Tridiagonal::new(&columns, order).unwrap();
             systems.set_matrix(&[0.0; 56], &[0.0; 56], &[0.0; 56]).unwrap();
             systems.multiply(&systems.zeros().unwrap(), &mut systems.zeros().unwrap()).unwrap();
+            systems.with_zero_mean().factor().unwrap();
         }
         if precision == Precision::Single {
             transpose::agrees_with_host(&gpus, |count| (0..count).collect()).unwrap();
@@ -113,11 +116,13 @@ fn ask_for_stencils(grid: &Grid) {
                 values[cell.y % {count}] *= params.rate;
                 if values[0] > dt {{ return start(); }}
                 return at(1, 0);
-            }}"
+            }}
+            fn dt_limit(q: State) -> Real {{ return params.rate; }}"
         );
         let awkward = Stencil::new(&[AWKWARD, &update].concat()).parameter("rate", 1.0).substeps(3);
         let variable = |stencil: Stencil, v: usize| {
-            stencil.variable(&v.to_string(), Sides::all(Boundary::Neumann))
+            let side = if v == 1 { Boundary::Dirichlet(1.0) } else { Boundary::Neumann };
+            stencil.variable(&v.to_string(), Sides::all(side))
         };
         for stencil in [plain, awkward] {
             (0..count).fold(stencil, variable).build(grid).unwrap();

@@ -16,6 +16,10 @@ pub fn deck(keywords: &str) -> Deck {
     Deck::parse(DECK.replace("{}", keywords).as_bytes()).unwrap()
 }
 
+fn hotter() -> Deck {
+    Deck::parse(DECK.replace("energy=20.0", "energy=21.0").replace("{}", "").as_bytes()).unwrap()
+}
+
 fn finished(mut simulation: Simulation) -> Vec<f64> {
     while !simulation.is_finished() {
         simulation.advance().unwrap();
@@ -72,6 +76,7 @@ fn a_run_goes_on_with_another_split_solver_and_end_but_no_other_problem() {
     for change in ["initial_timestep=0.01", "xmax=4", block] {
         assert_invalid(resume(change, &path), "other bounds, densities or time step");
     }
+    assert_invalid(Simulation::resume(&GPUS, &hotter(), &options, &path), "other energies");
     assert_invalid(resume("x_cells=41", &path), "on 40 x 30 x 1 cells, and this is");
     let (whole, other) = (fs::read(&path).unwrap(), sandbox.path("other"));
     assert_invalid(resume("", &other), "cannot resume from");
@@ -95,10 +100,11 @@ fn format_1_is_read() {
         fs::write(sandbox.path(name), bytes).map(|()| sandbox.path(name)).unwrap()
     };
     let path = write("deck", include_bytes!("../stored/tealeaf-1.checkpoint"));
-    let resumed =
-        Simulation::resume(&GPUS, &deck("tl_use_ppcg tl_eps=1e-14"), &RunOptions::default(), path)
-            .unwrap();
-    assert_eq!((resumed.steps(), resumed.time()), (2, 0.04));
+    let resume =
+        |deck: &Deck| Simulation::resume(&GPUS, deck, &RunOptions::default(), &path).unwrap();
+    assert!(resume(&hotter()).warnings()[0].contains("other energies"));
+    let resumed = resume(&deck("tl_use_ppcg tl_eps=1e-14"));
+    assert_eq!((resumed.steps(), resumed.time(), resumed.warnings()), (2, 0.04, vec![]));
     assert_close(&finished(resumed), &direct_answer(3, false).1, 1e-11);
 
     let stencil = Stencil::new("fn update() -> State { return at(0) + dt * params.rate; }");
@@ -112,6 +118,13 @@ fn format_1_is_read() {
     assert_eq!(
         (simulator.steps(), simulator.time(), simulator.download("u").unwrap()),
         (5, 2.5, vec![4.0, 5.0, 6.0])
+    );
+
+    simulator.save_checkpoint(sandbox.path("new")).unwrap();
+    let wider = Grid::new(&GPUS, [3]).unwrap().precision(Precision::Single).spacing([2.0]);
+    assert_invalid(
+        stencil.build(&wider).unwrap().load_checkpoint(sandbox.path("new")),
+        "its spacing is [1.0], not [2.0]",
     );
 }
 

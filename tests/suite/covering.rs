@@ -27,5 +27,5 @@ covering! {
     halos: exchange::assert_random_exchanges(&TWO_GPUS, 12);
     pencils: transposes::assert_random_transposes(&TWO_GPUS, 2);
     saving_columns_over_an_input: columns_cli::a_result_can_replace_an_input();
-    saving_a_solve_over_its_input: solve_cli::the_answer_can_replace_its_problem();
+    refusing_to_save_a_solve_over_its_input: solve_cli::the_answer_cannot_replace_its_problem();
 }

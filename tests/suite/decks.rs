@@ -202,3 +202,51 @@ fn a_rule_that_passes_a_wrong_answer_draws_a_warning() {
         "{warnings:?}"
     );
 }
+
+#[test]
+fn a_deck_that_names_a_library_runs_with_multigrid() {
+    for keywords in
+        ["use_hypre", "tl_use_cg use_PETSc", "use_trilinos tl_use_jacobi", "use_cg\nuse_hypre"]
+    {
+        let deck = Deck::parse(DECK.replace("{}", keywords).as_bytes()).unwrap();
+        assert!(
+            matches!(deck.warnings(), [warning] if warning.contains("multigrid")),
+            "{:?}",
+            deck.warnings()
+        );
+        let mut simulation = Simulation::new(&GPUS, &deck, &RunOptions::default()).unwrap();
+        assert_eq!(simulation.solver().method(), Method::Multigrid);
+        while !simulation.is_finished() {
+            simulation.advance().unwrap();
+        }
+        assert_close(
+            &simulation.temperature().download().unwrap(),
+            &direct_answer(3, false).1,
+            1e-7,
+        );
+    }
+}
+
+#[test]
+fn a_step_draws_a_warning_if_it_is_wrong_and_not_for_rounding() {
+    let stalling = "*tea
+        state 1 density=1 energy=300
+        state 2 density=0.0001 energy=3300000 geometry=rectangle xmin=2 xmax=6 ymin=2 ymax=5
+        x_cells=20 y_cells=20 xmax=10 ymax=10 initial_timestep=1 end_step=2
+        *endtea";
+    let settling = DECK
+        .replace("{}", "tl_use_cg initial_timestep=30 end_time=1e9 end_step=12 tl_max_iters=9000");
+    let loose = DECK.replace("{}", "tl_use_cg tl_eps=0.3");
+    for (deck, precision, warnings) in [
+        (stalling, Precision::Single, 1),
+        (&loose, Precision::Double, 1),
+        (&settling, Precision::Double, 0),
+        (&settling, Precision::Single, 0),
+    ] {
+        let found = run_deck(deck, &RunOptions::default().precision(precision)).0.warnings();
+        assert!(
+            found.len() == warnings && found.iter().all(|it| it.contains("of its change")),
+            "{deck}: {found:?}"
+        );
+    }
+}

@@ -38,6 +38,33 @@ impl Matrix {
         product
     }
 
+    /// As [`Matrix::solve`], for a right-hand side that is the sum of `terms` in each cell. Terms of both signs
+    /// lose digits even so, and a correction from the exact residual restores them.
+    pub fn solve_exactly(&self, mut terms: Vec<Vec<f64>>) -> Vec<f64> {
+        let solve = |terms: &mut Vec<Vec<f64>>| {
+            for _ in 0..2 {
+                let sums: Vec<_> = terms.iter().map(|cell| exact_sum(cell)).collect();
+                let means = self.means(&sums);
+                terms.iter_mut().zip(means).for_each(|(cell, mean)| cell.push(-mean));
+            }
+            self.solve(&terms.iter().map(|cell| exact_sum(cell)).collect::<Vec<_>>())
+        };
+        let size = |terms: &[Vec<f64>]| terms.iter().map(|cell| exact_sum(cell).abs()).sum::<f64>();
+        let (first_size, u) = (size(&terms), solve(&mut terms));
+        for (i, row) in self.coupling.iter().enumerate() {
+            terms[i].push(-self.shift[i] * u[i]);
+            for (j, weight) in (i + 1..u.len()).zip(row).filter(|(_, weight)| **weight > 0.0) {
+                terms[i].push(weight * (u[j] - u[i]));
+                terms[j].push(weight * (u[i] - u[j]));
+            }
+        }
+        // Rounding u may leave a larger residual than b was, and its correction would lose more.
+        if size(&terms) > first_size {
+            return u;
+        }
+        u.iter().zip(solve(&mut terms)).map(|(u, correction)| u + correction).collect()
+    }
+
     /// The connected sets of cells that have no shift.
     fn singular_pieces(&self) -> Vec<Vec<usize>> {
         let mut labels: Vec<_> = (0..self.shift.len()).collect();
@@ -65,7 +92,8 @@ impl Matrix {
     pub fn means(&self, values: &[f64]) -> Vec<f64> {
         let mut means = vec![0.0; values.len()];
         for cells in if self.shift.contains(&0.0) { self.singular_pieces() } else { Vec::new() } {
-            let mean = cells.iter().map(|&cell| values[cell]).sum::<f64>() / cells.len() as f64;
+            let own: Vec<_> = cells.iter().map(|&cell| values[cell]).collect();
+            let mean = exact_sum(&own) / cells.len() as f64;
             cells.into_iter().for_each(|cell| means[cell] = mean);
         }
         means
@@ -97,4 +125,13 @@ impl Matrix {
         }
         u.iter().zip(self.means(&u)).map(|(u, mean)| u - mean).collect()
     }
+}
+
+/// With the roundings carried beside it.
+fn exact_sum(terms: &[f64]) -> f64 {
+    let (sum, lost) = terms.iter().fold((0.0, 0.0), |(sum, lost), term| {
+        let next = sum + term;
+        (next, lost + ((sum - (next - (next - sum))) + (term - (next - sum))))
+    });
+    sum + lost
 }

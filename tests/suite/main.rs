@@ -1,6 +1,8 @@
 //! The integration tests, in one binary. They fail without an adapter, and declare what else they need
 //! with `needs!`.
 
+mod accuracy;
+mod balance;
 mod checkpoints;
 mod cli;
 mod columns;
@@ -20,12 +22,14 @@ mod general;
 #[cfg(target_os = "linux")]
 mod linux;
 mod mangled;
+mod materials;
 mod multigrid;
 mod needs;
 mod npz;
 mod permutations;
 mod problem;
 mod process;
+mod promise;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod rough;
@@ -39,6 +43,7 @@ mod stencils;
 mod transposes;
 mod tridiagonal;
 mod tuning;
+mod underflow;
 #[cfg(unix)]
 mod unix;
 mod water;

@@ -76,9 +76,10 @@ impl Problem {
         (0..self.f.len() / n * (n + 1)).map(face).collect()
     }
 
-    /// The matrix, and f with what the sides add.
-    fn system(&self) -> (Matrix, Vec<f64>) {
-        let (mut shift, mut b, mut links) = (self.shift.clone(), self.f.clone(), Vec::new());
+    /// The matrix, and for each cell f and what the sides add.
+    fn system(&self) -> (Matrix, Vec<Vec<f64>>) {
+        let (mut shift, mut links) = (self.shift.clone(), Vec::new());
+        let mut b: Vec<_> = self.f.iter().map(|&f| vec![f]).collect();
         for (axis, h) in self.spacing.iter().enumerate() {
             for Face { cells, kind, value, conductance } in self.faces(axis) {
                 match cells {
@@ -89,9 +90,9 @@ impl Problem {
                     [Some(below), Some(above)] => links.push((below, above, conductance / h)),
                     [Some(cell), _] | [_, Some(cell)] if kind == Kind::Dirichlet => {
                         shift[cell] += conductance / h;
-                        b[cell] += conductance / h * value;
+                        b[cell].push(conductance / h * value);
                     }
-                    [Some(cell), _] | [_, Some(cell)] => b[cell] += value / h,
+                    [Some(cell), _] | [_, Some(cell)] => b[cell].push(value / h),
                     [None, None] => unreachable!(),
                 }
             }
@@ -102,13 +103,14 @@ impl Problem {
     /// Changes f so that there is an answer.
     pub fn balanced(mut self) -> Self {
         let (matrix, b) = self.system();
+        let b: Vec<_> = b.iter().map(|terms| terms.iter().sum()).collect();
         self.f.iter_mut().zip(matrix.means(&b)).for_each(|(f, mean)| *f -= mean);
         self
     }
 
     pub fn answer(&self) -> Vec<f64> {
         let (matrix, b) = self.system();
-        matrix.solve(&b)
+        matrix.solve_exactly(b)
     }
 
     /// k·∂u/∂x, or the same along another axis.

@@ -8,47 +8,15 @@ use halocline::{
 };
 
 use crate::command::assert_close;
+use crate::materials::{driven, grains, material, random};
 use crate::needs::{first_or_all, needs, usual_or_thorough};
 use crate::problem::Kind::{Dirichlet, Neumann, Periodic};
-use crate::problem::{Kind, Problem};
+use crate::problem::Problem;
 use crate::solvers::options;
 use crate::{GPUS, TWO_GPUS, devices, noise};
 
 fn stop() -> Stop {
     Stop::relative_to_rhs(1e-10)
-}
-
-/// `k` gets a cell's indices and a random number.
-fn material(extent: &[usize], kind: Kind, k: impl Fn(&[usize], f64) -> f64) -> Problem {
-    let mut problem = Problem::poisson(extent, &[[kind; 2]]);
-    let random = noise(7, problem.k.len());
-    let cell = |i| (0..extent.len()).map(|axis| problem.place(i, axis)).collect::<Vec<_>>();
-    problem.k = (0..random.len()).map(|i| k(&cell(i), random[i])).collect();
-    problem.f.iter_mut().zip(&problem.k).for_each(|(f, &k)| *f *= f64::from(k > 0.0));
-    problem
-}
-
-/// Bodies of six cells a side, three apart.
-fn grains(extent: &[usize], kind: Kind, k: f64) -> Problem {
-    material(
-        extent,
-        kind,
-        |cell, _| if cell.iter().all(|at| (2..8).contains(&(at % 9))) { k } else { 1.0 },
-    )
-}
-
-fn random(extent: &[usize], kind: Kind, decades: f64) -> Problem {
-    material(extent, kind, |_, random| 10.0_f64.powf(decades * (random - 0.5)))
-}
-
-/// Only x-low is held at 1 and x-high at 0, and there is no source.
-fn driven(mut problem: Problem) -> Problem {
-    problem.f.fill(0.0);
-    problem.sides.iter_mut().flatten().for_each(|(kind, _)| *kind = Neumann);
-    let [(low, values), (high, _)] = &mut problem.sides[0];
-    (*low, *high) = (Dirichlet, Dirichlet);
-    values.fill(1.0);
-    problem
 }
 
 /// A channel that winds round walls one cell thick.
@@ -159,40 +127,6 @@ fn contrast_beyond_the_cycle_is_right_or_fails() {
                 assert!(contrast > 1e14 && matches!(error, Error::NotConverged { .. }), "{error}")
             }
         }
-    }
-}
-
-#[test]
-fn any_contrast_shift_and_scale_keep_the_promise() {
-    for seed in 0..usual_or_thorough(8, 150) {
-        let &[width, height, decades, scale, shift, kind, digits] = &noise(seed + 100, 7)[..]
-        else {
-            unreachable!()
-        };
-        let extent = [width, height].map(|share| 1 + (45.0 * share) as usize);
-        let (contrast, scale) =
-            (10.0_f64.powf(24.0 * decades - 12.0), 10.0_f64.powf(80.0 * scale - 40.0));
-        let mut problem = match (3.0 * kind) as u32 {
-            0 => random(&extent, Dirichlet, 12.0 * decades),
-            1 => driven(grains(&extent, Neumann, contrast)),
-            _ => grains(&extent, Neumann, contrast),
-        };
-        problem.k.iter_mut().for_each(|k| *k *= scale);
-        problem.shift.fill(if shift < 0.5 {
-            0.0
-        } else {
-            scale * 10.0_f64.powf(30.0 * shift - 24.0)
-        });
-        let (problem, tolerance) = (problem.balanced(), 10.0_f64.powf(-4.0 - 8.0 * digits));
-        let grid = problem.grid(&GPUS);
-        let outcome = solved(
-            &problem,
-            &grid,
-            &mut solver(&problem, &grid, Cycle::Auto),
-            Stop::relative_to_rhs(tolerance),
-        );
-        println!("seed {seed}: {:?}", outcome.as_ref().map(|(report, _)| report));
-        assert_right(&problem, &outcome.unwrap(), tolerance);
     }
 }
 

@@ -82,25 +82,52 @@ fn a_guess_that_is_the_answer_takes_no_iteration() {
 }
 
 #[test]
-fn an_answer_that_the_residual_cannot_vouch_for_draws_a_warning() {
-    let sandbox = Sandbox::new();
-    let varied = |least: f64| {
-        (vec![7], (0..7).map(|i| if i == 3 { least } else { 1.0 + 0.37 * f64::from(i) }).collect())
-    };
-    for (k, shift, verdict, warning) in
-        [(1e-30, 1.0, "tolerance", "`k` spans"), (1.0, 1e-18, "rounding-floor", "cannot vouch")]
-    {
-        let arrays = [
-            ("rhs".into(), varied(40.0)),
-            ("k".into(), varied(k)),
-            ("shift".into(), (vec![], vec![shift])),
-        ];
-        npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
-        let json = sandbox.json(&words("solve in.npz --solver cg --save u.npy"), 0);
+fn the_error_is_reported_and_can_be_asked_for() {
+    needs!(ShaderCache);
+    let (sandbox, k) = (Sandbox::new(), vec![1.0, 1e-12, 1.0, 1.0, 1.0, 1e-12, 1.0]);
+    let arrays = [("rhs".into(), (vec![7], vec![0.0; 7])), ("k".into(), (vec![7], k))];
+    npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
+    for (options, warnings, error) in [("--solver cg", 1, 1e-6), ("--max-error 1e-9", 0, 1e-9)] {
+        let arguments = format!(
+            "solve in.npz --boundary x=dirichlet --boundary x-low=dirichlet:1 --save u.npy {options}"
+        );
+        let json = sandbox.json(&words(&arguments), 0);
         assert!(
-            json["verdict"] == verdict && json["warnings"].to_string().contains(warning),
+            json["error_estimate"].as_f64().unwrap() <= error && json["cycle"] == "algebraic",
             "{json}"
         );
+        assert_eq!(
+            json["warnings"].to_string().matches("multigrid has finished").count(),
+            warnings
+        );
+        assert_close(
+            &read_npy(&sandbox.path("u.npy")).1,
+            &[1.0, 0.75, 0.5, 0.5, 0.5, 0.25, 0.0],
+            error,
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_no_whole_npz_says_what_it_is() {
+    let (sandbox, three) = (Sandbox::new(), [0; 24]);
+    let refused = |expected| sandbox.assert_fails(&words("solve in.npz --save u.npy"), 2, expected);
+    let array = npz::npy("<f8", false, &[3], &three);
+    for (bytes, expected) in [
+        (&array[..], "a .npy file"),
+        (b"CDF\x02", "a netCDF file"),
+        (b"\x89HDF\r\n\x1a\n", "netCDF-4"),
+    ] {
+        std::fs::write(sandbox.path("in.npz"), bytes).unwrap();
+        refused(expected);
+    }
+    for (compressed, descr, shape) in [(false, "<f8", 2), (true, "<f4", 3)] {
+        npz::write_members(
+            &sandbox.path("in.npz"),
+            compressed,
+            [("rhs".to_owned(), npz::npy(descr, false, &[shape], &three))],
+        );
+        refused("the file holds 24");
     }
 }
 
@@ -118,6 +145,7 @@ fn bad_input_names_its_cause_and_replaces_nothing() {
         ("rhs", at_7(f64::NAN), "", "`rhs` is NaN in cell (x, y) = (2, 1)"),
         ("guess", at_7(1e39), "--precision single", "finite in single precision"),
         ("k", scalar(1e-50), "--precision single", "which is 0 in single precision"),
+        ("k", at_7(1e-50), "--precision single", "holds 1e-50, which is 0 in single precision"),
         ("shift", scalar(-1.0), "", "`shift` is -1.0; it must be"),
         ("k", (vec![5, 3], vec![1.0; 15]), "", "expected one number, or (3, 5)"),
         ("rhs", scalar(1.0), "", "expected (nx,), (ny, nx) or (nz, ny, nx)"),
@@ -144,13 +172,17 @@ fn bad_input_names_its_cause_and_replaces_nothing() {
 }
 
 #[test]
-pub fn the_answer_can_replace_its_problem() {
+pub fn the_answer_cannot_replace_its_problem() {
     let sandbox = Sandbox::new();
     let arrays = [("rhs", 6.0), ("shift", 2.0)];
     let arrays = arrays.map(|(name, value)| (name.to_owned(), (vec![5], vec![value; 5])));
     npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
-    sandbox.json(&words("solve in.npz --solver cg --precision single --save in.npz"), 0);
-    assert_close(&npz::read(&sandbox.path("in.npz")).0["u"].1, &[3.0; 5], 1e-6);
+    let refusal = sandbox.json(&words("solve in.npz --save u.npy --save ./in.npz"), 2);
+    assert!(
+        refusal["error"].to_string().contains("both the problem and a saved field"),
+        "{refusal}"
+    );
+    assert_eq!(npz::read(&sandbox.path("in.npz")).0["rhs"].1, [6.0; 5]);
     assert_eq!(sandbox.files(), ["in.npz"]);
 }
 

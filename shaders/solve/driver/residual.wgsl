@@ -17,6 +17,33 @@ fn operand(i: i32) -> Real {
     return widen(solution[i]);
 }
 
+const MOST_TERMS = 7;
+
+// scale (b - A u), with one rounding of its own size. Each rounding of a plain sum would act as a source, and under a
+// tiny shift or behind a barrier those add up to a wrong u that no residual shows.
+//
+// `size` is the scaled sum of the terms' magnitudes, or more. Adding a multiple of it and taking that away cuts a term into
+// a coarse part and a fine one, and the coarse parts add up exactly (Rump, Ogita and Oishi, 2008).
+fn exact_residual(b: Real, row: Row, star: Star, size: Real) -> Real {
+    let scale = widen(control.scale);
+    // Compilers cannot know that it is 1, and so cannot cancel what it multiplies.
+    let one = mul(scale, widen(control.unscale));
+    let large = mul(real(4.0), size);
+    var terms = terms_of(row, star);
+    var coarse = mul_add(mul_add(scale, b, large), one, neg(large));
+    var fine = mul_add(scale, b, neg(coarse));
+    for (var n = 0; n < MOST_TERMS; n++) { // unrolled
+        if n < TERMS {
+            // Emulation cuts off the spare bits of a product, and not alike for both signs.
+            let term = widen(narrow(terms[min(n, TERMS - 1)]));
+            let part = mul_add(mul_add(scale, term, large), one, neg(large));
+            coarse = sub(coarse, part);
+            fine = mul_add(mul_add(scale, term, neg(part)), neg(one), fine);
+        }
+    }
+    return mul_add(coarse, one, fine);
+}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let tile = tile_of(group);
@@ -36,12 +63,15 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 star = next_star(star, j);
                 let row = load_row(j);
                 let b = widen(rhs[j]);
-                r[k] = mul(scale, sub(b, apply(row, star)));
-                f[k] = mul(real(EPSILON), mul(scale, add(magnitude(b), apply_magnitudes(row, star))));
+                let size = mul(scale, add(magnitude(b), apply_magnitudes(row, star)));
+                f[k] = mul(real(EPSILON), size);
                 sums[6] = mul_add(mul(scale, b), mul(scale, b), sums[6]);
                 if RENEW {
+                    r[k] = exact_residual(b, row, star, size);
                     drift[k] = sub(r[k], widen(residual[j]));
                     residual[j] = narrow(r[k]);
+                } else {
+                    r[k] = sub(b, apply(row, star));
                 }
             }
         }

@@ -99,6 +99,13 @@ fn apply(row: Row, u: Star) -> Real {
     return evaluate(row, false, vec3(0));
 }
 
+alias Terms = array<Real, TERMS>;
+const TERMS = 1;
+
+fn terms_of(row: Row, u: Star) -> Terms {
+    return Terms(apply(row, u));
+}
+
 fn apply_magnitudes(row: Row, u: Star) -> Real {
     var sum = Real();
     for (var n = 0; n < BOX.x * BOX.y * BOX.z; n++) {

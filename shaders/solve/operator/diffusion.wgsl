@@ -115,6 +115,24 @@ fn apply(row: Row, u: Star) -> Real {
     return mul_add(row.north, sub(u.centre, u.north), sum);
 }
 
+alias Terms = array<Real, TERMS>;
+const TERMS = select(5, 7, THREE_D);
+
+// What `apply` adds up. A face's flux is rounded alike in its two cells, so that the grid loses nothing.
+fn terms_of(row: Row, u: Star) -> Terms {
+    var terms = Terms();
+    if THREE_D {
+        terms[TERMS - 2] = mul(row.down, sub(u.centre, u.down));
+        terms[TERMS - 1] = neg(mul(row.up, sub(u.up, u.centre)));
+    }
+    terms[0] = mul(shift_of(row), u.centre);
+    terms[1] = mul(row.west, sub(u.centre, u.west));
+    terms[2] = neg(mul(row.east, sub(u.east, u.centre)));
+    terms[3] = mul(row.south, sub(u.centre, u.south));
+    terms[4] = neg(mul(row.north, sub(u.north, u.centre)));
+    return terms;
+}
+
 // |A| |u|, which scales the rounding in a residual.
 fn apply_magnitudes(row: Row, u: Star) -> Real {
     var sum = mul(diagonal(row), magnitude(u.centre));

@@ -4,7 +4,7 @@
 
 // Face weights from the conductivities in `material`. It has one plane if ISOTROPIC, or else one for each axis.
 // GIVEN has a bit for each axis whose plane is of the cells' low faces, and RESISTIVITY for each that holds 1/k.
-// It notes a bad conductivity, a closed face between cells, and an open Dirichlet face.
+// Its maxima are those of `DiffusionBuilder::form_faces` in src/solve/operator/diffusion.rs.
 
 @group(0) @binding(3) var<storage, read_write> weights: array<Stored>;
 @group(0) @binding(8) var<storage, read> material: array<Stored>;
@@ -24,46 +24,53 @@ fn conductivity(i: i32, axis: i32) -> Real {
     return material_at(i, axis);
 }
 
+fn conducts(i: i32, axis: i32) -> bool {
+    return is_positive(material_at(i, axis));
+}
+
+struct Face {
+    conductivity: Real,
+    // Whether the caller's numbers make that positive.
+    is_open: bool,
+}
+
 fn mean(a: Real, b: Real) -> Real {
     let arithmetic = mul(real(0.5), add(a, b));
     if !HARMONIC || !is_positive(arithmetic) {
         return arithmetic;
     }
     // Not a b / arithmetic, whose product leaves the range long before the mean does.
-    return mul(a, div(b, arithmetic));
+    return mul(choose(b, a, at_most(a, b)), div(larger(a, b), arithmetic));
 }
 
-fn inner_weight(i: i32, axis: i32, end: i32) -> Real {
-    let per_square = widen(axes[axis].per_square);
+fn inner_face(i: i32, axis: i32, end: i32) -> Face {
     if has_bit(GIVEN, axis) {
-        return mul(per_square, widen(material[face_index(i, axis, end)]));
+        let k = widen(material[face_index(i, axis, end)]);
+        return Face(k, is_positive(k));
     }
     let above = i + end * stride_along(axis);
-    return mul(per_square, mean(conductivity(above - stride_along(axis), axis), conductivity(above, axis)));
+    let below = above - stride_along(axis);
+    let sides = vec2(conducts(below, axis), conducts(above, axis));
+    return Face(mean(conductivity(below, axis), conductivity(above, axis)), select(any(sides), all(sides), HARMONIC));
 }
 
-fn outer_weight(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Real {
-    let side = axes[axis].ends[end];
-    var k = conductivity(i, axis);
+fn outer_face(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Face {
     if has_bit(GIVEN, axis) && end == 1 {
-        k = widen(side_values[side.conductivities + place_on_side(cell, axis)]);
+        let k = widen(side_values[axes[axis].ends[end].conductivities + place_on_side(cell, axis)]);
+        return Face(k, is_positive(k));
     }
-    if side.kind == DIRICHLET {
-        // The value is half a cell away.
-        return mul(widen(axes[axis].per_square), add(k, k));
-    }
-    // No flux crosses a wall.
-    if side.values >= 0 && !is_positive(k) {
-        side_values[side.values + place_on_side(cell, axis)] = Stored();
-    }
-    return Real();
+    return Face(conductivity(i, axis), conducts(i, axis));
 }
+
+const BAD_CONDUCTIVITY = 2.0;
+const UNDERFLOW = 1.0;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let tile = tile_of(group);
     let walk = walk_of(tile, thread);
     var seen = Sums();
+    var fault = 0.0;
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
@@ -72,23 +79,43 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             if axis == 0 || !ISOTROPIC {
                 let here = conductivity(i, axis);
                 if !is_finite(material_at(i, axis)) || !is_finite(here) || is_positive(neg(here)) {
-                    seen[0] = real(1.0);
+                    fault = BAD_CONDUCTIVITY;
                 }
             }
             // A high face is the next cell's low one, if there is a next.
             for (var end = 0; end <= i32(is_last[axis]); end++) {
-                var weight = Real();
-                if is_outer(cell, axis, end) {
-                    weight = outer_weight(cell, i, axis, end);
-                    seen[2] = larger(seen[2], weight);
+                let side = axes[axis].ends[end];
+                let is_on_side = is_outer(cell, axis, end);
+                var face = Face();
+                if is_on_side {
+                    face = outer_face(cell, i, axis, end);
                 } else if axes[axis].cells > 1 {
-                    weight = inner_weight(i, axis, end);
-                    seen[1] = larger(seen[1], real(f32(!is_positive(weight))));
+                    face = inner_face(i, axis, end);
+                }
+                var weight = Real();
+                if select(axes[axis].cells > 1, side.kind == DIRICHLET, is_on_side) {
+                    weight = mul(mul(face.conductivity, widen(axes[axis].per_spacing)), widen(axes[axis].per_spacing_again));
+                    let resistance = div(real(1.0), weight);
+                    if is_positive(weight) && is_finite(resistance) {
+                        seen[3 + axis] = larger(seen[3 + axis], resistance);
+                    } else {
+                        seen[1] = real(1.0);
+                        fault = max(fault, select(0.0, UNDERFLOW, face.is_open));
+                    }
+                } else if is_on_side && side.values >= 0 && !face.is_open {
+                    // No flux crosses a wall.
+                    side_values[side.values + place_on_side(cell, axis)] = Stored();
+                }
+                if is_on_side {
+                    // A Dirichlet value is half a cell away.
+                    weight = add(weight, weight);
+                    seen[2] = larger(seen[2], weight);
                 }
                 weights[face_index(i, axis, end)] = narrow(weight);
             }
         }
         i += tiles.pitch;
     }
+    seen[0] = real(fault);
     publish(tile, thread, seen);
 }

@@ -18,11 +18,11 @@ struct Side {
 struct Along {
     ends: array<Side, 2>,
     @size(8) spacing: Stored,
-    // One over the squared spacing.
-    @size(8) per_square: Stored,
+    // Their product is one over the squared spacing, which may itself be out of range. The first is a power of two.
+    @size(8) per_spacing: Stored,
+    @size(8) per_spacing_again: Stored,
     cells: i32,
     unused: i32,
-    unused_too: vec2<i32>,
 }
 
 @group(0) @binding(6) var<uniform> axes: array<Along, 3>;

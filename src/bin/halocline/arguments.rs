@@ -88,6 +88,12 @@ pub struct Solve {
     /// The residual's norm at which to stop, over that of the right-hand side
     #[arg(long, value_name = "T", default_value = "1e-10", allow_hyphen_values = true, value_parser = tolerance)]
     pub tolerance: f64,
+    /// Stop by the error itself: the most that u may be wrong, over its largest value
+    #[arg(long, value_name = "E", allow_hyphen_values = true, value_parser = tolerance, conflicts_with = "tolerance")]
+    pub max_error: Option<f64>,
+    /// What to do if f does not sum to zero where it must
+    #[arg(long, default_value = "refuse", ignore_case = true)]
+    pub imbalance: Imbalance,
     /// Save u as .npy, .vti or .png, or u and its fluxes as .npz; may be repeated
     #[arg(long, value_name = "FILE", required = true, value_parser = PathBufValueParser::new().try_map(Target::new))]
     pub save: Vec<Target>,
@@ -101,6 +107,14 @@ pub struct Solve {
     pub subdomains: Option<Counts>,
     #[command(flatten)]
     pub device: Device,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Imbalance {
+    /// Fail, unless the rounding of f's type explains it
+    Refuse,
+    /// Take the mean out of f
+    Drop,
 }
 
 #[derive(Args)]

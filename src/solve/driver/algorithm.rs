@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::{Goal, Metric, Norms, Problem};
+use super::{Estimate, Goal, Metric, Norms, Problem};
 use crate::Result;
 use crate::gpu::{Program, Stream};
 use crate::solve::system::System;
@@ -11,6 +11,9 @@ use crate::solve::{Opening, Report, SolverState};
 /// An iterative method, with its own kernels and vectors. It works in stages: each starts from the true
 /// residual, and ends with an update of u.
 pub(in crate::solve) trait Algorithm: Debug + Send {
+    /// Forgets what it knew of the last solve's error.
+    fn begin(&mut self) {}
+
     /// Does what must precede a stage, with work of about the cost `budget`. Tells whether that is done.
     fn prepare(&mut self, _system: &System, _budget: u64) -> Result<bool> {
         Ok(true)
@@ -31,6 +34,14 @@ pub(in crate::solve) trait Algorithm: Debug + Send {
     fn estimate(&mut self, _stage: &mut Stage<'_>, _enough: f64) -> Result<Option<Estimate>> {
         Ok(None)
     }
+
+    /// Has multigrid make the next estimate, once that is prepared. Tells whether it can.
+    fn call_for_check(&mut self) -> bool {
+        false
+    }
+
+    /// Leaves the rest of the solve to the multigrid that has checked it.
+    fn hand_over(&mut self) {}
 
     /// Turns to a stronger preconditioner for the next stage, if it has one.
     fn escalate(&mut self) -> bool {
@@ -64,14 +75,6 @@ pub(in crate::solve) struct Stage<'a> {
     pub opening: Option<Opening>,
     /// Its `iterations` are those of earlier stages.
     pub report: &'a mut Report,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(in crate::solve) struct Estimate {
-    /// max|u − exact| over max|u|.
-    pub error: f64,
-    /// If not, it may miss part of the error, which only a far smaller residual brings out.
-    pub is_trusted: bool,
 }
 
 /// How far a stage has come.

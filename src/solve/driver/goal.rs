@@ -1,25 +1,15 @@
 //! A stopping rule in one solve's numbers: what to iterate to, and what counts as converged.
 
-use super::{Metric, Norms};
+use super::{Accuracy, Metric, Norms, Workspace};
 use crate::gpu::{Number, Precision};
 use crate::solve::control::Control;
-use crate::solve::system::System;
+use crate::solve::stop::ErrorRule;
 use crate::solve::{Norm, Stop, Verdict};
 
 /// The true residual's measure may be this many tolerances...
 const TOLERANCES: f64 = 10.0;
 /// ...or this many rounding floors.
 const FLOORS: f64 = 100.0;
-/// The estimated error may be this many times the tolerance over ‖b‖₂...
-const WANTED_ERROR: f64 = 10.0;
-/// ...or this many roundings, below which it says nothing.
-const LEAST_ERROR: f64 = 16.0;
-/// A solve that can do no better may be wrong by this many times the tolerance over ‖b‖₂, or by a floor: in
-/// doubles, and in single precision.
-const TOLERABLE_ERROR: f64 = 100.0;
-const ERROR_FLOORS: (f64, f64) = (1e-8, 1e-3);
-/// The error may be this many times its estimate.
-const UNDERESTIMATE: f64 = 3.0;
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Goal {
@@ -31,6 +21,7 @@ pub(in crate::solve) struct Goal {
     pub initial: Norms,
     /// What the rule's measure must reach.
     tolerance: f64,
+    pub accuracy: Accuracy,
     /// What the next stage iterates to in its place, once only the error is too large.
     refined: Option<f64>,
     is_singular: bool,
@@ -39,11 +30,31 @@ pub(in crate::solve) struct Goal {
 }
 
 impl Goal {
-    pub fn new(stop: Stop, system: &System, scale: f64, initial: Norms) -> Self {
+    /// `tolerance` is what the rule's measure must reach.
+    pub fn new(
+        (stop, tolerance): (Stop, f64),
+        work: &Workspace,
+        initial: Norms,
+        is_multigrid: bool,
+    ) -> Self {
+        let Workspace { system, scale, .. } = work;
         let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
-        let tolerance = stop.bound(initial.value(Metric::Residual), initial.rhs_norm());
+        let accuracy = match stop.error_bound() {
+            Some(error) => Accuracy::of_error(error, precision),
+            None => Accuracy::of_residual(tolerance / initial.rhs_norm(), precision, is_multigrid),
+        };
         let is_custom = system.operator.diffusion().is_none();
-        Self { stop, precision, scale, initial, tolerance, refined: None, is_singular, is_custom }
+        Self {
+            stop,
+            precision,
+            scale: *scale,
+            initial,
+            tolerance,
+            accuracy,
+            refined: None,
+            is_singular,
+            is_custom,
+        }
     }
 
     /// The metric that the rule reads, while a method with this metric of its own is at work.
@@ -58,6 +69,15 @@ impl Goal {
         Self { refined, ..self }
     }
 
+    /// The same tolerance in ‖r‖₂, which is all that multigrid measures.
+    pub fn for_multigrid(self) -> Self {
+        Self { stop: self.stop.by_residual(), ..self }
+    }
+
+    pub fn minds_error(&self) -> bool {
+        self.stop.error_rule != ErrorRule::Ignored
+    }
+
     pub fn is_refined(&self) -> bool {
         self.refined.is_some()
     }
@@ -69,44 +89,33 @@ impl Goal {
 
     /// What a recurrence iterates to: the tolerance, unless its squares would underflow first.
     pub fn for_recurrence(&self, metric: Metric) -> f64 {
+        self.tolerance.max(self.reach() * self.initial.value(metric))
+    }
+
+    /// The share of a residual that a recurrence can leave.
+    fn reach(&self) -> f64 {
         let epsilon = self.precision.epsilon();
-        let reach = match self.precision {
+        match self.precision {
             // Far below anything useful, so that the counts are those of a plain implementation.
             Precision::Double | Precision::Emulated => epsilon * epsilon,
             Precision::Single => epsilon / 64.0,
-        };
-        self.tolerance.max(reach * self.initial.value(metric))
+        }
     }
 
     /// What a stage that starts from `latest` iterates to. Rounding leaves a little of the residual in a
     /// singular matrix's null space, and a recurrence that gets down to that diverges.
     pub fn for_stage(&self, metric: Metric, latest: &Norms) -> f64 {
         let resolved = self.precision.epsilon().powf(0.75) * latest.value(metric);
+        // A guess that is worse than zero sets no lasting standard.
+        let norm = |norms: &Norms| norms.value(Metric::Residual);
+        let gained = (norm(latest).max(latest.rhs_norm()) / norm(&self.initial)).min(1.0);
+        let usual = self.tolerance.max(self.reach() * gained * self.initial.value(metric));
         match self.refined {
             // The driver has taken that little out.
             Some(refined) => refined.max(resolved),
-            None if self.is_singular => {
-                self.for_recurrence(metric).max(resolved).max(latest.floor(metric))
-            }
-            None => self.for_recurrence(metric),
+            None if self.is_singular => usual.max(resolved).max(latest.floor(metric)),
+            None => usual,
         }
-    }
-
-    /// The estimated error that only rounding causes.
-    pub fn least_error(&self) -> f64 {
-        LEAST_ERROR * self.precision.epsilon()
-    }
-
-    /// The estimated error that ends a solve.
-    pub fn wanted_error(&self) -> f64 {
-        (WANTED_ERROR * self.tolerance / self.initial.rhs_norm()).max(self.least_error())
-    }
-
-    /// The estimated error with which a solve that can do no better still succeeds.
-    pub fn tolerable_error(&self) -> f64 {
-        let floor =
-            if self.precision == Precision::Single { ERROR_FLOORS.1 } else { ERROR_FLOORS.0 };
-        (TOLERABLE_ERROR * self.tolerance / self.initial.rhs_norm()).max(floor) / UNDERESTIMATE
     }
 
     /// What Chebyshev iterates to, given the latest norms of u. It ends a little under the floor:
@@ -170,8 +179,9 @@ impl Goal {
     pub fn verdict(&self, norms: &Norms, metric: Metric, measure: f64) -> Option<Verdict> {
         let meets_periodic =
             |(_, bound): (u32, f64)| norms.value(Metric::Residual) <= TOLERANCES * bound;
-        if measure <= TOLERANCES * self.tolerance || self.stop.periodic.is_some_and(meets_periodic)
-        {
+        let is_met = measure <= TOLERANCES * self.tolerance
+            || self.stop.periodic.is_some_and(meets_periodic);
+        if is_met || self.stop.error_bound().is_some() {
             Some(Verdict::Tolerance)
         } else {
             // If a custom operator is singular, u grows until the floor has risen to meet the residual.

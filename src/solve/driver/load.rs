@@ -1,10 +1,10 @@
 //! The right-hand side that the matrix is solved for: f with the sides' values, and in the matrix's range.
 
+use super::balance::Balance;
 use super::means::Means;
 use crate::gpu::Kernel;
 use crate::grid::{Field, Sweep, Tiling};
 use crate::solve::Operator;
-use crate::solve::operator::Pieces;
 use crate::{Error, Result};
 
 const LOAD: Kernel = Kernel("solve/driver/load");
@@ -24,7 +24,9 @@ impl Load {
     /// `None` where f serves as it is. It takes over the field of an `earlier` one.
     pub fn new(operator: &Operator, earlier: Option<&Self>) -> Result<Option<Self>> {
         let grid = operator.grid();
-        if !operator.diffusion().is_some_and(|form| form.sides.has_values || form.pieces.is_some())
+        if !operator
+            .diffusion()
+            .is_some_and(|form| form.sides.has_values() || form.pieces.is_some())
         {
             return Ok(None);
         }
@@ -36,18 +38,25 @@ impl Load {
         }))
     }
 
-    pub fn form(&mut self, operator: &Operator, rhs: &Field) -> Result<Field> {
+    /// The load, and the largest mean that has been dropped from a piece of it.
+    pub fn form(
+        &mut self,
+        operator: &Operator,
+        rhs: &Field,
+        balance: &mut Balance,
+    ) -> Result<(Field, f64)> {
+        let mut dropped_mean = 0.0;
         let bindings = operator.bindings(&[("rhs", rhs), ("load", &self.field)]);
         operator.grid().gpus().submit(&self.sweep.bind(&bindings)?)?;
         if let (Some(means), Some(pieces)) = (&mut self.means, operator.pieces()) {
             let sums = means.sums(pieces, &self.field)?;
-            check_balance(pieces, &sums, &self.field)?;
+            dropped_mean = balance.check(pieces, &sums, &self.field)?;
             means.subtract(pieces, &sums, &self.field)?;
             if sums.iter().any(|[sum, size]| sum.abs() > LARGE_IMBALANCE * size) {
                 self.centre(operator, &self.field.alias())?;
             }
         }
-        Ok(self.field.alias())
+        Ok((self.field.alias(), dropped_mean))
     }
 
     /// Gives `field` a mean of zero on each singular piece.
@@ -56,36 +65,22 @@ impl Load {
             return Ok(());
         };
         // Void cells are set to zero, whatever their mean.
-        let is_void = pieces.all.iter().all(|piece| piece.is_void);
-        let sums = if is_void { vec![[0.0; 2]] } else { means.sums(pieces, field)? };
+        let sums = if pieces.are_void() { vec![[0.0; 2]] } else { means.sums(pieces, field)? };
         means.subtract(pieces, &sums, field)
     }
 }
 
-fn check_balance(pieces: &Pieces, sums: &[[f64; 2]], load: &Field) -> Result<()> {
-    let grid = load.grid();
-    if !sums.as_flattened().iter().all(|sum| sum.is_finite()) {
-        return Err(Error::NotFinite { iterations: 0 });
-    }
-    for (piece, &[sum, size]) in pieces.all.iter().zip(sums) {
-        if piece.is_void && size > 0.0 {
-            let is_at_fault = |cell, f: f64| f != 0.0 && pieces.is_void(grid.index_of(cell));
-            let (cell, f) = load.find(0, is_at_fault)?.unwrap_or_default();
-            return Err(Error::Invalid(format!(
-                "the right-hand side in cell {} is {f:e}, but must be 0: that cell has no shift, and \
-                 nothing flows to it",
-                grid.name_of(cell)
-            )));
-        }
-        // Rounding may take the share a little past 1.
-        if (sum.abs() / size).min(1.0) > pieces.tolerance && size > 0.0 {
-            return Err(Error::Unbalanced {
-                cell: grid.cell_at(piece.first_cell)[..grid.axes()].to_vec(),
-                cells: piece.cells,
-                mean: sum / piece.cells as f64,
-                share: sum.abs() / size,
-            });
-        }
+/// Refuses a load of zeros if the sides' values may have underflowed on their way into it.
+pub(super) fn check_underflow(operator: &Operator) -> Result<()> {
+    let (Some(form), precision) = (operator.diffusion(), operator.grid().number_type()) else {
+        return Ok(());
+    };
+    let (value, inflow) = (form.sides.largest_value, form.sides.largest_inflow);
+    let is_lost = |given: f64, term: f64| given > 0.0 && term < precision.least_normal();
+    if is_lost(value, value * form.least_coefficient.min(1.0)) || is_lost(inflow, inflow) {
+        return Err(Error::Invalid(format!(
+            "what the sides add to the right-hand side is too small for {precision} precision; rescale the problem"
+        )));
     }
     Ok(())
 }

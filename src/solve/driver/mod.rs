@@ -3,33 +3,35 @@
 //! A solve is a series of a method's stages. After each, the driver forms the true residual, and decides by
 //! it and by the method's estimate of the error whether another follows.
 
+mod accuracy;
 mod algorithm;
+mod balance;
 mod goal;
 mod load;
 mod means;
 mod residual;
 mod workspace;
 
-pub(super) use algorithm::{Algorithm, DriftBound, End, Estimate, Reason, Stage, Step};
+pub(super) use accuracy::{Accuracy, Basis, Estimate, error_floor};
+pub(super) use algorithm::{Algorithm, DriftBound, End, Reason, Stage, Step};
+pub(super) use balance::Balance;
 pub(super) use goal::Goal;
 pub(super) use residual::{CorrectionCheck, Metric, Norms, Problem};
 pub(super) use workspace::Workspace;
 
 use super::control::Control;
-use super::{Progress, Report, Status, Stop, Verdict};
-use crate::gpu::Command;
+use super::stop::ErrorRule;
+use super::{Cycle, Progress, Report, Status, Stop, Verdict};
+use crate::gpu::{Command, Precision};
 use crate::{Error, Result};
-
-/// A restart has helped if it leaves less than this share of the true residual, or of the estimated error.
-const HELPED: f64 = 0.5;
-/// A stage that is to reduce the error aims this much lower with the residual: usually, and after one such
-/// stage has not helped.
-const MARGINS: [f64; 2] = [0.3, 1e-4];
+use accuracy::{HELPED, Leeway, Referee, Ruling};
 
 #[derive(Debug)]
 pub(super) struct Driver {
     problem: Problem,
     stop: Stop,
+    /// Whether that is the caller's method.
+    is_multigrid: bool,
     /// Filled in as the solve goes. Its counts leave out the stage under way.
     report: Report,
     /// There once the first guess has been measured.
@@ -38,12 +40,20 @@ pub(super) struct Driver {
     norms: Norms,
     /// The smallest true measure that has been judged too large.
     best_rejected: f64,
-    /// The same for the estimated error, and the stages since then.
-    best_error: f64,
-    vain_stages: usize,
+    referee: Referee,
+    /// Of the latest residual.
+    estimate: Option<Estimate>,
     stages: u32,
-    is_in_stage: bool,
+    phase: Phase,
     pub progress: Progress,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Phase {
+    BeforeStage,
+    InStage,
+    /// Multigrid is being prepared to check the answer.
+    BeforeCheck,
 }
 
 /// What follows a call's work.
@@ -54,41 +64,48 @@ enum Next {
 }
 
 impl Driver {
-    pub fn new(problem: Problem, stop: Stop) -> Self {
+    pub fn new(problem: Problem, stop: Stop, is_multigrid: bool) -> Self {
         Self {
             problem,
             stop,
+            is_multigrid,
             report: Report::default(),
             goal: None,
             norms: Norms::default(),
             best_rejected: f64::INFINITY,
-            best_error: f64::INFINITY,
-            vain_stages: 0,
+            referee: Referee::default(),
+            estimate: None,
             stages: 0,
-            is_in_stage: false,
+            phase: Phase::BeforeStage,
             progress: Progress::default(),
         }
     }
 
     pub fn advance(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Status> {
-        let next = match self.goal {
-            None => self.begin(work, method)?,
-            Some(goal) if self.is_in_stage => self.iterate(work, method, &goal)?,
-            Some(goal) => self.start_stage(work, method, &goal)?,
+        let next = match (self.goal, self.phase) {
+            (None, _) => self.begin(work, method)?,
+            (Some(goal), Phase::BeforeStage) => self.start_stage(work, method, &goal)?,
+            (Some(goal), Phase::InStage) => self.iterate(work, method, &goal)?,
+            (Some(goal), Phase::BeforeCheck) if work.prepare(method)? => {
+                self.phase = Phase::BeforeStage;
+                self.judge_error(work, method, &goal)?
+            }
+            (Some(_), Phase::BeforeCheck) => Next::Running,
         };
         if next == Next::Running {
             return Ok(Status::Running(self.progress));
         }
         method.describe(&mut self.report);
+        self.report.error_estimate = self.error_estimate();
         Ok(Status::Converged(self.report.clone()))
     }
 
     /// Ends as at the iteration limit, which brings u up to date.
     pub fn cancel(mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<()> {
-        if !self.is_in_stage {
+        if self.phase != Phase::InStage {
             return Ok(());
         }
-        self.stop.max_iterations = 0;
+        self.stop = self.stop.max_iterations(0).whatever_the_error();
         method.interrupt(&work.system)?;
         loop {
             match self.advance(work, method) {
@@ -100,22 +117,32 @@ impl Driver {
     }
 
     fn begin(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Next> {
+        method.begin();
         if !work.prepare(method)? {
             return Ok(Next::Running);
         }
         if let Some(load) = &mut work.load {
-            self.problem.rhs = load.form(&work.system.operator, &self.problem.rhs)?;
+            (self.problem.rhs, self.report.dropped_mean) =
+                load.form(&work.system.operator, &self.problem.rhs, &mut work.balance)?;
         }
         self.measure_first_guess(work)?;
         self.report.initial_residual = self.report.residual;
-        // No iteration ends on zero, and no other answer is within a rounding of itself.
-        if self.norms.rhs_norm() == 0.0 && self.report.residual > 0.0 {
+        // With b = 0 no iteration ends on zero. Beside a guess this far off, b is lost to rounding too.
+        let is_plain = self.stop.error_rule != ErrorRule::Enforced;
+        let share = if is_plain { 0.0 } else { work.system.precision().epsilon() };
+        let is_noise = self.report.residual <= self.norms.floor(Metric::Residual);
+        let is_useless = share * self.report.residual > self.norms.rhs_norm() && !is_noise;
+        if is_useless || self.norms.rhs_norm() == 0.0 {
             work.system.gpus().submit(&self.problem.solution.clear()?)?;
             self.measure_first_guess(work)?;
         }
         (self.report.measure, self.progress.measure) = (self.report.residual, self.report.residual);
         self.report.rhs_norm = self.norms.rhs_norm();
-        let goal = *self.goal.insert(Goal::new(self.stop, &work.system, work.scale, self.norms));
+        if self.report.rhs_norm == 0.0 {
+            load::check_underflow(&work.system.operator)?;
+        }
+        let rule = (self.stop, self.stop.bound(self.report.initial_residual, self.report.rhs_norm));
+        let goal = *self.goal.insert(Goal::new(rule, work, self.norms, self.is_multigrid));
         if goal.is_met_by_first_guess() {
             return self.judge_error(work, method, &goal);
         }
@@ -181,7 +208,7 @@ impl Driver {
         }
         if work.prepare(method)? {
             method.start(&mut self.stage(work, goal))?;
-            self.is_in_stage = true;
+            self.phase = Phase::InStage;
         }
         Ok(Next::Running)
     }
@@ -199,7 +226,7 @@ impl Driver {
         let Some(End { reason, update, bound }) = end else { return Ok(Next::Running) };
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
-        (self.stages, self.is_in_stage) = (self.stages + 1, false);
+        (self.stages, self.phase) = (self.stages + 1, Phase::BeforeStage);
         self.form_residual(work, &update)?;
         match reason {
             Reason::Exhausted => self.give_up(work, method, goal),
@@ -225,7 +252,7 @@ impl Driver {
             return self.judge_error(work, method, goal);
         }
         if measure >= HELPED * self.best_rejected && !method.escalate() {
-            return Err(self.failure(true));
+            return Err(self.failure(work, method, goal, true));
         }
         self.best_rejected = measure;
         self.restart(work, method, goal.refined(None))
@@ -238,37 +265,54 @@ impl Driver {
         method: &mut dyn Algorithm,
         goal: &Goal,
     ) -> Result<Next> {
-        let checks = self.stop.checks_error;
-        let enough = if checks { goal.wanted_error() } else { goal.tolerable_error() };
-        let estimate = method.estimate(&mut self.stage(work, goal), enough)?;
-        let Some(Estimate { error, is_trusted }) = estimate else { return Ok(Next::Converged) };
-        self.report.error_estimate = Some(error);
-        let wanted = if is_trusted { enough } else { goal.least_error() };
-        if !checks || error <= wanted {
+        let (accuracy, rule) = (&goal.accuracy, self.stop.error_rule);
+        if self.report.rhs_norm == 0.0 && work.system.operator.diffusion().is_some() {
+            self.estimate = Some(Estimate { error: 0.0, rounding: 0.0, basis: Basis::Bound });
             return Ok(Next::Converged);
         }
+        let enough = match rule {
+            ErrorRule::Enforced | ErrorRule::Measured => accuracy.wanted,
+            ErrorRule::Ignored => 0.3 * accuracy.promised,
+        };
+        self.estimate = method.estimate(&mut self.stage(work, goal), enough)?;
+        let Some(estimate) = self.estimate else { return Ok(Next::Converged) };
 
-        let has_helped = error < HELPED * self.best_error;
-        self.vain_stages = if has_helped { 0 } else { self.vain_stages + 1 };
-        self.best_error = self.best_error.min(error);
-        let is_tolerable = error <= goal.tolerable_error();
         let has_iterations = self.report.iterations < self.stop.max_iterations;
-        if is_tolerable && !(has_helped && has_iterations) {
-            self.report.verdict =
-                if error <= enough { self.report.verdict } else { Verdict::RoundingFloor };
-            return Ok(Next::Converged);
+        let floor = self.norms.floor(Metric::Residual) / self.report.residual;
+        let leeway = Leeway { has_iterations, floor };
+        let (mut ruling, wants_check) = match rule {
+            ErrorRule::Enforced => self.referee.rule(&estimate, accuracy, leeway),
+            ErrorRule::Ignored => (Ruling::Accept, false),
+            ErrorRule::Measured => (Ruling::Accept, !accuracy.is_settled_by(&estimate)),
+        };
+        let has_failed = matches!(ruling, Ruling::Refine(_) | Ruling::Fail);
+        if has_failed && self.referee.has_stalled() && method.escalate() {
+            self.referee = Referee::default();
+            (ruling, _) = self.referee.rule(&estimate, accuracy, leeway);
         }
-        if !has_helped && method.escalate() {
-            (self.best_error, self.vain_stages) = (f64::INFINITY, 0);
+        if wants_check && method.call_for_check() {
+            (self.phase, self.referee) = (Phase::BeforeCheck, Referee::default());
+            return Ok(Next::Running);
         }
-        let Some(margin) = MARGINS.get(self.vain_stages).filter(|_| has_iterations) else {
-            return Err(self.failure(has_iterations));
+        let (share, goal) = match ruling {
+            Ruling::Accept => return Ok(Next::Converged),
+            Ruling::Tolerate => {
+                self.report.verdict = Verdict::RoundingFloor;
+                return Ok(Next::Converged);
+            }
+            Ruling::Fail => return Err(self.failure(work, method, goal, has_iterations)),
+            Ruling::Refine(share) => (share, *goal),
+            Ruling::HandOver(share) => {
+                method.hand_over();
+                (self.report.handed_over_at, self.best_rejected) =
+                    (Some(self.report.iterations), f64::INFINITY);
+                (share, goal.for_multigrid())
+            }
         };
         if let Some(load) = &mut work.load {
             load.centre(&work.system.operator, &work.residual)?;
         }
-        let refined = Some(self.report.residual * margin * wanted / error);
-        self.restart(work, method, goal.refined(refined))
+        self.restart(work, method, goal.refined(Some(self.report.residual * share)))
     }
 
     fn restart(
@@ -278,7 +322,7 @@ impl Driver {
         goal: Goal,
     ) -> Result<Next> {
         self.report.restarts += 1;
-        (self.goal, self.report.error_estimate) = (Some(goal), None);
+        (self.goal, self.estimate) = (Some(goal), None);
         self.start_stage(work, method, &goal)
     }
 
@@ -291,14 +335,56 @@ impl Driver {
     ) -> Result<Next> {
         let rule = goal.verdict(&self.norms, Metric::Residual, self.report.residual);
         // A stage that only refines has started from a residual that met the rule.
-        let verdict = rule.filter(|_| goal.is_refined());
+        let verdict = rule.filter(|_| goal.is_refined() || self.stop.error_bound().is_some());
         let verdict = verdict.or(goal.is_at_floor(&self.norms).then_some(Verdict::RoundingFloor));
-        self.report.verdict = verdict.ok_or_else(|| self.failure(false))?;
+        self.report.verdict = verdict.ok_or_else(|| self.failure(work, method, goal, false))?;
         self.judge_error(work, method, goal)
     }
 
-    fn failure(&self, stalled: bool) -> Error {
-        let Report { iterations, residual, initial_residual, error_estimate, .. } = self.report;
-        Error::NotConverged { iterations, residual, initial_residual, stalled, error_estimate }
+    fn error_estimate(&self) -> Option<f64> {
+        self.estimate.map(|estimate| estimate.total()).filter(|error| error.is_finite())
+    }
+
+    fn failure(
+        &self,
+        work: &Workspace,
+        method: &dyn Algorithm,
+        goal: &Goal,
+        stalled: bool,
+    ) -> Error {
+        let mut report = self.report.clone();
+        method.describe(&mut report);
+        let is_rounding = self.estimate.is_some_and(|it| goal.accuracy.is_out_of_reach(&it));
+        let is_single = work.system.precision() == Precision::Single;
+        let advice = match report.cycle {
+            _ if work.system.operator.diffusion().is_none() => "",
+            _ if is_rounding && is_single => {
+                "Rounding the input to single precision moves the answer that much, even with multigrid. Use \
+                 doubles, set a tiny shift to 0, or rescale values that are near underflow"
+            }
+            _ if is_rounding => {
+                "Rounding the input moves the answer that much, even with multigrid. Set a tiny shift or \
+                 conductivity to 0"
+            }
+            None => "Try multigrid, which is the default method",
+            Some(Cycle::Geometric) => "Try multigrid's algebraic cycle",
+            Some(_) if !stalled => "Allow multigrid more iterations",
+            Some(_) if is_single => {
+                "The problem is beyond multigrid in single precision. Use doubles, or less contrast"
+            }
+            Some(_) => {
+                "The problem is beyond multigrid. Use less contrast, and set a tiny shift or conductivity to 0"
+            }
+        };
+        let Report { iterations, residual, initial_residual, .. } = report;
+        let error_estimate = self.error_estimate();
+        Error::NotConverged {
+            iterations,
+            residual,
+            initial_residual,
+            stalled,
+            error_estimate,
+            advice,
+        }
     }
 }

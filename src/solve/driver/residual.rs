@@ -177,6 +177,8 @@ impl CorrectionCheck {
 }
 
 fn measuring(system: &System, renew: bool) -> Result<Totals<8>> {
-    let shader = system.shader(RESIDUAL).constant("RENEW", renew);
+    // Copies of emulated arithmetic gain nothing, and are slow to compile.
+    let shader =
+        system.shader(RESIDUAL).constant("RENEW", renew).unrolling(!system.grid().is_emulated());
     Totals::new(system.grid(), shader, system.reducing_tiling(), Reduction::Sums)
 }

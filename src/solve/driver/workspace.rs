@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Algorithm;
 use super::load::Load;
 use super::residual::TrueResidual;
+use super::{Algorithm, Balance};
 use crate::Result;
 use crate::gpu::Stream;
 use crate::grid::Field;
@@ -20,6 +20,7 @@ pub(in crate::solve) struct Workspace {
     /// The true residual times `scale`, which a method then updates as its own.
     pub residual: Field,
     pub scale: f64,
+    pub balance: Balance,
     pub stream: Stream,
     pub opening: Option<Opening>,
     /// Whether the caller waits for the whole of the work under way.
@@ -36,6 +37,7 @@ impl Workspace {
         Ok(Self {
             residual: system.grid().zeros()?,
             scale: 1.0,
+            balance: Balance::default(),
             stream: Stream::new(system.gpus())?,
             opening: None,
             is_blocking: true,

@@ -2,6 +2,7 @@
 
 pub(super) mod cg;
 mod chebyshev;
+mod checked;
 mod correct;
 mod device_loop;
 pub(super) mod jacobi;
@@ -10,9 +11,10 @@ mod opening;
 mod ppcg;
 
 use super::driver::{Algorithm, Workspace};
+use super::multigrid::Settings;
 use super::precondition::SingleSystem;
 use super::tuning::Variant;
-use super::{Method, SolverOptions};
+use super::{Cycle, Method, SolverOptions};
 use crate::Result;
 
 /// The method that `options` name, with `variant` of its main kernel.
@@ -23,7 +25,7 @@ pub(super) fn new(
     variant: Variant,
 ) -> Result<Box<dyn Algorithm>> {
     let tiling = variant.tiling(system);
-    Ok(match options.method {
+    let method: Box<dyn Algorithm> = match options.method {
         Method::Jacobi => Box::new(jacobi::Jacobi::new(system, tiling, system.grid().zeros()?)?),
         Method::Cg => {
             let vectors = cg::Vectors::new(residual, system.is_preconditioned())?;
@@ -36,7 +38,18 @@ pub(super) fn new(
             Box::new(ppcg::Ppcg::new(system, residual, single, variant, options.inner_steps)?)
         }
         Method::Auto | Method::Multigrid => {
-            Box::new(multigrid::MultigridCg::new(system, residual, options, variant)?)
+            let tuner = options.tuner.clone().map(|tuner| (tuner, options.expected_solves));
+            let settings = Settings {
+                tuner,
+                ..Settings::new(system, options.cycle, variant.marching(system))
+            };
+            Box::new(multigrid::MultigridCg::new(system, residual, settings, variant)?)
         }
-    })
+    };
+    let checks_itself = matches!(options.method, Method::Auto | Method::Multigrid)
+        && options.cycle != Cycle::Geometric;
+    if checks_itself || system.operator.diffusion().is_none() {
+        return Ok(method);
+    }
+    Ok(Box::new(checked::Checked::new(method, system, residual, variant)?))
 }

@@ -19,6 +19,7 @@ pub(super) use smoothing::{Marching, SMOOTH};
 
 use super::system::System;
 use super::{Cycle, Operator};
+use crate::gpu::Gpus;
 use crate::grid::Grid;
 use crate::tune::Tuner;
 use crate::{Error, Result};
@@ -42,6 +43,9 @@ const MOST_FACTOR: f64 = 1e3;
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
     pub cycle: Cycle,
+    /// Whether `Auto` takes the geometric cycle only if it is sure to be quick. A check has no iterations to
+    /// learn that from.
+    pub is_wary: bool,
     pub shape: Marching,
     /// Every device holds all of a geometric level that has up to this many cells.
     pub most_gathered: f64,
@@ -53,7 +57,7 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
         let most_gathered = most_gathered(system.grid());
-        Self { cycle, shape, most_gathered, limits: Limits::USUAL, tuner: None }
+        Self { cycle, is_wary: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
     }
 }
 
@@ -123,7 +127,7 @@ impl Multigrid {
         }
         self.fallback = None;
         self.choose(match self.settings.cycle {
-            Cycle::Auto if is_rough(operator) => Cycle::Algebraic,
+            Cycle::Auto if self.is_rough(operator) => Cycle::Algebraic,
             Cycle::Auto => Cycle::Geometric,
             named => named,
         });
@@ -157,7 +161,15 @@ impl Multigrid {
 
     /// Whether the cycle may be blind to part of an error.
     pub fn is_unsuited_to(&self, operator: &Operator) -> bool {
-        self.cycle == Cycle::Geometric && is_rough(operator)
+        self.cycle == Cycle::Geometric && self.is_rough(operator)
+    }
+
+    /// Whether the coefficients alone rule the geometric cycle out.
+    fn is_rough(&self, operator: &Operator) -> bool {
+        let is_nearly_uniform = operator.diffusion().is_some_and(|form| form.is_nearly_uniform);
+        operator.survey.has_jump
+            || operator.survey.contrast() > MOST_GEOMETRIC_CONTRAST
+            || self.settings.is_wary && !is_nearly_uniform
     }
 
     /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
@@ -183,19 +195,16 @@ impl Multigrid {
         let Levels::Forming(task) = &mut self.levels else { return Ok(true) };
         let Some(outcome) = task.advance(budget) else { return Ok(false) };
         self.levels = Levels::Unformed;
-        // Another rank cannot know that this one has run out of memory.
-        let is_alone = operator.grid().gpus().ranks().is_none();
-        let lacks_room = |error: &Error| {
-            matches!(error, Error::TooLarge { .. })
-                || is_alone && matches!(error, Error::OutOfMemory { .. })
-        };
         let polish = || Polish::new(&self.finest, operator).map(Box::new);
         let with_polish = |cycle| {
             Ok(Levels::Algebraic(cycle, Polish::is_needed_for(operator).then(polish).transpose()?))
         };
         match outcome.and_then(with_polish) {
             Ok(levels) => self.levels = levels,
-            Err(error) if self.settings.cycle == Cycle::Auto && lacks_room(&error) => {
+            Err(error)
+                if self.settings.cycle == Cycle::Auto
+                    && lacks_room(operator.grid().gpus(), &error) =>
+            {
                 log::info!("multigrid goes on with the geometric cycle: {error}");
                 (self.cycle, self.fallback) = (Cycle::Geometric, Some(error.to_string()));
                 // What the levels took is freed only once the devices are done with it.
@@ -250,10 +259,11 @@ impl Multigrid {
     }
 }
 
-/// Whether the coefficients alone rule the geometric cycle out.
-fn is_rough(operator: &Operator) -> bool {
-    let survey = &operator.survey;
-    survey.has_jump || survey.contrast() > MOST_GEOMETRIC_CONTRAST
+/// Whether `error` says that something did not fit, and all ranks have met it. Another rank cannot know that this
+/// one has run out of memory.
+pub(super) fn lacks_room(gpus: &Gpus, error: &Error) -> bool {
+    matches!(error, Error::TooLarge { .. })
+        || gpus.ranks().is_none() && matches!(error, Error::OutOfMemory { .. })
 }
 
 /// One device gains nothing from subdomains on a level that fits a buffer.

@@ -1,6 +1,7 @@
 //! An operator's coefficients, wherever the caller has them.
 
 use crate::exchange::copy_to_plane;
+use crate::gpu::Precision;
 use crate::grid::{Field, Grid, Host};
 use crate::{Error, Result};
 
@@ -48,14 +49,21 @@ impl<'a> From<&'a Field> for Coefficient<'a> {
 
 impl Coefficient<'_> {
     pub(super) fn on(self, grid: &Grid, role: &str) -> Result<Field> {
+        if let Self::Field(field) = self {
+            return grid.check_owns(field, role).map(|()| field.alias());
+        }
+        let field = grid.zeros()?;
+        self.fill((&field, 0), role).map(|()| field)
+    }
+
+    /// Whether some value on the host is too small for `precision`.
+    pub(super) fn underflows(self, precision: Precision) -> bool {
         match self {
-            Self::Uniform(value) => {
-                let mut field = grid.zeros()?;
-                field.write_rows(|_, row| row.fill(value))?;
-                Ok(field)
+            Self::Uniform(value) => precision.underflows(value),
+            Self::Cells(values) if precision == Precision::Single => {
+                values.iter().any(|&value| precision.underflows(value))
             }
-            Self::Cells(values) => grid.upload(values),
-            Self::Field(field) => grid.check_owns(field, role).map(|()| field.alias()),
+            Self::Cells(_) | Self::Field(_) => false,
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use super::coefficient::Sign;
+use super::comparison::{self, Line};
 use super::fluxes::FluxKernels;
 use super::material::{Material, Source, effective_spacing};
 use super::sides::periodic_axes;
@@ -13,11 +14,13 @@ use super::{
 };
 use crate::exchange::{Plan, Rule};
 use crate::gpu::Kernel;
-use crate::gpu::{Precision, Stream};
+use crate::gpu::Stream;
 use crate::grid::{Axis, Grid, Reduction, Sides, Sweep, Tiling, Totals, Window};
 use crate::{Error, Result};
 
 const FACES: Kernel = Kernel("solve/operator/faces");
+/// An operator is nearly uniform if its diagonals are within this factor of those that its least k and s give.
+const NEARLY_UNIFORM: f64 = 10.0;
 
 /// How a face gets its conductivity from its two cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -103,6 +106,10 @@ pub struct DiffusionBuilder<'a> {
 struct Formed {
     has_walls: bool,
     has_open_dirichlet_face: bool,
+    /// Whether an open face's weight has become zero.
+    has_underflowed: bool,
+    /// Along each axis, as between cells. It is infinite if no face is open.
+    least_weights: [f64; 3],
 }
 
 impl<'a> DiffusionBuilder<'a> {
@@ -152,7 +159,7 @@ impl<'a> DiffusionBuilder<'a> {
 
     /// Sets the |Σf|/Σ|f| up to which a singular piece counts as balanced. Solvers drop the mean that is
     /// left, so 1 accepts any f. The default allows for data that was rounded to f32: 1.2e-7, or 7.6e-6
-    /// in single precision.
+    /// in single precision. By default a solver also forgives the rounding of the largest f that it has seen.
     pub fn imbalance_tolerance(self, share: f64) -> Self {
         Self { imbalance_tolerance: Some(share), ..self }
     }
@@ -174,14 +181,18 @@ impl<'a> DiffusionBuilder<'a> {
             uniform_shift,
             sides: SideData::new(grid, self.sides, &high_faces)?,
             effective_spacing: spacing,
+            gain: f64::INFINITY,
+            open_gain: f64::INFINITY,
+            least_coefficient: 0.0,
+            is_nearly_uniform: false,
             pieces: None,
         };
         let shift = grid.number_type().number(uniform_shift.unwrap_or_default());
         let (uniforms, unfinished) =
-            (grid.gpus().shared_of(&shift)?, Form::Diffusion(form.clone()));
+            (grid.gpus().shared_of(&shift)?, Form::Diffusion(Box::new(form.clone())));
         let mut operator = Operator::unsurveyed(weights, uniforms, unfinished, periodic);
 
-        let Formed { has_walls, has_open_dirichlet_face } = self.form_faces(&operator)?;
+        let formed = self.form_faces(&operator)?;
         if uniform_shift.is_none() {
             let shift = self.shift.on(grid, "the shift")?;
             fill_whole_halo(&shift)?;
@@ -193,22 +204,80 @@ impl<'a> DiffusionBuilder<'a> {
         }
         let pieces = match operator.survey {
             Survey { least_shift, .. } if least_shift > 0.0 => None,
-            _ if has_walls => Pieces::find(&operator, tolerance)?,
-            Survey { largest_shift, .. } if largest_shift > 0.0 || has_open_dirichlet_face => None,
+            _ if formed.has_walls => Pieces::find(&operator, tolerance)?,
+            Survey { largest_shift, .. }
+                if largest_shift > 0.0 || formed.has_open_dirichlet_face =>
+            {
+                None
+            }
             _ => Some(Pieces::whole(grid, tolerance)),
         };
         form.pieces = pieces.map(Arc::new);
-        operator.form = Form::Diffusion(form);
+        self.compare(&mut form, &formed, &operator.survey);
+        self.check_underflow(&form, &formed, &operator.survey)?;
+        operator.form = Form::Diffusion(Box::new(form));
         Ok(Diffusion { operator, flux_kernels: Mutex::default() })
     }
 
-    fn checked_imbalance_tolerance(&self) -> Result<f64> {
-        let roundings = if self.grid.number_type() == Precision::Single { 64.0 } else { 1.0 };
-        match self.imbalance_tolerance.unwrap_or(roundings * f64::from(f32::EPSILON)) {
-            share if share >= 0.0 => Ok(share),
-            share => Err(Error::Invalid(format!(
+    /// Fills in what follows from the operator with the least k and s throughout.
+    fn compare(&self, form: &mut DiffusionForm, formed: &Formed, survey: &Survey) {
+        let lines = [0, 1, 2].map(|axis| Line {
+            cells: self.grid.extent()[axis],
+            weight: Some(formed.least_weights[axis])
+                .filter(|weight| weight.is_finite())
+                .unwrap_or_default(),
+            dirichlet_ends: form.sides.dirichlet_ends[axis],
+        });
+        let is_singular = form.pieces.is_some() && !formed.has_open_dirichlet_face;
+        form.open_gain = comparison::gain(lines, survey.least_shift, is_singular);
+        form.gain = if formed.has_walls { survey.least_shift.recip() } else { form.open_gain };
+        form.least_coefficient =
+            formed.least_weights.into_iter().fold(survey.least_positive_shift, f64::min);
+        let least_bound =
+            survey.least_shift + lines.iter().map(|line| 4.0 * line.weight).sum::<f64>();
+        form.is_nearly_uniform = self.material.is_isotropic()
+            && !formed.has_walls
+            && survey.upper_bound <= NEARLY_UNIFORM * least_bound;
+    }
+
+    /// Refuses a k or s that is lost to underflow, unless the other one drowns it in every cell.
+    fn check_underflow(
+        &self,
+        form: &DiffusionForm,
+        formed: &Formed,
+        survey: &Survey,
+    ) -> Result<()> {
+        let precision = self.grid.number_type();
+        let drowning = precision.least_normal() / precision.epsilon();
+        let finest = self.grid.checked_spacing()?.into_iter().fold(1.0, f64::min);
+        let (loses_k, loses_shift) =
+            (self.material.underflows(precision), self.shift.underflows(precision));
+        // Ranks may hold only their own cells.
+        let losses = self.grid.gpus().all_gather([loses_k, loses_shift])?;
+        let [loses_k, loses_shift] = [0, 1].map(|which| losses.iter().any(|it| it[which]));
+        let least_weight = formed.least_weights.into_iter().fold(f64::MAX, f64::min);
+        let (what, instead) = if formed.has_underflowed && survey.least_shift < drowning {
+            ("conductivity over squared spacing", "k = 0 makes a wall")
+        } else if loses_k && survey.least_shift < drowning / finest / finest {
+            ("the conductivity", "k = 0 makes a wall")
+        } else if loses_shift
+            && (form.pieces.is_some() || least_weight < drowning * self.grid.cells() as f64)
+        {
+            ("the shift", "it may be 0")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(format!(
+            "{what} is too small for {precision} precision in some cells; rescale the problem ({instead})"
+        )))
+    }
+
+    fn checked_imbalance_tolerance(&self) -> Result<Option<f64>> {
+        match self.imbalance_tolerance {
+            Some(share) if share < 0.0 || share.is_nan() => Err(Error::Invalid(format!(
                 "the imbalance tolerance is {share}; it may not be negative"
             ))),
+            tolerance => Ok(tolerance),
         }
     }
 
@@ -239,17 +308,23 @@ impl<'a> DiffusionBuilder<'a> {
             .added_to(shader)
             .constant("HARMONIC", self.face_mean == FaceMean::Harmonic);
         let (tiling, window) = (Tiling::default_for(grid), Window::Grown(halo - 1));
-        let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Maxima(3)))?;
-        let [faults, walls, dirichlet_weight] = Totals::of(grid, sweep)?.after(
-            &plan.of([&material])?.whole(),
-            &operator.bindings(&[("material", &material)]),
-            &mut Stream::new(grid.gpus())?,
-        )?;
-        if faults != 0.0 {
+        let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Maxima(6)))?;
+        let [fault, walls, dirichlet_weight, resistances @ ..] = Totals::<6>::of(grid, sweep)?
+            .after(
+                &plan.of([&material])?.whole(),
+                &operator.bindings(&[("material", &material)]),
+                &mut Stream::new(grid.gpus())?,
+            )?;
+        if fault > 1.0 {
             self.material.check_cells(&material)?;
             return Err(self.out_of_range());
         }
-        Ok(Formed { has_walls: walls != 0.0, has_open_dirichlet_face: dirichlet_weight > 0.0 })
+        Ok(Formed {
+            has_walls: walls != 0.0,
+            has_open_dirichlet_face: dirichlet_weight > 0.0,
+            has_underflowed: fault > 0.0,
+            least_weights: resistances.map(f64::recip),
+        })
     }
 
     fn survey(&self, operator: &Operator) -> Result<Survey> {

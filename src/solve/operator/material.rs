@@ -3,7 +3,7 @@
 use super::coefficient::Sign;
 use super::fluxes::Faces;
 use super::{Coefficient, Operator};
-use crate::gpu::{Kernel, Shader};
+use crate::gpu::{Kernel, Precision, Shader};
 use crate::grid::{Axis, Field, Grid, Reduction, Totals};
 use crate::{Error, Result};
 
@@ -64,6 +64,15 @@ impl<'a> Material<'a> {
             (_, Some(_)) => format!("the conductivity along {}", Axis::ALL[axis]),
             (_, None) => "the conductivity".to_owned(),
         }
+    }
+
+    /// Whether some conductivity on the host is too small for `precision`.
+    pub fn underflows(&self, precision: Precision) -> bool {
+        (0..if self.is_isotropic() { 1 } else { 3 }).any(|axis| match self.source(axis) {
+            Source::Conductivity(k) => k.underflows(precision),
+            Source::Faces(k) => Coefficient::Cells(k).underflows(precision),
+            Source::Resistivity(_) => false,
+        })
     }
 
     /// The conductivities on the high side of each axis whose faces' are given.

@@ -1,6 +1,7 @@
 //! The matrices that solvers work on: diffusion, and users' own.
 
 mod coefficient;
+mod comparison;
 mod custom;
 mod diffusion;
 mod fluxes;
@@ -46,7 +47,7 @@ pub struct Operator {
 
 #[derive(Debug, Clone)]
 enum Form {
-    Diffusion(DiffusionForm),
+    Diffusion(Box<DiffusionForm>),
     /// The user's text, with the functions that it may call.
     Custom(Arc<str>),
 }
@@ -58,6 +59,14 @@ pub(super) struct DiffusionForm {
     pub sides: SideData,
     /// The spacing that would couple cells as strongly along each axis, if k were the same along all.
     pub effective_spacing: [f64; 3],
+    /// A bound on max|A⁻¹r| over ‖r‖₂, which may be infinite.
+    pub gain: f64,
+    /// The same if walls were open.
+    pub open_gain: f64,
+    /// The least weight or shift that is not zero.
+    pub least_coefficient: f64,
+    /// Whether k and s vary so little that the geometric cycle is sure to be quick.
+    pub is_nearly_uniform: bool,
     /// There only if the matrix is singular.
     pub pieces: Option<Arc<Pieces>>,
 }
@@ -136,7 +145,7 @@ impl Operator {
     /// Without a Dirichlet side, a uniform shift is exactly the smallest eigenvalue.
     pub(super) fn smallest_eigenvalue(&self) -> Option<f64> {
         let form = self.diffusion()?;
-        form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides.has_dirichlet)
+        form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides.has_dirichlet())
     }
 
     /// The power of two whose square puts the diagonal's two extremes on either side of 1.

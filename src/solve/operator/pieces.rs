@@ -26,8 +26,8 @@ pub(in crate::solve) struct Pieces {
     pub all: Vec<Piece>,
     /// This process's cells, in the order of the host's arrays.
     pub segments: Vec<Segment>,
-    /// The share of Σ|f| by which a piece may fail to balance.
-    pub tolerance: f64,
+    /// The share of Σ|f| by which a piece may fail to balance, if the caller has set one.
+    pub tolerance: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -82,7 +82,7 @@ impl Span {
 
 impl Pieces {
     /// The whole grid as one piece.
-    pub(super) fn whole(grid: &Grid, tolerance: f64) -> Self {
+    pub(super) fn whole(grid: &Grid, tolerance: Option<f64>) -> Self {
         let rows = grid.local_parts().flat_map(|(_, part)| {
             let [nx, ny, _] = part.layout.extent.to_array();
             (0..part.layout.rows()).filter_map(move |row| {
@@ -98,7 +98,7 @@ impl Pieces {
     }
 
     /// `None` if every cell is joined to a shift or a Dirichlet side.
-    pub(super) fn find(operator: &Operator, tolerance: f64) -> Result<Option<Self>> {
+    pub(super) fn find(operator: &Operator, tolerance: Option<f64>) -> Result<Option<Self>> {
         let grid = operator.grid();
         let mut runs = grid.gpus().all_gather_concat(own_runs(operator)?)?;
         runs.sort_by_key(|run| run.start);
@@ -126,6 +126,11 @@ impl Pieces {
             pieces.segments.extend(Segment::new(grid, cells, piece));
         }
         Ok((!pieces.all.is_empty()).then_some(pieces))
+    }
+
+    /// If so, no piece has a mean to take out.
+    pub fn are_void(&self) -> bool {
+        self.all.iter().all(|piece| piece.is_void)
     }
 
     /// Whether one of this process's cells is void.

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gpu::{Number, Shared, mirrors};
+use crate::gpu::{Number, Shared, Underflow, mirrors};
 use crate::grid::{Axis, Bind, Grid, Sides};
 use crate::{Error, Result};
 
@@ -86,22 +86,34 @@ mirrors!(Side, "Side" in "solve/operator/sides": kind, values, conductivities);
 struct Along {
     ends: [Side; 2],
     spacing: Number,
-    per_square: Number,
-    cells: [i32; 4],
+    per_spacing: Number,
+    per_spacing_again: Number,
+    cells: [i32; 2],
 }
-mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_square, cells);
+mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_spacing, per_spacing_again, cells);
 
 /// Every device has all of it.
 #[derive(Debug, Clone)]
 pub(in crate::solve) struct SideData {
     axes: Shared,
     values: Shared,
-    pub has_dirichlet: bool,
-    /// Whether the sides add to the right-hand side.
-    pub has_values: bool,
+    /// How many ends of each axis are Dirichlet sides.
+    pub dirichlet_ends: [usize; 3],
+    /// The largest magnitude of a Dirichlet value, and of a Neumann one over the spacing.
+    pub largest_value: f64,
+    pub largest_inflow: f64,
 }
 
 impl SideData {
+    pub fn has_dirichlet(&self) -> bool {
+        self.dirichlet_ends != [0; 3]
+    }
+
+    /// Whether the sides add to the right-hand side.
+    pub fn has_values(&self) -> bool {
+        self.largest_value > 0.0 || self.largest_inflow > 0.0
+    }
+
     /// `high_faces` has the conductivities on each axis's high side, or none where they are the cells'.
     pub(super) fn new(
         grid: &Grid,
@@ -109,11 +121,15 @@ impl SideData {
         high_faces: &[Vec<f64>],
     ) -> Result<Self> {
         let (precision, spacing) = (grid.number_type(), grid.checked_spacing()?);
-        let mut axes = [0, 1, 2].map(|axis| Along {
-            spacing: precision.number(spacing[axis]),
-            per_square: precision.number(1.0 / (spacing[axis] * spacing[axis])),
-            cells: [grid.extent()[axis] as i32, 0, 0, 0],
-            ..Along::zeroed()
+        let mut axes = [0, 1, 2].map(|axis| {
+            let (width, power) = (spacing[axis], 2.0_f64.powi(-(spacing[axis].log2() as i32)));
+            Along {
+                spacing: precision.number(width),
+                per_spacing: precision.number(power),
+                per_spacing_again: precision.number(power / (width * power).powi(2)),
+                cells: [grid.extent()[axis] as i32, 0],
+                ..Along::zeroed()
+            }
         });
         let mut values = Vec::new();
         let mut append = |more: &[f64]| {
@@ -121,15 +137,22 @@ impl SideData {
             values.extend_from_slice(more);
             start
         };
-        let (mut has_dirichlet, mut has_values) = (false, false);
+        let (mut dirichlet_ends, mut largest_value, mut largest_inflow) = ([0; 3], 0.0, 0.0);
         for (axis, name) in Axis::ALL.into_iter().enumerate().take(grid.axes()) {
             let cells = grid.cells() / grid.extent()[axis];
             for (end, condition) in conditions.of(name).into_iter().enumerate() {
-                condition.check(grid, &format!("{name}-{}", ["low", "high"][end]), cells)?;
-                let side = &mut axes[axis].ends[end];
-                (side.kind, side.values) = (condition.kind(), append(&condition.values(cells)));
-                has_dirichlet |= condition.is_dirichlet();
-                has_values |= side.values >= 0;
+                let name = format!("{name}-{}", ["low", "high"][end]);
+                condition.check(grid, &name, cells)?;
+                let (side, given) = (&mut axes[axis].ends[end], condition.values(cells));
+                (side.kind, side.values) = (condition.kind(), append(&given));
+                let largest = given.iter().fold(0.0, |most, value| value.abs().max(most));
+                if condition.is_dirichlet() {
+                    dirichlet_ends[axis] += 1;
+                    largest_value = largest.max(largest_value);
+                } else {
+                    Underflow::of(precision, &given).check(&format!("the flux on {name}"))?;
+                    largest_inflow = f64::max(largest / spacing[axis], largest_inflow);
+                }
             }
             axes[axis].ends[1].conductivities = high_faces.get(axis).map_or(-1, |k| append(k));
         }
@@ -147,7 +170,13 @@ impl SideData {
         precision.encode(&values, &mut bytes);
         let values = gpus.shared(needed.max(16))?;
         values.write(&bytes)?;
-        Ok(Self { axes: gpus.shared_of(&axes)?, values, has_dirichlet, has_values })
+        Ok(Self {
+            axes: gpus.shared_of(&axes)?,
+            values,
+            dirichlet_ends,
+            largest_value,
+            largest_inflow,
+        })
     }
 
     pub(super) fn bindings(&self) -> [(&'static str, Bind<'_>); 2] {

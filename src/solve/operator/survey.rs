@@ -18,6 +18,8 @@ pub(in crate::solve) struct Survey {
     pub largest_shift: f64,
     /// It is 0 if some cell has none.
     pub least_shift: f64,
+    /// Of those that are positive. It is infinite if none is.
+    pub least_positive_shift: f64,
     /// Whether the two faces of some cell along an axis differ by a factor of thousands.
     pub has_jump: bool,
     /// Only the worst of these three is told. An entry is not finite, or a shift is negative.
@@ -45,6 +47,7 @@ impl Survey {
             least_diagonal: most[2].recip(),
             largest_shift: most[3],
             least_shift: if most[4] != 0.0 { 0.0 } else { most[5].recip().max(f64::MIN_POSITIVE) },
+            least_positive_shift: most[5].recip(),
             has_jump: most[6] != 0.0,
             has_bad_entry: most[7] == 2.0,
             has_bad_diagonal: most[7] == 1.0,

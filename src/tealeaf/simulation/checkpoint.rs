@@ -2,19 +2,26 @@
 
 use std::path::Path;
 
+use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Course, RunOptions, Simulation};
+use crate::grid::Host;
 use crate::grid::checkpoint::{self, Contents};
 use crate::tealeaf::Deck;
 use crate::tealeaf::deck::{Settings, State};
 use crate::tealeaf::mesh::Painter;
 use crate::{Gpus, Result, Tuner};
 
+/// Rounding and loose solves change a run's total energy by less than this share.
+const KEPT_ENERGY: f64 = 1e-4;
+
 #[derive(Serialize, Deserialize)]
 struct Saved {
     /// Of what decides the answer, apart from the temperature.
     problem: u32,
+    /// Of the energies at the start. Older files lack it.
+    energies: Option<u32>,
     #[serde(flatten)]
     course: Course,
     /// As [`Tuner::export`] gives them.
@@ -43,15 +50,18 @@ impl Simulation {
     /// # Errors
     /// [`Error::Write`](crate::Error::Write), after which the run can go on, or a failure of a device.
     pub fn save_checkpoint(&self, path: impl AsRef<Path>) -> Result<()> {
-        let problem = *self.fingerprint.get_or_init(|| fingerprint(&self.settings, &self.states));
-        let saved =
-            Saved { problem, course: self.course.clone(), choices: self.tuner.export_used() };
+        let [problem, energies] =
+            *self.fingerprint.get_or_init(|| fingerprint(&self.settings, &self.states));
+        let (course, choices) = (self.course.clone(), self.tuner.export_used());
+        // An older file could not vouch for the energies, and neither can this one.
+        let energies = Some(energies).filter(|_| self.energy_gap.is_none());
+        let saved = Saved { problem, energies, course, choices };
         checkpoint::save(path.as_ref(), contents(&self.settings), saved, self.settled_temperature())
     }
 
     /// Goes on from a checkpoint, with the kernels' variants that it names wherever they apply.
     ///
-    /// The deck must have the same mesh, densities and time step. Its end, its solver, the split, the devices
+    /// The deck must have the same mesh, densities, energies and time step. Its end, its solver, the split, the devices
     /// and the precision may differ. If the last four do not, the run gives the bits of an unbroken one.
     ///
     /// # Errors
@@ -65,20 +75,30 @@ impl Simulation {
     ) -> Result<Self> {
         let path = path.as_ref();
         let (saved, arrays) = checkpoint::load::<Saved>(gpus, path, &contents(&deck.settings))?;
-        if saved.problem != fingerprint(&deck.settings, &deck.states) {
+        let fingerprint @ [problem, energies] = fingerprint(&deck.settings, &deck.states);
+        if saved.problem != problem {
             return Err(checkpoint::refusal(
                 path,
                 "its deck had other bounds, densities or time step",
             ));
         }
+        if saved.energies.is_some_and(|saved| saved != energies) {
+            return Err(checkpoint::refusal(path, "its deck had other energies"));
+        }
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(gpus));
         let options = options.clone().tuner(tuner.with_choices(&saved.choices)?);
         let mut simulation = Self::new(gpus, deck, &options)?;
-        simulation.temperature.scatter(&arrays[0])?;
+        let painted = simulation.temperature.sum()?;
+        simulation.temperature.write_plane(0, Host::Lead, &arrays[0])?;
+        if saved.energies.is_none() {
+            // Every step keeps the total, as far as it is solved.
+            let gap = (simulation.temperature.sum()? / painted - 1.0).abs();
+            simulation.energy_gap = Some(gap).filter(|&gap| gap > KEPT_ENERGY);
+        }
         simulation.solver.restore(&saved.course.solver);
         simulation.course = Course { solver: simulation.solver.state(), ..saved.course };
         simulation.earlier_steps = simulation.course.steps;
-        simulation.fingerprint.get_or_init(|| saved.problem);
+        simulation.fingerprint.get_or_init(|| fingerprint);
         Ok(simulation)
     }
 }
@@ -91,19 +111,25 @@ fn contents(settings: &Settings) -> Contents {
     }
 }
 
-fn fingerprint(settings: &Settings, states: &[State]) -> u32 {
+/// The checksums of the problem, and of its energies.
+fn fingerprint(settings: &Settings, states: &[State]) -> [u32; 2] {
     let Settings { mesh, timestep, inverse_density, .. } = settings;
-    let mut checksum = crc32fast::Hasher::new();
-    let mut add = |values: &mut dyn Iterator<Item = f64>| {
-        // Adding zero makes −0 the same as 0.
-        checksum.update(
-            values.map(|value| (value + 0.0).to_le_bytes()).collect::<Vec<_>>().as_flattened(),
-        );
-    };
-    add(&mut [*timestep, f64::from(*inverse_density)].into_iter().chain(mesh.low).chain(mesh.high));
+    let [mut problem, mut energies] = [Hasher::new(), Hasher::new()];
+    add(
+        &mut problem,
+        [*timestep, f64::from(*inverse_density)].into_iter().chain(mesh.low).chain(mesh.high),
+    );
     let (mut painter, [_, rows, slices]) = (Painter::new(mesh, states), mesh.cells);
     for row in (0..slices).flat_map(|z| (0..rows).map(move |y| [y, z])) {
-        add(&mut painter.row(row).iter().map(|&state| states[state].density));
+        let row = painter.row(row);
+        add(&mut problem, row.iter().map(|&state| states[state].density));
+        add(&mut energies, row.iter().map(|&state| states[state].energy));
     }
-    checksum.finalize()
+    [problem, energies].map(Hasher::finalize)
+}
+
+fn add(checksum: &mut Hasher, values: impl Iterator<Item = f64>) {
+    // Adding zero makes −0 the same as 0.
+    checksum
+        .update(values.map(|value| (value + 0.0).to_le_bytes()).collect::<Vec<_>>().as_flattened());
 }

@@ -1,5 +1,6 @@
 //! A deck's time loop, on the device.
 
+mod audit;
 mod checkpoint;
 mod options;
 
@@ -13,8 +14,9 @@ use super::mesh::Painter;
 use super::{Check, Deck};
 use crate::{
     Diffusion, Error, FaceMean, Field, Gpus, Grid, Progress, Report, Result, Solver, SolverState,
-    Status, Tuner, Verdict,
+    Status, Tuner,
 };
+pub(crate) use audit::Audit;
 pub use options::RunOptions;
 
 /// Density, right-hand side and temperature.
@@ -77,6 +79,7 @@ pub struct Simulation {
     rhs: Field,
     temperature: Field,
     solver: Solver,
+    audit: Audit,
     course: Course,
     /// Those before a checkpoint, which [`Simulation::solve_time`] leaves out.
     pub(super) earlier_steps: u64,
@@ -86,8 +89,10 @@ pub struct Simulation {
     pub(super) step_time: Duration,
     /// These three are for checkpoints.
     states: Vec<State>,
-    fingerprint: OnceLock<u32>,
+    fingerprint: OnceLock<[u32; 2]>,
     tuner: Tuner,
+    /// By what share a resumed checkpoint's total energy differs from the deck's, if that is all that tells them apart.
+    energy_gap: Option<f64>,
 }
 
 /// Where a run stands after its last whole step. Checkpoints store it under these names.
@@ -96,7 +101,7 @@ struct Course {
     steps: u64,
     time: f64,
     has_switched: bool,
-    /// The first step whose own stopping rule let a large residual pass, and that residual.
+    /// The first step whose own stopping rule let a large error pass, and that error over its change.
     loose_step: Option<(u64, f64)>,
     solver: SolverState,
 }
@@ -159,6 +164,7 @@ impl Simulation {
                 solver: solver.state(),
             },
             solver,
+            audit: Audit::new(&grid)?,
             in_step: None,
             coefficient_time,
             step_time: Duration::ZERO,
@@ -166,6 +172,7 @@ impl Simulation {
             states: deck.states.clone(),
             fingerprint: OnceLock::new(),
             tuner,
+            energy_gap: None,
         })
     }
 
@@ -182,7 +189,7 @@ impl Simulation {
             self.start_step()?;
             self.in_step = Some(Duration::ZERO);
         }
-        let status = self.solver.advance().inspect_err(|_| self.abandon_step())?;
+        let status = self.advance_step().inspect_err(|_| self.abandon_step())?;
         let duration = self.in_step.unwrap_or_default() + started.elapsed();
         self.in_step = Some(duration);
         Ok(match status {
@@ -197,6 +204,16 @@ impl Simulation {
         // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
         self.rhs.copy_from(&self.temperature)?;
         self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
+    }
+
+    fn advance_step(&mut self) -> Result<Status> {
+        let mut status = self.solver.advance()?;
+        if let (Status::Converged(report), None) = (&mut status, self.course.loose_step) {
+            let fields = (&self.rhs, &mut self.temperature);
+            let excess = self.audit.excess(&mut self.solver, fields, report)?;
+            self.course.loose_step = excess.map(|share| (self.course.steps + 1, share));
+        }
+        Ok(status)
     }
 
     fn abandon_step(&mut self) {
@@ -219,10 +236,6 @@ impl Simulation {
         self.course.steps = step.number;
         self.course.time += self.settings.timestep;
         self.step_time += duration;
-        let is_loose = step.true_residual() > (1e3 * self.settings.eps).max(1e-3);
-        if is_loose && step.report.verdict == Verdict::Tolerance {
-            self.course.loose_step.get_or_insert((step.number, step.true_residual()));
-        }
         step
     }
 
@@ -306,13 +319,21 @@ impl Simulation {
 
     /// What the run has shown to be doubtful, beyond the deck's own warnings.
     pub fn warnings(&self) -> Vec<String> {
-        let loose = self.course.loose_step.map(|(step, residual)| {
+        let loose = self.course.loose_step.map(|(step, share)| {
             format!(
-                "step {step} met the deck's stopping rule with {residual:.1e} of its true residual \
-                 left: that rule depends on the size of the values, so tighten it"
+                "step {step} met the deck's stopping rule, but may be wrong by {:.1} % of its change; tighten \
+                 `eps`, or use multigrid and doubles",
+                100.0 * share
             )
         });
-        loose.into_iter().chain(self.published(0.0).and_then(Result::err)).collect()
+        let gap = self.energy_gap.map(|gap| {
+            format!(
+                "the checkpoint's total energy differs from the deck's by {:.2} %, so its deck may have had other \
+                 energies. The run has gone on from the checkpoint's",
+                100.0 * gap
+            )
+        });
+        loose.into_iter().chain(gap).chain(self.published(0.0).and_then(Result::err)).collect()
     }
 }
 

@@ -27,7 +27,7 @@ impl Rig<'_> {
         let (mut source, outline) = Source::open((path, self.precision()), self.ranks, console)?;
         let sides = boundary::sides(&self.arguments.boundaries, outline.cells.len())?;
         let problem = General::read(&mut source, outline, sides)?;
-        source.close(console);
+        drop(source);
         Ok((problem.cells.clone(), self.whole_solve("", &problem)?))
     }
 

@@ -15,15 +15,19 @@ use serde_json::json;
 
 pub use boundary::BoundaryRule;
 
+use crate::arguments::Imbalance;
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::npz::NpzOutput;
 use crate::formats::{Destination, Image};
-use crate::output::Output;
+use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{arguments, devices, interrupt};
 use problem::{Along, Outline};
 use source::Source;
+
+/// What the library allows in single precision, since data that was computed in f32 is no better in doubles.
+const F32_IMBALANCE: f64 = 64.0 * f32::EPSILON as f64;
 
 /// One `--save`.
 #[derive(Clone)]
@@ -51,6 +55,9 @@ pub fn run(
     console: &mut Console,
 ) -> Result<(), Failure> {
     let (started, precision) = (Instant::now(), arguments.device.precision());
+    let saved = arguments.save.iter().map(|target| ("a saved field", target.path()));
+    let files: Vec<_> = [("the problem", &*arguments.problem)].into_iter().chain(saved).collect();
+    ranks.agree(if ranks.is_lead() { check_distinct(&files) } else { Ok(()) })?;
     let (mut source, outline) = Source::open((&arguments.problem, precision), ranks, console)?;
     // A path that cannot be written should cost a moment, and not the solve.
     let mut targets = arguments.save.iter().filter(|_| ranks.is_lead());
@@ -82,7 +89,7 @@ pub fn run(
     let mut u = outline
         .guess
         .map_or_else(|| source.upload(&grid, "guess"), |value| Ok(uniform(&grid, value)?))?;
-    source.close(console);
+    drop(source);
 
     let mut builder = Diffusion::new(&grid)
         .conductivity(coefficient(k.as_ref(), outline.k))
@@ -94,6 +101,11 @@ pub fn run(
             (.., Some(k)) => builder.face_conductivity_along(axis, k),
             _ => builder,
         };
+    }
+    if arguments.imbalance == Imbalance::Drop {
+        builder = builder.imbalance_tolerance(1.0);
+    } else if outline.has_f32_rhs {
+        builder = builder.imbalance_tolerance(F32_IMBALANCE);
     }
     let (operator, forming) = timed(&gpus, || Ok(builder.sides(sides).build()?));
     let operator = operator?;
@@ -114,7 +126,7 @@ pub fn run(
 
     interrupt::watch()?;
     let setup = started.elapsed().saturating_sub(forming);
-    let stop = Stop::relative_to_rhs(arguments.tolerance);
+    let stop = arguments.max_error.map_or(Stop::relative_to_rhs(arguments.tolerance), Stop::error);
     let (report, solving) = timed(&gpus, || iterate(&mut solver, (&rhs, &mut u), stop, console));
     let seconds = (forming + solving).as_secs_f64();
     console.keys(json!({ "cycle": solver.cycle() }));
@@ -183,21 +195,33 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
     let is_at_floor = report.verdict == Verdict::RoundingFloor;
     let floor = if is_at_floor { ", which is all that rounding allows" } else { "" };
     report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
-    if is_at_floor && true_residual >= 1.0 && report.error_estimate.is_none() {
-        console.warn(
-            "rounding u alone leaves a residual larger than the right-hand side, so it cannot vouch for \
-             the answer. The problem is all but singular in this precision; a tiny shift is better set to 0",
-        );
+    if let Some(iterations) = report.handed_over_at {
+        console.warn(&format!(
+            "after {iterations} iterations the residual was small, but the error was not; multigrid has \
+             finished the solve"
+        ));
     }
     console.line(format!(
         "{run}: after {iterations} iterations the residual is {true_residual:.2e} of the right-hand side{floor}"
     ));
-    if let (Some(cycle), Some(error)) = (report.cycle, report.error_estimate) {
-        console.line(format!(
+    match (report.cycle, report.error_estimate) {
+        (Some(cycle), Some(error)) => console.line(format!(
             "The {cycle} cycle estimates the error at {error:.1e} of the largest value"
+        )),
+        (None, Some(error)) => {
+            console.line(format!("The estimated error is at most {error:.1e} of the largest value"))
+        }
+        (_, None) => {}
+    }
+    if report.dropped_mean.abs() > report.residual {
+        console.line(format!(
+            "A mean of {:.3e} was dropped from the right-hand side",
+            report.dropped_mean
         ));
     }
     console.keys(json!({
+        "cycle": report.cycle,
+        "dropped_mean": report.dropped_mean,
         "error_estimate": report.error_estimate,
         "iterations": [iterations],
         "inner_iterations": [inner_iterations],

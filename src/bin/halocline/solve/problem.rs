@@ -37,6 +37,7 @@ pub struct Outline {
     pub guess: Option<f64>,
     /// For each of the grid's axes.
     pub along: Vec<Option<Along>>,
+    pub has_f32_rhs: bool,
     pub warnings: Vec<String>,
 }
 
@@ -44,8 +45,6 @@ pub struct ProblemFile {
     inputs: Inputs,
     rhs: Entry,
     precision: Precision,
-    /// Of the arrays that have been read.
-    pub warnings: Vec<String>,
 }
 
 impl ProblemFile {
@@ -62,7 +61,7 @@ impl ProblemFile {
                 format!("has shape {shape}; expected (nx,), (ny, nx) or (nz, ny, nx), with cells");
             return Err(inputs.fault(&rhs, what));
         }
-        Ok(Self { inputs, rhs, precision, warnings: Vec::new() })
+        Ok(Self { inputs, rhs, precision })
     }
 
     pub fn outline(&mut self) -> Result<Outline, Failure> {
@@ -74,6 +73,7 @@ impl ProblemFile {
             Axis::ALL.into_iter().map(|axis| self.along(axis)).collect::<Result<_, _>>()?;
         Ok(Outline {
             along: along[..self.rhs.shape.len()].to_vec(),
+            has_f32_rhs: self.rhs.is_f32(),
             warnings,
             cells: self.rhs.shape.iter().rev().copied().collect(),
             spacing: self.spacing()?,
@@ -146,23 +146,37 @@ impl ProblemFile {
         Err(self.inputs.fault(&entry, what))
     }
 
-    fn check_sizes(&mut self, name: &str, entry: &Entry, values: &[f64]) -> Result<(), Failure> {
+    /// Refuses an array that single precision would round to zeros, and a k in which it would make walls.
+    fn without_underflow(
+        &self,
+        name: &str,
+        entry: &Entry,
+        mut values: Vec<f64>,
+    ) -> Result<Vec<f64>, Failure> {
+        if self.precision != Precision::Single {
+            return Ok(values);
+        }
+        let least_normal = f64::from(f32::MIN_POSITIVE);
         let sizes = values.iter().map(|value| value.abs()).filter(|&size| size > 0.0);
         let (least, most) =
             sizes.fold((f64::MAX, 0.0), |(least, most), size| (size.min(least), size.max(most)));
-        let vanishes = most > 0.0 && most < f32::MIN_POSITIVE.into();
-        if vanishes && self.precision == Precision::Single && name != "guess" {
-            let what =
-                format!("is at most {most:e}, which is 0 in single precision; rescale the problem");
-            return Err(self.inputs.fault(entry, what));
-        }
-        if name.contains('k') && least < f64::EPSILON * most {
-            self.warnings.push(format!(
-                "`{name}` spans {least:e} to {most:e}. The residual hardly sees the cells that conduct least, so u \
-                 may be wrong in and behind them; k = 0 makes a wall"
-            ));
-        }
-        Ok(())
+        let what = match name {
+            _ if least >= least_normal => return Ok(values),
+            // Any guess will do.
+            "guess" => {
+                values
+                    .iter_mut()
+                    .filter(|value| value.abs() < least_normal)
+                    .for_each(|value| *value = 0.0);
+                return Ok(values);
+            }
+            _ if most < least_normal => format!("is at most {most:e}"),
+            "rhs" | "shift" => return Ok(values),
+            _ => format!("holds {least:e}"),
+        };
+        Err(self
+            .inputs
+            .fault(entry, format!("{what}, which is 0 in single precision; rescale the problem")))
     }
 
     /// An array that is there, x fastest. An error names the first cell that cannot be used.
@@ -173,7 +187,7 @@ impl ProblemFile {
         let is_signed = ["rhs", "guess"].contains(&name);
         let usable = if is_signed { -largest } else { 0.0 }..=largest;
         let Some(index) = values.iter().position(|value| !usable.contains(value)) else {
-            return self.check_sizes(name, &entry, &values).map(|()| values);
+            return self.without_underflow(name, &entry, values);
         };
         let mut rest = index;
         let along = |&cells: &usize| {

@@ -48,12 +48,4 @@ impl<'a> Source<'a> {
             self.ranks.lead_reads(|| Ok(bytemuck::cast_slice(&self.read(name)?).to_vec()))?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }
-
-    /// Windows could not replace an open file with the answer.
-    pub fn close(self, console: &mut Console) {
-        self.file
-            .into_iter()
-            .flat_map(|file| file.warnings)
-            .for_each(|warning| console.warn(&warning));
-    }
 }

@@ -1,9 +1,9 @@
 #import common/publish
 #expects THREADS
 
-// The largest magnitudes in a correction and in the solution.
+// The extremes of a field and of the solution, in the order of `Extremes` in src/solve/estimate/bound.rs.
 
-@group(0) @binding(8) var<storage, read> correction: array<Stored>;
+@group(0) @binding(8) var<storage, read> field: array<Stored>;
 @group(0) @binding(9) var<storage, read> solution: array<Stored>;
 
 @compute @workgroup_size(THREADS)
@@ -13,12 +13,13 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var most = Sums();
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        let change = widen(correction[i]);
-        most[0] = larger(most[0], magnitude(change));
-        most[1] = larger(most[1], magnitude(widen(solution[i])));
+        let value = widen(field[i]);
+        most[0] = larger(most[0], value);
+        most[1] = larger(most[1], neg(value));
+        most[2] = larger(most[2], magnitude(widen(solution[i])));
         // A maximum can pass over NaN.
-        if !is_finite(change) {
-            most[2] = real(1.0);
+        if !is_finite(value) {
+            most[3] = real(1.0);
         }
         i += tiles.pitch;
     }

@@ -1,0 +1,118 @@
+//! Bounds on the error that take one pass over the residual.
+
+use crate::Result;
+use crate::gpu::{Command, Kernel, Precision};
+use crate::grid::{Field, Reduction, Totals};
+use crate::solve::Operator;
+use crate::solve::driver::{Metric, Stage, error_floor};
+use crate::solve::system::System;
+
+const EXTREMES: Kernel = Kernel("solve/estimate/extremes");
+
+/// Of a field, beside the solution.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct Extremes {
+    /// The largest magnitude. It is infinite if some value is not finite.
+    pub field: f64,
+    has_both_signs: bool,
+    /// max|u|
+    pub solution: f64,
+}
+
+/// What rounding the input may have done to the answer, over max|u|.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::solve) struct Rounding {
+    /// It includes one ε, for the coefficients and for u itself.
+    pub bound: f64,
+    /// Whether a [`Probe`](super::Probe) might show it to be far less, and that would matter.
+    pub is_loose: bool,
+    /// What underflow may take from a cell's residual, or 0 if that is of no account.
+    pub underflow: f64,
+}
+
+/// `error` over `solution`, which is max|u|. An answer of zeros is wholly wrong, or else right.
+pub(in crate::solve) fn relative(error: f64, solution: f64) -> f64 {
+    if solution > 0.0 { error / solution } else { f64::from(error != 0.0) }
+}
+
+/// A bound on max|A⁻¹v|, given ‖v‖₂ and max|v|.
+fn amplified(operator: &Operator, norm: f64, largest: f64) -> f64 {
+    if largest == 0.0 {
+        return 0.0;
+    }
+    let gain = operator.diffusion().map_or(f64::INFINITY, |form| form.gain);
+    (norm * gain).min(largest / operator.survey.least_shift)
+}
+
+#[derive(Debug)]
+pub(in crate::solve) struct ErrorBound(Totals<4>);
+
+impl ErrorBound {
+    pub fn new(system: &System) -> Result<Self> {
+        let (shader, tiling) = (EXTREMES.shader(system.precision()), system.reducing_tiling());
+        Totals::new(system.grid(), shader, tiling, Reduction::Maxima).map(Self)
+    }
+
+    /// Runs `before` first.
+    pub fn extremes(
+        &self,
+        stage: &mut Stage<'_>,
+        before: &[Command],
+        field: &Field,
+    ) -> Result<Extremes> {
+        let bindings = [("field", field.into()), ("solution", (&stage.problem.solution).into())];
+        let [above, below, solution, is_lost] = self.0.after(before, &bindings, stage.stream)?;
+        let field = if is_lost == 0.0 { above.max(below) } else { f64::INFINITY };
+        Ok(Extremes { field, has_both_signs: above.min(below) > 0.0, solution })
+    }
+
+    /// The bound that follows from the true `residual`, and max|u|.
+    pub fn of_residual(&self, stage: &mut Stage<'_>, residual: &Field) -> Result<(f64, f64)> {
+        let Extremes { field, solution, .. } = self.extremes(stage, &[], residual)?;
+        let (norm, largest) = (stage.norms.value(Metric::Residual), field / stage.goal.scale);
+        // The squares may have underflowed.
+        let norm = if norm < 0.5 * largest { largest * root_of_cells(stage) } else { norm };
+        Ok((relative(amplified(&stage.system.operator, norm, largest), solution), solution))
+    }
+
+    /// `solution` is max|u|.
+    pub fn of_rounding(&self, stage: &mut Stage<'_>, solution: f64) -> Result<Rounding> {
+        let (operator, precision) = (&stage.system.operator, stage.system.precision());
+        let form = operator.diffusion().expect("no other operator has an estimate");
+        let (epsilon, least) = (precision.epsilon(), precision.least_normal());
+        let negligible = error_floor(precision) * (0.01 * root_of_cells(stage)).min(1.0);
+        let is_faint = epsilon * solution * form.least_coefficient.min(1.0) < least;
+        let underflow = if is_faint && solution > 0.0 { least } else { 0.0 };
+        let mut bound =
+            amplified(operator, underflow * root_of_cells(stage), underflow) + underflow;
+        let mut likely = 0.0;
+
+        // In doubles b is the caller's own, unless a flux has been added or a mean taken out.
+        let is_centred = operator.pieces().is_some_and(|pieces| !pieces.are_void());
+        if precision == Precision::Single || form.sides.largest_inflow > 0.0 || is_centred {
+            let norm = 0.5 * epsilon * stage.norms.rhs_norm();
+            // Walls raise the gain by far less than chance lowers it.
+            let worst = norm * form.open_gain;
+            if worst <= negligible * solution {
+                // Roundings seldom all pull one way.
+                likely = worst / root_of_cells(stage);
+            } else {
+                let rhs = self.extremes(stage, &[], &stage.problem.rhs)?;
+                // Where nothing cancels, u is as exact as b.
+                let largest = if rhs.has_both_signs { 0.5 * epsilon * rhs.field } else { 0.0 };
+                bound += amplified(operator, norm, largest);
+            }
+        }
+        let [bound, likely] =
+            [bound, likely].map(|it| if solution > 0.0 { it / solution } else { 0.0 });
+        Ok(Rounding {
+            bound: bound + likely + epsilon,
+            is_loose: bound > 16.0 * epsilon,
+            underflow,
+        })
+    }
+}
+
+fn root_of_cells(stage: &Stage<'_>) -> f64 {
+    (stage.system.grid().cells() as f64).sqrt()
+}

@@ -1,0 +1,9 @@
+//! What a solve's error can be told by, apart from a cycle: bounds, and the effect of rounding the input.
+
+mod bound;
+mod probe;
+mod smoothed;
+
+pub(super) use bound::{ErrorBound, relative};
+pub(super) use probe::Probe;
+pub(super) use smoothed::SmoothedBound;

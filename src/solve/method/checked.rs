@@ -1,0 +1,163 @@
+//! A method that cannot tell its own error, with multigrid in reserve to check it and to finish its work.
+
+use super::multigrid::MultigridCg;
+use crate::Result;
+use crate::grid::Field;
+use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
+use crate::solve::estimate::{ErrorBound, SmoothedBound};
+use crate::solve::multigrid::{Settings, lacks_room};
+use crate::solve::system::System;
+use crate::solve::tuning::Variant;
+use crate::solve::{Cycle, Report, SolverState};
+
+/// Within this many floors a residual may be mostly the rounding of u.
+const NEAR_FLOOR: f64 = 100.0;
+
+/// What the reserve has to do in the solve under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Duty {
+    None,
+    Checking,
+    Solving,
+    /// It was called on, and does not fit the device.
+    Excused,
+}
+
+#[derive(Debug)]
+pub(super) struct Checked {
+    method: Box<dyn Algorithm>,
+    bound: ErrorBound,
+    residual: Field,
+    variant: Variant,
+    /// These two are compiled and allocated only once they are needed.
+    smoothed: Option<SmoothedBound>,
+    reserve: Option<MultigridCg>,
+    duty: Duty,
+}
+
+impl Checked {
+    pub fn new(
+        method: Box<dyn Algorithm>,
+        system: &System,
+        residual: &Field,
+        variant: Variant,
+    ) -> Result<Self> {
+        let (bound, residual) = (ErrorBound::new(system)?, residual.alias());
+        Ok(Self {
+            method,
+            bound,
+            residual,
+            variant,
+            smoothed: None,
+            reserve: None,
+            duty: Duty::None,
+        })
+    }
+
+    fn bounded(&mut self, stage: &mut Stage<'_>) -> Result<Estimate> {
+        let (mut error, solution) = self.bound.of_residual(stage, &self.residual)?;
+        let rounding = self.bound.of_rounding(stage, solution)?.bound;
+        let (enough, norms) = (stage.goal.accuracy.accepted - rounding, &stage.norms);
+        let is_rounding =
+            norms.value(Metric::Residual) <= NEAR_FLOOR * norms.floor(Metric::Residual);
+        let may_help =
+            is_rounding && stage.system.operator.survey.least_shift > 0.0 && solution > 0.0;
+        if may_help
+            && stage.goal.minds_error()
+            && (enough..SmoothedBound::REACH * enough).contains(&error)
+        {
+            let smoothed = match &mut self.smoothed {
+                Some(smoothed) => smoothed,
+                none => none.insert(SmoothedBound::new(stage.system)?),
+            };
+            error = error.min(smoothed.of(stage, &self.residual, enough * solution)? / solution);
+        }
+        Ok(Estimate { error, rounding, basis: Basis::Bound })
+    }
+
+    fn at_work(&mut self) -> &mut dyn Algorithm {
+        match (&mut self.reserve, self.duty) {
+            (Some(reserve), Duty::Checking | Duty::Solving) => reserve,
+            _ => &mut *self.method,
+        }
+    }
+}
+
+impl Algorithm for Checked {
+    fn begin(&mut self) {
+        self.duty = Duty::None;
+        self.method.begin();
+        self.reserve.iter_mut().for_each(Algorithm::begin);
+    }
+
+    fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
+        if self.duty == Duty::Checking && self.reserve.is_none() {
+            let shape = self.variant.marching(system);
+            let settings = Settings { is_wary: true, ..Settings::new(system, Cycle::Auto, shape) };
+            match MultigridCg::new(system, &self.residual, settings, self.variant) {
+                Ok(reserve) => self.reserve = Some(reserve),
+                Err(error) if lacks_room(system.gpus(), &error) => self.duty = Duty::Excused,
+                Err(error) => return Err(error),
+            }
+        }
+        self.at_work().prepare(system, budget)
+    }
+
+    fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.at_work().start(stage)
+    }
+
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+        self.at_work().advance(stage)
+    }
+
+    fn interrupt(&mut self, system: &System) -> Result<()> {
+        self.at_work().interrupt(system)
+    }
+
+    fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
+        Ok(Some(match (self.at_work().estimate(stage, enough)?, self.duty) {
+            (None, _) => self.bounded(stage)?,
+            (Some(estimate), Duty::Checking) => {
+                let is_sound = estimate.basis == Basis::Cycle;
+                Estimate { basis: Basis::Check { is_sound }, ..estimate }
+            }
+            (Some(estimate), _) => estimate,
+        }))
+    }
+
+    fn call_for_check(&mut self) -> bool {
+        let is_free = self.duty == Duty::None;
+        self.duty = if is_free { Duty::Checking } else { self.duty };
+        is_free
+    }
+
+    fn hand_over(&mut self) {
+        self.duty = Duty::Solving;
+    }
+
+    fn escalate(&mut self) -> bool {
+        self.at_work().escalate()
+    }
+
+    fn describe(&self, report: &mut Report) {
+        match (&self.reserve, self.duty) {
+            (Some(reserve), Duty::Solving) => reserve.describe(report),
+            _ => self.method.describe(report),
+        }
+    }
+
+    fn set_operator(&mut self, system: &System) -> Result<()> {
+        self.duty = Duty::None;
+        self.reserve.iter_mut().try_for_each(|reserve| reserve.set_operator(system))?;
+        self.method.set_operator(system)
+    }
+
+    fn save(&self, state: &mut SolverState) {
+        self.method.save(state);
+    }
+
+    fn restore(&mut self, system: &System, state: &SolverState) {
+        self.method.restore(system, state);
+    }
+}

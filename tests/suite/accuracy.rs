@@ -1,0 +1,259 @@
+//! Problems whose residual is small long before their error is.
+
+use std::time::Duration;
+
+use halocline::{
+    Axis, Condition, CustomOperator, Cycle, Diffusion, Error, Grid, Method, Norm, Precision,
+    Preconditioner, Report, Result, Sides, Solver, Status, Stop, Verdict,
+};
+
+use crate::command::assert_close;
+use crate::fields::assert_invalid;
+use crate::materials::{driven, material};
+use crate::needs::first_or_all;
+use crate::problem::Kind::{Dirichlet, Neumann};
+use crate::problem::Problem;
+use crate::solvers::options;
+use crate::{GPUS, TWO_GPUS};
+
+const EXTENT: [usize; 2] = [23, 17];
+
+fn barriers(k: f64) -> Problem {
+    driven(material(&EXTENT, Neumann, |cell, _| if [7, 15].contains(&cell[0]) { k } else { 1.0 }))
+}
+
+fn ring(k: f64) -> Problem {
+    driven(material(&EXTENT, Neumann, |cell, _| {
+        if cell[0].abs_diff(11).max(cell[1].abs_diff(8)) == 5 { k } else { 1.0 }
+    }))
+}
+
+/// Some of them touch the sides, which are at `offset` + 1 and at `offset`.
+fn conductors(k: f64, offset: f64) -> Problem {
+    let mut problem =
+        driven(material(
+            &EXTENT,
+            Neumann,
+            |cell, _| if cell.iter().all(|at| at % 9 < 5) { k } else { 1.0 },
+        ));
+    problem.sides[0].iter_mut().flat_map(|(_, values)| values).for_each(|value| *value += offset);
+    problem
+}
+
+/// f sums to nothing but its rounding, which the shift turns into the mean of u.
+fn tiny_shift(shift: f64) -> Problem {
+    let mut problem = Problem::poisson(&EXTENT, &[[Neumann; 2]]).balanced();
+    problem.shift.fill(shift);
+    problem
+}
+
+fn solver(problem: &Problem, grid: &Grid, method: Method) -> Solver {
+    Solver::new(&problem.builder(grid).build().unwrap(), &options(method, Preconditioner::Diagonal))
+        .unwrap()
+}
+
+fn solved(
+    problem: &Problem,
+    grid: &Grid,
+    solver: &mut Solver,
+    stop: Stop,
+) -> Result<(Report, Vec<f64>)> {
+    let mut u = grid.zeros()?;
+    Ok((solver.solve(&grid.upload(&problem.f)?, &mut u, stop)?, u.download()?))
+}
+
+#[test]
+fn every_method_finds_what_its_residual_hides() {
+    let mut penalised = Problem::poisson(&EXTENT, &[[Dirichlet; 2]]);
+    (penalised.shift[200], penalised.f[200]) = (1e10, 1e10);
+    let usual = [
+        barriers(1e-10),
+        barriers(1e-13),
+        ring(1e-14),
+        conductors(1e10, 0.0),
+        conductors(1e8, 300.0),
+        tiny_shift(1e-15),
+    ];
+    for (case, problem) in first_or_all(6, usual.into_iter().chain([penalised])).enumerate() {
+        let (grid, answer) = (problem.grid(&GPUS), problem.answer());
+        for method in first_or_all(
+            2,
+            [Method::Multigrid, Method::Cg, Method::Ppcg, Method::Chebyshev, Method::Jacobi],
+        ) {
+            let stop = Stop::relative_to_rhs(1e-10).max_iterations(5000);
+            match solved(&problem, &grid, &mut solver(&problem, &grid, method), stop) {
+                Ok((report, u)) => {
+                    println!("{case}, {method}: {report:?}");
+                    let promised = if method == Method::Multigrid { 1e-8 } else { 1e-6 };
+                    assert_close(
+                        &u,
+                        &answer,
+                        f64::min(promised, 30.0 * report.error_estimate.unwrap() + 1e-12),
+                    );
+                }
+                Err(error) => {
+                    let is_slow = !matches!(method, Method::Multigrid | Method::Cg);
+                    assert!(
+                        is_slow && error.to_string().contains("multigrid"),
+                        "{case}, {method}: {error}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_plain_problem_keeps_its_iterations_and_needs_no_multigrid() {
+    let (gpus, problem) = (halocline::Gpus::best().unwrap(), barriers(0.5));
+    let (grid, stop) = (problem.grid(&gpus), Stop::relative_to_rhs(1e-10));
+    let mut solver = solver(&problem, &grid, Method::Cg);
+    let (b, mut u) = (grid.zeros().unwrap(), grid.zeros().unwrap());
+    let before = gpus.usage().buffers_created;
+    let report = solver.solve(&b, &mut u, stop).unwrap();
+    assert_eq!(gpus.usage().buffers_created, before);
+    assert_eq!(report, solved(&problem, &grid, &mut solver, stop.whatever_the_error()).unwrap().0);
+    assert_close(&u.download().unwrap(), &problem.answer(), report.error_estimate.unwrap());
+}
+
+#[test]
+fn multigrid_takes_over_on_a_split_and_within_budgets() {
+    let (problem, stop) = (barriers(1e-10), Stop::relative_to_rhs(1e-6));
+    let grid = problem.grid(&TWO_GPUS).subdomains([2, 1]).unwrap();
+    let expected = solved(&problem, &grid, &mut solver(&problem, &grid, Method::Cg), stop).unwrap();
+    assert!(
+        expected.0.handed_over_at > Some(0) && expected.0.cycle == Some(Cycle::Algebraic),
+        "{:?}",
+        expected.0
+    );
+    assert_close(&expected.1, &problem.answer(), 1e-4);
+
+    let (mut solver, b) = (solver(&problem, &grid, Method::Cg), grid.zeros().unwrap());
+    // Cancelling at any point leaves the solver fit for the next solve.
+    for calls in [3, 6, 12, 24, usize::MAX] {
+        let mut u = grid.zeros().unwrap();
+        solver.start(&b, &mut u, stop).unwrap();
+        let mut statuses = (0..calls).map(|_| solver.advance_for(Duration::ZERO).unwrap());
+        match statuses.find(|status| matches!(status, Status::Converged(_))) {
+            Some(status) => assert_eq!(
+                (status, u.download().unwrap()),
+                (Status::Converged(expected.0.clone()), expected.1.clone())
+            ),
+            None => solver.cancel().unwrap(),
+        }
+    }
+
+    let plain = barriers(1.0);
+    solver.set_operator(&plain.builder(&grid).build().unwrap()).unwrap();
+    let (report, u) = solved(&plain, &grid, &mut solver, stop).unwrap();
+    assert_eq!((report.handed_over_at, report.cycle), (None, None));
+    assert_close(&u, &plain.answer(), 1e-4);
+}
+
+#[test]
+fn the_geometric_cycle_is_checked_where_it_is_blind() {
+    let problem = ring(1e-14);
+    let (grid, named) = (
+        problem.grid(&GPUS),
+        options(Method::Multigrid, Preconditioner::None).cycle(Cycle::Geometric),
+    );
+    let mut solver = Solver::new(&problem.builder(&grid).build().unwrap(), &named).unwrap();
+    let (report, u) = solved(&problem, &grid, &mut solver, Stop::relative_to_rhs(1e-10)).unwrap();
+    assert_close(
+        &u,
+        &problem.answer(),
+        f64::min(1e-8, 30.0 * report.error_estimate.unwrap() + 1e-12),
+    );
+}
+
+#[test]
+fn a_method_s_own_norm_cannot_pass_zero_for_the_answer() {
+    let grid = Grid::new(&GPUS, EXTENT).unwrap();
+    let stiff = Diffusion::new(&grid).conductivity(1e24).shift(1e24).build().unwrap();
+    let (b, mut u) = (grid.upload(&[1.0; 23 * 17]).unwrap(), grid.zeros().unwrap());
+    let mut solver = Solver::new(&stiff, &options(Method::Cg, Preconditioner::Diagonal)).unwrap();
+    solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-10).norm(Norm::Method)).unwrap();
+    assert_close(&u.download().unwrap(), &[1e-24; 23 * 17], 1e-6);
+}
+
+#[test]
+fn an_error_can_be_asked_for_and_estimated() {
+    for (problem, is_plain) in [(barriers(0.5), true), (conductors(1e8, 300.0), false)] {
+        let (grid, answer) = (problem.grid(&GPUS), problem.answer());
+        for method in [Method::Multigrid, Method::Cg] {
+            let mut solver = solver(&problem, &grid, method);
+            let iterations = [1e-2, 1e-10].map(|error| {
+                let (report, u) = solved(&problem, &grid, &mut solver, Stop::error(error)).unwrap();
+                assert!(
+                    report.verdict == Verdict::Tolerance && report.error_estimate <= Some(error),
+                    "{report:?}"
+                );
+                assert!(!is_plain || report.handed_over_at.is_none(), "{report:?}");
+                assert_close(&u, &answer, error);
+                report.iterations
+            });
+            assert!(iterations[0] < iterations[1]);
+
+            let wrong: Vec<_> = answer.iter().map(|u| u * (1.0 + 1e-5)).collect();
+            let estimate =
+                solver.estimate_error(&grid.zeros().unwrap(), &mut grid.upload(&wrong).unwrap());
+            assert!((0.3e-5..3e-5).contains(&estimate.unwrap().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_custom_operator_has_no_estimate() {
+    let grid = Grid::new(&GPUS, [4]).unwrap();
+    let operator =
+        CustomOperator::new("fn apply() -> Real { return at(0); }").build(&grid).unwrap();
+    let (mut solver, b) = (Solver::auto(&operator).unwrap(), grid.upload(&[1.0; 4]).unwrap());
+    let mut u = grid.zeros().unwrap();
+    assert_eq!(solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-8)).unwrap().error_estimate, None);
+    assert_invalid(solver.solve(&b, &mut u, Stop::error(1e-8)), "no estimate");
+}
+
+#[test]
+fn single_precision_is_right_or_says_what_would_help() {
+    let stop = Stop::relative_to_rhs(1e-10).max_iterations(5000);
+    for (problem, method) in first_or_all(
+        2,
+        [
+            (ring(1e-14), Method::Multigrid),
+            (ring(1e-15), Method::Multigrid),
+            (barriers(1e-5), Method::Jacobi),
+        ],
+    ) {
+        let grid = problem.grid(&GPUS).precision(Precision::Single);
+        match solved(&problem, &grid, &mut solver(&problem, &grid, method), stop) {
+            Ok((_, u)) => assert_close(&u, &problem.answer(), 1e-3),
+            Err(error) => assert!(error.to_string().contains("multigrid"), "{error}"),
+        }
+    }
+    // Rounding f to f32 changes the mean of u by far more than u is.
+    let problem = tiny_shift(1e-10);
+    let grid = problem.grid(&GPUS).precision(Precision::Single);
+    let error =
+        solved(&problem, &grid, &mut solver(&problem, &grid, Method::Multigrid), stop).unwrap_err();
+    assert!(
+        matches!(error, Error::NotConverged { .. }) && error.to_string().contains("doubles"),
+        "{error}"
+    );
+}
+
+#[test]
+fn cg_in_single_precision_recovers_from_a_far_guess() {
+    let grid = Grid::new(&GPUS, EXTENT).unwrap().precision(Precision::Single);
+    let sides = Sides::all(Condition::Neumann(0.0)).low(Axis::X, Condition::Dirichlet(1.0));
+    let operator = Diffusion::new(&grid).shift(1.0).sides(sides).build().unwrap();
+    let mut solver =
+        Solver::new(&operator, &options(Method::Cg, Preconditioner::Diagonal)).unwrap();
+    for size in [1e3, 1e6, 1e12, 1e30] {
+        let guess: Vec<_> =
+            crate::noise(1, grid.cells()).iter().map(|it| size * (1.0 + it)).collect();
+        let (b, mut u) = (grid.upload(&[1.0; 23 * 17]).unwrap(), grid.upload(&guess).unwrap());
+        let report = solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-10)).unwrap();
+        assert_eq!(report.handed_over_at, None);
+        assert_close(&u.download().unwrap(), &[1.0; 23 * 17], 1e-5);
+    }
+}
