@@ -33,7 +33,9 @@ pub(super) struct Control {
     /// log₂ of r·r over its goal, and the mean change of that in the latest iterations.
     pub excess: f32,
     pub pace: f32,
-    pub unused: [u32; 2],
+    /// Unless it is 0, `per_norm` stays as it is, and so all iterations have the same preconditioner.
+    pub keeps_per_norm: u32,
+    pub unused: u32,
     pub scale: Number,
     pub unscale: Number,
     pub measure_goal: Number,
@@ -55,7 +57,7 @@ pub(super) struct Control {
     pub per_norm: Number,
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
-    open_least, open_most, allowance, excess, pace, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
+    open_least, open_most, allowance, excess, pace, keeps_per_norm, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
     beta, step, previous_step, checkpoint, per_norm);
 
 impl Control {

@@ -257,3 +257,50 @@ fn cg_in_single_precision_recovers_from_a_far_guess() {
         assert_close(&u.download().unwrap(), &[1.0; 23 * 17], 1e-5);
     }
 }
+
+/// A ring of 1e-6 with no jump, which coarse cells swallow. Only the level inside it is wrong.
+#[test]
+fn a_barrier_that_the_geometric_cycle_hides_is_found() {
+    let from_ring = |cell: &[usize]| (cell[0] as f64 - 60.0).hypot(cell[1] as f64 - 45.0) - 22.0;
+    let problem = driven(material(&[120, 90], Neumann, |cell, _| {
+        1e-6_f64.powf((-(from_ring(cell) / 3.0).powi(2)).exp())
+    }));
+    let stop = Stop::relative_to_rhs(1e-6);
+    let (grid, answer) = (problem.grid(&GPUS), problem.answer());
+    for cycle in [Cycle::Auto, Cycle::Geometric] {
+        let options = options(Method::Multigrid, Preconditioner::None).cycle(cycle);
+        let mut solver = Solver::new(&problem.builder(&grid).build().unwrap(), &options).unwrap();
+        assert_eq!(solver.cycle(), Some(Cycle::Geometric));
+        let is_inside = |i: usize| from_ring(&[i % 120, i / 120]) < 0.0;
+        let guess: Vec<_> =
+            answer.iter().enumerate().map(|(i, u)| u + 0.01 * f64::from(is_inside(i))).collect();
+        let (b, mut u) = (grid.zeros().unwrap(), grid.upload(&guess).unwrap());
+        let report = solver.solve(&b, &mut u, stop).unwrap();
+        assert_close(
+            &u.download().unwrap(),
+            &answer,
+            f64::min(1e-4, 30.0 * report.error_estimate.unwrap() + 1e-12),
+        );
+    }
+}
+
+#[test]
+fn the_trial_of_a_cycle_that_suits_changes_nothing() {
+    let hills = |cell: &[usize], _| {
+        2e3_f64.powf((0.1 * cell[0] as f64).sin() * (0.13 * cell[1] as f64).cos())
+    };
+    for problem in
+        [material(&[61, 50], Dirichlet, hills), material(&[61, 50], Neumann, hills).balanced()]
+    {
+        let (grid, stop) = (problem.grid(&GPUS), Stop::relative_to_rhs(1e-8));
+        let mut solver = solver(&problem, &grid, Method::Multigrid);
+        let [blind, tried, again] = [stop.whatever_the_error(), stop, stop]
+            .map(|stop| solved(&problem, &grid, &mut solver, stop).unwrap());
+        assert_eq!(
+            (tried.0.iterations, tried.0.cycle),
+            (blind.0.iterations, Some(Cycle::Geometric))
+        );
+        assert!(tried == again && tried.0.error_estimate < blind.0.error_estimate, "{:?}", tried.0);
+        assert_close(&tried.1, &problem.answer(), 10.0 * tried.0.error_estimate.unwrap());
+    }
+}

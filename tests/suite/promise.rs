@@ -77,6 +77,8 @@ fn draw_problem(dice: &mut Dice<'_>, precision: Precision) -> Problem {
             };
             let flux = dice.pick(&[0.0, 0.0, 0.0, 0.3]);
             values.fill(if is_held { offset + dice.pick(&[0.0, 1.0]) } else { flux });
+            // Otherwise f could cancel a flux in every cell, and leave a problem of nothing but rounding.
+            values[0] *= if is_held { 1.0 } else { 1.5 };
         }
     }
     match dice.pick(&[0, 1, 2, 3]) {

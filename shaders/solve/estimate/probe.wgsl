@@ -1,34 +1,55 @@
-#import common/sweep
-#expects THREADS
+#import solve/operator/sides
+#expects AXES, THREADS
 
-// What rounding might have done to the right-hand side, over epsilon. Numbers with the same digits are rounded
-// alike, so a cell's share follows from its digits, and not from its place.
+// What rounding might have done to the right-hand side and the residual, over epsilon.
 
 // Mirrors `Draw` in src/solve/estimate/probe.rs.
 struct Draw {
     @size(8) factor: Stored,
     // What underflow may take from a cell, in the output's units.
     @size(8) underflow: Stored,
+    @size(8) residual_factor: Stored,
     seed: u32,
     unused: u32,
-    unused_too: vec2<u32>,
 }
 
 @group(0) @binding(2) var<uniform> draw: Draw;
 @group(0) @binding(8) var<storage, read> rhs: array<Stored>;
-@group(0) @binding(9) var<storage, read_write> output: array<Stored>;
+@group(0) @binding(9) var<storage, read> residual: array<Stored>;
+@group(0) @binding(10) var<storage, read_write> output: array<Stored>;
+
+// From -1 to 1.
+fn share_for(key: u32) -> Real {
+    var bits = (key + (draw.seed << 23u)) * 0x9e3779b9u;
+    bits = (bits ^ (bits >> 15u)) * 0x85ebca6bu;
+    bits = (bits ^ (bits >> 13u)) * 0xc2b2ae35u;
+    return real(f32(bits >> 8u) * 0x1p-23 - 1.0);
+}
+
+// Numbers with the same digits are rounded alike, wherever they are.
+fn rounding_of(value: Real) -> Real {
+    let scaled = mul(value, widen(draw.factor));
+    return mul(scaled, share_for(bitcast<u32>(single(scaled)) & 0x7fffffu));
+}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let walk = walk_of(tile_of(group), thread);
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        let b = mul(widen(rhs[i]), widen(draw.factor));
-        var bits = ((bitcast<u32>(single(b)) & 0x7fffffu) | (draw.seed << 23u)) * 0x9e3779b9u;
-        bits = (bits ^ (bits >> 15u)) * 0x85ebca6bu;
-        bits = (bits ^ (bits >> 13u)) * 0xc2b2ae35u;
-        let share = f32(bits >> 8u) * 0x1p-23 - 1.0;
-        output[i] = narrow(mul_add(b, real(share), widen(draw.underflow)));
+        let cell = cell_of(walk, y);
+        var sum = add(rounding_of(widen(rhs[i])), widen(draw.underflow));
+        let r = mul(widen(residual[i]), widen(draw.residual_factor));
+        sum = mul_add(r, share_for(dot(vec3<u32>(cell), vec3(1u, 0x10001u, 0x3c6ef35fu))), sum);
+        // A flux through a side may have cancelled f, and left its rounding.
+        for (var axis = 0; axis < AXES; axis++) { // unrolled
+            for (var end = 0; end < 2; end++) {
+                if is_outer(cell, axis, end) && axes[axis].ends[end].kind == NEUMANN {
+                    sum = add(sum, rounding_of(div(value_on_side(cell, axis, end), widen(axes[axis].spacing))));
+                }
+            }
+        }
+        output[i] = narrow(sum);
         i += tiles.pitch;
     }
 }

@@ -12,6 +12,13 @@ struct Logged {
 
 @group(0) @binding(8) var<storage, read_write> history: array<Logged>;
 
+fn note_iteration() {
+    if control.iteration <= arrayLength(&history) {
+        history[control.iteration - 1u].alpha = control.alpha;
+        history[control.iteration - 1u].beta = control.beta;
+    }
+}
+
 // After cg_dots, before the first iteration.
 @compute @workgroup_size(THREADS)
 fn begin(@builtin(local_invocation_index) thread: u32) {
@@ -58,10 +65,7 @@ fn conclude(@builtin(local_invocation_index) thread: u32) {
         control.rz = narrow(sums[0]);
         control.measure = narrow(magnitude(sums[0]));
         control.residual = narrow(sums[SUMS - 1]);
-        if control.iteration <= arrayLength(&history) {
-            history[control.iteration - 1u].alpha = control.alpha;
-            history[control.iteration - 1u].beta = control.beta;
-        }
+        note_iteration();
         update_status();
         stored_control = control;
     }
@@ -95,7 +99,9 @@ fn test_residual(@builtin(local_invocation_index) thread: u32) {
         // Only the change since the last iteration is sure to fit an f32.
         let per_norm = widen(control.per_norm);
         let change = clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
-        control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
+        if control.keeps_per_norm == 0u {
+            control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
+        }
         if residual_is_small() {
             control.status = FINISHED;
         } else if is_too_slow(rough_log2(change)) {
@@ -117,6 +123,7 @@ fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
             control.rz = narrow(sums[0]);
         }
         control.measure = narrow(magnitude(change));
+        note_iteration();
         update_status();
         stored_control = control;
     }

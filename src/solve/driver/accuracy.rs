@@ -48,6 +48,8 @@ pub(in crate::solve) enum Basis {
         is_sound: bool,
     },
     Cycle,
+    /// The cycle may miss enough of the error to matter. A trial would tell.
+    UntriedCycle,
     /// The cycle may miss part of the error, which only a far smaller residual brings out.
     UnsuitedCycle,
 }
@@ -163,7 +165,7 @@ impl Referee {
                 let worst = UNDERESTIMATE.1 * error + UNDERESTIMATE.0 * rounding;
                 (wanted, is_sound && worst <= accepted)
             }
-            Basis::Cycle => (wanted, error <= wanted),
+            Basis::Cycle | Basis::UntriedCycle => (wanted, error <= wanted),
             Basis::UnsuitedCycle => (accuracy.least, error <= accuracy.least),
         };
         let share = |margin: f64| (margin * aim / error.min(1.0)).min(margin);

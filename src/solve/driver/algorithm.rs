@@ -2,9 +2,11 @@
 
 use std::fmt::Debug;
 
+use super::load::Load;
 use super::{Estimate, Goal, Metric, Norms, Problem};
 use crate::Result;
 use crate::gpu::{Program, Stream};
+use crate::grid::Field;
 use crate::solve::system::System;
 use crate::solve::{Opening, Report, SolverState};
 
@@ -33,6 +35,11 @@ pub(in crate::solve) trait Algorithm: Debug + Send {
     /// The error that goes with the true residual. A mere bound will do if it is no more than `enough`.
     fn estimate(&mut self, _stage: &mut Stage<'_>, _enough: f64) -> Result<Option<Estimate>> {
         Ok(None)
+    }
+
+    /// Does one submission's worth of trying a cycle out, which overwrites the residual. Tells whether that is done.
+    fn try_cycle(&mut self, _stage: &mut Stage<'_>) -> Result<bool> {
+        Ok(true)
     }
 
     /// Has multigrid make the next estimate, once that is prepared. Tells whether it can.
@@ -75,6 +82,14 @@ pub(in crate::solve) struct Stage<'a> {
     pub opening: Option<Opening>,
     /// Its `iterations` are those of earlier stages.
     pub report: &'a mut Report,
+    pub(super) load: Option<&'a mut Load>,
+}
+
+impl Stage<'_> {
+    /// Brings `field` into the matrix's range.
+    pub fn centre(&mut self, field: &Field) -> Result<()> {
+        self.load.iter_mut().try_for_each(|load| load.centre(&self.system.operator, field))
+    }
 }
 
 /// How far a stage has come.

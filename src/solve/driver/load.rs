@@ -75,7 +75,7 @@ pub(super) fn check_underflow(operator: &Operator) -> Result<()> {
     let (Some(form), precision) = (operator.diffusion(), operator.grid().number_type()) else {
         return Ok(());
     };
-    let (value, inflow) = (form.sides.largest_value, form.sides.largest_inflow);
+    let (value, inflow) = (form.sides.largest_value, form.sides.inflow);
     let is_lost = |given: f64, term: f64| given > 0.0 && term < precision.least_normal();
     if is_lost(value, value * form.least_coefficient.min(1.0)) || is_lost(inflow, inflow) {
         return Err(Error::Invalid(format!(

@@ -52,8 +52,9 @@ pub(super) struct Driver {
 enum Phase {
     BeforeStage,
     InStage,
-    /// Multigrid is being prepared to check the answer.
+    /// A cycle is being prepared to check the answer.
     BeforeCheck,
+    InTrial,
 }
 
 /// What follows a call's work.
@@ -90,7 +91,12 @@ impl Driver {
                 self.phase = Phase::BeforeStage;
                 self.judge_error(work, method, &goal)?
             }
-            (Some(_), Phase::BeforeCheck) => Next::Running,
+            (Some(goal), Phase::InTrial) if method.try_cycle(&mut self.stage(work, &goal))? => {
+                self.phase = Phase::BeforeStage;
+                self.renew_residual(work)?;
+                self.judge_error(work, method, &goal)?
+            }
+            (Some(_), Phase::BeforeCheck | Phase::InTrial) => Next::Running,
         };
         if next == Next::Running {
             return Ok(Status::Running(self.progress));
@@ -153,10 +159,10 @@ impl Driver {
     fn measure_first_guess(&mut self, work: &mut Workspace) -> Result<()> {
         let (precision, problem) = (work.system.precision(), self.problem.alias());
         // A power of two changes no bits, so the last solve's serves as long as it can.
-        let mut measure = |work: &mut Workspace| {
-            work.system.set_control(&Control::endless(precision, work.scale))?;
-            self.form_residual(work, &[]).map(|()| self.norms)
-        };
+        if let Some(load) = &mut work.load {
+            load.centre(&work.system.operator, &problem.solution)?;
+        }
+        let mut measure = |work: &mut Workspace| self.renew_residual(work).map(|()| self.norms);
         match measure(work) {
             Ok(norms) if norms.are_well_scaled(precision) => Ok(()),
             Ok(_) | Err(Error::NotFinite { .. }) => {
@@ -167,13 +173,15 @@ impl Driver {
         }
     }
 
+    /// Forms the true residual, whatever the device's scalars were.
+    fn renew_residual(&mut self, work: &mut Workspace) -> Result<()> {
+        work.system.set_control(&Control::endless(work.system.precision(), work.scale))?;
+        self.form_residual(work, &[])
+    }
+
     /// Runs `update`, which brings u up to date, and forms the true residual.
-    fn form_residual(&mut self, work: &mut Workspace, mut update: &[Command]) -> Result<()> {
-        let Workspace { system, load, true_residual, residual, scale, stream, .. } = work;
-        if let (Some(load), Some(_)) = (load, system.operator.pieces()) {
-            system.gpus().submit(std::mem::take(&mut update))?;
-            load.centre(&system.operator, &self.problem.solution)?;
-        }
+    fn form_residual(&mut self, work: &mut Workspace, update: &[Command]) -> Result<()> {
+        let Workspace { system, true_residual, residual, scale, stream, .. } = work;
         self.norms =
             true_residual.renew(system, update, (&self.problem, residual), *scale, stream)?;
         self.report.residual = self.norms.value(Metric::Residual);
@@ -194,6 +202,7 @@ impl Driver {
             is_first: self.stages == 0,
             opening: work.opening,
             report: &mut self.report,
+            load: work.load.as_mut(),
         }
     }
 
@@ -223,10 +232,14 @@ impl Driver {
             method.advance(&mut self.stage(work, goal))?;
         let iterations = self.report.iterations + iterations;
         self.progress = Progress { iterations, measure, fraction: goal.fraction(metric, measure) };
-        let Some(End { reason, update, bound }) = end else { return Ok(Next::Running) };
+        let Some(End { reason, mut update, bound }) = end else { return Ok(Next::Running) };
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
         (self.stages, self.phase) = (self.stages + 1, Phase::BeforeStage);
+        if let (Some(load), Some(_)) = (&mut work.load, work.system.operator.pieces()) {
+            work.system.gpus().submit(&std::mem::take(&mut update))?;
+            load.centre(&work.system.operator, &self.problem.solution)?;
+        }
         self.form_residual(work, &update)?;
         match reason {
             Reason::Exhausted => self.give_up(work, method, goal),
@@ -276,19 +289,34 @@ impl Driver {
         };
         self.estimate = method.estimate(&mut self.stage(work, goal), enough)?;
         let Some(estimate) = self.estimate else { return Ok(Next::Converged) };
+        match estimate.basis {
+            _ if rule == ErrorRule::Ignored => return Ok(Next::Converged),
+            Basis::UntriedCycle => self.phase = Phase::InTrial,
+            Basis::UnsuitedCycle if method.escalate() => self.phase = Phase::BeforeCheck,
+            _ => return self.follow_ruling(work, method, goal, &estimate),
+        }
+        Ok(Next::Running)
+    }
 
+    fn follow_ruling(
+        &mut self,
+        work: &mut Workspace,
+        method: &mut dyn Algorithm,
+        goal: &Goal,
+        estimate: &Estimate,
+    ) -> Result<Next> {
+        let accuracy = &goal.accuracy;
         let has_iterations = self.report.iterations < self.stop.max_iterations;
         let floor = self.norms.floor(Metric::Residual) / self.report.residual;
         let leeway = Leeway { has_iterations, floor };
-        let (mut ruling, wants_check) = match rule {
-            ErrorRule::Enforced => self.referee.rule(&estimate, accuracy, leeway),
-            ErrorRule::Ignored => (Ruling::Accept, false),
-            ErrorRule::Measured => (Ruling::Accept, !accuracy.is_settled_by(&estimate)),
+        let (mut ruling, wants_check) = match self.stop.error_rule {
+            ErrorRule::Enforced => self.referee.rule(estimate, accuracy, leeway),
+            _ => (Ruling::Accept, !accuracy.is_settled_by(estimate)),
         };
         let has_failed = matches!(ruling, Ruling::Refine(_) | Ruling::Fail);
         if has_failed && self.referee.has_stalled() && method.escalate() {
             self.referee = Referee::default();
-            (ruling, _) = self.referee.rule(&estimate, accuracy, leeway);
+            (ruling, _) = self.referee.rule(estimate, accuracy, leeway);
         }
         if wants_check && method.call_for_check() {
             (self.phase, self.referee) = (Phase::BeforeCheck, Referee::default());

@@ -19,7 +19,7 @@ pub(in crate::solve) struct Extremes {
     pub solution: f64,
 }
 
-/// What rounding the input may have done to the answer, over max|u|.
+/// What rounding the input and the residual may have done to the answer, over max|u|.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Rounding {
     /// It includes one ε, for the coefficients and for u itself.
@@ -87,10 +87,16 @@ impl ErrorBound {
             amplified(operator, underflow * root_of_cells(stage), underflow) + underflow;
         let mut likely = 0.0;
 
+        // Under a contrast near 1/ε², even the rounding of a residual at its floor hides an error.
+        let lost = 0.5 * epsilon * stage.norms.value(Metric::Residual);
+        if lost * form.open_gain > epsilon * solution * root_of_cells(stage) {
+            bound += amplified(operator, lost, lost);
+        }
+
         // In doubles b is the caller's own, unless a flux has been added or a mean taken out.
         let is_centred = operator.pieces().is_some_and(|pieces| !pieces.are_void());
-        if precision == Precision::Single || form.sides.largest_inflow > 0.0 || is_centred {
-            let norm = 0.5 * epsilon * stage.norms.rhs_norm();
+        if precision == Precision::Single || form.sides.inflow > 0.0 || is_centred {
+            let norm = 0.5 * epsilon * (stage.norms.rhs_norm() + form.sides.inflow);
             // Walls raise the gain by far less than chance lowers it.
             let worst = norm * form.open_gain;
             if worst <= negligible * solution {
@@ -99,8 +105,8 @@ impl ErrorBound {
             } else {
                 let rhs = self.extremes(stage, &[], &stage.problem.rhs)?;
                 // Where nothing cancels, u is as exact as b.
-                let largest = if rhs.has_both_signs { 0.5 * epsilon * rhs.field } else { 0.0 };
-                bound += amplified(operator, norm, largest);
+                let largest = if rhs.has_both_signs { rhs.field } else { 0.0 } + form.sides.inflow;
+                bound += amplified(operator, norm, 0.5 * epsilon * largest);
             }
         }
         let [bound, likely] =
@@ -111,6 +117,15 @@ impl ErrorBound {
             underflow,
         })
     }
+}
+
+/// About the most error, over max|u| or `solution`, that rounding the true residual to f32 can hide.
+pub(in crate::solve) fn lost_in_f32(stage: &Stage<'_>, solution: f64) -> f64 {
+    let lost =
+        0.5 * f64::from(f32::EPSILON) * stage.norms.value(Metric::Residual) / root_of_cells(stage);
+    let gain =
+        stage.system.operator.diffusion().map_or(f64::MAX, |form| form.open_gain.min(f64::MAX));
+    relative(lost * gain, solution)
 }
 
 fn root_of_cells(stage: &Stage<'_>) -> f64 {

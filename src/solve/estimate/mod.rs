@@ -4,6 +4,6 @@ mod bound;
 mod probe;
 mod smoothed;
 
-pub(super) use bound::{ErrorBound, relative};
+pub(super) use bound::{ErrorBound, lost_in_f32, relative};
 pub(super) use probe::Probe;
 pub(super) use smoothed::SmoothedBound;

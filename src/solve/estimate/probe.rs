@@ -1,11 +1,11 @@
-//! Perturbations of the right-hand side like those of its rounding. A cycle shows what they do to u.
+//! Perturbations like the rounding of the right-hand side and the residual. A cycle shows what they do to u.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
 use crate::gpu::{Kernel, Number, Shared, mirrors};
 use crate::grid::{Field, Sweep};
-use crate::solve::driver::Stage;
+use crate::solve::driver::{Metric, Stage};
 use crate::solve::system::System;
 
 const PROBE: Kernel = Kernel("solve/estimate/probe");
@@ -16,9 +16,10 @@ const PROBE: Kernel = Kernel("solve/estimate/probe");
 struct Draw {
     factor: Number,
     underflow: Number,
-    seed: [u32; 4],
+    residual_factor: Number,
+    seed: [u32; 2],
 }
-mirrors!(Draw, "Draw" in "solve/estimate/probe": factor, underflow, seed);
+mirrors!(Draw, "Draw" in "solve/estimate/probe": factor, underflow, residual_factor, seed);
 
 #[derive(Debug)]
 pub(in crate::solve) struct Probe {
@@ -28,7 +29,7 @@ pub(in crate::solve) struct Probe {
 
 impl Probe {
     pub fn new(system: &System) -> Result<Self> {
-        let shader = PROBE.shader(system.precision());
+        let shader = PROBE.shader(system.precision()).constant("AXES", system.grid().axes());
         Ok(Self {
             sweep: Sweep::new(system.grid(), shader, system.default_tiling())?,
             draw: system.gpus().shared_of(&Draw::zeroed())?,
@@ -42,24 +43,29 @@ impl Probe {
         stage: &Stage<'_>,
         seed: u32,
         underflow: f64,
-        output: &Field,
+        [residual, output]: [&Field; 2],
     ) -> Result<f64> {
         let (system, precision) = (stage.system, stage.system.precision());
         let underflow = underflow / precision.epsilon();
-        let norm = stage.norms.rhs_norm() + underflow * (system.grid().cells() as f64).sqrt();
+        let inflow = system.operator.diffusion().map_or(0.0, |form| form.sides.inflow);
+        let norm = stage.norms.rhs_norm()
+            + stage.norms.value(Metric::Residual)
+            + inflow
+            + underflow * (system.grid().cells() as f64).sqrt();
         let most = precision.safe_exponent();
         let factor = 2.0_f64.powi(-(norm.log2() as i32).clamp(-most, most));
-        let [number, underflow] = [factor, factor * underflow].map(|value| precision.number(value));
         self.draw.write(bytemuck::bytes_of(&Draw {
-            factor: number,
-            underflow,
-            seed: [seed + 1; 4],
+            factor: precision.number(factor),
+            underflow: precision.number(factor * underflow),
+            residual_factor: precision.number(factor / stage.goal.scale),
+            seed: [seed + 1; 2],
         }))?;
-        let bindings = [
-            ("draw", (&self.draw).into()),
-            ("rhs", (&stage.problem.rhs).into()),
-            ("output", output.into()),
-        ];
+        let mut bindings = system.bindings(&[
+            ("rhs", &stage.problem.rhs),
+            ("residual", residual),
+            ("output", output),
+        ]);
+        bindings.push(("draw", (&self.draw).into()));
         system.gpus().submit(&self.sweep.bind(&bindings)?)?;
         Ok(precision.epsilon() / factor)
     }

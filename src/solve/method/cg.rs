@@ -13,7 +13,7 @@ use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
 use crate::Result;
 use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, Number, Program, Shader, Shared};
+use crate::gpu::{Kernel, Number, Program, Readback, Shader, Shared};
 use crate::grid::{Bind, Field, Reduction, Sweep, Tiling};
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
@@ -120,7 +120,8 @@ pub(in crate::solve) struct Cg {
     begin: Option<Reducing>,
     preconditioning: Preconditioning,
     /// Each iteration's α and β.
-    pub history: Shared,
+    history: Shared,
+    readback: Readback,
     /// For z and p, from which the first sweep forms its neighbours' new p.
     halos: Plan,
     correct: Correct,
@@ -191,6 +192,7 @@ impl Cg {
             residual,
             begin,
             preconditioning,
+            readback: Readback::new(grid.gpus().first(), history.on(0).bytes())?,
             history,
             halos,
             vectors,
@@ -264,6 +266,18 @@ impl Cg {
             system.set_control(&Control { previous_step: Number::default(), ..*control })?;
         }
         self.correct.program(system, [&directions[1 - parity], &directions[parity]], solution)
+    }
+
+    /// The (α, β) of the first `iterations`, or of as many as are kept.
+    pub fn history(&mut self, system: &System, iterations: u32) -> Result<Vec<(f64, f64)>> {
+        let kept = self.history.on(0);
+        let bytes = kept.bytes().min(u64::from(iterations) * size_of::<[Number; 2]>() as u64);
+        let pairs = system.gpus().lead_decides(|| {
+            self.readback.request(kept, 0..bytes)?;
+            self.readback.receive(bytemuck::pod_collect_to_vec::<u8, [Number; 2]>)
+        })?;
+        let value = |number| system.precision().value(number);
+        Ok(pairs.into_iter().map(|pair| pair.map(value).into()).collect())
     }
 
     /// Starts a stage, with scalars that `adjust` may change.

@@ -126,6 +126,10 @@ impl Algorithm for Checked {
         }))
     }
 
+    fn try_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
+        self.at_work().try_cycle(stage)
+    }
+
     fn call_for_check(&mut self) -> bool {
         let is_free = self.duty == Duty::None;
         self.duty = if is_free { Duty::Checking } else { self.duty };

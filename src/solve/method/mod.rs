@@ -9,6 +9,7 @@ pub(super) mod jacobi;
 mod multigrid;
 mod opening;
 mod ppcg;
+mod trial;
 
 use super::driver::{Algorithm, Workspace};
 use super::multigrid::Settings;

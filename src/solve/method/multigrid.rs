@@ -1,16 +1,17 @@
 //! Flexible CG with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
 
 use super::cg::{Cg, Flavour, Flexible, Vectors};
+use super::trial::Trial;
 use crate::Result;
 use crate::gpu::Precision;
 use crate::grid::Field;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
-use crate::solve::estimate::{ErrorBound, Probe, relative};
+use crate::solve::estimate::{ErrorBound, Probe, lost_in_f32, relative};
 use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;
-use crate::solve::{Apply, Cycle, Report, SolverState};
+use crate::solve::{Apply, Cycle, Operator, Report, SolverState};
 
 /// The geometric cycle gives way once it is on course for more iterations than the first of these, plus the
 /// second for each digit. The algebraic one takes about that many on the hardest problems.
@@ -22,6 +23,11 @@ const LONGEST_ALGEBRAIC_STAGE: u32 = 100;
 const SMALL_ERROR: f64 = 1e-4;
 /// Up to this condition number of M·A, M·r is the error to within a factor of 3.
 const WELL_CONDITIONED: f64 = 6.0;
+/// Until it has been tried, the geometric cycle's estimate is raised by the operator's roughness over this. The
+/// promise leaves room for the rest.
+const TRUSTED_ROUGHNESS: f64 = 50.0;
+/// A cycle that can fall short of an error by more than this does not suit the operator.
+const MOST_SHORTFALL: f64 = 100.0;
 /// One probe may miss by luck, so up to this many are drawn...
 const MOST_PROBES: u32 = 4;
 /// ...until the product of their effects, each over an error that would do no harm, is this small.
@@ -33,8 +39,8 @@ pub(super) struct MultigridCg {
     multigrid: Multigrid,
     bound: ErrorBound,
     probe: Probe,
-    /// What the probes of this solve have done to u.
-    probed: Option<f64>,
+    trial: Trial,
+    shortfall: Shortfall,
     /// The geometric cycle gives way at the next `prepare`.
     is_switching: bool,
     /// The condition number of M·A that explains the slowest stage of this solve.
@@ -46,6 +52,14 @@ pub(super) struct MultigridCg {
     /// The error by the recurrence of the stage that has just ended, and max|u|, if they stand in for the next
     /// estimate.
     refined_error: Option<(f64, f64)>,
+}
+
+/// The factor by which the geometric cycle can fall short of an error of the present operator.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Shortfall {
+    Unknown,
+    OnTrial,
+    Known(f64),
 }
 
 impl MultigridCg {
@@ -61,7 +75,8 @@ impl MultigridCg {
             multigrid: Multigrid::new(system, settings)?,
             bound: ErrorBound::new(system)?,
             probe: Probe::new(system)?,
-            probed: None,
+            trial: Trial::new(system)?,
+            shortfall: Shortfall::Unknown,
             is_switching: false,
             condition: 1.0,
             has_correction: false,
@@ -87,9 +102,8 @@ impl MultigridCg {
             cycle.split_at(cycle.iter().take(3).take_while(|it| !it.is_transfer()).count());
         system.gpus().submit(start)?;
         let extremes = self.bound.extremes(stage, rest, output)?;
-        // The cycle shrinks the modes that it is slow on, by up to the condition number.
-        let slowness = (self.condition / WELL_CONDITIONED).max(1.0);
-        let unit = slowness * self.multigrid.output_unit() / precision.value(per_norm);
+        let unit =
+            slowness(self.condition) * self.multigrid.output_unit() / precision.value(per_norm);
         Ok((extremes.field * unit, extremes.solution))
     }
 
@@ -101,35 +115,67 @@ impl MultigridCg {
         Ok((relative(error / scale, solution), solution))
     }
 
-    /// What rounding the input may have done, over `solution`, which is max|u|. As much as `error` does no harm.
-    fn rounding(&mut self, stage: &mut Stage<'_>, error: f64, solution: f64) -> Result<f64> {
+    /// Whether the true residual is mostly the rounding of u, and has digits that the cycle's f32 lacks. In a
+    /// conductor that noise is huge, and the cycle may take it for an error or lose one in it.
+    fn is_drowned(&self, stage: &Stage<'_>) -> bool {
+        stage.norms.value(Metric::Residual) <= stage.norms.floor(Metric::Residual)
+            && stage.system.precision() != Precision::Single
+            && self.multigrid.cycle() == Cycle::Algebraic
+    }
+
+    /// What the cycle's estimate `error` must be multiplied by, and what that rests on. The error is at most `bound`.
+    fn doubt(&self, operator: &Operator, (error, bound): (f64, f64), enough: f64) -> (f64, Basis) {
+        if self.multigrid.is_unsuited_to(operator) {
+            return (1.0, Basis::UnsuitedCycle);
+        }
+        let roughness = operator.diffusion().map_or(1.0, |form| form.roughness);
+        let untried = (roughness / TRUSTED_ROUGHNESS).min(0.1 * bound / error).max(1.0);
+        match self.shortfall {
+            _ if self.multigrid.cycle() == Cycle::Algebraic => (1.0, Basis::Cycle),
+            // This comes first, so that a solve does not depend on whether an earlier one has made the trial.
+            _ if untried == 1.0 || untried * error <= enough => (untried, Basis::Cycle),
+            Shortfall::Known(factor) if factor > MOST_SHORTFALL => (untried, Basis::UnsuitedCycle),
+            Shortfall::Known(factor) => {
+                ((slowness(factor) / slowness(self.condition)).max(1.0), Basis::Cycle)
+            }
+            Shortfall::Unknown | Shortfall::OnTrial => (untried, Basis::UntriedCycle),
+        }
+    }
+
+    /// What rounding may have done, over `solution`, which is max|u|. As much as `error` does no harm.
+    fn rounding(&self, stage: &mut Stage<'_>, error: f64, solution: f64) -> Result<f64> {
         let rounding = self.bound.of_rounding(stage, solution)?;
-        let epsilon = stage.system.precision().epsilon();
         if !rounding.is_loose || rounding.bound <= error {
             return Ok(rounding.bound);
         }
-        if self.probed.is_none() {
-            let Vectors { product, directions: [output, _], .. } = &self.outer.vectors;
-            let harmless = 30.0 * error.min(stage.goal.accuracy.wanted).max(epsilon) * solution;
-            let (mut worst, mut chance) = (0.0, 1.0);
-            for seed in 0..MOST_PROBES {
-                let unit = self.probe.draw(stage, seed, rounding.underflow, product)?;
-                let effect = unit * self.cycled(stage, [product, output], 1.0)?.0;
-                (worst, chance) = (effect.max(worst), chance * effect / harmless);
-                if chance < UNLUCKY {
-                    break;
-                }
+        let Vectors { residual, product, directions: [output, _], .. } = &self.outer.vectors;
+        let epsilon = stage.system.precision().epsilon();
+        let harmless = 30.0 * error.min(stage.goal.accuracy.wanted).max(epsilon);
+        let (mut worst, mut chance) = (0.0, 1.0);
+        for seed in 0..MOST_PROBES {
+            let unit = self.probe.draw(stage, seed, rounding.underflow, [residual, product])?;
+            let effect = unit * self.cycled(stage, [product, output], 1.0)?.0 / solution;
+            (worst, chance) = (effect.max(worst), chance * effect / harmless);
+            if chance < UNLUCKY {
+                break;
             }
-            self.probed = Some(worst);
         }
-        Ok(rounding.bound.min(self.probed.unwrap_or_default() / solution + epsilon))
+        Ok(rounding.bound.min(worst + epsilon))
     }
+}
+
+/// A cycle shrinks the modes that it is slow on, by up to the condition number.
+fn slowness(condition: f64) -> f64 {
+    (condition / WELL_CONDITIONED).max(1.0)
 }
 
 impl Algorithm for MultigridCg {
     fn begin(&mut self) {
         (self.condition, self.has_correction) = (1.0, false);
-        (self.probed, self.refined_error, self.last_error) = (None, None, 1.0);
+        (self.refined_error, self.last_error) = (None, 1.0);
+        if self.shortfall == Shortfall::OnTrial {
+            self.shortfall = Shortfall::Unknown;
+        }
     }
 
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
@@ -145,8 +191,8 @@ impl Algorithm for MultigridCg {
         let reduction = stage.norms.value(Metric::Residual)
             / stage.goal.for_stage(Metric::Residual, &stage.norms);
         let allowance = ALLOWANCE.0 + ALLOWANCE.1 * reduction.log10().max(0.0);
-        let (first, mut later) = (self.multigrid.preconditioner(), self.multigrid.preconditioner());
-        later.is_rounded = true;
+        let (first, later) =
+            (self.multigrid.preconditioner(), self.multigrid.preconditioner().rounded());
         let has_correction = std::mem::take(&mut self.has_correction);
         let first = (!has_correction).then_some(&first as &dyn Apply);
         let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
@@ -171,18 +217,9 @@ impl Algorithm for MultigridCg {
         if step.iterations >= 6 && rate < 1.0 {
             self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
         }
-        // Rounding u in a conductor leaves a huge residual that sums to nothing, and f32 takes some of it for an
-        // error. A small correction's recurrence starts from the true residual, and is free of that,
-        // unless it is in f32 itself.
-        let is_at_floor =
-            stage.norms.value(Metric::Residual) <= stage.norms.floor(Metric::Residual);
+        // A small correction's recurrence starts from the true residual, and is free of the noise that drowns it.
         let is_small = stage.goal.is_refined() && self.last_error < SMALL_ERROR;
-        if is_small
-            && is_at_floor
-            && stage.system.precision() != Precision::Single
-            && self.multigrid.cycle() == Cycle::Algebraic
-            && step.measure > 0.0
-        {
+        if is_small && self.is_drowned(stage) && step.measure > 0.0 {
             // The update reads scalars that the cycle replaces.
             stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
             self.refined_error = Some(self.by_cycle(stage, step.measure)?);
@@ -192,25 +229,50 @@ impl Algorithm for MultigridCg {
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
         let (operator, norm) = (&stage.system.operator, stage.norms.value(Metric::Residual));
-        let mut basis = Basis::Cycle;
-        let mut known = self.refined_error.take();
+        let (mut known, mut bound) = (self.refined_error.take(), f64::INFINITY);
         if known.is_none() && (operator.survey.least_shift > 0.0 || norm == 0.0) {
             // This bound may spare the cycle.
-            let bound = self.bound.of_residual(stage, &self.outer.vectors.residual)?;
-            known = (bound.0 <= enough.min(0.5)).then_some(bound);
+            let solution;
+            (bound, solution) = self.bound.of_residual(stage, &self.outer.vectors.residual)?;
+            known = (bound <= enough.min(0.5)).then_some((bound, solution));
         }
-        let (error, solution) = match known {
-            Some(known) => known,
+        let ((error, solution), (doubt, basis)) = match known {
+            Some(known) => (known, (1.0, Basis::Cycle)),
             None => {
                 let cycled = self.by_cycle(stage, norm)?;
                 (self.has_correction, self.last_error) = (true, cycled.0);
-                if self.multigrid.is_unsuited_to(operator) {
-                    basis = Basis::UnsuitedCycle;
-                }
-                cycled
+                let (error, solution) = cycled;
+                let lost = if self.is_drowned(stage) { lost_in_f32(stage, solution) } else { 0.0 };
+                (
+                    (error + lost.min(0.1 * SMALL_ERROR), solution),
+                    self.doubt(operator, (error, bound), enough),
+                )
             }
         };
-        Ok(Some(Estimate { error, rounding: self.rounding(stage, error, solution)?, basis }))
+        Ok(Some(Estimate {
+            error: doubt * error,
+            rounding: self.rounding(stage, error, solution)?,
+            basis,
+        }))
+    }
+
+    fn try_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
+        if self.shortfall == Shortfall::Unknown {
+            let (first, later) =
+                (self.multigrid.preconditioner(), self.multigrid.preconditioner().rounded());
+            let cycle =
+                Flexible { first: Some(&first), later: Some(&later), rounding: &later.rounding() };
+            self.trial.start(stage, &mut self.outer, cycle)?;
+            (self.shortfall, self.has_correction) = (Shortfall::OnTrial, false);
+        }
+        let factor = self.trial.advance(stage, &mut self.outer, self.multigrid.output_unit())?;
+        if let Some(factor) = factor {
+            log::debug!(
+                "the geometric cycle can fall short of an error by a factor of {factor:.1}"
+            );
+            self.shortfall = Shortfall::Known(factor);
+        }
+        Ok(factor.is_some())
     }
 
     fn escalate(&mut self) -> bool {
@@ -219,7 +281,7 @@ impl Algorithm for MultigridCg {
     }
 
     fn set_operator(&mut self, system: &System) -> Result<()> {
-        self.is_switching = false;
+        (self.is_switching, self.shortfall) = (false, Shortfall::Unknown);
         self.multigrid.set_operator(&system.operator)
     }
 

@@ -2,7 +2,6 @@
 
 use super::cg::{Cg, Flavour, Flexible, Vectors};
 use crate::Result;
-use crate::gpu::{Number, Readback};
 use crate::solve::driver::{Metric, Reason, Stage, Step};
 use crate::solve::precondition::Bounds;
 use crate::solve::system::System;
@@ -14,7 +13,6 @@ const ESTIMATING: (u32, u32) = (30, 4);
 #[derive(Debug)]
 pub(super) struct Opener {
     cg: Cg,
-    history: Readback,
     pub bounds: Option<Bounds>,
     /// Whether the solve under way has had its opening.
     has_opened: bool,
@@ -24,8 +22,7 @@ impl Opener {
     pub fn new(system: &System, vectors: &Vectors) -> Result<Self> {
         let vectors = vectors.alias(system.is_preconditioned());
         let cg = Cg::new(system, system.default_tiling(), Flavour::Plain, vectors)?;
-        let history = Readback::new(system.gpus().first(), cg.history.on(0).bytes())?;
-        Ok(Self { cg, history, bounds: system.exact_bounds(), has_opened: false })
+        Ok(Self { cg, bounds: system.exact_bounds(), has_opened: false })
     }
 
     /// Starts CG if the stage must be an opening. If not, returns the bounds for the method itself.
@@ -56,23 +53,11 @@ impl Opener {
         if step.end.as_ref().is_some_and(|end| end.reason == Reason::HandedOver) {
             self.has_opened = true;
             if self.bounds.is_none() {
-                let history = self.history(stage.system, step.iterations)?;
+                let history = self.cg.history(stage.system, step.iterations)?;
                 self.bounds = Some(Bounds::from_cg(&history, stage.system.upper_bound()));
             }
         }
         Ok(step)
-    }
-
-    /// The (α, β) of the first `iterations`, or of as many as are kept.
-    fn history(&mut self, system: &System, iterations: u32) -> Result<Vec<(f64, f64)>> {
-        let kept = self.cg.history.on(0);
-        let bytes = kept.bytes().min(u64::from(iterations) * size_of::<[Number; 2]>() as u64);
-        let pairs = system.gpus().lead_decides(|| {
-            self.history.request(kept, 0..bytes)?;
-            self.history.receive(bytemuck::pod_collect_to_vec::<u8, [Number; 2]>)
-        })?;
-        let value = |number| system.precision().value(number);
-        Ok(pairs.into_iter().map(|pair| pair.map(value).into()).collect())
     }
 
     pub fn save(&self, state: &mut SolverState) {

@@ -128,6 +128,10 @@ pub(in crate::solve) struct AppliedCycle<'a> {
 }
 
 impl<'a> AppliedCycle<'a> {
+    pub fn rounded(self) -> Self {
+        Self { is_rounded: true, ..self }
+    }
+
     /// What that file names.
     pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
         let Finest { records, buffers, .. } = self.finest;

@@ -33,6 +33,8 @@ use polish::Polish;
 const MOST_REPEATED_CELLS: f64 = 65_536.0;
 /// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
 const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;
+/// Up to this roughness it is sure to be quick.
+const NEARLY_UNIFORM: f64 = 10.0;
 /// Algebraic levels serve another operator while the factors by which its weights differ from theirs lie within
 /// this ratio. The iterations grow by its root at most.
 const MOST_SPREAD: f64 = 1.4;
@@ -166,7 +168,8 @@ impl Multigrid {
 
     /// Whether the coefficients alone rule the geometric cycle out.
     fn is_rough(&self, operator: &Operator) -> bool {
-        let is_nearly_uniform = operator.diffusion().is_some_and(|form| form.is_nearly_uniform);
+        let is_nearly_uniform =
+            operator.diffusion().is_some_and(|form| form.roughness <= NEARLY_UNIFORM);
         operator.survey.has_jump
             || operator.survey.contrast() > MOST_GEOMETRIC_CONTRAST
             || self.settings.is_wary && !is_nearly_uniform

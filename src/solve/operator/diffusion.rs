@@ -19,8 +19,8 @@ use crate::grid::{Axis, Grid, Reduction, Sides, Sweep, Tiling, Totals, Window};
 use crate::{Error, Result};
 
 const FACES: Kernel = Kernel("solve/operator/faces");
-/// An operator is nearly uniform if its diagonals are within this factor of those that its least k and s give.
-const NEARLY_UNIFORM: f64 = 10.0;
+/// A path round walls may be as long as the grid is wide, many times over.
+const DETOURS: f64 = 50.0;
 
 /// How a face gets its conductivity from its two cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -184,7 +184,7 @@ impl<'a> DiffusionBuilder<'a> {
             gain: f64::INFINITY,
             open_gain: f64::INFINITY,
             least_coefficient: 0.0,
-            is_nearly_uniform: false,
+            roughness: f64::INFINITY,
             pieces: None,
         };
         let shift = grid.number_type().number(uniform_shift.unwrap_or_default());
@@ -233,11 +233,15 @@ impl<'a> DiffusionBuilder<'a> {
         form.gain = if formed.has_walls { survey.least_shift.recip() } else { form.open_gain };
         form.least_coefficient =
             formed.least_weights.into_iter().fold(survey.least_positive_shift, f64::min);
-        let least_bound =
-            survey.least_shift + lines.iter().map(|line| 4.0 * line.weight).sum::<f64>();
-        form.is_nearly_uniform = self.material.is_isotropic()
-            && !formed.has_walls
-            && survey.upper_bound <= NEARLY_UNIFORM * least_bound;
+        let weights = lines.iter().map(|line| line.weight).filter(|&weight| weight > 0.0);
+        // If the axes vary apart, a strong one could hide the spread of a weak one.
+        let weight = match self.material.varies_alike() {
+            true => weights.sum(),
+            false => weights.reduce(f64::min).unwrap_or_default(),
+        };
+        let widest = self.grid.extent().into_iter().fold(1, usize::max) as f64;
+        let detour = if formed.has_walls { DETOURS * widest } else { 1.0 };
+        form.roughness = detour * survey.upper_bound / (survey.least_shift + 4.0 * weight);
     }
 
     /// Refuses a k or s that is lost to underflow, unless the other one drowns it in every cell.

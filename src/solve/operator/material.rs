@@ -50,6 +50,18 @@ impl<'a> Material<'a> {
         self.faces.is_none() && self.along.iter().all(Option::is_none)
     }
 
+    /// Whether k along one axis is a multiple of k along another.
+    pub fn varies_alike(&self) -> bool {
+        let is_uniform = |axis| {
+            matches!(
+                self.source(axis),
+                Source::Conductivity(Coefficient::Uniform(_))
+                    | Source::Resistivity(Coefficient::Uniform(_))
+            )
+        };
+        self.is_isotropic() || (0..3).all(is_uniform)
+    }
+
     fn source(&self, axis: usize) -> Source<'a> {
         let faces = self.faces.as_ref().and_then(|all| all.get(axis).copied());
         self.along[axis].or(faces.map(Source::Faces)).unwrap_or(self.cells)

@@ -65,8 +65,9 @@ pub(super) struct DiffusionForm {
     pub open_gain: f64,
     /// The least weight or shift that is not zero.
     pub least_coefficient: f64,
-    /// Whether k and s vary so little that the geometric cycle is sure to be quick.
-    pub is_nearly_uniform: bool,
+    /// The geometric cycle falls short of no error by much more than this factor. It is the spread of the
+    /// coefficients, and more if walls can make a path long.
+    pub roughness: f64,
     /// There only if the matrix is singular.
     pub pieces: Option<Arc<Pieces>>,
 }

@@ -99,9 +99,10 @@ pub(in crate::solve) struct SideData {
     values: Shared,
     /// How many ends of each axis are Dirichlet sides.
     pub dirichlet_ends: [usize; 3],
-    /// The largest magnitude of a Dirichlet value, and of a Neumann one over the spacing.
+    /// The largest magnitude of a Dirichlet value.
     pub largest_value: f64,
-    pub largest_inflow: f64,
+    /// No less than the 2-norm of what the Neumann sides add to the right-hand side.
+    pub inflow: f64,
 }
 
 impl SideData {
@@ -111,7 +112,7 @@ impl SideData {
 
     /// Whether the sides add to the right-hand side.
     pub fn has_values(&self) -> bool {
-        self.largest_value > 0.0 || self.largest_inflow > 0.0
+        self.largest_value > 0.0 || self.inflow > 0.0
     }
 
     /// `high_faces` has the conductivities on each axis's high side, or none where they are the cells'.
@@ -137,7 +138,7 @@ impl SideData {
             values.extend_from_slice(more);
             start
         };
-        let (mut dirichlet_ends, mut largest_value, mut largest_inflow) = ([0; 3], 0.0, 0.0);
+        let (mut dirichlet_ends, mut largest_value, mut inflow) = ([0; 3], 0.0, 0.0);
         for (axis, name) in Axis::ALL.into_iter().enumerate().take(grid.axes()) {
             let cells = grid.cells() / grid.extent()[axis];
             for (end, condition) in conditions.of(name).into_iter().enumerate() {
@@ -151,7 +152,7 @@ impl SideData {
                     largest_value = largest.max(largest_value);
                 } else {
                     Underflow::of(precision, &given).check(&format!("the flux on {name}"))?;
-                    largest_inflow = f64::max(largest / spacing[axis], largest_inflow);
+                    inflow += largest / spacing[axis] * (cells as f64).sqrt();
                 }
             }
             axes[axis].ends[1].conductivities = high_faces.get(axis).map_or(-1, |k| append(k));
@@ -170,13 +171,7 @@ impl SideData {
         precision.encode(&values, &mut bytes);
         let values = gpus.shared(needed.max(16))?;
         values.write(&bytes)?;
-        Ok(Self {
-            axes: gpus.shared_of(&axes)?,
-            values,
-            dirichlet_ends,
-            largest_value,
-            largest_inflow,
-        })
+        Ok(Self { axes: gpus.shared_of(&axes)?, values, dirichlet_ends, largest_value, inflow })
     }
 
     pub(super) fn bindings(&self) -> [(&'static str, Bind<'_>); 2] {

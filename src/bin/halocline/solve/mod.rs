@@ -197,7 +197,7 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
     report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
     if let Some(iterations) = report.handed_over_at {
         console.warn(&format!(
-            "after {iterations} iterations the residual was small, but the error was not; multigrid has \
+            "after {iterations} iterations the residual was small, but the error may not have been; multigrid has \
              finished the solve"
         ));
     }
