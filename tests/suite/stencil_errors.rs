@@ -152,11 +152,13 @@ fn long_or_deep_text_is_compiled_or_refused_on_a_small_stack() {
     let sum = move |terms| update(format!("let a = at(0, 0); return a{};", " + a".repeat(terms)));
     let chain = |count: usize, link: fn(usize) -> String| (0..count).map(link).collect::<String>();
     let calling = |count: usize, link| {
-        let last = format!("fn f{count}(x: Real) -> Real {{ return x * x + 1.0; }}");
-        chain(count, link) + &last + &update("return f0(at(0, 0));".to_owned())
+        let last = format!("fn g{count}(x: Real) -> Real {{ return x * x + 1.0; }}");
+        chain(count, link) + &last + &update("return g0(at(0, 0));".to_owned())
     };
     let refused = [
         sum(200_000),
+        update(format!("return at(0, 0){};", " + at(0, 0)".repeat(5000))),
+        update("var table: array<Real, 50000000>; return table[cell.x];".to_owned()),
         update(format!("return at(0, 0){};", " + array<Real, 1>(1.0)[0]".repeat(20_000))),
         update(format!("return at(0, 0){};", " /* ; */ + // ;\n 1.0".repeat(20_000))),
         update(format!("return spacing{}.x;", ".xy".repeat(100_000))),
@@ -166,9 +168,9 @@ fn long_or_deep_text_is_compiled_or_refused_on_a_small_stack() {
         update(format!("if dt > 1.0 {{}} {} return dt;", "else if dt > 1.0 {} ".repeat(20_000))),
         format!("alias T = {}f32{};", "array<".repeat(3000), ", 1>".repeat(3000)),
         chain(30_000, |n| format!("const c{n} = c{};", n + 1)),
-        calling(5000, |n| format!("fn f{n}(x: Real) -> Real {{ return f{}(x); }}", n + 1)),
+        calling(5000, |n| format!("fn g{n}(x: Real) -> Real {{ return g{}(x); }}", n + 1)),
         calling(40, |n| {
-            format!("fn f{n}(x: Real) -> Real {{ return f{0}(x) + f{0}(-x); }}", n + 1)
+            format!("fn g{n}(x: Real) -> Real {{ return g{0}(x) + g{0}(-x); }}", n + 1)
         }),
     ];
     let build = move || {
@@ -178,8 +180,8 @@ fn long_or_deep_text_is_compiled_or_refused_on_a_small_stack() {
                 [periodic(text).build(&grid).err(), CustomOperator::new(text).build(&grid).err()];
             assert!(
                 errors.iter().all(|it| matches!(it, Some(Error::Wgsl { .. }))),
-                "{}: {errors:?}",
-                &text[..70]
+                "{:.70}: {errors:?}",
+                text
             );
         }
         let mut long = periodic(&sum(2999)).build(&grid).unwrap();

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use naga::{Block, Function, Handle, Module, Statement};
+use naga::{Block, Expression, Function, Handle, Module, Statement};
 
 use crate::{Error, Result};
 
@@ -10,9 +10,10 @@ use crate::{Error, Result};
 pub(super) const MOST_DEPTH: usize = 10_000;
 /// An `else` counts as this many operators. Its nested blocks are dropped on the caller's own stack.
 pub(super) const ELSE_DEPTH: usize = 20;
-/// The most functions in a chain of calls, and the most expressions once all calls are written out.
+/// The most functions in a chain of calls, and the most expressions and words of variables once all calls are
+/// written out. A driver's time grows with the square of that.
 pub(super) const MOST_CALL_DEPTH: usize = 256;
-pub(super) const MOST_INLINED: usize = 500_000;
+pub(super) const MOST_INLINED: usize = 100_000;
 /// A compiler's stack: for any text, and for each level of its depth. An unoptimised naga takes half of the latter.
 const STACK_BYTES: (usize, usize) = (16 << 20, 48 << 10);
 
@@ -158,7 +159,7 @@ pub(super) fn too_large_inlined(module: &Module) -> Option<Handle<Function>> {
     let mut inlined: Vec<(usize, usize)> = Vec::new();
     module.functions.iter().find_map(|(handle, function)| {
         let (mut size, mut depth, mut blocks) =
-            (function.expressions.len(), 1, vec![&function.body]);
+            (own_size(module, function), 1, vec![&function.body]);
         while let Some(block) = blocks.pop() {
             for statement in block {
                 blocks.extend(blocks_in(statement));
@@ -171,6 +172,16 @@ pub(super) fn too_large_inlined(module: &Module) -> Option<Handle<Function>> {
         inlined.push((size, depth));
         (size > MOST_INLINED || depth > MOST_CALL_DEPTH).then_some(handle)
     })
+}
+
+fn own_size(module: &Module, function: &Function) -> usize {
+    let zeros = function.expressions.iter().filter_map(|(_, expression)| match expression {
+        Expression::ZeroValue(ty) => Some(*ty),
+        _ => None,
+    });
+    let types = function.local_variables.iter().map(|(_, local)| local.ty).chain(zeros);
+    let words = types.map(|ty| module.types[ty].inner.size(module.to_ctx()) as usize / 4);
+    words.fold(function.expressions.len(), usize::saturating_add)
 }
 
 fn blocks_in(statement: &Statement) -> Vec<&Block> {

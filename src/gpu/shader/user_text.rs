@@ -82,8 +82,8 @@ impl<'a> Text<'a> {
         })?;
         if let Some(function) = depth::too_large_inlined(&module) {
             let message = format!(
-                "this function is too large once its calls are written out. It can have {MOST_INLINED} operations, \
-                 and calls {MOST_CALL_DEPTH} deep; use a loop"
+                "this function is too large once its calls are written out. It can have {MOST_INLINED} operations \
+                 and words of variables, and calls {MOST_CALL_DEPTH} deep; use a loop"
             );
             return Err(self.error([module.functions.get_span(function)], &message));
         }
