@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use halocline::{
-    Axis, Condition, CustomOperator, Cycle, Diffusion, Error, Grid, Method, Norm, Precision,
+    Axis, Condition, CustomOperator, Cycle, Diffusion, Error, Gpus, Grid, Method, Norm, Precision,
     Preconditioner, Report, Result, Sides, Solver, Status, Stop, Verdict,
 };
 
@@ -105,7 +105,7 @@ fn every_method_finds_what_its_residual_hides() {
 
 #[test]
 fn a_plain_problem_keeps_its_iterations_and_needs_no_multigrid() {
-    let (gpus, problem) = (halocline::Gpus::best().unwrap(), barriers(0.5));
+    let (gpus, problem) = (Gpus::best().unwrap(), barriers(0.5));
     let (grid, stop) = (problem.grid(&gpus), Stop::relative_to_rhs(1e-10));
     let mut solver = solver(&problem, &grid, Method::Cg);
     let (b, mut u) = (grid.zeros().unwrap(), grid.zeros().unwrap());
@@ -259,14 +259,13 @@ fn cg_in_single_precision_recovers_from_a_far_guess() {
 }
 
 /// A ring of 1e-6 with no jump, which coarse cells swallow. Only the level inside it is wrong.
-#[test]
-fn a_barrier_that_the_geometric_cycle_hides_is_found() {
+pub fn assert_a_hidden_barrier_is_found(gpus: &Gpus, split: [usize; 2]) {
     let from_ring = |cell: &[usize]| (cell[0] as f64 - 60.0).hypot(cell[1] as f64 - 45.0) - 22.0;
     let problem = driven(material(&[120, 90], Neumann, |cell, _| {
         1e-6_f64.powf((-(from_ring(cell) / 3.0).powi(2)).exp())
     }));
     let stop = Stop::relative_to_rhs(1e-6);
-    let (grid, answer) = (problem.grid(&GPUS), problem.answer());
+    let (grid, answer) = (problem.grid(gpus).subdomains(split).unwrap(), problem.answer());
     for cycle in [Cycle::Auto, Cycle::Geometric] {
         let options = options(Method::Multigrid, Preconditioner::None).cycle(cycle);
         let mut solver = Solver::new(&problem.builder(&grid).build().unwrap(), &options).unwrap();
@@ -282,6 +281,11 @@ fn a_barrier_that_the_geometric_cycle_hides_is_found() {
             f64::min(1e-4, 30.0 * report.error_estimate.unwrap() + 1e-12),
         );
     }
+}
+
+#[test]
+fn a_barrier_that_the_geometric_cycle_hides_is_found() {
+    assert_a_hidden_barrier_is_found(&GPUS, [1, 1]);
 }
 
 #[test]

@@ -73,6 +73,7 @@ fn solvers_and_stencils_are_right_on_two_ranks() {
     needs!(F64);
     on_ranks(2, |world| {
         let gpus = Gpus::for_ranks(world).unwrap();
+        crate::accuracy::assert_a_hidden_barrier_is_found(&gpus, [2, 1]);
         splits::assert_every_solver_is_right(&gpus, [2, 2]);
         stencils::assert_a_split_stencil_has_the_same_bits(&gpus, 3);
         water::assert_split_water_has_the_same_bits(&gpus, [2, 1]);

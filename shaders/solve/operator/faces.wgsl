@@ -4,7 +4,7 @@
 
 // Face weights from the conductivities in `material`. It has one plane if ISOTROPIC, or else one for each axis.
 // GIVEN has a bit for each axis whose plane is of the cells' low faces, and RESISTIVITY for each that holds 1/k.
-// Its maxima are those of `DiffusionBuilder::form_faces` in src/solve/operator/diffusion.rs.
+// Its maxima are those of `DiffusionBuilder::form_faces` in src/solve/operator/diffusion/faces.rs.
 
 @group(0) @binding(3) var<storage, read_write> weights: array<Stored>;
 @group(0) @binding(8) var<storage, read> material: array<Stored>;

@@ -7,6 +7,7 @@ mod accuracy;
 mod algorithm;
 mod balance;
 mod goal;
+mod judge;
 mod load;
 mod means;
 mod residual;
@@ -21,10 +22,10 @@ pub(super) use workspace::Workspace;
 
 use super::control::Control;
 use super::stop::ErrorRule;
-use super::{Cycle, Progress, Report, Status, Stop, Verdict};
-use crate::gpu::{Command, Precision};
+use super::{Progress, Report, Status, Stop};
+use crate::gpu::Command;
 use crate::{Error, Result};
-use accuracy::{HELPED, Leeway, Referee, Ruling};
+use accuracy::Referee;
 
 #[derive(Debug)]
 pub(super) struct Driver {
@@ -249,170 +250,6 @@ impl Driver {
                 let measure = bound.map_or(self.norms.value(metric), bounded);
                 self.judge(work, method, goal, (metric, measure))
             }
-        }
-    }
-
-    /// Accepts the solution by its true residual, or restarts while that helps.
-    fn judge(
-        &mut self,
-        work: &mut Workspace,
-        method: &mut dyn Algorithm,
-        goal: &Goal,
-        (metric, measure): (Metric, f64),
-    ) -> Result<Next> {
-        if let Some(verdict) = goal.verdict(&self.norms, metric, measure) {
-            self.report.verdict = verdict;
-            return self.judge_error(work, method, goal);
-        }
-        if measure >= HELPED * self.best_rejected && !method.escalate() {
-            return Err(self.failure(work, method, goal, true));
-        }
-        self.best_rejected = measure;
-        self.restart(work, method, goal.refined(None))
-    }
-
-    /// Accepts a solution whose residual will do by its estimated error, or restarts while that helps.
-    fn judge_error(
-        &mut self,
-        work: &mut Workspace,
-        method: &mut dyn Algorithm,
-        goal: &Goal,
-    ) -> Result<Next> {
-        let (accuracy, rule) = (&goal.accuracy, self.stop.error_rule);
-        if self.report.rhs_norm == 0.0 && work.system.operator.diffusion().is_some() {
-            self.estimate = Some(Estimate { error: 0.0, rounding: 0.0, basis: Basis::Bound });
-            return Ok(Next::Converged);
-        }
-        let enough = match rule {
-            ErrorRule::Enforced | ErrorRule::Measured => accuracy.wanted,
-            ErrorRule::Ignored => 0.3 * accuracy.promised,
-        };
-        self.estimate = method.estimate(&mut self.stage(work, goal), enough)?;
-        let Some(estimate) = self.estimate else { return Ok(Next::Converged) };
-        match estimate.basis {
-            _ if rule == ErrorRule::Ignored => return Ok(Next::Converged),
-            Basis::UntriedCycle => self.phase = Phase::InTrial,
-            Basis::UnsuitedCycle if method.escalate() => self.phase = Phase::BeforeCheck,
-            _ => return self.follow_ruling(work, method, goal, &estimate),
-        }
-        Ok(Next::Running)
-    }
-
-    fn follow_ruling(
-        &mut self,
-        work: &mut Workspace,
-        method: &mut dyn Algorithm,
-        goal: &Goal,
-        estimate: &Estimate,
-    ) -> Result<Next> {
-        let accuracy = &goal.accuracy;
-        let has_iterations = self.report.iterations < self.stop.max_iterations;
-        let floor = self.norms.floor(Metric::Residual) / self.report.residual;
-        let leeway = Leeway { has_iterations, floor };
-        let (mut ruling, wants_check) = match self.stop.error_rule {
-            ErrorRule::Enforced => self.referee.rule(estimate, accuracy, leeway),
-            _ => (Ruling::Accept, !accuracy.is_settled_by(estimate)),
-        };
-        let has_failed = matches!(ruling, Ruling::Refine(_) | Ruling::Fail);
-        if has_failed && self.referee.has_stalled() && method.escalate() {
-            self.referee = Referee::default();
-            (ruling, _) = self.referee.rule(estimate, accuracy, leeway);
-        }
-        if wants_check && method.call_for_check() {
-            (self.phase, self.referee) = (Phase::BeforeCheck, Referee::default());
-            return Ok(Next::Running);
-        }
-        let (share, goal) = match ruling {
-            Ruling::Accept => return Ok(Next::Converged),
-            Ruling::Tolerate => {
-                self.report.verdict = Verdict::RoundingFloor;
-                return Ok(Next::Converged);
-            }
-            Ruling::Fail => return Err(self.failure(work, method, goal, has_iterations)),
-            Ruling::Refine(share) => (share, *goal),
-            Ruling::HandOver(share) => {
-                method.hand_over();
-                (self.report.handed_over_at, self.best_rejected) =
-                    (Some(self.report.iterations), f64::INFINITY);
-                (share, goal.for_multigrid())
-            }
-        };
-        if let Some(load) = &mut work.load {
-            load.centre(&work.system.operator, &work.residual)?;
-        }
-        self.restart(work, method, goal.refined(Some(self.report.residual * share)))
-    }
-
-    fn restart(
-        &mut self,
-        work: &mut Workspace,
-        method: &mut dyn Algorithm,
-        goal: Goal,
-    ) -> Result<Next> {
-        self.report.restarts += 1;
-        (self.goal, self.estimate) = (Some(goal), None);
-        self.start_stage(work, method, &goal)
-    }
-
-    /// At the iteration limit.
-    fn give_up(
-        &mut self,
-        work: &mut Workspace,
-        method: &mut dyn Algorithm,
-        goal: &Goal,
-    ) -> Result<Next> {
-        let rule = goal.verdict(&self.norms, Metric::Residual, self.report.residual);
-        // A stage that only refines has started from a residual that met the rule.
-        let verdict = rule.filter(|_| goal.is_refined() || self.stop.error_bound().is_some());
-        let verdict = verdict.or(goal.is_at_floor(&self.norms).then_some(Verdict::RoundingFloor));
-        self.report.verdict = verdict.ok_or_else(|| self.failure(work, method, goal, false))?;
-        self.judge_error(work, method, goal)
-    }
-
-    fn error_estimate(&self) -> Option<f64> {
-        self.estimate.map(|estimate| estimate.total()).filter(|error| error.is_finite())
-    }
-
-    fn failure(
-        &self,
-        work: &Workspace,
-        method: &dyn Algorithm,
-        goal: &Goal,
-        stalled: bool,
-    ) -> Error {
-        let mut report = self.report.clone();
-        method.describe(&mut report);
-        let is_rounding = self.estimate.is_some_and(|it| goal.accuracy.is_out_of_reach(&it));
-        let is_single = work.system.precision() == Precision::Single;
-        let advice = match report.cycle {
-            _ if work.system.operator.diffusion().is_none() => "",
-            _ if is_rounding && is_single => {
-                "Rounding the input to single precision moves the answer that much, even with multigrid. Use \
-                 doubles, set a tiny shift to 0, or rescale values that are near underflow"
-            }
-            _ if is_rounding => {
-                "Rounding the input moves the answer that much, even with multigrid. Set a tiny shift or \
-                 conductivity to 0"
-            }
-            None => "Try multigrid, which is the default method",
-            Some(Cycle::Geometric) => "Try multigrid's algebraic cycle",
-            Some(_) if !stalled => "Allow multigrid more iterations",
-            Some(_) if is_single => {
-                "The problem is beyond multigrid in single precision. Use doubles, or less contrast"
-            }
-            Some(_) => {
-                "The problem is beyond multigrid. Use less contrast, and set a tiny shift or conductivity to 0"
-            }
-        };
-        let Report { iterations, residual, initial_residual, .. } = report;
-        let error_estimate = self.error_estimate();
-        Error::NotConverged {
-            iterations,
-            residual,
-            initial_residual,
-            stalled,
-            error_estimate,
-            advice,
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The matrices that solvers work on: diffusion, and users' own.
 
 mod coefficient;
-mod comparison;
 mod custom;
 mod diffusion;
 mod fluxes;
