@@ -23,7 +23,7 @@ const MOST_TERMS = 7;
 // tiny shift or behind a barrier those add up to a wrong u that no residual shows.
 //
 // `size` is the scaled sum of the terms' magnitudes, or more. Adding a multiple of it and taking that away cuts a term into
-// a coarse part and a fine one, and the coarse parts add up exactly (Rump, Ogita and Oishi, 2008).
+// a coarse part and a fine one, and the coarse parts add up exactly.
 fn exact_residual(b: Real, row: Row, star: Star, size: Real) -> Real {
     let scale = widen(control.scale);
     // Compilers cannot know that it is 1, and so cannot cancel what it multiplies.

@@ -14,7 +14,7 @@ pub(super) const ELSE_DEPTH: usize = 20;
 /// written out. A driver's time grows with the square of that.
 pub(super) const MOST_CALL_DEPTH: usize = 256;
 pub(super) const MOST_INLINED: usize = 100_000;
-/// A compiler's stack: for any text, and for each level of its depth. An unoptimised naga takes half of the latter.
+/// A compiler's stack: for any text, and for each level of its depth.
 const STACK_BYTES: (usize, usize) = (16 << 20, 48 << 10);
 
 /// How deeply a compiler may recurse on a text.

@@ -159,10 +159,10 @@ impl Driver {
     /// Forms the true residual, at a scale that keeps its sums in range.
     fn measure_first_guess(&mut self, work: &mut Workspace) -> Result<()> {
         let (precision, problem) = (work.system.precision(), self.problem.alias());
-        // A power of two changes no bits, so the last solve's serves as long as it can.
         if let Some(load) = &mut work.load {
             load.centre(&work.system.operator, &problem.solution)?;
         }
+        // A power of two changes no bits, so the last solve's serves as long as it can.
         let mut measure = |work: &mut Workspace| self.renew_residual(work).map(|()| self.norms);
         match measure(work) {
             Ok(norms) if norms.are_well_scaled(precision) => Ok(()),
