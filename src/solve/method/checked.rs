@@ -66,11 +66,13 @@ impl Checked {
             && stage.goal.minds_error()
             && (enough..SmoothedBound::REACH * enough).contains(&error)
         {
-            let smoothed = match &mut self.smoothed {
-                Some(smoothed) => smoothed,
-                none => none.insert(SmoothedBound::new(stage.system)?),
-            };
-            error = error.min(smoothed.of(stage, &self.residual, enough * solution)? / solution);
+            if self.smoothed.is_none() {
+                self.smoothed = if_it_fits(stage.system, SmoothedBound::new(stage.system))?;
+            }
+            if let Some(smoothed) = &self.smoothed {
+                error =
+                    error.min(smoothed.of(stage, &self.residual, enough * solution)? / solution);
+            }
         }
         Ok(Estimate { error, rounding, basis: Basis::Bound })
     }
@@ -80,6 +82,14 @@ impl Checked {
             (Some(reserve), Duty::Checking | Duty::Solving) => reserve,
             _ => &mut *self.method,
         }
+    }
+}
+
+/// The solve goes on without what the device has no room for.
+fn if_it_fits<T>(system: &System, made: Result<T>) -> Result<Option<T>> {
+    match made {
+        Err(error) if lacks_room(system.gpus(), &error) => Ok(None),
+        made => made.map(Some),
     }
 }
 
@@ -94,10 +104,10 @@ impl Algorithm for Checked {
         if self.duty == Duty::Checking && self.reserve.is_none() {
             let shape = self.variant.marching(system);
             let settings = Settings { is_wary: true, ..Settings::new(system, Cycle::Auto, shape) };
-            match MultigridCg::new(system, &self.residual, settings, self.variant) {
-                Ok(reserve) => self.reserve = Some(reserve),
-                Err(error) if lacks_room(system.gpus(), &error) => self.duty = Duty::Excused,
-                Err(error) => return Err(error),
+            let reserve = MultigridCg::new(system, &self.residual, settings, self.variant);
+            self.reserve = if_it_fits(system, reserve)?;
+            if self.reserve.is_none() {
+                self.duty = Duty::Excused;
             }
         }
         self.at_work().prepare(system, budget)

@@ -117,10 +117,9 @@ impl MultigridCg {
 
     /// Whether the true residual is mostly the rounding of u, and has digits that the cycle's f32 lacks. In a
     /// conductor that noise is huge, and the cycle may take it for an error or lose one in it.
-    fn is_drowned(&self, stage: &Stage<'_>) -> bool {
+    fn is_drowned(stage: &Stage<'_>) -> bool {
         stage.norms.value(Metric::Residual) <= stage.norms.floor(Metric::Residual)
             && stage.system.precision() != Precision::Single
-            && self.multigrid.cycle() == Cycle::Algebraic
     }
 
     /// What the cycle's estimate `error` must be multiplied by, and what that rests on. The error is at most `bound`.
@@ -219,7 +218,7 @@ impl Algorithm for MultigridCg {
         }
         // A small correction's recurrence starts from the true residual, and is free of the noise that drowns it.
         let is_small = stage.goal.is_refined() && self.last_error < SMALL_ERROR;
-        if is_small && self.is_drowned(stage) && step.measure > 0.0 {
+        if is_small && Self::is_drowned(stage) && step.measure > 0.0 {
             // The update reads scalars that the cycle replaces.
             stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
             self.refined_error = Some(self.by_cycle(stage, step.measure)?);
@@ -229,20 +228,20 @@ impl Algorithm for MultigridCg {
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
         let (operator, norm) = (&stage.system.operator, stage.norms.value(Metric::Residual));
-        let (mut known, mut bound) = (self.refined_error.take(), f64::INFINITY);
-        if known.is_none() && (operator.survey.least_shift > 0.0 || norm == 0.0) {
+        let (refined, mut bounded) = (self.refined_error.take(), (f64::INFINITY, 0.0));
+        if refined.is_none() && (operator.survey.least_shift > 0.0 || norm == 0.0) {
             // This bound may spare the cycle.
-            let solution;
-            (bound, solution) = self.bound.of_residual(stage, &self.outer.vectors.residual)?;
-            known = (bound <= enough.min(0.5)).then_some((bound, solution));
+            bounded = self.bound.of_residual(stage, &self.outer.vectors.residual)?;
         }
-        let ((error, solution), (doubt, basis)) = match known {
-            Some(known) => (known, (1.0, Basis::Cycle)),
+        let bound = bounded.0;
+        let ((error, solution), (doubt, basis)) = match refined {
+            Some(refined) => (refined, self.doubt(operator, (refined.0, bound), enough)),
+            None if bound <= enough.min(0.5) => (bounded, (1.0, Basis::Cycle)),
             None => {
                 let cycled = self.by_cycle(stage, norm)?;
                 (self.has_correction, self.last_error) = (true, cycled.0);
                 let (error, solution) = cycled;
-                let lost = if self.is_drowned(stage) { lost_in_f32(stage, solution) } else { 0.0 };
+                let lost = if Self::is_drowned(stage) { lost_in_f32(stage, solution) } else { 0.0 };
                 (
                     (error + lost.min(0.1 * SMALL_ERROR), solution),
                     self.doubt(operator, (error, bound), enough),
