@@ -1,4 +1,5 @@
 #import column/columns
+#expects LEVELS, LEVEL_FASTEST, ZERO_MEAN
 
 // What the tridiagonal kernels share. The two that solve run Thomas's algorithm, without pivoting:
 //
@@ -20,6 +21,10 @@ const GAMMA = 4;
 // For each chunk, zero or the complement of the first bad pivot's column * 1024 + level.
 @group(0) @binding(4) var<storage, read_write> faults: array<atomic<u32>>;
 
+fn index_of(column: i32, level: i32) -> i32 {
+    return select(level * chunk.cells + column, column * LEVELS + level, LEVEL_FASTEST);
+}
+
 fn entry(plane: i32, index: i32) -> Real {
     return widen(matrix[plane * chunk.plane + index]);
 }
@@ -32,9 +37,16 @@ fn report_pivot(column: i32, level: i32) {
     atomicMax(&faults[chunk.index], ~(u32(column) * 1024u + u32(level)));
 }
 
+// tridiagonal_singular.wgsl marks a closed column in its last `UPPER`, which is no part of the matrix.
+fn is_marked_closed(column: i32) -> bool {
+    return ZERO_MEAN && is_positive(entry(UPPER, index_of(column, LEVELS - 1)));
+}
+
 // tridiagonal_singular.wgsl finds the pivots that are only rounding.
 fn check_pivot(alpha: Real, column: i32, level: i32) {
     if !(is_finite(alpha) & is_positive(magnitude(alpha))) {
-        report_pivot(column, level);
+        if !is_marked_closed(column) {
+            report_pivot(column, level);
+        }
     }
 }

@@ -6,10 +6,6 @@
 // Levels that are loaded together, so that their waits for memory overlap.
 const BATCH = 4;
 
-fn index_of(column: i32, level: i32) -> i32 {
-    return level * chunk.cells + column;
-}
-
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let column = first_column(group) + i32(thread);

@@ -1,12 +1,8 @@
 #import column/tridiagonal
-#expects LEVELS, LEVEL_FASTEST, THREADS, ZERO_MEAN
+#expects LEVELS, THREADS, ZERO_MEAN
 
 // Finds the columns that are singular to rounding and, if ZERO_MEAN, solves those that are closed. A thread takes
-// a column. Its last `UPPER`, which is no part of the matrix, says whether it is closed.
-
-fn index_of(column: i32, level: i32) -> i32 {
-    return select(level * chunk.cells + column, column * LEVELS + level, LEVEL_FASTEST);
-}
+// a column.
 
 fn lower(column: i32, level: i32) -> Real {
     return choose(Real(), entry(LOWER, index_of(column, level)), level > 0);
@@ -67,7 +63,7 @@ fn vet(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index)
 @compute @workgroup_size(THREADS)
 fn solve_closed(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let column = first_column(group) + i32(thread);
-    if column >= chunk.cells || !is_positive(entry(UPPER, index_of(column, LEVELS - 1))) {
+    if column >= chunk.cells || !is_marked_closed(column) {
         return;
     }
     var weight = real(1.0);

@@ -8,8 +8,6 @@ use crate::{Error, Result};
 pub(super) struct Faults {
     /// What shaders/column/tridiagonal.wgsl describes.
     pub reports: Shared,
-    /// Takes the reports of a kernel whose pivots do not count.
-    pub ignored: Shared,
     /// One for each device.
     readbacks: Vec<Readback>,
 }
@@ -17,11 +15,7 @@ pub(super) struct Faults {
 impl Faults {
     pub fn new(columns: &Columns) -> Result<Self> {
         let (gpus, bytes) = (&columns.gpus, 4 * columns.chunks().count().max(1) as u64);
-        Ok(Self {
-            reports: gpus.shared(bytes)?,
-            ignored: gpus.shared(bytes)?,
-            readbacks: gpus.readbacks(bytes)?,
-        })
+        Ok(Self { reports: gpus.shared(bytes)?, readbacks: gpus.readbacks(bytes)? })
     }
 
     /// Waits for the queued kernels, and takes their first report.

@@ -112,6 +112,7 @@ impl Tridiagonal {
             solves_closed: true,
             is_vetted: false,
             is_factored: false,
+            launches: Default::default(),
             singular: Vec::new(),
             ..self
         }
@@ -176,9 +177,7 @@ impl Tridiagonal {
         self.check(Some([values, product]))?;
         if self.product.is_none() {
             let columns = &self.matrix.columns;
-            let shader = PRODUCT
-                .shader(columns.precision)
-                .constant("LEVEL_FASTEST", self.order == Order::LevelFastest);
+            let shader = self.shader(PRODUCT);
             let shape = Shape { threads: 256, columns: (1024 / columns.levels) as u32 };
             self.product = Some(Launch::new(columns, shader, shape)?);
         }
@@ -271,10 +270,6 @@ impl Tridiagonal {
 
     fn run(&mut self, mode: Mode, values: Option<[&Values; 2]>) -> Result<()> {
         self.check(values)?;
-        if self.launches[mode as usize].is_none() {
-            let shape = self.tune(mode, values)?;
-            self.use_shape(mode, shape)?;
-        }
         if self.singular.is_empty() {
             self.singular = self.singular_launches()?;
         }
@@ -283,17 +278,24 @@ impl Tridiagonal {
             self.singular[0].run(&[("matrix", Bind::Bundle(&self.matrix)), faults])?;
             self.is_vetted = true;
         }
+        if self.launches[mode as usize].is_none() {
+            let shape = self.tune(mode, values)?;
+            self.use_shape(mode, shape)?;
+        }
         let (_, launch) = self.launches[mode as usize].as_ref().expect("it has just been made");
         let closed = self.singular.get(1).filter(|_| mode != Mode::Factor);
         [launch].into_iter().chain(closed).try_for_each(|launch| launch.run(&self.bindings(values)))
     }
 
-    fn singular_launches(&self) -> Result<Vec<Launch>> {
-        let columns = &self.matrix.columns;
-        let shader = SINGULAR
-            .shader(columns.precision)
+    fn shader(&self, kernel: Kernel) -> Shader {
+        kernel
+            .shader(self.matrix.columns.precision)
             .constant("LEVEL_FASTEST", self.order == Order::LevelFastest)
-            .constant("ZERO_MEAN", self.solves_closed);
+            .constant("ZERO_MEAN", self.solves_closed)
+    }
+
+    fn singular_launches(&self) -> Result<Vec<Launch>> {
+        let (columns, shader) = (&self.matrix.columns, self.shader(SINGULAR));
         let launch = |entry| {
             Launch::new(columns, shader.clone().entry(entry), Shape { threads: 64, columns: 64 })
         };
@@ -309,9 +311,7 @@ impl Tridiagonal {
             Some(values) => values.map(|values| Bind::Bundle(&values.bundle)),
             None => self.unused.each_ref().map(Bind::Shared),
         };
-        // The solving kernels would take a closed column's last pivot for a bad one.
-        let faults = if self.solves_closed { &self.faults.ignored } else { &self.faults.reports };
-        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(faults));
+        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(&self.faults.reports));
         [("matrix", matrix), ("faults", faults), ("rhs", rhs), ("solution", solution)]
     }
 
@@ -322,8 +322,8 @@ impl Tridiagonal {
             Order::LevelFastest => (STAGED, Appetite { threads: 256, items: 3 }.shapes(columns)),
             Order::ColumnFastest => (DIRECT, thread_for_column_shapes()),
         };
-        let shader = kernel
-            .shader(columns.precision)
+        let shader = self
+            .shader(kernel)
             .constant("FACTORS", mode != Mode::Solve)
             .constant("SOLVES", mode != Mode::Factor);
         (shader, shapes)

@@ -242,3 +242,19 @@ fn closed_columns_can_be_solved_to_zero_mean() {
         assert!(matches!(systems.factor(), Err(Error::BadPivot { column: 1, .. })));
     }
 }
+
+#[test]
+fn a_pivot_too_small_to_invert_fails_beside_closed_columns() {
+    for order in [Order::LevelFastest, Order::ColumnFastest] {
+        let columns = columns(&GPUS, 3, 1, Precision::Single);
+        let mut systems = Tridiagonal::new(&columns, order).unwrap().with_zero_mean();
+        systems.set_matrix(&[0.0, 1.0, 1.0], &[1.0, 1e-25, 1e-25], &[0.0; 3]).unwrap();
+        let (rhs, mut x) = (systems.upload(&[0.0, 0.0, 1e-25]).unwrap(), systems.zeros().unwrap());
+        let (solved, mut answer) = (systems.factor_and_solve(&rhs, &mut x), [0.0; 3]);
+        x.download_into(&mut answer).unwrap();
+        match solved {
+            Ok(()) => assert_close(&answer, &[0.0, 0.0, 1.0], 1e-6),
+            Err(error) => assert!(matches!(error, Error::BadPivot { column: 0, .. }), "{error}"),
+        }
+    }
+}
