@@ -1,3 +1,4 @@
+#import common/hash
 #import common/sweep
 #expects THREADS
 
@@ -10,9 +11,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let walk = walk_of(tile_of(group), thread);
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        let mixed = u32(i) * 0x9e3779b9u;
-        let bits = (mixed ^ (mixed >> 15u)) * 0x85ebca6bu;
-        output[i] = narrow(real(f32(bits >> 8u) / 16777216.0));
+        output[i] = narrow(real(hashed(u32(i))));
         i += tiles.pitch;
     }
 }

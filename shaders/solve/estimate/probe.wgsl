@@ -1,3 +1,4 @@
+#import common/hash
 #import solve/operator/sides
 #expects AXES, THREADS
 
@@ -20,10 +21,7 @@ struct Draw {
 
 // From -1 to 1.
 fn share_for(key: u32) -> Real {
-    var bits = (key + (draw.seed << 23u)) * 0x9e3779b9u;
-    bits = (bits ^ (bits >> 15u)) * 0x85ebca6bu;
-    bits = (bits ^ (bits >> 13u)) * 0xc2b2ae35u;
-    return real(f32(bits >> 8u) * 0x1p-23 - 1.0);
+    return real(2.0 * hashed(key + (draw.seed << 23u)) - 1.0);
 }
 
 // Numbers with the same digits are rounded alike, wherever they are.
@@ -40,7 +38,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         let cell = cell_of(walk, y);
         var sum = add(rounding_of(widen(rhs[i])), widen(draw.underflow));
         let r = mul(widen(residual[i]), widen(draw.residual_factor));
-        sum = mul_add(r, share_for(dot(vec3<u32>(cell), vec3(1u, 0x10001u, 0x3c6ef35fu))), sum);
+        sum = mul_add(r, share_for(key_of(cell)), sum);
         // A flux through a side may have cancelled f, and left its rounding.
         for (var axis = 0; axis < AXES; axis++) { // unrolled
             for (var end = 0; end < 2; end++) {

@@ -1,3 +1,4 @@
+#import common/hash
 #import solve/operator/sides
 #expects THREADS
 
@@ -13,10 +14,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
         let ramp = dot(vec3<f32>(cell) / cells, vec3(1.0, 0.7, 0.4));
-        var bits = dot(vec3<u32>(cell), vec3(0x9e3779b9u, 0x85ebca6bu, 0xc2b2ae35u));
-        bits = (bits ^ (bits >> 15u)) * 0x2c1b3c6du;
-        bits = (bits ^ (bits >> 12u)) * 0x297a2d39u;
-        residual[i] = narrow(real(ramp * ramp + f32(bits >> 8u) * 0x1p-24 - 0.5));
+        residual[i] = narrow(real(ramp * ramp + hashed(key_of(cell)) - 0.5));
         i += tiles.pitch;
     }
 }

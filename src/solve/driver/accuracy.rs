@@ -97,6 +97,25 @@ impl Accuracy {
         }
     }
 
+    /// The error that another stage would aim at, and whether `estimate` is there already.
+    fn aim_for(&self, estimate: &Estimate) -> (f64, bool) {
+        let Estimate { error, rounding, basis } = *estimate;
+        match basis {
+            Basis::Bound => (self.accepted, estimate.total() <= self.accepted),
+            Basis::Check { is_sound } => {
+                let worst = UNDERESTIMATE.1 * error + UNDERESTIMATE.0 * rounding;
+                (self.wanted, is_sound && worst <= self.accepted)
+            }
+            Basis::Cycle | Basis::UntriedCycle => (self.wanted, error <= self.wanted),
+            Basis::UnsuitedCycle => (self.least, error <= self.least),
+        }
+    }
+
+    /// Whether `bound` may yet show the error that was asked for, if the residual can fall far enough.
+    fn may_show(&self, bound: &Estimate) -> bool {
+        self.is_direct && bound.error < 1.0 && bound.rounding < 0.5 * self.accepted
+    }
+
     fn tolerates(&self, estimate: &Estimate) -> bool {
         let factor = if estimate.basis == Basis::Bound { 1.0 } else { UNDERESTIMATE.0 };
         factor * estimate.total() <= self.promised
@@ -112,7 +131,7 @@ impl Accuracy {
 
 /// What follows from an estimate.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Ruling {
+pub(super) enum Decision {
     Accept,
     /// The error is within the promise, and more than was asked.
     Tolerate,
@@ -125,7 +144,7 @@ pub(super) enum Ruling {
 
 /// What the driver can do next.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Leeway {
+pub(super) struct Remaining {
     pub has_iterations: bool,
     /// The share of the residual that rounding would leave.
     pub floor: f64,
@@ -133,41 +152,33 @@ pub(super) struct Leeway {
 
 /// Follows the estimates of one method in one solve.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Referee {
+pub(super) struct ErrorMonitor {
     /// The least estimate so far, and the stages since then.
     best: f64,
     vain_stages: usize,
 }
 
-impl Default for Referee {
+impl Default for ErrorMonitor {
     fn default() -> Self {
         Self { best: f64::INFINITY, vain_stages: 0 }
     }
 }
 
-impl Referee {
+impl ErrorMonitor {
     pub fn has_stalled(&self) -> bool {
         self.vain_stages > 0
     }
 
-    /// The ruling, and whether a check by multigrid would be better than to follow it.
-    pub fn rule(
+    /// The decision, and whether a check by multigrid would be better than to follow it.
+    pub fn decide(
         &mut self,
         estimate: &Estimate,
         accuracy: &Accuracy,
-        leeway: Leeway,
-    ) -> (Ruling, bool) {
-        let (Estimate { error, rounding, basis }, Accuracy { wanted, accepted, .. }) =
+        remaining: Remaining,
+    ) -> (Decision, bool) {
+        let (Estimate { error, basis, .. }, Accuracy { wanted, accepted, .. }) =
             (*estimate, *accuracy);
-        let (aim, is_met) = match basis {
-            Basis::Bound => (accepted, estimate.total() <= accepted),
-            Basis::Check { is_sound } => {
-                let worst = UNDERESTIMATE.1 * error + UNDERESTIMATE.0 * rounding;
-                (wanted, is_sound && worst <= accepted)
-            }
-            Basis::Cycle | Basis::UntriedCycle => (wanted, error <= wanted),
-            Basis::UnsuitedCycle => (accuracy.least, error <= accuracy.least),
-        };
+        let (aim, is_met) = accuracy.aim_for(estimate);
         let share = |margin: f64| (margin * aim / error.min(1.0)).min(margin);
         let is_check = matches!(basis, Basis::Check { .. });
         let has_helped = is_check || error < HELPED * self.best;
@@ -177,30 +188,29 @@ impl Referee {
         let is_tolerable =
             accuracy.tolerates(estimate) && basis != Basis::Check { is_sound: false };
         let is_as_asked = error <= wanted && (!accuracy.is_direct || estimate.total() <= accepted);
-        let margin = MARGINS.get(self.vain_stages).filter(|_| leeway.has_iterations);
-        let ruling = match margin {
-            _ if is_met && matches!(basis, Basis::Bound | Basis::Check { .. }) => Ruling::Accept,
-            _ if is_tolerable && (is_met || !has_helped || !leeway.has_iterations) => {
-                if is_as_asked { Ruling::Accept } else { Ruling::Tolerate }
+        let margin = MARGINS.get(self.vain_stages).filter(|_| remaining.has_iterations);
+        let decision = match margin {
+            _ if is_met && matches!(basis, Basis::Bound | Basis::Check { .. }) => Decision::Accept,
+            _ if is_tolerable && (is_met || !has_helped || !remaining.has_iterations) => {
+                if is_as_asked {
+                    Decision::Accept
+                } else {
+                    Decision::Tolerate
+                }
             }
-            _ if accuracy.is_out_of_reach(estimate) => Ruling::Fail,
-            Some(&margin) if is_check => Ruling::HandOver(share(margin)),
-            Some(&margin) => Ruling::Refine(share(margin)),
-            None => Ruling::Fail,
+            _ if accuracy.is_out_of_reach(estimate) => Decision::Fail,
+            Some(&margin) if is_check => Decision::HandOver(share(margin)),
+            Some(&margin) => Decision::Refine(share(margin)),
+            None => Decision::Fail,
         };
-        let wants_check = match (basis, ruling) {
-            // Asked for an error, a method goes on by itself as long as the bound can show it.
-            (Basis::Bound, Ruling::Refine(share)) => {
-                !(accuracy.is_direct
-                    && has_helped
-                    && error < 1.0
-                    && share > leeway.floor
-                    && rounding < 0.5 * aim)
+        let wants_check = match (basis, decision) {
+            (Basis::Bound, Decision::Refine(share)) => {
+                !(accuracy.may_show(estimate) && has_helped && share > remaining.floor)
             }
-            (Basis::Bound, ruling) => ruling != Ruling::Accept,
-            (Basis::UnsuitedCycle, ruling) => !matches!(ruling, Ruling::Refine(_)),
+            (Basis::Bound, decision) => decision != Decision::Accept,
+            (Basis::UnsuitedCycle, decision) => !matches!(decision, Decision::Refine(_)),
             _ => false,
         };
-        (ruling, wants_check)
+        (decision, wants_check)
     }
 }

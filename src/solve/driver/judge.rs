@@ -1,6 +1,6 @@
 //! What follows a stage: success, failure, another stage, or a closer look at the error.
 
-use super::accuracy::{HELPED, Leeway, Referee, Ruling};
+use super::accuracy::{Decision, ErrorMonitor, HELPED, Remaining};
 use super::{Algorithm, Basis, Driver, Estimate, Goal, Metric, Next, Phase, Workspace};
 use crate::gpu::Precision;
 use crate::solve::stop::ErrorRule;
@@ -49,12 +49,12 @@ impl Driver {
             _ if rule == ErrorRule::Ignored => return Ok(Next::Converged),
             Basis::UntriedCycle => self.phase = Phase::InTrial,
             Basis::UnsuitedCycle if method.escalate() => self.phase = Phase::BeforeCheck,
-            _ => return self.follow_ruling(work, method, goal, &estimate),
+            _ => return self.act_on_estimate(work, method, goal, &estimate),
         }
         Ok(Next::Running)
     }
 
-    fn follow_ruling(
+    fn act_on_estimate(
         &mut self,
         work: &mut Workspace,
         method: &mut dyn Algorithm,
@@ -64,38 +64,36 @@ impl Driver {
         let accuracy = &goal.accuracy;
         let has_iterations = self.report.iterations < self.stop.max_iterations;
         let floor = self.norms.floor(Metric::Residual) / self.report.residual;
-        let leeway = Leeway { has_iterations, floor };
-        let (mut ruling, wants_check) = match self.stop.error_rule {
-            ErrorRule::Enforced => self.referee.rule(estimate, accuracy, leeway),
-            _ => (Ruling::Accept, !accuracy.is_settled_by(estimate)),
+        let remaining = Remaining { has_iterations, floor };
+        let (mut decision, wants_check) = match self.stop.error_rule {
+            ErrorRule::Enforced => self.monitor.decide(estimate, accuracy, remaining),
+            _ => (Decision::Accept, !accuracy.is_settled_by(estimate)),
         };
-        let has_failed = matches!(ruling, Ruling::Refine(_) | Ruling::Fail);
-        if has_failed && self.referee.has_stalled() && method.escalate() {
-            self.referee = Referee::default();
-            (ruling, _) = self.referee.rule(estimate, accuracy, leeway);
+        let has_failed = matches!(decision, Decision::Refine(_) | Decision::Fail);
+        if has_failed && self.monitor.has_stalled() && method.escalate() {
+            self.monitor = ErrorMonitor::default();
+            (decision, _) = self.monitor.decide(estimate, accuracy, remaining);
         }
         if wants_check && method.call_for_check() {
-            (self.phase, self.referee) = (Phase::BeforeCheck, Referee::default());
+            (self.phase, self.monitor) = (Phase::BeforeCheck, ErrorMonitor::default());
             return Ok(Next::Running);
         }
-        let (share, goal) = match ruling {
-            Ruling::Accept => return Ok(Next::Converged),
-            Ruling::Tolerate => {
+        let (share, goal) = match decision {
+            Decision::Accept => return Ok(Next::Converged),
+            Decision::Tolerate => {
                 self.report.verdict = Verdict::RoundingFloor;
                 return Ok(Next::Converged);
             }
-            Ruling::Fail => return Err(self.failure(work, method, goal, has_iterations)),
-            Ruling::Refine(share) => (share, *goal),
-            Ruling::HandOver(share) => {
+            Decision::Fail => return Err(self.failure(work, method, goal, has_iterations)),
+            Decision::Refine(share) => (share, *goal),
+            Decision::HandOver(share) => {
                 method.hand_over();
                 (self.report.handed_over_at, self.best_rejected) =
                     (Some(self.report.iterations), f64::INFINITY);
                 (share, goal.for_multigrid())
             }
         };
-        if let Some(load) = &mut work.load {
-            load.centre(&work.system.operator, &work.residual)?;
-        }
+        work.centre(&work.residual.alias())?;
         self.restart(work, method, goal.refined(Some(self.report.residual * share)))
     }
 

@@ -25,7 +25,7 @@ use super::stop::ErrorRule;
 use super::{Progress, Report, Status, Stop};
 use crate::gpu::Command;
 use crate::{Error, Result};
-use accuracy::Referee;
+use accuracy::ErrorMonitor;
 
 #[derive(Debug)]
 pub(super) struct Driver {
@@ -41,7 +41,7 @@ pub(super) struct Driver {
     norms: Norms,
     /// The smallest true measure that has been judged too large.
     best_rejected: f64,
-    referee: Referee,
+    monitor: ErrorMonitor,
     /// Of the latest residual.
     estimate: Option<Estimate>,
     stages: u32,
@@ -75,7 +75,7 @@ impl Driver {
             goal: None,
             norms: Norms::default(),
             best_rejected: f64::INFINITY,
-            referee: Referee::default(),
+            monitor: ErrorMonitor::default(),
             estimate: None,
             stages: 0,
             phase: Phase::BeforeStage,
@@ -159,9 +159,7 @@ impl Driver {
     /// Forms the true residual, at a scale that keeps its sums in range.
     fn measure_first_guess(&mut self, work: &mut Workspace) -> Result<()> {
         let (precision, problem) = (work.system.precision(), self.problem.alias());
-        if let Some(load) = &mut work.load {
-            load.centre(&work.system.operator, &problem.solution)?;
-        }
+        work.centre(&problem.solution)?;
         // A power of two changes no bits, so the last solve's serves as long as it can.
         let mut measure = |work: &mut Workspace| self.renew_residual(work).map(|()| self.norms);
         match measure(work) {

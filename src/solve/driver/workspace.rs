@@ -61,4 +61,9 @@ impl Workspace {
         self.load = Load::new(operator, self.load.as_ref())?;
         self.system.set_operator(operator)
     }
+
+    /// Brings `field` into the matrix's range.
+    pub fn centre(&mut self, field: &Field) -> Result<()> {
+        self.load.iter_mut().try_for_each(|load| load.centre(&self.system.operator, field))
+    }
 }

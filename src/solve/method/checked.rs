@@ -15,12 +15,12 @@ const NEAR_FLOOR: f64 = 100.0;
 
 /// What the reserve has to do in the solve under way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Duty {
-    None,
+enum ReserveState {
+    Idle,
     Checking,
     Solving,
     /// It was called on, and does not fit the device.
-    Excused,
+    TooLarge,
 }
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub(super) struct Checked {
     /// These two are compiled and allocated only once they are needed.
     smoothed: Option<SmoothedBound>,
     reserve: Option<MultigridCg>,
-    duty: Duty,
+    state: ReserveState,
 }
 
 impl Checked {
@@ -50,7 +50,7 @@ impl Checked {
             variant,
             smoothed: None,
             reserve: None,
-            duty: Duty::None,
+            state: ReserveState::Idle,
         })
     }
 
@@ -78,8 +78,8 @@ impl Checked {
     }
 
     fn at_work(&mut self) -> &mut dyn Algorithm {
-        match (&mut self.reserve, self.duty) {
-            (Some(reserve), Duty::Checking | Duty::Solving) => reserve,
+        match (&mut self.reserve, self.state) {
+            (Some(reserve), ReserveState::Checking | ReserveState::Solving) => reserve,
             _ => &mut *self.method,
         }
     }
@@ -95,19 +95,20 @@ fn if_it_fits<T>(system: &System, made: Result<T>) -> Result<Option<T>> {
 
 impl Algorithm for Checked {
     fn begin(&mut self) {
-        self.duty = Duty::None;
+        self.state = ReserveState::Idle;
         self.method.begin();
         self.reserve.iter_mut().for_each(Algorithm::begin);
     }
 
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
-        if self.duty == Duty::Checking && self.reserve.is_none() {
+        if self.state == ReserveState::Checking && self.reserve.is_none() {
             let shape = self.variant.marching(system);
-            let settings = Settings { is_wary: true, ..Settings::new(system, Cycle::Auto, shape) };
+            let settings =
+                Settings { only_checks: true, ..Settings::new(system, Cycle::Auto, shape) };
             let reserve = MultigridCg::new(system, &self.residual, settings, self.variant);
             self.reserve = if_it_fits(system, reserve)?;
             if self.reserve.is_none() {
-                self.duty = Duty::Excused;
+                self.state = ReserveState::TooLarge;
             }
         }
         self.at_work().prepare(system, budget)
@@ -126,9 +127,9 @@ impl Algorithm for Checked {
     }
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
-        Ok(Some(match (self.at_work().estimate(stage, enough)?, self.duty) {
+        Ok(Some(match (self.at_work().estimate(stage, enough)?, self.state) {
             (None, _) => self.bounded(stage)?,
-            (Some(estimate), Duty::Checking) => {
+            (Some(estimate), ReserveState::Checking) => {
                 let is_sound = estimate.basis == Basis::Cycle;
                 Estimate { basis: Basis::Check { is_sound }, ..estimate }
             }
@@ -141,13 +142,13 @@ impl Algorithm for Checked {
     }
 
     fn call_for_check(&mut self) -> bool {
-        let is_free = self.duty == Duty::None;
-        self.duty = if is_free { Duty::Checking } else { self.duty };
+        let is_free = self.state == ReserveState::Idle;
+        self.state = if is_free { ReserveState::Checking } else { self.state };
         is_free
     }
 
     fn hand_over(&mut self) {
-        self.duty = Duty::Solving;
+        self.state = ReserveState::Solving;
     }
 
     fn escalate(&mut self) -> bool {
@@ -155,14 +156,14 @@ impl Algorithm for Checked {
     }
 
     fn describe(&self, report: &mut Report) {
-        match (&self.reserve, self.duty) {
-            (Some(reserve), Duty::Solving) => reserve.describe(report),
+        match (&self.reserve, self.state) {
+            (Some(reserve), ReserveState::Solving) => reserve.describe(report),
             _ => self.method.describe(report),
         }
     }
 
     fn set_operator(&mut self, system: &System) -> Result<()> {
-        self.duty = Duty::None;
+        self.state = ReserveState::Idle;
         self.reserve.iter_mut().try_for_each(|reserve| reserve.set_operator(system))?;
         self.method.set_operator(system)
     }

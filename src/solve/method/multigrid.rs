@@ -117,7 +117,7 @@ impl MultigridCg {
 
     /// Whether the true residual is mostly the rounding of u, and has digits that the cycle's f32 lacks. In a
     /// conductor that noise is huge, and the cycle may take it for an error or lose one in it.
-    fn is_drowned(stage: &Stage<'_>) -> bool {
+    fn is_rounding_noise(stage: &Stage<'_>) -> bool {
         stage.norms.value(Metric::Residual) <= stage.norms.floor(Metric::Residual)
             && stage.system.precision() != Precision::Single
     }
@@ -218,7 +218,7 @@ impl Algorithm for MultigridCg {
         }
         // A small correction's recurrence starts from the true residual, and is free of the noise that drowns it.
         let is_small = stage.goal.is_refined() && self.last_error < SMALL_ERROR;
-        if is_small && Self::is_drowned(stage) && step.measure > 0.0 {
+        if is_small && Self::is_rounding_noise(stage) && step.measure > 0.0 {
             // The update reads scalars that the cycle replaces.
             stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
             self.refined_error = Some(self.by_cycle(stage, step.measure)?);
@@ -241,7 +241,8 @@ impl Algorithm for MultigridCg {
                 let cycled = self.by_cycle(stage, norm)?;
                 (self.has_correction, self.last_error) = (true, cycled.0);
                 let (error, solution) = cycled;
-                let lost = if Self::is_drowned(stage) { lost_in_f32(stage, solution) } else { 0.0 };
+                let lost =
+                    if Self::is_rounding_noise(stage) { lost_in_f32(stage, solution) } else { 0.0 };
                 (
                     (error + lost.min(0.1 * SMALL_ERROR), solution),
                     self.doubt(operator, (error, bound), enough),

@@ -45,9 +45,8 @@ const MOST_FACTOR: f64 = 1e3;
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
     pub cycle: Cycle,
-    /// Whether `Auto` takes the geometric cycle only if it is sure to be quick. A check has no iterations to
-    /// learn that from.
-    pub is_wary: bool,
+    /// A check has no iterations to learn from, so `Auto` takes the geometric cycle only if it is sure to be quick.
+    pub only_checks: bool,
     pub shape: Marching,
     /// Every device holds all of a geometric level that has up to this many cells.
     pub most_gathered: f64,
@@ -59,7 +58,7 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
         let most_gathered = most_gathered(system.grid());
-        Self { cycle, is_wary: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
+        Self { cycle, only_checks: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
     }
 }
 
@@ -172,7 +171,7 @@ impl Multigrid {
             operator.diffusion().is_some_and(|form| form.roughness <= NEARLY_UNIFORM);
         operator.survey.has_jump
             || operator.survey.contrast() > MOST_GEOMETRIC_CONTRAST
-            || self.settings.is_wary && !is_nearly_uniform
+            || self.settings.only_checks && !is_nearly_uniform
     }
 
     /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
