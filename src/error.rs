@@ -36,7 +36,7 @@ pub enum Error {
         available: Vec<String>,
     },
 
-    /// A [stencil](crate::stencil) would have to run in emulated doubles, which have no operators in WGSL.
+    /// Nothing returns this: [stencils](crate::stencil) run in emulated doubles too.
     #[error("a stencil cannot run in emulated doubles; use single precision, or adapters with f64")]
     NoDoubles,
 
@@ -178,7 +178,7 @@ pub enum Error {
     /// A tridiagonal system cannot be solved without pivoting.
     #[error(
         "column {column} has a zero or non-finite pivot at level {level} (both counted from 0), or one that is \
-         only rounding. `with_zero_mean` solves columns that are closed at both ends"
+         only rounding. `Tridiagonal::with_zero_mean` solves columns that are closed at both ends"
     )]
     #[non_exhaustive]
     BadPivot {

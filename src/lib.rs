@@ -1,24 +1,29 @@
 //! Implicit solvers for structured grids, on any GPU.
 //!
-//! One backward Euler step of heat conduction:
+//! Backward Euler for heat conduction, with no array leaving the device between steps:
 //!
 //! ```
-//! use halocline::{Diffusion, Gpus, Grid, Solver, Stop};
+//! use halocline::{Boundary, CellKernel, Diffusion, Gpus, Grid, Solver, Stop};
 //!
 //! let (n, dt) = (64, 0.01);
 //! let k: Vec<f64> = (0..n * n).map(|i| if i % n < n / 2 { 1.0 } else { 0.01 }).collect();
-//! let mut rhs = vec![0.0; n * n];
-//! rhs[n * n / 2 + 20] = 1.0 / dt;
 //!
 //! let gpus = Gpus::best()?;
 //! let grid = Grid::new(&gpus, [n, n])?.spacing([1.0 / n as f64; 2]);
 //! let heat = Diffusion::new(&grid).conductivity(&k).shift(1.0 / dt).build()?;
 //! let mut solver = Solver::auto(&heat)?;
-//! let (b, mut u) = (grid.upload(&rhs)?, grid.zeros()?);
-//! solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12))?;
+//! let mut load = CellKernel::new("fn update() -> Real { return u(0, 0) / params.dt + 2.0 * position.x; }")
+//!     .input("u", Boundary::Reflective)
+//!     .parameter("dt", dt)
+//!     .build(&grid)?;
+//! let (mut b, mut u) = (grid.zeros()?, grid.zeros()?);
+//! for _ in 0..3 {
+//!     load.run(&[&u], &mut [&mut b])?;
+//!     solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-12))?;
+//! }
 //!
-//! let total: f64 = u.download()?.iter().sum();
-//! assert!((total - 1.0).abs() < 1e-9, "the sides are insulated");
+//! let mean = u.sum()? / grid.cells() as f64;
+//! assert!((mean - 3.0 * dt).abs() < 1e-9, "the sides are insulated");
 //! # Ok::<(), halocline::Error>(())
 //! ```
 //!
@@ -28,6 +33,7 @@
 //! [`column`](mod@column) has MPAS's vertical implicit kernels and a batched tridiagonal solver.
 //! [`stencil`] steps explicit schemes of your own, and shallow water. [`HaloExchange`] fills the ghost
 //! cells of arrays for kernels that you dispatch yourself, and [`transpose`] turns pencils round.
+//! [`copy`] joins the arrays of all these.
 //!
 //! The library never prints or exits. It reports through [`Error`], and through the `log` crate.
 
@@ -37,11 +43,13 @@
 #[cfg(test)]
 extern crate self as halocline;
 
+mod array;
 pub mod column;
 mod error;
 mod exchange;
 mod gpu;
 mod grid;
+mod kernel;
 #[cfg(test)]
 #[path = "../tests/suite/needs.rs"]
 mod needs;
@@ -57,10 +65,12 @@ mod whole_file;
 #[cfg(test)]
 mod whole_file_tests;
 
+pub use array::{BlockBuffer, Field, SubdomainBuffer, View, ViewMut};
 pub use error::{Error, Result};
-pub use exchange::{Corners, Element, HaloArray, HaloExchange, transpose};
+pub use exchange::{Corners, Element, HaloArray, HaloExchange, copy, transpose};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};
-pub use grid::{Axis, Boundary, Field, Grid, Sides, Subdomain, SubdomainBuffer};
+pub use grid::{Axis, Boundary, Grid, Sides, Subdomain};
+pub use kernel::{CellKernel, CellKernelBuilder};
 pub use self_test::Finding;
 pub use solve::{
     Coefficient, Condition, CustomOperator, Cycle, Diffusion, DiffusionBuilder, FaceMean, Method,

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::column::{self, Columns, Order};
+use crate::column::{self, ColumnSolver, Columns, Order};
 use crate::solve::{self, agrees_with_twin};
-use crate::{Gpus, Grid, Precision, Preconditioner, Result, transpose};
+use crate::{Axis, Boundary, CellKernel, Gpus, Grid, Precision, Preconditioner, Result, transpose};
 
 /// How one part of [`Gpus::self_test`] went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -29,8 +29,10 @@ impl Finding {
 }
 
 impl Gpus {
-    /// Compares the arithmetic, the sums, and the kernels of the solvers, columns and transposes with the
+    /// Compares the arithmetic, the sums, and the kernels of the solvers, columns, fields and transposes with the
     /// CPU's, on this process's first device. It blocks for some seconds, nearly all of them compiling.
+    ///
+    /// With FXC it leaves out `pow` and `sin` in emulated doubles, which would take minutes.
     pub fn self_test(&self, precision: Precision) -> Vec<Finding> {
         let gpus = self.first_alone();
         let grid = |extent: &[usize]| Ok(Grid::with_extent(&gpus, extent)?.precision(precision));
@@ -48,7 +50,7 @@ impl Gpus {
             )
         };
         let systems = |order| column::Family::Tridiagonal { order, keeps_factors: false };
-        vec![
+        let mut findings = vec![
             Finding::with_fault("arithmetic", gpus.first().arithmetic_fault(precision)),
             Finding::of("reductions", grid(&[301, 97]).and_then(|grid| sums_rightly(&grid))),
             solver("jacobi", solve::Family::Jacobi, Preconditioner::Diagonal, 2),
@@ -65,7 +67,18 @@ impl Gpus {
             column("tridiagonal by levels", systems(Order::LevelFastest)),
             column("tridiagonal by columns", systems(Order::ColumnFastest)),
             Finding::of("transposes", transpose::agrees_with_host(&gpus, |_| vec![0])),
-        ]
+            Finding::of(
+                "a kernel and a column solve",
+                grid(&[131, 9]).and_then(|grid| undoes_a_kernel(&grid)),
+            ),
+        ];
+        if !(gpus.first().adapter.fxc && gpus.arithmetic(precision) == Precision::Emulated) {
+            findings.push(Finding::of(
+                "functions",
+                grid(&[251]).and_then(|grid| has_accurate_functions(&grid)),
+            ));
+        }
+        findings
     }
 }
 
@@ -78,4 +91,34 @@ fn sums_rightly(grid: &Grid) -> Result<bool> {
         |got: f64, exact: f64| (got / exact - 1.0).abs() < 32.0 * grid.number_type().epsilon();
     Ok(is_close(field.sum()?, values.iter().sum())
         && is_close(field.dot(&field)?, values.iter().map(|x| x * x).sum()))
+}
+
+/// A kernel multiplies by a cyclic matrix, and the solve gives back its input.
+fn undoes_a_kernel(grid: &Grid) -> Result<bool> {
+    let wgsl =
+        "fn update() -> Outputs { return Outputs(3.0 * u(0, 0) - u(0, -1) - u(0, 1), -1.0, 3.0); }";
+    let kernel = CellKernel::new(wgsl).input("u", Boundary::Periodic);
+    let mut kernel = kernel.output("product").output("ties").output("diagonal").build(grid)?;
+    let values: Vec<_> = (0..grid.cells()).map(|cell| (cell * cell % 61) as f64 / 64.0).collect();
+    let mut outputs = [grid.zeros()?, grid.zeros()?, grid.zeros()?];
+    kernel.run(&[&grid.upload(&values)?], &mut outputs.each_mut())?;
+    let [product, ties, diagonal] = &mut outputs;
+    ColumnSolver::cyclic(grid, Axis::Y)?.solve([ties, diagonal, ties], product)?;
+    let tolerance = 16.0 * grid.number_type().epsilon();
+    Ok(product.download()?.iter().zip(values).all(|(got, value)| (got - value).abs() < tolerance))
+}
+
+/// These two lose most if a compiler rearranges their arithmetic.
+fn has_accurate_functions(grid: &Grid) -> Result<bool> {
+    let wgsl = "fn update() -> Outputs { return Outputs(pow(x(0), 10.0), sin(x(0))); }";
+    let kernel = CellKernel::new(wgsl).input("x", Boundary::Neumann).output("power").output("sine");
+    let values: Vec<_> = (1..=grid.cells()).map(|cell| (cell * cell) as f64 / 64.0).collect();
+    let mut outputs = [grid.zeros()?, grid.zeros()?];
+    kernel.build(grid)?.run(&[&grid.upload(&values)?], &mut outputs.each_mut())?;
+    let exact = values.iter().map(|x| x.powf(10.0)).chain(values.iter().map(|x| x.sin()));
+    let got = [outputs[0].download()?, outputs[1].download()?].concat();
+    Ok(got
+        .iter()
+        .zip(exact)
+        .all(|(got, exact)| (got / exact - 1.0).abs() < 5.0 * grid.number_type().epsilon()))
 }

@@ -1,3 +1,4 @@
+#import column/pivots
 #import column/tridiagonal
 #expects LEVELS, THREADS, ZERO_MEAN
 
@@ -20,7 +21,6 @@ fn next_weight(weight: Real, column: i32, level: i32) -> Real {
     return mul(weight, div(upper(column, level), lower(column, level + 1)));
 }
 
-// A pivot inherits the rounding of all before it, so only a running bound tells whether it is more than that.
 @compute @workgroup_size(THREADS)
 fn vet(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let column = first_column(group) + i32(thread);
@@ -39,14 +39,14 @@ fn vet(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index)
         let c = upper(column, level);
         let pivot = mul_add(neg(a), gamma, b);
         let rounding = mul(real(EPSILON), magnitude(b));
-        doubt = div(mul_add(magnitude(mul(a, gamma)), add(doubt, real(2.0 * EPSILON)), rounding), magnitude(pivot));
+        doubt = next_doubt(doubt, mul(a, gamma), b, div(real(1.0), pivot));
         gamma = div(c, pivot);
         if ZERO_MEAN {
             weight = next_weight(weight, column, level);
             let sums_to_zero = at_most(magnitude(add(add(a, b), c)), mul(real(4.0), rounding));
             is_closed &= sums_to_zero & is_finite(b) & is_finite(weight) & is_positive(weight);
         }
-        if !(is_positive(magnitude(pivot)) & is_finite(doubt) & at_most(doubt, real(1.0))) {
+        if !is_sound(pivot, doubt) {
             break;
         }
     }

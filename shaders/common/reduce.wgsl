@@ -1,7 +1,7 @@
-#expects MAXIMA, SUMS, THREADS
+#expects MAXIMA, SKIPS_ZEROS, SUMS, THREADS
 
 // SUMS reductions at once over a workgroup, always in the same order. They are sums, or maxima of
-// non-negative numbers if MAXIMA.
+// non-negative numbers if MAXIMA. With SKIPS_ZEROS they are maxima of any numbers but zero.
 
 alias Sums = array<Real, SUMS>;
 
@@ -13,6 +13,9 @@ const FAN = select(16, 32, THREADS > 256);
 var<workgroup> shares: array<Stored, SUMS * THREADS>;
 
 fn combine(a: Real, b: Real) -> Real {
+    if SKIPS_ZEROS {
+        return choose(choose(b, larger(a, b), is_positive(magnitude(a))), a, !is_positive(magnitude(b)));
+    }
     if MAXIMA {
         return larger(a, b);
     }

@@ -1,9 +1,10 @@
+#import exchange/as_stored | exchange/to_single | exchange/to_double
 #expects READ_LANES, Read, WRITE_LANES, Written
 
 // What the two kernels that move a box of elements share. The host states `Element`, and `Read` and
 // `Written`: vectors of READ_LANES and WRITE_LANES elements, which it knows to be aligned.
 
-// Mirrors `BoxUniforms` in src/exchange/transpose/mover.rs. The source's fastest axis comes first.
+// Mirrors `BoxUniforms` in src/exchange/mover.rs. The source's fastest axis comes first.
 struct Box {
     extent: vec3<u32>,
     // Workgroups along the dispatch's x axis, which may be too short for them all.
@@ -15,11 +16,11 @@ struct Box {
 }
 
 @group(0) @binding(0) var<uniform> moved: Box;
-@group(0) @binding(1) var<storage, read> source: array<Read>;
+@group(0) @binding(1) var<storage, read> source: array<Fetched>;
 @group(0) @binding(2) var<storage, read_write> destination: array<Written>;
 
 fn read_at(place: vec3<u32>) -> Read {
-    return source[(moved.source_start + dot(place, moved.source_strides)) / u32(READ_LANES)];
+    return converted(source[(moved.source_start + dot(place, moved.source_strides)) / u32(READ_LANES)]);
 }
 
 fn write_at(place: vec3<u32>, value: Written) {

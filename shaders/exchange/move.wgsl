@@ -1,4 +1,5 @@
-#expects Bits, THREADS, bits_of
+#import exchange/add_singles | exchange/add_doubles
+#expects Bits, OFFSETS, THREADS, bits_of, words_of
 
 // Moves boxes of elements between buffers: into a halo, into a message, or out of one. Elements are
 // only bits, of the type that the prelude names as `Bits`.
@@ -20,7 +21,10 @@ struct Move {
     destination_strides: vec2<i32>,
     // The bits to flip, which changes a sign or makes a fixed value.
     mask: vec4<u32>,
+    // What is then added, if `has_offset`.
+    offset: vec4<u32>,
     destination_origin: i32,
+    has_offset: u32,
 }
 
 @group(0) @binding(0) var<storage, read> moves: array<Move>;
@@ -87,6 +91,9 @@ fn main(
     }
     let k = vec3<i32>(vec3(element % extent.x, row % extent.y, row / extent.y));
     let cell = vec3<i32>(vec3<u32>(box.first + box.step * k) % vec3<u32>(box.wrap));
-    let bits = load(box.source, box.source_origin + cell.x + dot(cell.yz, box.source_strides));
-    store(box.destination, box.destination_origin + k.x + dot(k.yz, box.destination_strides), bits ^ bits_of(box.mask));
+    var bits = load(box.source, box.source_origin + cell.x + dot(cell.yz, box.source_strides)) ^ bits_of(box.mask);
+    if OFFSETS && box.has_offset != 0u {
+        bits = bits_of(add_words(words_of(bits), box.offset));
+    }
+    store(box.destination, box.destination_origin + k.x + dot(k.yz, box.destination_strides), bits);
 }

@@ -4,15 +4,15 @@ struct Clock {
     fault: u32,
     is_stopped: u32,
     is_adaptive: u32,
-    @size(8) dt: Real,
-    @size(8) opening_time: Real,
-    @size(8) elapsed: Real,
-    @size(8) span: Real,
-    @size(8) safety: Real,
-    @size(8) limit: Real,
+    @size(8) dt: Stored,
+    @size(8) opening_time: Stored,
+    @size(8) elapsed: Stored,
+    @size(8) span: Stored,
+    @size(8) safety: Stored,
+    @size(8) limit: Stored,
 }
 
-const NO_LIMIT: Real = 1e30;
+const UNLIMITED = 1e30;
 
 // The worst fault wins.
 const NEGATIVE = 1u;

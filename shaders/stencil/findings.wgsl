@@ -9,8 +9,8 @@
 
 // A variable beyond a side is `factor` times the cell's, plus `fixed`. Mirrors `Ghost` in src/stencil/ghosts.rs.
 struct Ghost {
-    @size(8) factor: Real,
-    @size(8) fixed: Real,
+    @size(8) factor: Stored,
+    @size(8) fixed: Stored,
 }
 
 // For each side, low x first, and for each variable.
@@ -32,10 +32,11 @@ fn with_ghosts(limit: Real, q: State) -> Real {
         if (FIXED_SIDES & (1u << u32(side))) != 0u && within[side / 2] > 0 {
             var values = values_of(q);
             for (var v = 0; v < VARIABLES; v++) { // unrolled
-                values[v] = ghosts[side * VARIABLES + v].factor * values[v] + ghosts[side * VARIABLES + v].fixed;
+                let ghost = ghosts[side * VARIABLES + v];
+                values[v] = add(mul(widen(ghost.factor), values[v]), widen(ghost.fixed));
             }
             let beyond = limit_of(state_of(values));
-            least = select(least, beyond, is_finite(1.0 / beyond) & (beyond > 0.0) & (beyond < least));
+            least = choose(least, beyond, is_finite(div(real(1.0), beyond)) & is_positive(beyond) & at_most(beyond, least));
         }
     }
     return least;
@@ -48,14 +49,14 @@ fn examine(q: State) -> Real {
         fault = select(NOT_FINITE, fault, is_finite(values[v]));
     }
     let limit = with_ghosts(limit_of(q), q);
-    let own_rate = 1.0 / limit;
-    let is_usable = is_finite(own_rate) & (limit > 0.0);
-    rate = select(rate, max(rate, own_rate), is_usable);
+    let own_rate = div(real(1.0), limit);
+    let is_usable = is_finite(own_rate) & is_positive(limit);
+    rate = choose(rate, larger(rate, own_rate), is_usable);
     fault = select(max(fault, BAD_LIMIT), fault, is_usable);
     return limit;
 }
 
 fn conclude(tile: u32, thread: u32) {
     let worst = select(max(fault, overreach), OVERREACH, has_overreached);
-    publish(tile, thread, Sums(rate, Real(f32(worst))));
+    publish(tile, thread, Sums(rate, real(f32(worst))));
 }

@@ -1,46 +1,46 @@
 #import common/sweep
+#import kernel/geometry
 #import stencil/clock
 #expects DEPTH, HAS_CORNERS, State, VARIABLES, state_of, values_of
 
-// What a user's functions can see. The variables are planes of one buffer.
+// What a user's functions can see. The variables are planes of one buffer, and the coefficients of another.
 
-// Mirrors `Geometry` in src/stencil/kernels.rs.
-struct Geometry {
-    cells: vec3<i32>,
-    unused_cells: i32,
-    @size(8) dx: Real,
-    @size(8) dy: Real,
-    @size(8) dz: Real,
-    unused: vec2<u32>,
-}
-
+@group(0) @binding(7) var<storage, read> coefficients: array<Stored>;
 @group(0) @binding(8) var<storage, read> current: array<Stored>;
 @group(0) @binding(9) var<storage, read_write> next: array<Stored>;
 @group(0) @binding(10) var<storage, read> origin: array<Stored>;
 @group(0) @binding(11) var<uniform> clock: Clock;
-@group(0) @binding(12) var<uniform> geometry: Geometry;
 
 alias Values = array<Real, VARIABLES>;
 
 var<private> dt: Real;
 var<private> time: Real;
-var<private> spacing: vec3<Real>;
-var<private> cell: vec3<i32>;
-var<private> cells: vec3<i32>;
 
 // The index of the cell.
 var<private> here: i32;
 var<private> has_overreached: bool;
 
 // The test costs nothing where the offset is a constant.
-fn neighbour(offset: vec3<i32>) -> State {
+fn index_at(offset: vec3<i32>) -> i32 {
     let is_diagonal = dot(vec3<i32>(offset != vec3(0)), vec3(1)) > 1;
     let is_beyond = any(offset < -DEPTH) | any(offset > DEPTH) | (is_diagonal & !HAS_CORNERS);
     has_overreached |= is_beyond;
-    let i = here + select(offset.x + offset.y * tiles.pitch + offset.z * tiles.slice, 0, is_beyond);
+    return here + select(offset.x + offset.y * tiles.pitch + offset.z * tiles.slice, 0, is_beyond);
+}
+
+fn variable_at(plane: i32, offset: vec3<i32>) -> Real {
+    return widen(current[index_at(offset) + plane * tiles.plane]);
+}
+
+fn coefficient_at(plane: i32, offset: vec3<i32>) -> Real {
+    return widen(coefficients[index_at(offset) + plane * tiles.plane]);
+}
+
+fn neighbour(offset: vec3<i32>) -> State {
+    let i = index_at(offset);
     var values: Values;
     for (var v = 0; v < VARIABLES; v++) { // unrolled
-        values[v] = current[i + v * tiles.plane];
+        values[v] = widen(current[i + v * tiles.plane]);
     }
     return state_of(values);
 }
@@ -53,6 +53,6 @@ fn along(axis: i32, distance: i32) -> State {
 fn store(q: State) {
     let values = values_of(q);
     for (var v = 0; v < VARIABLES; v++) { // unrolled
-        next[here + v * tiles.plane] = values[v];
+        next[here + v * tiles.plane] = narrow(values[v]);
     }
 }

@@ -12,12 +12,6 @@ fn half_slope(below: State, middle: State, above: State) -> State {
     return select(State(), max(least, min(most, State())), is_wet);
 }
 
-fn central_upwind(left_state: State, right_state: State) -> State {
-    let left = water_of(left_state);
-    let right = water_of(right_state);
-    return flux_between(left, right, outer_speeds(left, right));
-}
-
 // The flux between two cells, cut down if it would drain one, as steep slopes or two axes at once can make it.
 //
 // In a stage a cell can spare half its depth along each axis. Its flow decides how the two faces share that, so
@@ -32,17 +26,19 @@ fn drained(flux: State, below: State, above: State, axis: i32) -> State {
     return flux;
 }
 
-// The flux out of the cell's high face less the flux into its low one.
-fn outflow(axis: i32) -> State {
-    let below = turned(along(axis, -1), axis);
-    let middle = turned(at(0, 0), axis);
-    let above = turned(along(axis, 1), axis);
-    let slope = half_slope(below, middle, above);
-    let slope_below = half_slope(turned(along(axis, -2), axis), below, middle);
-    let slope_above = half_slope(middle, above, turned(along(axis, 2), axis));
-    let low = drained(central_upwind(below + slope_below, middle - slope), below, middle, axis);
-    let high = drained(central_upwind(middle + slope, above - slope_above), middle, above, axis);
-    return turned(high - low, axis);
+// The flux through the cell's low face, or with `face` 1 its high one.
+fn face_flux(axis: i32, face: i32) -> State {
+    var states: array<State, 4>;
+    for (var n = 0; n < 4; n++) { // unrolled
+        states[n] = turned(along(axis, face + n - 2), axis);
+    }
+    var waters: array<Water, 2>;
+    for (var side = 0; side < 2; side++) { // unrolled
+        let slope = half_slope(states[side], states[side + 1], states[side + 2]);
+        waters[side] = water_of(states[side + 1] + select(slope, -slope, side == 1));
+    }
+    let flux = flux_between(waters[0], waters[1], outer_speeds(waters[0], waters[1]));
+    return drained(flux, states[1], states[2], axis);
 }
 
 // A cell can lose its water and keep its momentum, and its speed would then stop the clock. No true flow gets faster
@@ -60,7 +56,15 @@ fn restrained(q: State) -> State {
 }
 
 fn update() -> State {
-    let stepped = restrained(at(0, 0) - dt / spacing.x * outflow(0) - dt / spacing.y * outflow(1));
+    var q = at(0, 0);
+    for (var axis = 0; axis < 2; axis++) { // unrolled
+        var fluxes: array<State, 2>;
+        for (var face = 0; face < 2; face++) { // unrolled
+            fluxes[face] = face_flux(axis, face);
+        }
+        q -= dt / spacing[axis] * turned(fluxes[1] - fluxes[0], axis);
+    }
+    let stepped = restrained(q);
     if SUBSTEP == 0 {
         return stepped;
     }

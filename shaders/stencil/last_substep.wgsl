@@ -1,12 +1,12 @@
 #import stencil/walk
 #import stencil/findings
-#expects update
+#expects updated
 
 // A step's last substep. It examines what it stores, which spares the next dt a pass of its own.
 
 fn visit() {
-    let q = update();
+    let q = updated();
     store(q);
-    time = clock.opening_time + (clock.elapsed + clock.dt);
+    time = add(widen(clock.opening_time), add(widen(clock.elapsed), widen(clock.dt)));
     examine(q);
 }

@@ -5,7 +5,7 @@
 fn start() -> State {
     var values: Values;
     for (var v = 0; v < VARIABLES; v++) { // unrolled
-        values[v] = stored_start(here + v * tiles.plane);
+        values[v] = widen(stored_start(here + v * tiles.plane));
     }
     return state_of(values);
 }

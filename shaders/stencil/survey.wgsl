@@ -6,10 +6,10 @@
 
 fn visit() {
     let q = neighbour(vec3(0));
-    next[here] = examine(q);
+    next[here] = narrow(examine(q));
     let values = values_of(q);
     for (var v = 0; v < VARIABLES; v++) { // unrolled
-        if (NON_NEGATIVE & (1u << u32(v))) != 0u && values[v] < 0.0 {
+        if (NON_NEGATIVE & (1u << u32(v))) != 0u && is_positive(neg(values[v])) {
             fault = max(fault, NEGATIVE);
         }
     }

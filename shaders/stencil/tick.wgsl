@@ -14,13 +14,14 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     }
     let rate = found[0];
     clock.steps += 1u;
-    clock.elapsed += clock.dt;
-    clock.fault = u32(f32(found[1]));
-    clock.limit = select(NO_LIMIT, clock.safety / rate, rate > 2.0 / NO_LIMIT);
+    clock.elapsed = narrow(add(widen(clock.elapsed), widen(clock.dt)));
+    clock.fault = u32(single(found[1]));
+    let limit = choose(div(widen(clock.safety), rate), real(UNLIMITED), at_most(rate, real(2.0 / UNLIMITED)));
+    clock.limit = narrow(limit);
     clock.is_stopped = u32(clock.fault >= BAD_LIMIT);
     if clock.is_adaptive != 0u {
         clock.dt = clock.limit;
         // The host takes the shortened step, as it keeps the time more exactly.
-        clock.is_stopped |= u32(clock.limit >= clock.span - clock.elapsed);
+        clock.is_stopped |= u32(at_most(sub(widen(clock.span), widen(clock.elapsed)), limit));
     }
 }

@@ -11,11 +11,10 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     here = walk.index;
     for (var y = walk.first; y < end; y++) {
         // Set anew for each cell, as the user's code can write to them.
-        dt = clock.dt;
-        time = clock.opening_time + clock.elapsed;
-        spacing = vec3(geometry.dx, geometry.dy, geometry.dz);
-        cell = cell_of(walk, y);
-        cells = geometry.cells;
+        dt = widen(clock.dt);
+        time = add(widen(clock.opening_time), widen(clock.elapsed));
+        locate(cell_of(walk, y));
+        halocline_load_parameters();
         visit();
         here += tiles.pitch;
     }

@@ -7,7 +7,9 @@ use std::ops::Range;
 
 use super::columns::Chunk;
 use super::{Columns, Order};
+use crate::array::{Arrangement, Block, ElementType, View};
 use crate::gpu::{Buffer, Real, TRANSFER_BYTES, Uploader};
+use crate::grid::{Kept, Placement};
 use crate::{Error, Result};
 
 /// How one array lies in the host's memory.
@@ -51,6 +53,7 @@ impl Form<'_> {
 pub(super) struct Bundle {
     pub columns: Columns,
     pub buffers: Vec<Buffer>,
+    kept: Kept,
 }
 
 impl Bundle {
@@ -70,10 +73,26 @@ impl Bundle {
             columns.gpus.local()[chunk.device]
                 .buffer((values(&chunk) * columns.precision.bytes()) as u64)
         };
-        Ok(Self {
-            columns: columns.clone(),
-            buffers: columns.chunks().map(buffer).collect::<Result<_>>()?,
-        })
+        Ok(Self::of(columns, columns.chunks().map(buffer).collect::<Result<_>>()?))
+    }
+
+    /// `buffers` has one for each chunk.
+    pub fn of(columns: &Columns, buffers: Vec<Buffer>) -> Self {
+        Self { columns: columns.clone(), buffers, kept: Kept::default() }
+    }
+
+    pub fn view<const IS_MUT: bool>(&self, plane: usize, form: Form<'_>) -> View<'_, IS_MUT> {
+        let Columns { gpus, cells, precision, .. } = &self.columns;
+        let order = if form.order == Order::LevelFastest { [0, 1, 2] } else { [1, 0, 2] };
+        let blocks = self.columns.chunks().enumerate().map(|(buffer, chunk)| {
+            let (first, extent) =
+                ([0, chunk.cells.start, 0], [form.per_column, chunk.cells.len(), 1]);
+            let placement = Placement::dense(plane * chunk.plane, extent, order);
+            Block { site: chunk.device, buffer, first, extent, placement }
+        });
+        let arrangement =
+            Arrangement { extent: [form.per_column, *cells, 1], blocks: blocks.collect() };
+        View::new(gpus, &self.buffers, &self.kept, ElementType::real(*precision), arrangement)
     }
 
     /// Calls `each` with a device, a buffer, bytes in it, and the host's values that belong there.

@@ -1,5 +1,5 @@
 //! Kernels on independent columns: MPAS's vertically implicit coefficients and acoustic step, and
-//! batched tridiagonal systems.
+//! batched tridiagonal systems. [`ColumnSolver`] solves those along an axis of a grid, in its fields.
 //!
 //! ```
 //! use halocline::Gpus;
@@ -44,7 +44,7 @@
 
 mod bundle;
 mod columns;
-mod faults;
+mod in_fields;
 mod launch;
 mod mpas;
 #[doc(hidden)]
@@ -54,10 +54,13 @@ mod tests;
 mod tridiagonal;
 mod tuning;
 mod twins;
+mod values;
 
 pub use columns::{Columns, Order};
+pub use in_fields::ColumnSolver;
 pub use mpas::{
     Acoustic, Array, ByHeight, Coefficients, ConstantEpssm, Constants, Convention, Mesh,
 };
-pub use tridiagonal::{Tridiagonal, Values};
+pub use tridiagonal::Tridiagonal;
 pub(crate) use twins::Family;
+pub use values::Values;

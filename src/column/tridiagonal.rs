@@ -1,14 +1,13 @@
 //! Batched tridiagonal systems, one for each column.
 
 use super::bundle::{Bundle, Form};
-use super::faults::Faults;
 use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
-use super::{Columns, Order};
-use crate::gpu::{Buffer, Kernel, Real, Shader, Shared, Underflow};
+use super::{Columns, Order, Values};
+use crate::gpu::{Buffer, Flags, Kernel, Real, Shader, Shared};
 use crate::transpose::PencilArray;
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Result, ViewMut};
 
 const STAGED: Kernel = Kernel("column/tridiagonal_staged");
 const DIRECT: Kernel = Kernel("column/tridiagonal_direct");
@@ -17,37 +16,6 @@ const PRODUCT: Kernel = Kernel("column/tridiagonal_product");
 
 /// The three diagonals, and the two factors.
 const PLANES: usize = 5;
-
-/// One value for each level of each column, on the device: a right-hand side or a solution.
-#[derive(Debug)]
-pub struct Values {
-    bundle: Bundle,
-    order: Order,
-}
-
-impl Values {
-    fn form(&self) -> Form<'static> {
-        Form { name: "values", per_column: self.bundle.columns.levels, order: self.order }
-    }
-
-    /// Replaces the values.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] for a wrong length or values that single precision would round to zeros, or a failure
-    /// of the device.
-    pub fn write<T: Real>(&mut self, values: &[T]) -> Result<()> {
-        Underflow::of(self.bundle.columns.precision, values).check("the array")?;
-        self.bundle.upload(0, self.form(), values)
-    }
-
-    /// Blocks, and writes the columns of the solve range into `values`.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] for a wrong length, or a failure of the device.
-    pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
-        self.bundle.download(0, self.form(), values)
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -69,7 +37,8 @@ pub struct Tridiagonal {
     /// Whether the search for singular columns has been queued, and not yet reported one.
     is_vetted: bool,
     solves_closed: bool,
-    faults: Faults,
+    /// What shaders/column/tridiagonal.wgsl describes.
+    faults: Flags,
     /// Bound in place of the right-hand side and the solution while only factoring.
     unused: [Shared; 2],
     /// For each [`Mode`].
@@ -93,7 +62,7 @@ impl Tridiagonal {
             is_factored: false,
             is_vetted: false,
             solves_closed: false,
-            faults: Faults::new(columns)?,
+            faults: Flags::new(gpus, columns.chunks().count())?,
             unused: [gpus.shared(16)?, gpus.shared(16)?],
             launches: Default::default(),
             product: None,
@@ -135,6 +104,14 @@ impl Tridiagonal {
         Ok(())
     }
 
+    /// The lower, the main and the upper diagonal, to fill on the device in place of [`Tridiagonal::set_matrix`].
+    pub fn matrix_mut(&mut self) -> [ViewMut<'_>; 3] {
+        (self.has_matrix, self.is_factored, self.is_vetted) = (true, false, false);
+        let form =
+            Form { name: "matrix", per_column: self.matrix.columns.levels, order: self.order };
+        [0, 1, 2].map(|plane| self.matrix.view(plane, form))
+    }
+
     /// Zeros, for a solution to go in.
     ///
     /// # Errors
@@ -162,11 +139,8 @@ impl Tridiagonal {
         if self.order != Order::LevelFastest {
             return Err(Error::Invalid("pencils lie in Order::LevelFastest".to_owned()));
         }
-        let columns = self.matrix.columns.clone();
-        Ok(Values {
-            bundle: Bundle { buffers: columns.windows(array)?, columns },
-            order: self.order,
-        })
+        let columns = &self.matrix.columns;
+        Ok(Values { bundle: Bundle::of(columns, columns.windows(array)?), order: self.order })
     }
 
     /// Queues the product of the matrix with `values`, as the explicit half of an implicit step needs.
@@ -235,7 +209,12 @@ impl Tridiagonal {
     /// # Errors
     /// [`Error::BadPivot`] names the first column that has had a bad one.
     pub fn check_pivots(&mut self) -> Result<()> {
-        self.faults.take(&self.matrix.columns).inspect_err(|_| self.is_vetted = false)
+        let (faults, chunks) = (self.faults.take()?, self.matrix.columns.chunks().enumerate());
+        let mut reports = chunks.map(|(index, chunk)| (faults[chunk.device][index], chunk));
+        let Some((fault, chunk)) = reports.find(|&(fault, _)| fault != 0) else { return Ok(()) };
+        self.is_vetted = false;
+        let place = !fault as usize;
+        Err(Error::BadPivot { column: chunk.cells.start + place / 1024, level: place % 1024 })
     }
 
     /// Describes the shape of the one-pass kernel, once that has run, for people to read.
@@ -274,7 +253,7 @@ impl Tridiagonal {
             self.singular = self.singular_launches()?;
         }
         if !self.is_vetted && mode != Mode::Solve {
-            let faults = ("faults", Bind::Shared(&self.faults.reports));
+            let faults = ("faults", Bind::Shared(&self.faults.words));
             self.singular[0].run(&[("matrix", Bind::Bundle(&self.matrix)), faults])?;
             self.is_vetted = true;
         }
@@ -311,7 +290,7 @@ impl Tridiagonal {
             Some(values) => values.map(|values| Bind::Bundle(&values.bundle)),
             None => self.unused.each_ref().map(Bind::Shared),
         };
-        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(&self.faults.reports));
+        let (matrix, faults) = (Bind::Bundle(&self.matrix), Bind::Shared(&self.faults.words));
         [("matrix", matrix), ("faults", faults), ("rhs", rhs), ("solution", solution)]
     }
 

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use super::Element;
+use crate::array::{ElementType, Host, Store, SubdomainBuffer, View, ViewMut};
 use crate::gpu::{Readback, TRANSFER_BYTES};
-use crate::grid::{Grid, Host, Store, SubdomainBuffer};
+use crate::grid::Grid;
 use crate::{Error, Result};
 
 /// One element for each cell of a [`Grid`], with ghost cells round each subdomain for a
@@ -75,6 +76,16 @@ impl<T: Element> HaloArray<T> {
         self.store.read(0, Host::Lead, decode)
     }
 
+    /// For [`copy`](crate::copy) to read.
+    pub fn view(&self) -> View<'_> {
+        self.store.view(0, ElementType::of::<T>())
+    }
+
+    /// For [`copy`](crate::copy) to write. That leaves the ghost cells as they are.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        self.store.view(0, ElementType::of::<T>())
+    }
+
     /// This process's subdomains.
     pub fn buffers(&self) -> Vec<SubdomainBuffer<'_>> {
         self.store.described()
@@ -105,5 +116,17 @@ impl<T: Element> HaloArray<T> {
         let row =
             |(y, z)| &stored[part.layout.index([-hx, y, z])..part.layout.index([nx + hx, y, z])];
         Ok(rows.flat_map(row).copied().collect())
+    }
+}
+
+impl<'a, T: Element> From<&'a HaloArray<T>> for View<'a> {
+    fn from(array: &'a HaloArray<T>) -> Self {
+        array.view()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut HaloArray<T>> for ViewMut<'a> {
+    fn from(array: &'a mut HaloArray<T>) -> Self {
+        array.view_mut()
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::moves::Bits;
+use super::transform::{Bits, Transform};
 use crate::Result;
 use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors};
+use crate::grid::Placement;
 
 const MOVE: Kernel = Kernel("exchange/move");
 const THREADS: usize = 128;
@@ -25,12 +26,23 @@ pub(crate) enum Holder {
     Inbox,
 }
 
-/// Where cell (0, 0, 0) of a box or a subdomain lies, and the distances along y and z.
+/// Where a box or a subdomain lies. Its cells follow one another along x.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Place {
     pub holder: Holder,
-    pub origin: usize,
-    pub strides: [usize; 2],
+    pub placement: Placement,
+}
+
+impl Place {
+    /// `strides` are those along y and z.
+    pub fn new(holder: Holder, start: usize, [pitch, slice]: [usize; 2]) -> Self {
+        Self { holder, placement: Placement { start, strides: [1, pitch, slice] } }
+    }
+
+    fn narrowed(self) -> (u32, [u32; 2]) {
+        let Placement { start, strides: [_, pitch, slice] } = self.placement;
+        (start as u32, [pitch as u32, slice as u32])
+    }
 }
 
 /// Along each axis, element k comes from `(first + step * k) % wrap`.
@@ -64,11 +76,13 @@ struct Record {
     source_strides: [u32; 2],
     destination_strides: [u32; 2],
     mask: Bits,
+    offset: Bits,
     destination_origin: u32,
-    unused: [u32; 3],
+    has_offset: u32,
+    unused: [u32; 2],
 }
 mirrors!(Record, "Move" in "exchange/move": extent, first_group, first, source, step, source_origin, wrap,
-    destination, source_strides, destination_strides, mask, destination_origin);
+    destination, source_strides, destination_strides, mask, offset, destination_origin, has_offset);
 
 #[derive(Debug, Default)]
 struct Table {
@@ -89,35 +103,48 @@ impl Table {
 
 /// Moves that may run in any order.
 #[derive(Debug, Default)]
-pub(super) struct Draft(Vec<Table>);
+pub(super) struct Draft {
+    tables: Vec<Table>,
+    /// The precision of the offsets, if any move adds one.
+    offsets: Option<Precision>,
+}
 
 impl Draft {
-    pub fn push(&mut self, extent: [usize; 3], source: Option<Source>, to: Place, mask: Bits) {
+    pub fn push(
+        &mut self,
+        extent: [usize; 3],
+        source: Option<Source>,
+        to: Place,
+        transform: Transform,
+    ) {
         let holders = [source.map(|source| source.place.holder), Some(to.holder)];
         let has_room = |table: &Table| {
             let new = holders.iter().flatten().filter(|holder| !table.holders.contains(holder));
             table.holders.len() + new.count() <= SLOTS.len()
         };
-        if !self.0.last().is_some_and(has_room) {
-            self.0.push(Table::default());
+        if !self.tables.last().is_some_and(has_room) {
+            self.tables.push(Table::default());
         }
-        let table = self.0.last_mut().expect("one has just been made");
+        let table = self.tables.last_mut().expect("one has just been made");
         let narrow = |size: usize| size as u32;
+        let (destination_origin, destination_strides) = to.narrowed();
+        self.offsets = self.offsets.or(transform.offset.map(|(_, precision)| precision));
         let mut record = Record {
             extent: extent.map(narrow),
             first_group: table.groups,
             source: -1,
             wrap: [1; 3],
             destination: table.slot_of(to.holder),
-            destination_strides: to.strides.map(narrow),
-            destination_origin: narrow(to.origin),
-            mask,
+            destination_strides,
+            destination_origin,
+            mask: transform.mask,
+            offset: transform.offset.unwrap_or_default().0,
+            has_offset: transform.offset.is_some().into(),
             ..Record::zeroed()
         };
         if let Some(Source { place, first, step, wrap }) = source {
-            (record.source, record.source_origin) =
-                (table.slot_of(place.holder), narrow(place.origin));
-            record.source_strides = place.strides.map(narrow);
+            record.source = table.slot_of(place.holder);
+            (record.source_origin, record.source_strides) = place.narrowed();
             (record.first, record.step, record.wrap) = (first.map(narrow), step, wrap.map(narrow));
         }
         table.records.push(record);
@@ -125,27 +152,46 @@ impl Draft {
     }
 
     pub fn upload(self, gpu: &Arc<Gpu>, element_bytes: usize) -> Result<Mover> {
-        let is_idle = self.0.is_empty();
+        let is_idle = self.tables.is_empty();
         let upload = |table: Table| {
             Ok((gpu.buffer_with(&table.records)?, table.holders, gpu.folded(table.groups)))
         };
         // A table has a destination at least.
         let spares = (1..SLOTS.len()).take_while(|_| !is_idle).map(|_| gpu.buffer(16));
+        if self.offsets == Some(Precision::Emulated) {
+            gpu.vouch_for_emulation()?;
+        }
         Ok(Mover {
             gpu: gpu.clone(),
-            pipeline: (!is_idle).then(|| gpu.pipeline(&shader(element_bytes))).transpose()?,
+            pipeline: (!is_idle)
+                .then(|| gpu.pipeline(&shader(element_bytes, self.offsets)))
+                .transpose()?,
             spares: spares.collect::<Result<_>>()?,
-            tables: self.0.into_iter().map(upload).collect::<Result<_>>()?,
+            tables: self.tables.into_iter().map(upload).collect::<Result<_>>()?,
         })
     }
 }
 
-fn shader(element_bytes: usize) -> Shader {
-    MOVE.shader(Precision::Single).constant("THREADS", THREADS).include(match element_bytes {
-        4 => "alias Bits = u32;\nfn bits_of(words: vec4<u32>) -> Bits { return words.x; }\n",
-        8 => "alias Bits = vec2<u32>;\nfn bits_of(words: vec4<u32>) -> Bits { return words.xy; }\n",
-        _ => "alias Bits = vec4<u32>;\nfn bits_of(words: vec4<u32>) -> Bits { return words; }\n",
-    })
+fn shader(element_bytes: usize, offsets: Option<Precision>) -> Shader {
+    let (bits, to_bits, to_words) = match element_bytes {
+        4 => ("u32", "words.x", "vec4(bits)"),
+        8 => ("vec2<u32>", "words.xy", "bits.xyxy"),
+        _ => ("vec4<u32>", "words", "bits"),
+    };
+    let sums = if offsets == Some(Precision::Emulated) {
+        "exchange/add_doubles"
+    } else {
+        "exchange/add_singles"
+    };
+    MOVE.shader(offsets.unwrap_or(Precision::Single))
+        .import(sums)
+        .constant("THREADS", THREADS)
+        .constant("OFFSETS", offsets.is_some())
+        .include(&format!(
+            "alias Bits = {bits};\n\
+             fn bits_of(words: vec4<u32>) -> Bits {{ return {to_bits}; }}\n\
+             fn words_of(bits: Bits) -> vec4<u32> {{ return {to_words}; }}\n"
+        ))
 }
 
 /// A [`Draft`] on its device.

@@ -1,7 +1,8 @@
 //! What an exchanged array can hold.
 
 use super::Rule;
-use crate::Boundary;
+use super::transform::{Transform, sum};
+use crate::{Boundary, Precision};
 
 /// A number, or a short array of numbers, of 4, 8 or 16 bytes. Exchanges only move its bits, so `f64`
 /// needs no adapter that has it.
@@ -42,11 +43,26 @@ impl Rule {
         };
         Some(match boundary {
             Boundary::Periodic => Self::Periodic,
-            Boundary::Reflective => Self::Mirrored([0; 4]),
-            Boundary::NegatedReflective => Self::Mirrored(bits(T::SIGN?)),
+            Boundary::Reflective => Self::Mirrored(Transform::default()),
+            Boundary::NegatedReflective => Self::Mirrored(Transform::flipping(bits(T::SIGN?))),
             Boundary::Dirichlet(value) => Self::Fixed(bits(value)),
             Boundary::Neumann => Self::Nearest,
             Boundary::Untouched => Self::Untouched,
+            Boundary::FaceValue(value) => {
+                let mask = bits(T::SIGN?);
+                // A double's first word has no sign. WGSL can take the bits of an emulated one alone.
+                let precision = if mask[0] == 0 { Precision::Emulated } else { Precision::Single };
+                let twice = sum(bits(value), bits(value), precision);
+                Self::Mirrored(Transform { mask, offset: Some((twice, precision)) })
+            }
         })
+    }
+
+    pub(crate) fn of_real(boundary: Boundary<f64>, precision: Precision) -> Self {
+        match precision {
+            Precision::Double | Precision::Emulated => Self::of(boundary),
+            Precision::Single => Self::of(boundary.map(|value| value as f32)),
+        }
+        .expect("floats can be negated")
     }
 }

@@ -1,7 +1,8 @@
 //! The public halo exchange.
 
 use super::{Element, Exchange, HaloArray, Plan, Rule, Variable};
-use crate::grid::{Axis, Boundary, Sides, Store};
+use crate::array::Store;
+use crate::grid::{Axis, Boundary, Sides};
 use crate::{Error, Gpus, Result};
 
 /// Whether an exchange fills the ghost cells that lie beyond a subdomain along several axes at once.
@@ -68,9 +69,12 @@ impl HaloExchange {
             if arrays[..index].iter().any(|(earlier, _)| std::ptr::eq(*earlier, *array)) {
                 return invalid("an array can be in an exchange only once");
             }
+            sides.check_for_cells(&array.store.grid)?;
             let rules = sides.map(|_, boundary| Rule::of(boundary));
             if Axis::ALL.iter().take(grid.axes()).any(|&axis| rules.of(axis).contains(&None)) {
-                return invalid("only floating-point elements can be negated");
+                return invalid(
+                    "only floating-point elements can be negated, or have a value on the face",
+                );
             }
             let sides = rules.map(|_, rule| rule.unwrap_or(Rule::Untouched));
             variables.push(Variable { array: index, plane: 0, sides });

@@ -4,18 +4,17 @@
 //! chain beforehand lets corners come straight from diagonal neighbours, so an exchange is one round of
 //! messages, and not one for each axis.
 
+use super::transform::{Bits, Transform};
 use crate::grid::{Axis, Grid, Part, Partition, Sides};
 use crate::{Error, Result};
-
-/// An element's bits, in the first of these words.
-pub(crate) type Bits = [u32; 4];
 
 /// A [`Boundary`](crate::Boundary), in terms of bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rule {
     Periodic,
-    /// With these bits flipped.
-    Mirrored(Bits),
+    /// Periodic for values on faces, the last of which is the first again.
+    PeriodicFaces,
+    Mirrored(Transform),
     Fixed(Bits),
     Nearest,
     Untouched,
@@ -29,12 +28,13 @@ pub(crate) struct Variable {
     pub sides: Sides<Rule>,
 }
 
-/// Along one axis, cell k comes from cell `(first + step * k) % cells` of the part at `place`.
-#[derive(Debug, Clone, Copy)]
+/// Along one axis, cell k comes from cell `(first + step * k) % wrap` of the part at `place`.
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Walk {
     pub place: usize,
     pub first: usize,
     pub step: i32,
+    pub wrap: usize,
 }
 
 /// Cells that follow one another along an axis, and have one origin.
@@ -42,15 +42,14 @@ struct Layers {
     start: isize,
     count: usize,
     origin: Origin,
-    /// The bits to flip.
-    mask: Bits,
+    transform: Transform,
 }
 
 #[derive(Clone, Copy)]
 enum Origin {
     Cells(Walk),
-    /// The mask is their value.
-    Mask,
+    /// The transform makes their value from zero.
+    Zero,
     Nothing,
 }
 
@@ -60,9 +59,9 @@ pub(super) struct Move {
     /// Its first cell, counted from the subdomain's first.
     pub corner: [isize; 3],
     pub extent: [usize; 3],
-    /// `None` if it is filled with `mask` alone.
+    /// `None` if it is filled by `transform` alone.
     pub source: Option<[Walk; 3]>,
-    pub mask: Bits,
+    pub transform: Transform,
 }
 
 impl Variable {
@@ -127,30 +126,35 @@ impl Variable {
         depth: usize,
     ) -> Vec<Layers> {
         let (cells, place) = (part.layout.extent[axis], part.place[axis]);
-        let walk = |first, step| Origin::Cells(Walk { place, first, step });
+        let walk = |first, step| Origin::Cells(Walk { place, first, step, wrap: cells });
+        let mut transform = Transform::default();
         let Some(side) = side else {
-            return vec![Layers { start: 0, count: cells, origin: walk(0, 1), mask: [0; 4] }];
+            return vec![Layers { start: 0, count: cells, origin: walk(0, 1), transform }];
         };
         // The layers from `near` to `far` beyond the side.
-        let layers = |near: usize, far: usize, origin, mask| {
+        let layers = |near: usize, far: usize, origin, transform| {
             let start = if side == 0 { -(far as isize) } else { (cells + near) as isize };
-            Layers { start, count: far - near, origin, mask }
+            Layers { start, count: far - near, origin, transform }
         };
-        if partition.has_neighbours(part, axis)[side] || self.sides.0[axis][side] == Rule::Periodic
-        {
+        let (rule, is_inner) =
+            (self.sides.0[axis][side], partition.has_neighbours(part, axis)[side]);
+        if is_inner || matches!(rule, Rule::Periodic | Rule::PeriodicFaces) {
             let (cuts, count) = (&partition.cuts[axis], partition.cuts[axis].len() - 1);
             let place = if side == 0 { place + count - 1 } else { place + 1 } % count;
-            let theirs = cuts[place + 1] - cuts[place];
-            let first = if side == 0 { theirs - depth % theirs } else { 0 };
-            return vec![layers(0, depth, Origin::Cells(Walk { place, first, step: 1 }), [0; 4])];
+            let repeated = usize::from(!is_inner && rule == Rule::PeriodicFaces);
+            let wrap =
+                cuts[place + 1] - cuts[place] - if place + 1 == count { repeated } else { 0 };
+            let first = if side == 0 { wrap - depth % wrap } else { repeated };
+            let origin = Origin::Cells(Walk { place, first, step: 1, wrap });
+            return vec![layers(0, depth, origin, transform)];
         }
 
         // A mirror shows the cells, and then whatever lies beyond their other end.
-        let (mut all, mut mask) = (Vec::new(), [0; 4]);
+        let mut all = Vec::new();
         for (near, end) in (0..depth).step_by(cells).zip([side, 1 - side].into_iter().cycle()) {
             let rest = match self.sides.0[axis][end] {
-                Rule::Mirrored(sign) => {
-                    mask = flipped(mask, sign);
+                Rule::Mirrored(mirror) => {
+                    transform = transform.after(mirror);
                     let far = depth.min(near + cells);
                     // Counted from `end`, the cell in the lowest layer.
                     let inward = if side == 0 { far - near - 1 } else { 0 };
@@ -159,13 +163,17 @@ impl Variable {
                         near,
                         far,
                         walk(first, if end == side { -1 } else { 1 }),
-                        mask,
+                        transform,
                     ));
                     continue;
                 }
-                Rule::Nearest => layers(near, depth, walk(end * (cells - 1), 0), mask),
-                Rule::Fixed(value) => layers(near, depth, Origin::Mask, flipped(mask, value)),
-                Rule::Untouched | Rule::Periodic => layers(near, depth, Origin::Nothing, mask),
+                Rule::Nearest => layers(near, depth, walk(end * (cells - 1), 0), transform),
+                Rule::Fixed(value) => {
+                    layers(near, depth, Origin::Zero, transform.after(Transform::flipping(value)))
+                }
+                Rule::Untouched | Rule::Periodic | Rule::PeriodicFaces => {
+                    layers(near, depth, Origin::Nothing, transform)
+                }
             };
             all.push(rest);
             break;
@@ -178,20 +186,16 @@ impl Move {
     /// Where these layers of each axis cross, unless those cells stay as they are.
     fn of(layers: [&Layers; 3]) -> Option<Self> {
         let (corner, extent) = (layers.map(|it| it.start), layers.map(|it| it.count));
-        let (mut walks, mut mask) = ([Walk { place: 0, first: 0, step: 0 }; 3], [0; 4]);
+        let (mut walks, mut transform) = ([Walk::default(); 3], Transform::default());
         // The last axis to be padded is the first to be undone.
         for axis in [2, 1, 0] {
-            mask = flipped(mask, layers[axis].mask);
+            transform = transform.after(layers[axis].transform);
             match layers[axis].origin {
                 Origin::Cells(walk) => walks[axis] = walk,
-                Origin::Mask => return Some(Self { corner, extent, source: None, mask }),
+                Origin::Zero => return Some(Self { corner, extent, source: None, transform }),
                 Origin::Nothing => return None,
             }
         }
-        Some(Self { corner, extent, source: Some(walks), mask })
+        Some(Self { corner, extent, source: Some(walks), transform })
     }
-}
-
-fn flipped(bits: Bits, by: Bits) -> Bits {
-    std::array::from_fn(|word| bits[word] ^ by[word])
 }

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::dispatch::{Draft, Holder, Mover, Place, Source};
-use super::moves::{Bits, Move};
+use super::moves::Move;
+use super::routes::Routes;
+use super::transform::Transform;
 use super::{Rule, Variable};
-use crate::gpu::{Buffer, Command, Mailboxes, Program, Route, Transfer};
-use crate::grid::{Field, Grid, Part, Sides, Store};
+use crate::array::{Field, Store};
+use crate::gpu::{Buffer, Command, Mailboxes, Program, Transfer};
+use crate::grid::{Grid, Placement, Sides};
 use crate::{Error, Result};
 
 /// The commands of one exchange. What runs between the two must leave the ghost cells alone.
@@ -51,11 +54,11 @@ struct Device {
 pub(crate) struct Carry {
     pub extent: [usize; 3],
     pub from: usize,
-    /// `None` if the box is filled with `mask` alone.
+    /// `None` if the box is filled by `transform` alone.
     pub source: Option<Source>,
     pub to: usize,
     pub destination: Place,
-    pub mask: Bits,
+    pub transform: Transform,
 }
 
 /// One device's moves and mail, while they are being worked out.
@@ -90,36 +93,28 @@ impl Plan {
         let mut elements = 0;
         for carry in carries {
             elements += carry.elements();
-            let Carry { extent, from, source, to, destination, mask } = carry;
+            let Carry { extent, from, source, to, destination, transform } = carry;
             if from != to {
                 messages.entry((from, to)).or_default().push(carry);
             } else if let Some(device) = gpus.local_index(to) {
-                sketches[device].before.push(extent, source, destination, mask);
+                sketches[device].before.push(extent, source, destination, transform);
             }
         }
 
-        let (mut sent, mut received) = (vec![0; gpus.sites().len()], vec![0; gpus.sites().len()]);
-        let mut routes = Vec::new();
-        for (&(from, to), message) in &messages {
-            let bytes = |elements: usize| (elements * element_bytes) as u64;
-            let length = bytes(message.iter().map(Carry::elements).sum());
-            let (from_offset, to_offset) = (bytes(sent[from]), bytes(received[to]));
-            routes.push(Route { from, from_offset, to, to_offset, bytes: length });
-            for carry in message {
-                let Carry { extent, source, destination, mask, .. } = *carry;
-                if let Some(device) = gpus.local_index(from) {
-                    let outbox = carry.packed(Holder::Outbox, sent[from]);
-                    sketches[device].before.push(extent, source, outbox, mask);
-                }
-                if let Some(device) = gpus.local_index(to) {
-                    let inbox = Source::box_at(carry.packed(Holder::Inbox, received[to]), extent);
-                    sketches[device].after.push(extent, Some(inbox), destination, [0; 4]);
-                }
-                sent[from] += carry.elements();
-                received[to] += carry.elements();
+        let mut routes = Routes::new(element_bytes);
+        for carry in messages.values().flatten() {
+            let Carry { extent, from, source, to, destination, transform } = *carry;
+            let [sent, received] = routes.add([from, to], carry.elements());
+            if let Some(device) = gpus.local_index(from) {
+                let outbox = carry.packed(Holder::Outbox, sent);
+                sketches[device].before.push(extent, source, outbox, transform);
+            }
+            if let Some(device) = gpus.local_index(to) {
+                let inbox = Source::box_at(carry.packed(Holder::Inbox, received), extent);
+                sketches[device].after.push(extent, Some(inbox), destination, Transform::default());
             }
         }
-        check_mail(grid, element_bytes, sent.iter().chain(&received))?;
+        check_mail(grid, routes.most() as u128 * element_bytes as u128)?;
 
         let ends = gpus.local().iter().zip(gpus.local_sites()).zip(sketches);
         let devices = ends.map(|((gpu, site), Sketch { before, after })| {
@@ -130,14 +125,15 @@ impl Plan {
                 before: before.upload(gpu, element_bytes)?,
                 after: after.upload(gpu, element_bytes)?,
                 mailboxes: Mailboxes {
-                    outbox: mailbox(sent[site])?,
-                    inbox: mailbox(received[site])?,
+                    outbox: mailbox(routes.load(site)[0])?,
+                    inbox: mailbox(routes.load(site)[1])?,
                 },
             })
         });
         let devices: Vec<_> = devices.collect::<Result<_>>()?;
         let mailboxes = devices.iter().map(|device| device.mailboxes.clone());
-        let transfer = (!routes.is_empty()).then(|| Transfer::new(gpus, routes, mailboxes));
+        let transfer =
+            (!messages.is_empty()).then(|| Transfer::new(gpus, routes.messages, mailboxes));
         Ok(Self { transfer: transfer.transpose()?, devices, elements })
     }
 
@@ -202,20 +198,6 @@ impl Plan {
     }
 }
 
-/// Copies a field's cells into one plane of another on the same grid.
-pub(crate) fn copy_to_plane(source: &Field, planes: &Field, plane: usize) -> Result<Program> {
-    let grid = source.grid();
-    let carries = grid.local_parts().enumerate().map(|(part, (_, &Part { site, layout, .. }))| {
-        let place = |array, plane| Place {
-            holder: Holder::Array { array, part },
-            origin: plane * layout.len as usize + layout.origin as usize,
-            strides: [layout.pitch as usize, layout.slice as usize],
-        };
-        Carry::copy(layout.extent.into(), (site, place(0, 0)), (site, place(1, plane)))
-    });
-    Ok(Plan::carrying(grid, grid.number_type().bytes(), carries)?.of([source, planes])?.whole())
-}
-
 /// Every rank's moves, in an order that all agree on.
 fn halo_carries<'a>(
     grid: &'a Grid,
@@ -231,37 +213,30 @@ fn halo_carries<'a>(
     });
     targets.flat_map(move |(variable, to)| {
         let moves = variable.moves((partition, &partition.parts[to]), depth, with_corners);
-        moves.map(move |Move { corner, extent, source, mask }| {
+        moves.map(move |Move { corner, extent, source, transform }| {
             let from = source.map_or(to, |walks| partition.index_of(walks.map(|walk| walk.place)));
             let place = |part: usize, cell| {
                 let layout = partition.parts[part].layout;
                 // Another rank's place is never used.
                 let part = part.wrapping_sub(partition.local.start);
-                Place {
-                    holder: Holder::Array { array: variable.array, part },
-                    origin: variable.plane * layout.len as usize + layout.index(cell),
-                    strides: [layout.pitch as usize, layout.slice as usize],
-                }
+                let start = variable.plane * layout.len as usize + layout.index(cell);
+                let holder = Holder::Array { array: variable.array, part };
+                Place::new(holder, start, [layout.pitch as usize, layout.slice as usize])
             };
             let source = source.map(|walks| Source {
                 place: place(from, [0; 3]),
                 first: walks.map(|walk| walk.first),
                 step: walks.map(|walk| walk.step),
-                wrap: partition.parts[from].layout.extent.into(),
+                wrap: walks.map(|walk| walk.wrap),
             });
             let destination = place(to, corner);
             let [from, to] = [from, to].map(|part| partition.parts[part].site);
-            Carry { extent, from, source, to, destination, mask }
+            Carry { extent, from, source, to, destination, transform }
         })
     })
 }
 
-fn check_mail<'a>(
-    grid: &Grid,
-    element_bytes: usize,
-    boxes: impl Iterator<Item = &'a usize>,
-) -> Result<()> {
-    let needed = boxes.max().map_or(0, |&elements| elements as u128 * element_bytes as u128);
+fn check_mail(grid: &Grid, needed: u128) -> Result<()> {
     let limit = grid.gpus().binding_bytes();
     if needed <= limit.into() {
         return Ok(());
@@ -278,7 +253,7 @@ impl Carry {
         (to, destination): (usize, Place),
     ) -> Self {
         let source = Some(Source::box_at(source, extent));
-        Self { extent, from, source, to, destination, mask: [0; 4] }
+        Self { extent, from, source, to, destination, transform: Transform::default() }
     }
 
     fn elements(&self) -> usize {
@@ -286,7 +261,6 @@ impl Carry {
     }
 
     fn packed(&self, holder: Holder, origin: usize) -> Place {
-        let [nx, ny, _] = self.extent;
-        Place { holder, origin, strides: [nx, nx * ny] }
+        Place { holder, placement: Placement::dense(origin, self.extent, [0, 1, 2]) }
     }
 }

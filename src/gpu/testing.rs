@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
-use super::user_text::BUILT_INS;
 use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock, portable_module};
+use crate::kernel::BUILT_INS;
 
 /// Gives the WGSL that is compiled in a kernel's place.
 pub(crate) type StandIn = fn(&Shader) -> String;
@@ -63,8 +63,6 @@ pub(crate) fn assert_layout(
     let structs = wgsl.split("\nstruct ").skip(1).map(|rest| rest.split("\n}").next().unwrap());
     let structs: String = structs.map(|body| format!("struct {body}\n}}\n")).collect();
     for precision in [Precision::Double, Precision::Emulated, Precision::Single] {
-        // Stencils, whose structs hold `Real`, are never emulated.
-        let structs = structs.replace(": Real,", ": Stored,");
         let shader = Kernel("gpu/stamp").shader(precision).include(&structs).constant("DEPTH", 1);
         // GL does without `@size`.
         let module =

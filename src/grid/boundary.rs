@@ -1,5 +1,8 @@
 //! What lies beyond a grid's sides.
 
+use super::Grid;
+use crate::Result;
+
 /// One of a grid's axes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Axis {
@@ -22,12 +25,15 @@ pub enum Boundary<T> {
     Reflective,
     /// The mirror image with its sign changed, for the velocity into a wall. It needs floating point.
     NegatedReflective,
-    /// This value.
+    /// This value in the ghost cells, whose centres are half a cell beyond the side. For a value on the side itself,
+    /// as [`Condition::Dirichlet`](crate::Condition::Dirichlet) sets it, use [`Boundary::FaceValue`].
     Dirichlet(T),
     /// The nearest cell's value, which makes the gradient zero.
     Neumann,
     /// Whatever they held before.
     Untouched,
+    /// This value V on the side itself: a ghost holds 2V less its mirror image. It needs floating point.
+    FaceValue(T),
 }
 
 impl<T> Boundary<T> {
@@ -39,6 +45,7 @@ impl<T> Boundary<T> {
             Self::Dirichlet(value) => Boundary::Dirichlet(convert(value)),
             Self::Neumann => Boundary::Neumann,
             Self::Untouched => Boundary::Untouched,
+            Self::FaceValue(value) => Boundary::FaceValue(convert(value)),
         }
     }
 }
@@ -88,6 +95,46 @@ impl<B: Copy> Sides<B> {
     /// What `convert` makes of each side's value, given its axis.
     pub fn map<C>(self, convert: impl Fn(Axis, B) -> C) -> Sides<C> {
         Sides(Axis::ALL.map(|axis| self.of(axis).map(|value| convert(axis, value))))
+    }
+}
+
+impl<T: Copy> From<Boundary<T>> for Sides<Boundary<T>> {
+    fn from(boundary: Boundary<T>) -> Self {
+        Self::all(boundary)
+    }
+}
+
+impl<T: Copy> Sides<Boundary<T>> {
+    /// Refuses what a halo exchange would put in the wrong place on a grid of faces.
+    pub(crate) fn check_for_cells(&self, grid: &Grid) -> Result<()> {
+        let is_anywhere = |side: &Boundary<T>| {
+            matches!(side, Boundary::Dirichlet(_) | Boundary::Neumann | Boundary::Untouched)
+        };
+        let mut axes = Axis::ALL.into_iter().filter(|&axis| !self.of(axis).iter().all(is_anywhere));
+        axes.try_for_each(|axis| grid.check_unstaggered(axis, "a periodic or mirrored side"))
+    }
+}
+
+impl Sides<Boundary<f64>> {
+    /// Refuses a value that the grid's precision cannot hold, on a side of the array `name`.
+    pub(crate) fn check_values(&self, grid: &Grid, name: &str) -> Result<()> {
+        self.0[..grid.axes()].iter().flatten().try_for_each(|boundary| {
+            let [_, fixed] = boundary.ghost();
+            grid.number_type().finite(&format!("the fixed value of `{name}`"), fixed).map(drop)
+        })
+    }
+}
+
+impl Boundary<f64> {
+    /// A ghost is the first of these times the cell that it shows, plus the second. An untouched one is zero.
+    pub(crate) fn ghost(self) -> [f64; 2] {
+        match self {
+            Self::Dirichlet(value) => [0.0, value],
+            Self::Untouched => [0.0, 0.0],
+            Self::FaceValue(value) => [-1.0, 2.0 * value],
+            Self::NegatedReflective => [-1.0, 0.0],
+            Self::Reflective | Self::Neumann | Self::Periodic => [1.0, 0.0],
+        }
     }
 }
 

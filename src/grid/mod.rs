@@ -1,34 +1,30 @@
-//! Grids, their subdomains, the fields on them and the kernels that sweep those.
+//! Grids, their subdomains, and the kernels that sweep those.
 
 mod boundary;
-pub(crate) mod checkpoint;
-mod field;
-mod host_buffers;
+mod kept;
 mod layout;
 mod partition;
+mod placement;
+mod related;
 mod room;
 mod split;
-mod store;
 mod sums;
 mod sweep;
 mod tiles;
-mod transfer;
 
 use std::sync::Arc;
 
 use glam::USizeVec3;
 
 pub use boundary::{Axis, Boundary, Sides};
-pub use field::Field;
+pub(crate) use kept::Kept;
 use layout::Layout;
 pub(crate) use partition::{Part, Partition};
+pub(crate) use placement::Placement;
 pub(crate) use split::{RUN, even_start};
-pub(crate) use store::Store;
-pub use store::SubdomainBuffer;
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
 pub(crate) use tiles::{TileGrid, Tiling, Window};
-pub(crate) use transfer::Host;
 
 use crate::gpu::{Gpus, Precision};
 use crate::{Error, Result};
@@ -58,6 +54,9 @@ pub struct Grid {
     partition: Arc<Partition>,
     spacing: Vec<f64>,
     precision: Precision,
+    /// The axes along which its entries lie on the faces of another grid's cells.
+    staggered: [bool; 3],
+    kept: Kept,
 }
 
 /// One box of a grid's cells, and where it is held.
@@ -104,13 +103,23 @@ impl Grid {
         }
         let extent = std::array::from_fn(|axis| cells.get(axis).copied().unwrap_or(1));
         let wishes = Wishes::new(extent.into(), axes);
-        Ok(Self {
+        Ok(Self::of(gpus, wishes, wishes.partition(gpus)?))
+    }
+
+    fn of(gpus: &Gpus, wishes: Wishes, partition: Partition) -> Self {
+        Self {
             gpus: gpus.clone(),
-            partition: Arc::new(wishes.partition(gpus)?),
+            partition: Arc::new(partition),
             wishes,
-            spacing: vec![1.0; axes],
+            spacing: vec![1.0; wishes.axes],
             precision: Precision::Double,
-        })
+            staggered: [false; 3],
+            kept: Kept::default(),
+        }
+    }
+
+    fn repartitioned(&self, wishes: Wishes, partition: impl Into<Arc<Partition>>) -> Self {
+        Self { wishes, partition: partition.into(), kept: Kept::default(), ..self.clone() }
     }
 
     /// Sets the cells' size along each axis, x first. Operators check it when they are built.
@@ -165,8 +174,8 @@ impl Grid {
         self.wished(Wishes { halo_depth: Some(depth), ..self.wishes })
     }
 
-    /// Lets a [`CustomOperator`](crate::CustomOperator) read this many cells away along each axis. The
-    /// default is 1.
+    /// Lets a [`CustomOperator`](crate::CustomOperator) or a [`CellKernel`](crate::CellKernel) read this many
+    /// cells away along each axis. The default is 1.
     ///
     /// # Errors
     /// [`Error::Invalid`] unless it is 1 to 4 and the stated subdomains remain possible.
@@ -194,17 +203,12 @@ impl Grid {
             [0, 0, 0] => Layout::dense(extent),
             _ => Layout::new(extent, halo.into()),
         };
-        Self {
-            gpus: gpus.clone(),
-            wishes: Wishes::new(extent.into(), axes),
-            partition: Arc::new(Partition::numbered(gpus, (cuts, steps), halo.into(), layout)),
-            spacing: vec![1.0; axes],
-            precision: Precision::Double,
-        }
+        let partition = Partition::numbered(gpus, (cuts, steps), halo.into(), layout);
+        Self::of(gpus, Wishes::new(extent.into(), axes), partition)
     }
 
     fn wished(&self, wishes: Wishes) -> Result<Self> {
-        Ok(Self { partition: Arc::new(wishes.partition(&self.gpus)?), wishes, ..self.clone() })
+        Ok(self.repartitioned(wishes, wishes.partition(&self.gpus)?))
     }
 
     /// `values` for x, y and z, with `absent` for the axes that the grid lacks.
@@ -225,7 +229,7 @@ impl Grid {
     /// The same subdomains, for arrays with another halo.
     pub(crate) fn with_halo(&self, halo: [usize; 3]) -> Self {
         let partition = Partition::with_halo(&self.gpus, self.partition.cuts.clone(), halo.into());
-        Self { partition: Arc::new(partition), ..self.clone() }
+        self.repartitioned(self.wishes, partition)
     }
 
     /// The same cells, cut anew for buffers of `cell_bytes` a cell with this halo.
@@ -234,11 +238,11 @@ impl Grid {
     }
 
     /// The first subdomain as a grid of its own, with the same layout. Only rank 0 has it.
-    fn first_part_alone(&self) -> Self {
+    pub(crate) fn first_part_alone(&self) -> Self {
         let (gpus, extent) = (self.gpus.first_alone(), self.partition.parts[0].layout.extent);
         let cuts = extent.to_array().map(|cells| vec![0, cells]);
-        let partition = Arc::new(Partition::with_halo(&gpus, cuts, self.partition.halo));
-        Self { gpus, partition, wishes: Wishes::new(extent, self.axes()), ..self.clone() }
+        let partition = Partition::with_halo(&gpus, cuts, self.partition.halo);
+        Self { gpus, ..self.repartitioned(Wishes::new(extent, self.axes()), partition) }
     }
 
     pub(crate) fn is_laid_out_as(&self, other: &Self) -> bool {
@@ -287,20 +291,21 @@ impl Grid {
     fn bounds_of(&self, offset: USizeVec3, cells: USizeVec3) -> [[f64; 2]; 3] {
         std::array::from_fn(|axis| {
             let spacing = self.spacing.get(axis).copied().unwrap_or(1.0);
-            [offset[axis], offset[axis] + cells[axis]].map(|face| face as f64 * spacing)
+            [offset[axis], offset[axis] + cells[axis]]
+                .map(|face| (face as f64 + self.first_face(axis)) * spacing)
         })
     }
 
-    /// Refuses a field that was made on another grid or in another precision.
-    pub(crate) fn check_owns(&self, field: &Field, role: &str) -> Result<()> {
-        let other = field.grid();
-        if Arc::ptr_eq(&self.partition, &other.partition) && self.precision == other.precision {
+    /// Whether fields of the one are fields of the other.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.partition, &other.partition) && self.precision == other.precision
+    }
+
+    pub(crate) fn check_axis(&self, axis: Axis) -> Result<()> {
+        if (axis as usize) < self.axes() {
             return Ok(());
         }
-        Err(Error::Invalid(format!(
-            "{role} belongs to another grid ({other}, {}); make it from this one ({self}, {})",
-            other.precision, self.precision
-        )))
+        Err(Error::Invalid(format!("a grid of {self} has no axis {axis}")))
     }
 
     pub(crate) fn check_len(&self, given: usize) -> Result<()> {
@@ -376,6 +381,11 @@ impl Grid {
 impl std::fmt::Display for Grid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let cells: Vec<_> = self.extent()[..self.axes()].iter().map(usize::to_string).collect();
-        write!(f, "{} cells", cells.join(" x "))
+        write!(
+            f,
+            "{} {}",
+            cells.join(" x "),
+            if self.staggered.contains(&true) { "faces" } else { "cells" }
+        )
     }
 }

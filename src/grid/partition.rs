@@ -1,6 +1,7 @@
 //! A grid's subdomains, and the devices that hold them.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use glam::USizeVec3;
 
@@ -23,6 +24,9 @@ pub(crate) struct Partition {
     pub parts: Vec<Part>,
     /// The parts on this process's devices.
     pub local: Range<usize>,
+    /// Those of the related grids. Fields belong to a partition, so each is made only once.
+    pub(super) faces: [OnceLock<Arc<Partition>>; 3],
+    pub(super) surface: OnceLock<Arc<Partition>>,
 }
 
 /// A subdomain: the cells that one buffer of a field holds.
@@ -83,7 +87,15 @@ impl Partition {
         let parts: Vec<_> = (0..p * q * r).map(part).collect();
         let first_of = |site| parts.partition_point(|part| part.site < site);
         let local = first_of(gpus.local_sites().start)..first_of(gpus.local_sites().end);
-        Self { cuts, halo, steps, parts, local }
+        Self {
+            cuts,
+            halo,
+            steps,
+            parts,
+            local,
+            faces: Default::default(),
+            surface: OnceLock::new(),
+        }
     }
 
     pub fn counts(&self) -> [usize; 3] {

@@ -1,11 +1,10 @@
 //! Reductions whose results the host reads.
 
-use super::{Bind, Field, Grid, Reduction, Sweep, Tiling};
+use super::{Bind, Grid, Reduction, Sweep, Tiling};
 use crate::Result;
 use crate::gpu::{Command, Kernel, Number, Precision, Program, Shader, Shared, Stream};
 
 const TOTALS: Kernel = Kernel("grid/totals");
-const SUM_AND_DOT: Kernel = Kernel("grid/sum_and_dot");
 
 /// A sweep that reduces to `N` numbers for the host.
 #[derive(Debug)]
@@ -17,7 +16,7 @@ pub(crate) struct Totals<const N: usize> {
 }
 
 impl<const N: usize> Totals<N> {
-    /// `reduction` is [`Reduction::Sums`] or [`Reduction::Maxima`].
+    /// `reduction` is a variant of [`Reduction`].
     pub fn new(
         grid: &Grid,
         shader: Shader,
@@ -62,30 +61,5 @@ impl<const N: usize> Totals<N> {
     ) -> Result<[f64; N]> {
         let totals = Self::new(grid, shader, Tiling::for_many_sums(grid), reduction)?;
         totals.after(&[], bindings, &mut Stream::new(&grid.gpus)?)
-    }
-}
-
-impl Field {
-    /// The sum over all cells, formed on the device in a fixed order.
-    ///
-    /// # Errors
-    /// If the device fails.
-    pub fn sum(&self) -> Result<f64> {
-        Ok(self.sum_and_dot(self)?[0])
-    }
-
-    /// The sum of the two fields' products, formed on the device in a fixed order.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if `other` lies on another grid, or if the device fails.
-    pub fn dot(&self, other: &Field) -> Result<f64> {
-        self.grid().check_owns(other, "the other field")?;
-        Ok(self.sum_and_dot(other)?[1])
-    }
-
-    fn sum_and_dot(&self, other: &Field) -> Result<[f64; 2]> {
-        let shader = SUM_AND_DOT.shader(self.grid().precision);
-        let bindings = [("left", self.into()), ("right", other.into())];
-        Totals::once(self.grid(), shader, Reduction::Sums, &bindings)
     }
 }

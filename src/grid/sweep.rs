@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::tiles::Tiles;
-use super::{Field, Grid, TileGrid, Tiling, Window};
+use super::{Grid, TileGrid, Tiling, Window};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Kernel, Pipeline, Program, Shader, Shared};
 
@@ -17,34 +17,31 @@ pub(crate) enum Reduction {
     Sums(u32),
     /// Of numbers that are not negative.
     Maxima(u32),
+    /// Of numbers of either sign. Zeros are passed over, since that is what threads without cells give.
+    NonzeroMaxima(u32),
 }
 
 impl Reduction {
     pub fn count(self) -> u32 {
-        let (Self::Sums(count) | Self::Maxima(count)) = self;
+        let (Self::Sums(count) | Self::Maxima(count) | Self::NonzeroMaxima(count)) = self;
         count
     }
 
     pub fn added_to(self, shader: Shader) -> Shader {
-        shader.constant("SUMS", self.count()).constant("MAXIMA", matches!(self, Self::Maxima(_)))
+        shader
+            .constant("SUMS", self.count())
+            .constant("MAXIMA", !matches!(self, Self::Sums(_)))
+            .constant("SKIPS_ZEROS", matches!(self, Self::NonzeroMaxima(_)))
     }
 }
 
 /// What a kernel's name for a buffer stands for.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Bind<'a> {
-    /// Each subdomain sees its own part.
-    Field(&'a Field),
     /// Each subdomain sees its device's copy.
     Shared(&'a Shared),
     /// One buffer for each of this process's subdomains.
     Parts(&'a [Buffer]),
-}
-
-impl<'a> From<&'a Field> for Bind<'a> {
-    fn from(field: &'a Field) -> Self {
-        Self::Field(field)
-    }
 }
 
 impl<'a> From<&'a Shared> for Bind<'a> {
@@ -168,7 +165,6 @@ impl Sweep {
             buffers
                 .extend(self.partials.iter().map(|(partials, _)| ("partials", &partials[device])));
             buffers.extend(bindings.iter().map(|&(name, bind)| match bind {
-                Bind::Field(field) => (name, &field.store.buffers[part]),
                 Bind::Shared(shared) => (name, shared.on(device)),
                 Bind::Parts(buffers) => (name, &buffers[part]),
             }));

@@ -81,6 +81,8 @@ pub(crate) enum Window {
     Grown(usize),
     /// Its own in two stages: first those that are this far from every side, and then the rest.
     InteriorThenRim([usize; 3]),
+    /// Its first along this axis, from each of which a thread follows a column.
+    FirstLayer(usize),
 }
 
 /// A box's first cell and the one past its last, counted from a subdomain's first.
@@ -90,13 +92,18 @@ impl Window {
     pub const WHOLE: Self = Self::Grown(0);
 
     pub(super) fn stages(self) -> usize {
-        if matches!(self, Self::Grown(_)) { 1 } else { 2 }
+        if matches!(self, Self::InteriorThenRim(_)) { 2 } else { 1 }
     }
 
     pub(super) fn boxes(self, partition: &Partition, part: &Part, stage: usize) -> Vec<Corners> {
         let extent = part.layout.extent.as_ivec3();
         let depth = match self {
             Self::Grown(reach) => return vec![grown(partition, part, IVec3::splat(reach as i32))],
+            Self::FirstLayer(axis) => {
+                let mut layer = extent;
+                layer[axis] = 1;
+                return vec![[IVec3::ZERO, layer]];
+            }
             Self::InteriorThenRim(depth) => IVec3::from(depth.map(|depth| depth as i32)),
         };
         let low = depth.min(extent);

@@ -31,8 +31,8 @@ pub use stop::{Norm, Stop};
 pub(crate) use tuning::{Family, agrees_with_twin, solves_rough_problem};
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Program;
-use crate::grid::Field;
 
 /// A linear map on fields. Operators, preconditioners and cycles all are one, so any of them can stand
 /// inside CG.

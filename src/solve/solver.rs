@@ -10,7 +10,7 @@ use super::{
     Cycle, Diffusion, Method, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
     SolverState, Status, Stop, method,
 };
-use crate::grid::Field;
+use crate::array::Field;
 use crate::tune::Tuner;
 use crate::{Error, Result};
 

@@ -4,9 +4,10 @@ use super::control::Control;
 use super::precondition::Bounds;
 use super::{Operator, Preconditioner};
 use crate::Result;
+use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
-use crate::grid::{Bind, Field, Grid, Sweep, Tiling};
+use crate::grid::{Bind, Grid, Sweep, Tiling};
 
 #[derive(Debug)]
 pub(super) struct System {

@@ -2,7 +2,6 @@
 
 use super::control::Control;
 use super::multigrid::{Multigrid, Settings};
-use super::operator::SHOWN;
 use super::system::System;
 use super::testing::{PRECONDITIONERS, ask_for_custom_kernels};
 use super::tuning::variant::{Blocking, Variant};
@@ -163,13 +162,14 @@ fn a_tuned_solver_finds_its_choice_again() {
 #[test]
 fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
     let gpus = Gpus::best().unwrap();
-    [Precision::Double, Precision::Emulated]
-        .into_iter()
-        .for_each(|p| ask_for_custom_kernels(&gpus, p));
+    ask_for_custom_kernels(&gpus, Precision::Single);
     let sources = gpus.first().compiled_shaders().into_iter().map(|shader| shader.source());
-    let sources: Vec<_> = sources.filter(|source| source.contains("user_apply")).collect();
-    assert!(sources.len() > 8);
-    assert_calls_are_hidden(&sources, &[SHOWN, &["apply", "at"]].concat());
+    let sources: Vec<_> = sources.filter(|source| source.contains("stencil_value")).collect();
+    assert!(sources.len() > 4);
+    assert_calls_are_hidden(
+        &sources,
+        &[crate::kernel::ARITHMETIC, &["Real", "apply", "at"]].concat(),
+    );
 }
 
 /// Metal reports work that failed as finished.

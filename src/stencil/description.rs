@@ -1,10 +1,11 @@
 //! A user's scheme, before it meets a grid.
 
 use super::Simulator;
-use crate::gpu::user_text::{MOST_PARAMETERS, MOST_WGSL_BYTES};
+use crate::kernel::{Parameters, check_count, position_of};
 use crate::{Boundary, Corners, Error, Grid, Result, Sides, Tuner};
 
 const MOST_VARIABLES: usize = 16;
+const MOST_COEFFICIENTS: usize = 32;
 const MOST_SUBSTEPS: u32 = 16;
 const MOST_DEPTH: usize = 64;
 
@@ -13,10 +14,13 @@ const MOST_DEPTH: usize = 64;
 #[must_use]
 pub struct Stencil {
     pub(super) wgsl: String,
+    /// The same with its loops kept, for emulated doubles, where each copy of the arithmetic takes long to compile.
+    pub(super) compact_wgsl: Option<String>,
     pub(super) variables: Vec<(String, Sides<Boundary<f64>>)>,
+    pub(super) coefficients: Vec<(String, Sides<Boundary<f64>>)>,
     pub(super) non_negative: Vec<String>,
-    pub(super) parameters: Vec<(String, f64)>,
-    depth: Option<Vec<usize>>,
+    pub(super) parameters: Parameters,
+    pub(super) depth: Option<Vec<usize>>,
     pub(super) corners: Corners,
     pub(super) substeps: u32,
     pub(super) safety: f64,
@@ -29,9 +33,11 @@ impl Stencil {
     pub fn new(wgsl: &str) -> Self {
         Self {
             wgsl: wgsl.trim_start_matches('\u{feff}').to_owned(),
+            compact_wgsl: None,
             variables: Vec::new(),
+            coefficients: Vec::new(),
             non_negative: Vec::new(),
-            parameters: Vec::new(),
+            parameters: Parameters::default(),
             depth: None,
             corners: Corners::Filled,
             substeps: 1,
@@ -41,10 +47,19 @@ impl Stencil {
         }
     }
 
-    /// Adds the next component of `State`, with its values beyond the grid. There can be 16. The name
-    /// is for the host alone, and [`Boundary::Untouched`] reads as zero.
+    /// Adds the next component of `State`, with its values beyond the grid. There can be 16.
+    ///
+    /// [`Boundary::Dirichlet`] sets the ghost cells, and [`Boundary::FaceValue`] the side itself, as a wall needs.
+    /// [`Boundary::Untouched`] reads as zero.
     pub fn variable(mut self, name: &str, sides: Sides<Boundary<f64>>) -> Self {
         self.variables.push((name.to_owned(), sides));
+        self
+    }
+
+    /// Adds a field that the WGSL reads as `name(x, y)`, and that steps neither change nor copy. There can be 32.
+    /// It starts as zeros, and is written as a variable is.
+    pub fn coefficient(mut self, name: &str, sides: Sides<Boundary<f64>>) -> Self {
+        self.coefficients.push((name.to_owned(), sides));
         self
     }
 
@@ -55,10 +70,8 @@ impl Stencil {
     }
 
     /// Adds `params.name`, or replaces its value. There can be 256.
-    pub fn parameter(mut self, name: &str, value: f64) -> Self {
-        self.parameters.retain(|(known, _)| known != name);
-        self.parameters.push((name.to_owned(), value));
-        self
+    pub fn parameter(self, name: &str, value: f64) -> Self {
+        Self { parameters: self.parameters.with(name, value), ..self }
     }
 
     /// How far a substep reads along each axis, x first: 0 to 64 cells. Reading further is an error.
@@ -99,12 +112,11 @@ impl Stencil {
     /// or subdomains thinner than the depth. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Simulator> {
         self.check()?;
-        if grid.is_emulated() {
-            return Err(Error::NoDoubles);
-        }
+        self.arrays().try_for_each(|(_, sides)| sides.check_for_cells(grid))?;
         let depth = self.depth.clone().unwrap_or(vec![1; grid.axes()]);
         let depth = grid.for_each_axis(&depth, 0, "the stencil's depth")?;
-        let cell_bytes = self.variables.len() * grid.number_type().bytes();
+        let cell_bytes =
+            self.variables.len().max(self.coefficients.len()) * grid.number_type().bytes();
         Simulator::new(self.clone(), &grid.cut_for(cell_bytes, depth)?)
     }
 
@@ -113,32 +125,27 @@ impl Stencil {
         for (what, given, range) in [
             ("variables", self.variables.len(), 1..=MOST_VARIABLES),
             ("substeps", self.substeps as usize, 1..=MOST_SUBSTEPS as usize),
-            ("parameters", self.parameters.len(), 0..=MOST_PARAMETERS),
+            ("coefficients", self.coefficients.len(), 0..=MOST_COEFFICIENTS),
             ("cells of depth", deepest, 0..=MOST_DEPTH),
-            ("bytes of WGSL", self.wgsl.len(), 0..=MOST_WGSL_BYTES),
         ] {
-            if !range.contains(&given) {
-                let (least, most) = range.into_inner();
-                let message = format!("a stencil can have {least} to {most} {what}, not {given}");
-                return Err(Error::Invalid(message));
-            }
+            check_count("a stencil", what, given, range)?;
         }
-        for (index, (name, _)) in self.variables.iter().enumerate() {
-            if self.plane_of(name)? != index {
-                return Err(Error::Invalid(format!("two variables are named `{name}`")));
+        for (index, (name, _)) in self.arrays().enumerate() {
+            if self.arrays().take(index).any(|(earlier, _)| earlier == name) {
+                return Err(Error::Invalid(format!(
+                    "two variables or coefficients are named `{name}`"
+                )));
             }
         }
         self.non_negative.iter().try_for_each(|name| self.plane_of(name).map(drop))
     }
 
-    pub(super) fn plane_of(&self, variable: &str) -> Result<usize> {
-        position_of("variable", variable, &self.variables)
+    /// The variables, and then the coefficients.
+    pub(super) fn arrays(&self) -> impl Iterator<Item = &(String, Sides<Boundary<f64>>)> {
+        self.variables.iter().chain(&self.coefficients)
     }
-}
 
-pub(super) fn position_of<T>(kind: &str, name: &str, among: &[(String, T)]) -> Result<usize> {
-    among.iter().position(|(known, _)| known == name).ok_or_else(|| {
-        let known: Vec<_> = among.iter().map(|(known, _)| known).collect();
-        Error::Invalid(format!("there is no {kind} `{name}`; the stencil has {known:?}"))
-    })
+    pub(super) fn plane_of(&self, variable: &str) -> Result<usize> {
+        position_of("the stencil", "variable", variable, &self.variables)
+    }
 }

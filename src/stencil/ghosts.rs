@@ -25,23 +25,16 @@ impl Stencil {
 
     /// A bit for each side of `grid` on which some variable is fixed.
     pub(super) fn fixed_sides(&self, grid: &Grid) -> u32 {
-        let is_fixed = |boundary| matches!(boundary, Boundary::Dirichlet(_));
+        let is_fixed =
+            |boundary| matches!(boundary, Boundary::Dirichlet(_) | Boundary::FaceValue(_));
         let sides = self.sides().take(2 * grid.axes()).enumerate();
         sides.map(|(side, mut boundaries)| u32::from(boundaries.any(is_fixed)) << side).sum()
     }
 
     pub(super) fn ghosts(&self, grid: &Grid) -> Result<Shared> {
-        let ghost = |boundary| {
-            let [factor, fixed] = match boundary {
-                Boundary::Dirichlet(value) => [0.0, value],
-                Boundary::Untouched => [0.0, 0.0],
-                Boundary::NegatedReflective => [-1.0, 0.0],
-                Boundary::Reflective | Boundary::Neumann | Boundary::Periodic => [1.0, 0.0],
-            };
-            Ghost {
-                factor: grid.number_type().number(factor),
-                fixed: grid.number_type().number(fixed),
-            }
+        let ghost = |boundary: Boundary<f64>| {
+            let [factor, fixed] = boundary.ghost().map(|value| grid.number_type().number(value));
+            Ghost { factor, fixed }
         };
         let ghosts: Vec<_> = self.sides().flatten().map(ghost).collect();
         let shared = grid.gpus().shared(size_of_val(&ghosts[..]) as u64)?;

@@ -49,7 +49,7 @@ pub(super) fn overreach(kernels: &Kernels, fault: u32) -> Option<Error> {
             Corners::Untouched => ", or a diagonal one without `Corners::Filled`",
         };
         let message =
-            format!("`update` read a cell beyond the stencil's depth of {depth:?}{diagonal}");
+            format!("the WGSL read a cell beyond the stencil's depth of {depth:?}{diagonal}");
         Error::Wgsl { line: None, message }
     })
 }

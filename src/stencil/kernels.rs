@@ -1,14 +1,14 @@
 //! A stencil's buffers, and the programs that step and examine them.
 
-use bytemuck::{Pod, Zeroable};
-
+use super::Stencil;
 use super::clock::Clock;
 use super::source::{Pass, Source};
-use super::{Stencil, validation};
+use crate::array::Field;
 use crate::exchange::{Plan, Rule, Variable};
-use crate::gpu::{Kernel, Number, Program, Shared, mirrors};
-use crate::grid::{Field, Reduction, Sweep, Tiling, Window};
-use crate::{Axis, Boundary, Corners, Error, Grid, Precision, Result};
+use crate::gpu::{Kernel, Program, Shader, Shared};
+use crate::grid::{Reduction, Sweep, Tiling, Window};
+use crate::kernel::geometry;
+use crate::{Boundary, Corners, Grid, Result, Sides};
 
 const TICK: Kernel = Kernel("stencil/tick");
 /// The reciprocal of the dt limit, and the fault.
@@ -16,23 +16,16 @@ const FINDINGS: Reduction = Reduction::Maxima(2);
 /// Uniform buffers come in blocks of this size.
 const BLOCK_BYTES: usize = 16;
 
-/// Mirrors `Geometry` in shaders/stencil/interface.wgsl.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Geometry {
-    cells: [i32; 4],
-    spacing: [Number; 4],
-}
-mirrors!(Geometry, "Geometry" in "stencil/interface": cells, dx = spacing + 0, dy = spacing + 8, dz = spacing + 16);
-
 #[derive(Debug)]
 pub(super) struct Kernels {
     pub stencil: Stencil,
     pub grid: Grid,
-    pub has_limit: bool,
+    pub source: Source,
     /// Each holds all variables, as planes. With one substep the first two take turns to hold the
     /// state. With more it stays in the first, and the others hold the stages.
     pub states: Vec<Field>,
+    /// As planes, with the plan of their halos.
+    coefficients: Option<(Field, Plan)>,
     pub clock: Shared,
     geometry: Shared,
     ghosts: Shared,
@@ -45,50 +38,54 @@ pub(super) struct Kernels {
 impl Kernels {
     /// `grid` has the stencil's depth as its halo.
     pub fn new(stencil: Stencil, grid: &Grid) -> Result<Self> {
-        let (gpus, precision) = (grid.gpus(), grid.number_type());
+        let (gpus, coefficients) = (grid.gpus(), stencil.coefficients.len());
         let (planes, buffers) = (stencil.variables.len(), stencil.substeps.clamp(2, 3) as usize);
-        grid.check_room(planes * buffers, planes)?;
-        let has_limit = validation::validate(Source { stencil: &stencil, grid })?;
-        let variables = stencil.variables.iter().enumerate().map(|(plane, (name, sides))| {
-            for boundary in Axis::ALL.iter().take(grid.axes()).flat_map(|&axis| sides.of(axis)) {
-                if let Boundary::Dirichlet(value) = boundary {
-                    precision.finite(&format!("the fixed value of `{name}`"), value)?;
-                }
-            }
-            Ok(Variable { array: 0, plane, sides: sides.map(|_, side| rule(precision, side)) })
-        });
-        let reach = (grid.partition().halo.into(), stencil.corners == Corners::Filled);
-        let parameter_bytes = stencil.parameters.len().max(1) * size_of::<Number>();
-        let kernels = Self {
-            plan: Plan::new(
-                grid,
-                precision.bytes(),
-                reach,
-                &variables.collect::<Result<Vec<_>>>()?,
-            )?,
-            geometry: gpus.shared_of(&geometry(grid)?)?,
+        grid.check_room(planes * buffers + coefficients, planes.max(coefficients))?;
+        let with_plan = || {
+            Ok((
+                grid.planes(coefficients)?,
+                halo_plan(grid, stencil.corners, &stencil.coefficients)?,
+            ))
+        };
+        Ok(Self {
+            source: Source::new(&stencil, grid)?,
+            plan: halo_plan(grid, stencil.corners, &stencil.variables)?,
+            geometry: geometry(&[grid])?,
             ghosts: stencil.ghosts(grid)?,
-            parameters: gpus.shared(parameter_bytes.next_multiple_of(BLOCK_BYTES) as u64)?,
+            parameters: stencil.parameters.upload(grid)?,
             clock: gpus.shared_of(&Clock::default())?,
             overreach: gpus.shared(BLOCK_BYTES as u64)?,
             states: (0..buffers).map(|_| grid.planes(planes)).collect::<Result<_>>()?,
+            coefficients: (coefficients > 0).then(with_plan).transpose()?,
             grid: grid.clone(),
-            has_limit,
             stencil,
-        };
-        kernels.write_parameters()?;
-        Ok(kernels)
+        })
     }
 
-    pub fn write_parameters(&self) -> Result<()> {
-        let numbers = self.stencil.parameters.iter().map(|(name, value)| {
-            self.grid.number_type().finite(&format!("the parameter `{name}`"), *value)
-        });
-        self.parameters.write(bytemuck::cast_slice(&numbers.collect::<Result<Vec<_>>>()?))
+    pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<()> {
+        self.stencil.parameters.set(&self.grid, &self.parameters, name, value)
     }
 
-    pub fn source(&self) -> Source<'_> {
-        Source { stencil: &self.stencil, grid: &self.grid }
+    pub fn shader(&self, pass: Pass) -> Shader {
+        self.source.shader(&self.stencil, &self.grid, pass)
+    }
+
+    pub fn coefficients(&self) -> Option<&Field> {
+        self.coefficients.as_ref().map(|(field, _)| field)
+    }
+
+    pub fn fill_coefficient_halos(&self) -> Result<()> {
+        let Some((field, plan)) = &self.coefficients else { return Ok(()) };
+        self.grid.gpus().submit(&plan.of([field])?.whole())
+    }
+
+    /// The field and the plane that hold a variable on this turn, or a coefficient.
+    pub fn array(&self, name: &str, turn: usize) -> Result<(&Field, usize)> {
+        let coefficient = self.stencil.coefficients.iter().position(|(known, _)| known == name);
+        match self.coefficients().zip(coefficient) {
+            Some(found) => Ok(found),
+            None => Ok((&self.states[turn], self.stencil.plane_of(name)?)),
+        }
     }
 
     /// How many of `states` take turns to hold the state.
@@ -104,13 +101,18 @@ impl Kernels {
     }
 
     pub fn sweep(&self, grid: &Grid, pass: Pass, tiling: Tiling, window: Window) -> Result<Sweep> {
-        let source = self.source();
-        let findings = source.examines(pass).then_some(FINDINGS);
-        Sweep::over(grid, source.shader(pass, self.has_limit), tiling, window, findings)
+        let findings = self.source.examines(pass).then_some(FINDINGS);
+        Sweep::over(grid, self.shader(pass), tiling, window, findings)
     }
 
-    pub fn bind(&self, sweep: &Sweep, [origin, current, next]: [&Field; 3]) -> Result<Program> {
+    pub fn bind(
+        &self,
+        sweep: &Sweep,
+        [origin, current, next]: [&Field; 3],
+        coefficients: Option<&Field>,
+    ) -> Result<Program> {
         sweep.bind(&[
+            ("coefficients", coefficients.unwrap_or(current).into()),
             ("origin", origin.into()),
             ("current", current.into()),
             ("next", next.into()),
@@ -144,8 +146,11 @@ impl Kernels {
             for (turn, step) in steps.iter_mut().enumerate() {
                 let from = if substep == 0 { turn } else { 2 - substep % 2 };
                 let to = if substep == last { (turn + 1) % self.turns() } else { 1 + substep % 2 };
-                let mut interior =
-                    self.bind(&sweep, [turn, from, to].map(|at| &self.states[at]))?;
+                let mut interior = self.bind(
+                    &sweep,
+                    [turn, from, to].map(|at| &self.states[at]),
+                    self.coefficients(),
+                )?;
                 let rest = interior.split_off(usize::from(overlaps));
                 step.extend(self.plan.of([&self.states[from]])?.around(interior));
                 step.extend(rest.into_iter().chain(tick.iter().cloned()));
@@ -160,7 +165,11 @@ impl Kernels {
         let tick = self.tick(&sweep)?;
         let survey = |turn: usize| {
             let state = &self.states[turn];
-            Ok([self.bind(&sweep, [state, state, self.spare(turn)])?, tick.clone()].concat())
+            Ok([
+                self.bind(&sweep, [state, state, self.spare(turn)], self.coefficients())?,
+                tick.clone(),
+            ]
+            .concat())
         };
         (0..self.turns()).map(survey).collect()
     }
@@ -171,24 +180,26 @@ impl Kernels {
     }
 }
 
-fn geometry(grid: &Grid) -> Result<Geometry> {
-    let mut geometry = Geometry::zeroed();
-    for (axis, spacing) in grid.checked_spacing()?.into_iter().enumerate() {
-        geometry.spacing[axis] = grid.number_type().finite("the spacing", spacing)?;
-        geometry.cells[axis] = grid.extent()[axis].try_into().map_err(|_| {
-            Error::Invalid(format!(
-                "a stencil can have {} cells along an axis, not {grid}",
-                i32::MAX
-            ))
-        })?;
-    }
-    Ok(geometry)
-}
-
-fn rule(precision: Precision, boundary: Boundary<f64>) -> Rule {
-    match precision {
-        Precision::Double | Precision::Emulated => Rule::of(boundary),
-        Precision::Single => Rule::of(boundary.map(|value| value as f32)),
-    }
-    .expect("floats can be negated")
+/// The exchange of these planes of one field.
+fn halo_plan(
+    grid: &Grid,
+    corners: Corners,
+    planes: &[(String, Sides<Boundary<f64>>)],
+) -> Result<Plan> {
+    let precision = grid.number_type();
+    let variables = planes.iter().enumerate().map(|(plane, (name, sides))| {
+        sides.check_values(grid, name)?;
+        // A value on a face must reach the corners beyond an untouched side too.
+        let has_face_value =
+            sides.0.iter().flatten().any(|side| matches!(side, Boundary::FaceValue(_)));
+        let rule = |_, side| match side {
+            Boundary::Untouched if has_face_value => {
+                Rule::of_real(Boundary::Dirichlet(0.0), precision)
+            }
+            _ => Rule::of_real(side, precision),
+        };
+        Ok(Variable { array: 0, plane, sides: sides.map(rule) })
+    });
+    let reach = (grid.partition().halo.into(), corners == Corners::Filled);
+    Plan::new(grid, precision.bytes(), reach, &variables.collect::<Result<Vec<_>>>()?)
 }

@@ -9,7 +9,7 @@
 //!
 //! let upwind = "
 //!     fn update() -> State {
-//!         return at(0) - params.speed * dt / spacing.x * (at(0) - at(-1));
+//!         return dye(0) - params.speed * dt / spacing.x * (dye(0) - dye(-1));
 //!     }";
 //! let grid = Grid::new(&Gpus::all()?, [4])?.precision(Precision::Single);
 //! let mut ring = Stencil::new(upwind)
@@ -25,22 +25,28 @@
 //! # What the WGSL defines
 //! - `fn update() -> State`: the cell's value after this substep.
 //! - `fn dt_limit(q: State) -> Real`, unless dt is fixed: the longest step that a cell in state `q`
-//!   allows, or `NO_LIMIT`. It can read no other cell, nor `dt`.
+//!   allows, or `NO_LIMIT`. It can read coefficients, but no other cell's state, nor `dt`.
+//! - Either may have `Variables` in place of `State`.
 //! - Any functions, structs and constants of its own, but no module-scope variable or entry point.
 //!
 //! # What it can use
 //! | Name | Meaning |
 //! |---|---|
-//! | `Real` | `f32` or `f64`, by the grid's precision |
+//! | `Real` | `f32` or `f64`, by the grid's precision, with [its functions](crate::CellKernel#real) |
+//! | `NAME(x)`, `NAME(x, y)`, `NAME(x, y, z)` | A variable or a [coefficient](Stencil::coefficient) at this offset, with one number for each of the grid's axes |
+//! | `Variables`, `named(q)` | A struct with a member for each variable, and a `State` as one |
 //! | `State` | The variables in their order: a `Real`, a vector of up to four, or an array of more |
-//! | `at(x)`, `at(x, y)`, `at(x, y, z)` | The state at this offset, with one number for each of the grid's axes |
+//! | `at(x, y)` | The whole state at an offset |
 //! | `along(axis, distance)` | The state at an offset along axis 0, 1 or 2 |
 //! | `start()` | The cell's state before the step's first substep |
 //! | `SUBSTEP` | A constant, from 0 |
 //! | `dt`, `time` | The whole step's length, and the time at its start |
-//! | `spacing` | The cells' size, a `vec3<Real>` |
+//! | `spacing`, `position` | The cells' size and this cell's centre, each a `vec3<Real>` |
 //! | `cell`, `cells` | The cell's index in the whole grid and the grid's extent, each a `vec3<i32>` |
 //! | `params.name` | A [`Stencil::parameter`] |
+//!
+//! A variable gets its function only if its name is an identifier that means nothing else. One named `length` is
+//! `named(at(x, y)).length`.
 
 mod clock;
 mod description;
@@ -48,12 +54,12 @@ mod ghosts;
 mod health;
 mod kernels;
 mod shallow_water;
+mod signatures;
 mod simulator;
 mod source;
 #[cfg(test)]
 mod tests;
 mod tuning;
-mod validation;
 
 pub use description::Stencil;
 pub use shallow_water::{Edge, Scheme, ShallowWater};

@@ -1,9 +1,10 @@
 //! Shallow water on a flat bed, with dry cells. It uses only what any user of [`Stencil`] can.
 
 use super::Stencil;
-use crate::{Axis, Boundary, Corners, Error, Result, Sides};
+use crate::gpu::Kernel;
+use crate::{Axis, Boundary, Corners, Error, Precision, Result, Sides};
 
-const SHARED: &str = include_str!("../../shaders/stencil/shallow_water.wgsl");
+const SHARED: Kernel = Kernel("stencil/shallow_water");
 
 /// How the shallow-water equations are discretised.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -89,11 +90,13 @@ impl ShallowWater {
     /// [`Error::Invalid`] for a setting out of its range.
     pub fn stencil(&self) -> Result<Stencil> {
         self.check()?;
-        let (wgsl, depth) = match self.scheme {
-            Scheme::Kp07 => (include_str!("../../shaders/stencil/kp07.wgsl"), 2),
-            Scheme::Hll => (include_str!("../../shaders/stencil/hll.wgsl"), 1),
+        let (scheme, depth) = match self.scheme {
+            Scheme::Kp07 => ("stencil/kp07", 2),
+            Scheme::Hll => ("stencil/hll", 1),
         };
-        Ok(Stencil::new(&[SHARED, wgsl].concat())
+        let text =
+            |unrolls| SHARED.shader(Precision::Double).import(scheme).unrolling(unrolls).body();
+        Ok(Stencil { compact_wgsl: Some(text(false)), ..Stencil::new(&text(true)) }
             .variable("h", self.boundaries(0, None))
             .variable("hu", self.boundaries(1, Some(Axis::X)))
             .variable("hv", self.boundaries(2, Some(Axis::Y)))

@@ -47,5 +47,9 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
         .map(|shader| shader.source())
         .collect();
     assert_eq!(sources.len(), 6);
-    assert_calls_are_hidden(&sources, &[super::source::SHOWN, &["update"]].concat());
+    assert_calls_are_hidden(
+        &sources,
+        &[super::source::SHOWN, crate::kernel::ARITHMETIC, &["Real", "update", "at", "u", "named"]]
+            .concat(),
+    );
 }

@@ -3,8 +3,9 @@
 use super::kernels::Kernels;
 use super::source::Pass;
 use crate::Result;
+use crate::array::{Field, Host};
 use crate::gpu::Program;
-use crate::grid::{Field, Host, Tiling, Window};
+use crate::grid::{Tiling, Window};
 use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload};
 
 /// Width, height and rows, likeliest first.
@@ -56,7 +57,8 @@ impl<'a> StencilTrial<'a> {
         let [state, spare] =
             [&kernels.states[self.turn], kernels.spare(self.turn)].map(Field::first_part_alone);
         let sweep = kernels.sweep(state.grid(), Pass::Substep(0), tiling, Window::WHOLE)?;
-        Ok((kernels.bind(&sweep, [&state, &state, &spare])?, spare))
+        let coefficients = kernels.coefficients().map(Field::first_part_alone);
+        Ok((kernels.bind(&sweep, [&state, &state, &spare], coefficients.as_ref())?, spare))
     }
 
     fn checksum_of(&self, tiling: Tiling) -> Result<u64> {
@@ -79,10 +81,10 @@ impl Trial for StencilTrial<'_> {
     type Variant = Tiling;
 
     fn subject(&self) -> Subject {
-        let Kernels { grid, has_limit, .. } = self.kernels;
+        let grid = &self.kernels.grid;
         Subject {
             kernel: "stencil".to_owned(),
-            source: self.kernels.source().shader(Pass::Substep(0), *has_limit).source(),
+            source: self.kernels.shader(Pass::Substep(0)).source(),
             precision: grid.number_type(),
             extent: grid.partition().largest(),
         }

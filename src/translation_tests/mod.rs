@@ -10,6 +10,7 @@ use naga::back::hlsl::ShaderModel;
 
 use crate::Precision;
 use crate::gpu::HIDDEN;
+use crate::kernel::is_slow_in_fxc;
 use crate::needs::{is_thorough, needs};
 use translation::Translation;
 use variants::{VARIANTS, Variant};
@@ -88,8 +89,9 @@ fn variants_are_written_for_the_platforms_compilers() {
         fs::create_dir_all(root.join(folder)).unwrap();
         fs::write(root.join(folder).join(name), bytes).unwrap();
     };
-    let write_hlsl = |folder: &str, stem: &str, translation: &Translation| {
-        for (compiler, model) in [("fxc", ShaderModel::V5_1), ("dxc", ShaderModel::V6_0)] {
+    let compilers = [("dxc", ShaderModel::V6_0), ("fxc", ShaderModel::V5_1)];
+    let write_hlsl = |folder: &str, stem: &str, translation: &Translation, with_fxc: bool| {
+        for &(compiler, model) in &compilers[..=usize::from(with_fxc)] {
             write(folder, format!("{stem}.{compiler}"), translation.hlsl(model).as_bytes());
         }
     };
@@ -101,11 +103,13 @@ fn variants_are_written_for_the_platforms_compilers() {
         if precision != Precision::Double {
             write(folder, format!("{stem}.wgsl"), variant.source.as_bytes());
             write(folder, format!("{stem}.metal"), translation.msl().as_bytes());
-            write_hlsl(folder, &stem, &translation);
+            let is_slow =
+                || is_slow_in_fxc(&naga::front::wgsl::parse_str(&variant.source).unwrap());
+            write_hlsl(folder, &stem, &translation, variant.is_representative && !is_slow());
         }
     }
     for (fault, variant) in hlsl_faults() {
-        write_hlsl("faulty", fault, &Translation::without_workarounds(variant));
+        write_hlsl("faulty", fault, &Translation::without_workarounds(variant), true);
     }
     let emulated =
         Translation::without_workarounds(variant("gpu/arithmetic", Precision::Emulated, &[]));

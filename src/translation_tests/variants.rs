@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use crate::column::{Columns, Family, Order, Tridiagonal};
+use crate::column::{ColumnSolver, Columns, Family, Order, Tridiagonal};
 use crate::gpu::{HIDDEN, Shader};
 use crate::solve::testing::{ask_for_custom_kernels, ask_for_diffusion_kernels};
 use crate::stencil::{Scheme, ShallowWater, Stencil};
 use crate::transpose::{self, Pencils};
 use crate::{
-    Axis, Boundary, Corners, CustomOperator, Element, Gpus, Grid, HaloArray, HaloExchange, Method,
-    Precision, Sides, Solver, SolverOptions,
+    Axis, Boundary, CellKernel, Corners, CustomOperator, Element, Gpus, Grid, HaloArray,
+    HaloExchange, Method, Precision, Sides, Solver, SolverOptions, copy,
 };
 
 /// Users' text of the kinds that naga translates wrongly. It defines `fn one(x: f32) -> f32`.
@@ -59,7 +59,10 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
     if gpus.arithmetic(precision) != precision {
         return Vec::new();
     }
-    gpus.first().arithmetic_fault(precision).unwrap();
+    // Halos add doubles by emulation in any precision.
+    for precision in [precision, Precision::Emulated] {
+        gpus.first().arithmetic_fault(precision).unwrap();
+    }
     let two = gpus.and(&Gpus::best().unwrap()).unwrap();
     Grid::new(&two, [9]).unwrap().precision(precision).zeros().unwrap().sum().unwrap();
     ask_for_custom_kernels(&gpus, precision);
@@ -71,9 +74,9 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
             family.agrees_with_twin(&columns, |count| (0..count).collect()).unwrap();
         }
         let grid = Grid::new(&gpus, [40, 30]).unwrap().precision(precision);
-        if precision != Precision::Emulated {
-            ask_for_stencils(&grid);
-        }
+        ask_for_stencils(&grid);
+        ask_for_arithmetic(&grid);
+        ask_for_cell_kernels(&grid);
         #[cfg(feature = "tealeaf")]
         crate::tealeaf::Audit::new(&grid).unwrap();
         ask_for_exchange::<u32>(&grid);
@@ -117,17 +120,47 @@ fn ask_for_stencils(grid: &Grid) {
                 if values[0] > dt {{ return start(); }}
                 return at(1, 0);
             }}
-            fn dt_limit(q: State) -> Real {{ return params.rate; }}"
+            fn dt_limit(q: State) -> Real {{ return params.rate * k(0, 0); }}"
         );
         let awkward = Stencil::new(&[AWKWARD, &update].concat()).parameter("rate", 1.0).substeps(3);
+        let awkward = awkward.coefficient("k", Sides::all(Boundary::Neumann));
         let variable = |stencil: Stencil, v: usize| {
-            let side = if v == 1 { Boundary::Dirichlet(1.0) } else { Boundary::Neumann };
+            let side =
+                [Boundary::Neumann, Boundary::Dirichlet(1.0), Boundary::FaceValue(1.0)][v % 3];
             stencil.variable(&v.to_string(), Sides::all(side))
         };
         for stencil in [plain, awkward] {
             (0..count).fold(stencil, variable).build(grid).unwrap();
         }
     }
+}
+
+fn ask_for_arithmetic(grid: &Grid) {
+    let (x, mut y) = (grid.zeros().unwrap(), grid.zeros().unwrap());
+    y.fill(1.0).and_then(|()| y.scale(2.0)).and_then(|()| y.axpy(2.0, &x)).unwrap();
+    y.max().and_then(|_| y.norm_2()).unwrap();
+    for axis in [Axis::X, Axis::Y] {
+        ColumnSolver::new(grid, axis).and_then(|_| ColumnSolver::cyclic(grid, axis)).unwrap();
+    }
+    let other =
+        if grid.number_type() == Precision::Single { Precision::Double } else { Precision::Single };
+    copy(&x, &mut grid.clone().precision(other).zeros().unwrap()).unwrap();
+    let mut turned = Grid::new(grid.gpus(), [30, 40]).unwrap().precision(other).zeros().unwrap();
+    copy(x.view().permuted([Axis::Y, Axis::X, Axis::Z]).unwrap(), &mut turned).unwrap();
+}
+
+fn ask_for_cell_kernels(grid: &Grid) {
+    let plain = CellKernel::new("fn update() -> Real { return u(0, 0); }");
+    plain.input("u", Boundary::Neumann).build(grid).unwrap();
+    let update = "fn update() -> Outputs {
+        var turn = mat2x2(position.xy, vec2(u(1, 0), params.rate));
+        turn[cell.x % 2].y += Real(one(f32(cell.y)));
+        let x = normalize(turn * floor(spacing.xy)).x % previous().a;
+        return Outputs(exp(x) + log(x) + pow(x, x), sin(x) + cos(x) + tanh(x) + Real(i32(round(x))));
+    }";
+    let awkward = CellKernel::new(&[AWKWARD, update].concat()).input("u", Boundary::FaceValue(1.0));
+    let awkward = awkward.parameter("rate", 1.0).output("a");
+    awkward.output_on("b", &grid.faces(Axis::X).unwrap()).build(grid).unwrap();
 }
 
 fn ask_for_exchange<T: Element>(grid: &Grid) {

@@ -1,9 +1,6 @@
 //! Doubles without f64.
 
-use halocline::stencil::{Scheme, ShallowWater};
-use halocline::{
-    CustomOperator, Error, Grid, Method, Precision, Preconditioner, Solver, Stop, wgpu,
-};
+use halocline::{CustomOperator, Grid, Method, Precision, Preconditioner, Solver, Stop, wgpu};
 
 use crate::GPUS;
 use crate::command::{Sandbox, assert_close};
@@ -62,23 +59,21 @@ fn steps_in_f32_reach_the_floor_of_f64_and_follow_a_new_operator() {
 }
 
 #[test]
-fn users_wgsl_runs_or_says_what_it_needs() {
+fn an_operator_can_be_written_with_functions_or_with_operators() {
     let grid = Grid::new(&GPUS, [30]).unwrap().precision(Precision::Emulated);
-    let portable = "fn apply() -> Real {
-        return mul(params.k, sub(mul(real(2.0), at(0)), add(at(-1), at(1))));
-    }";
-    let operator = CustomOperator::new(portable).parameter("k", 1e-100).build(&grid).unwrap();
-    let (b, mut u) = (grid.upload(&[2e-100; 30]).unwrap(), grid.zeros().unwrap());
-    let mut solver = Solver::new(&operator, &options(Method::Ppcg, Preconditioner::None)).unwrap();
-    solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-13)).unwrap();
-    let parabola: Vec<_> = (1..31).map(|x| f64::from(x * (31 - x))).collect();
-    assert_close(&u.download().unwrap(), &parabola, 1e-11);
-
-    let refusal = CustomOperator::new("fn apply() -> Real { return 2.0 * at(0); }").build(&grid);
-    assert!(refusal.unwrap_err().to_string().contains("use `add`, `sub`, `mul`"));
-    let grid = Grid::new(&GPUS, [8, 8]).unwrap().precision(Precision::Emulated);
-    let water = ShallowWater::new(Scheme::Hll).stencil().unwrap().build(&grid);
-    assert!(matches!(water, Err(Error::NoDoubles)));
+    for value in [
+        "mul(params.k, sub(mul(real(2.0), at(0)), add(at(-1), at(1))))",
+        "params.k * (2.0 * at(0) - at(-1) - at(1))",
+    ] {
+        let operator = CustomOperator::new(&format!("fn apply() -> Real {{ return {value}; }}"));
+        let operator = operator.parameter("k", 1e-100).build(&grid).unwrap();
+        let (b, mut u) = (grid.upload(&[2e-100; 30]).unwrap(), grid.zeros().unwrap());
+        let mut solver =
+            Solver::new(&operator, &options(Method::Ppcg, Preconditioner::None)).unwrap();
+        solver.solve(&b, &mut u, Stop::relative_to_rhs(1e-13)).unwrap();
+        let parabola: Vec<_> = (1..31).map(|x| f64::from(x * (31 - x))).collect();
+        assert_close(&u.download().unwrap(), &parabola, 1e-11);
+    }
 }
 
 #[test]

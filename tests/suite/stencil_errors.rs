@@ -4,12 +4,10 @@ use halocline::stencil::Stencil;
 use halocline::{Boundary, Corners, CustomOperator, Error, Precision, Sides};
 
 use crate::fields::assert_invalid;
-use crate::needs::needs;
 use crate::stencils::{holding, periodic, returning, small_grid};
 
 #[test]
 fn reading_beyond_the_halo_is_an_error() {
-    needs!(F64);
     for stencil in [
         returning("at(2, 0)"),
         returning("at(select(0, -1000000, cell.x == 8 && SUBSTEP == 0), 0)").substeps(2),
@@ -29,7 +27,6 @@ fn reading_beyond_the_halo_is_an_error() {
 
 #[test]
 fn errors_point_to_the_user_s_line() {
-    needs!(F64);
     let good = "fn update() -> State { return at(0, 0); }";
     let cases = [
         (
@@ -42,9 +39,14 @@ fn errors_point_to_the_user_s_line() {
         ("fn update() -> State {\n  return at(0, 0) * cell.x;\n}".to_owned(), Some(2), "cell.x"),
         ("fn update() -> State {\n  return params.missing;\n}".to_owned(), Some(2), "missing"),
         (
-            "fn update() -> State {\n  return exp(at(0, 0));\n}".to_owned(),
+            "fn update() -> State {\n  return tan(at(0, 0));\n}".to_owned(),
             Some(2),
-            "no `exp` in f64",
+            "no `tan` in f64",
+        ),
+        (
+            "fn update() -> State {\n  return frexp(at(0, 0)).fract;\n}".to_owned(),
+            Some(2),
+            "no `frexp` in f64",
         ),
         ("fn update() -> State {\n  return at(0, 0);\n".to_owned(), Some(2), "left open"),
         (format!("{good}\n/* open"), Some(2), ""),
@@ -112,7 +114,6 @@ fn errors_point_to_the_user_s_line() {
 
 #[test]
 fn bad_settings_are_named() {
-    needs!(F64);
     let (grid, good) = (small_grid(), || returning("at(0, 0)"));
     let single = grid.clone().precision(Precision::Single);
     let fixed = |value| good().variable("v", Sides::all(Boundary::Dirichlet(value)));

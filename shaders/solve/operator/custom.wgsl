@@ -1,5 +1,5 @@
 #import common/sweep
-#expects CELLS, REACH, halocline_user_apply, operand
+#expects CELLS, REACH, operand, stencil_value
 
 // A user's stencil, behind the interface of diffusion.wgsl. The stencil is linear, so an entry of its
 // matrix is what it makes of a single 1.
@@ -52,7 +52,7 @@ fn evaluate(row: Row, probes: bool, offset: vec3<i32>) -> Real {
     here = row.index;
     is_probing = probes;
     probe = offset;
-    return halocline_user_apply();
+    return stencil_value();
 }
 
 const BOX = 2 * REACH + 1;

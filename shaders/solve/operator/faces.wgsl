@@ -54,9 +54,20 @@ fn inner_face(i: i32, axis: i32, end: i32) -> Face {
     return Face(mean(conductivity(below, axis), conductivity(above, axis)), select(any(sides), all(sides), HARMONIC));
 }
 
+fn last_face(cell: vec3<i32>, axis: i32) -> Real {
+    return widen(side_values[axes[axis].ends[1].conductivities + place_on_side(cell, axis)]);
+}
+
+// On a periodic axis it must be the first face again. The host names the face, and allows less.
+fn is_last_face_usable(cell: vec3<i32>, i: i32, axis: i32) -> bool {
+    let k = last_face(cell, axis);
+    let first = choose(k, widen(material[face_index(i, axis, 1)]), axes[axis].ends[1].kind == PERIODIC);
+    return is_finite(k) & !is_positive(neg(k)) & at_most(magnitude(sub(k, first)), mul(real(0x1p-21), k));
+}
+
 fn outer_face(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Face {
     if has_bit(GIVEN, axis) && end == 1 {
-        let k = widen(side_values[axes[axis].ends[end].conductivities + place_on_side(cell, axis)]);
+        let k = last_face(cell, axis);
         return Face(k, is_positive(k));
     }
     return Face(conductivity(i, axis), conducts(i, axis));
@@ -81,6 +92,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 if !is_finite(material_at(i, axis)) || !is_finite(here) || is_positive(neg(here)) {
                     fault = BAD_CONDUCTIVITY;
                 }
+            }
+            if has_bit(GIVEN, axis) && cell[axis] == axes[axis].cells - 1 && !is_last_face_usable(cell, i, axis) {
+                fault = BAD_CONDUCTIVITY;
             }
             // A high face is the next cell's low one, if there is a next.
             for (var end = 0; end <= i32(is_last[axis]); end++) {

@@ -1,8 +1,11 @@
 #import solve/operator/sides
-#expects AXIS, THREADS
+#expects AXIS, ON_FACES, THREADS
 
-// k du/dx, or the same along AXIS, on each cell's low and high face.
+// k du/dx, or the same along AXIS, on each cell's low and high face. If ON_FACES, `low` is a field of faces and
+// takes both.
 
+// The strides of that field, and its origin.
+@group(0) @binding(2) var<uniform> faces: vec4<i32>;
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 @group(0) @binding(8) var<storage, read> solution: array<Stored>;
 @group(0) @binding(9) var<storage, read_write> low: array<Stored>;
@@ -25,8 +28,14 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let walk = walk_of(tile_of(group), thread);
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        low[i] = narrow(neg(outward_flux(cell_of(walk, y), i, 0)));
-        high[i] = narrow(outward_flux(cell_of(walk, y), i, 1));
+        let cell = cell_of(walk, y);
+        let face = select(i, dot(vec4(walk.x, y, walk.z, 1), faces), ON_FACES);
+        low[face] = narrow(neg(outward_flux(cell, i, 0)));
+        if !ON_FACES {
+            high[i] = narrow(outward_flux(cell, i, 1));
+        } else if cell[AXIS] == axes[AXIS].cells - 1 {
+            low[face + faces[AXIS]] = narrow(outward_flux(cell, i, 1));
+        }
         i += tiles.pitch;
     }
 }

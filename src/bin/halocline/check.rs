@@ -85,7 +85,8 @@ fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<(String, Option<String>)
     };
     let water = || DamBreak::new(&grid()?, Tuner::new(Effort::Off))?.steps_rightly(precision);
     let mut jobs = vec![("halo", halos()), ("a solve in subdomains", solve())];
-    jobs.extend((precision != Precision::Emulated).then(|| ("shallow water", water())));
+    let is_too_slow = precision == Precision::Emulated && gpus.adapters()[0].fxc;
+    jobs.extend((!is_too_slow).then(|| ("shallow water", water())));
     let fault = |is_right: halocline::Result<bool>| match is_right {
         Ok(true) => None,
         Ok(false) => Some("the answer differs from the CPU's".to_owned()),

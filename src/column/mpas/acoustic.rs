@@ -13,7 +13,7 @@ use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
 use crate::gpu::{Kernel, Real, Shader};
-use crate::{Error, Result};
+use crate::{Error, Result, View, ViewMut};
 
 const KERNEL: Kernel = Kernel("column/acoustic");
 
@@ -52,6 +52,22 @@ impl<C: Convention> Acoustic<C> {
     /// As [`Mesh::write`].
     pub fn write<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
         self.store.upload(array, values)
+    }
+
+    /// One of its arrays on the device, as [`Mesh::view`] gives it.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn view(&self, array: Array) -> Result<View<'_>> {
+        self.store.view(array)
+    }
+
+    /// The same to fill, in place of an upload.
+    ///
+    /// # Errors
+    /// As [`Mesh::view_mut`].
+    pub fn view_mut(&mut self, array: Array) -> Result<ViewMut<'_>> {
+        self.store.view_mut(array)
     }
 
     /// Blocks, and writes the columns of the solve range into `values`.

@@ -9,7 +9,7 @@ use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
 use crate::gpu::{Kernel, Real, Shader};
-use crate::{Error, Result};
+use crate::{Error, Result, View, ViewMut};
 
 const KERNEL: Kernel = Kernel("column/coefficients");
 
@@ -90,6 +90,23 @@ impl<C: Convention> Coefficients<C> {
         self.store.upload(array, values)?;
         self.dts = self.dts.filter(|_| !Array::COEFFICIENTS.contains(&array));
         Ok(())
+    }
+
+    /// One of its arrays on the device, as [`Mesh::view`] gives it.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn view(&self, array: Array) -> Result<View<'_>> {
+        self.store.view(array)
+    }
+
+    /// The same to fill, in place of an upload.
+    ///
+    /// # Errors
+    /// As [`Mesh::view_mut`].
+    pub fn view_mut(&mut self, array: Array) -> Result<ViewMut<'_>> {
+        self.dts = self.dts.filter(|_| !COEFFICIENTS.contains(&array));
+        self.store.view_mut(array)
     }
 
     /// Blocks, and writes the entries of `values` that MPAS would write.

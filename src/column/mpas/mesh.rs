@@ -2,9 +2,9 @@
 
 use super::Array;
 use super::store::Store;
-use crate::Result;
 use crate::column::Columns;
 use crate::gpu::Real;
+use crate::{Result, View, ViewMut};
 
 /// The arrays that do not change during a run.
 ///
@@ -29,5 +29,23 @@ impl Mesh {
     /// not finite where it is read. Others come from allocating.
     pub fn write<T: Real>(&mut self, array: Array, values: &[T]) -> Result<()> {
         self.store.upload(array, values)
+    }
+
+    /// One of its arrays on the device, for [`copy`](crate::copy) or your own shaders to read. x is the level and y the
+    /// column.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) for an array that it does not have, or that is the same for all
+    /// columns.
+    pub fn view(&self, array: Array) -> Result<View<'_>> {
+        self.store.view(array)
+    }
+
+    /// The same to fill, in place of an upload. An array that is new is zero.
+    ///
+    /// # Errors
+    /// As [`Mesh::view`]. Others come from allocating.
+    pub fn view_mut(&mut self, array: Array) -> Result<ViewMut<'_>> {
+        self.store.view_mut(array)
     }
 }

@@ -8,7 +8,7 @@ use crate::column::bundle::{Bundle, Form};
 use crate::column::launch::Bind;
 use crate::column::{Columns, Order};
 use crate::gpu::Real;
-use crate::{Error, Result};
+use crate::{Error, Result, View, ViewMut};
 
 pub(super) fn check_finite(name: &str, values: &[f64], read: Range<usize>) -> Result<()> {
     match read.into_iter().find(|&k| !values[k].is_finite()) {
@@ -132,6 +132,29 @@ impl Store {
         let downloaded = self.bundle(array)?.download(plane, self.form(array), values);
         kept.into_iter().for_each(|(index, value)| values[index] = value);
         downloaded
+    }
+
+    pub fn view(&self, array: Array) -> Result<View<'_>> {
+        let plane = self.plane_on_device(array)?;
+        self.require(&[array])?;
+        Ok(self.bundle(array)?.view(plane, self.form(array)))
+    }
+
+    pub fn view_mut(&mut self, array: Array) -> Result<ViewMut<'_>> {
+        let plane = self.plane_on_device(array)?;
+        self.allocate(array)?;
+        self.mark_filled(&[array]);
+        Ok(self.bundle(array)?.view(plane, self.form(array)))
+    }
+
+    fn plane_on_device(&self, array: Array) -> Result<usize> {
+        let (_, plane) = self.find(array)?;
+        if array.is_profile() {
+            return Err(Error::Invalid(format!(
+                "`{array}` is the same for all columns, and stays on the host"
+            )));
+        }
+        Ok(plane)
     }
 
     pub fn profile(&self, array: Array) -> Result<&[f64]> {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::boxes::Placement;
 use super::shape::{Orientation, Shape};
-use crate::grid::{Host, Store};
+use crate::array::{ElementType, Host, Store, View, ViewMut};
+use crate::grid::Placement;
 use crate::{Axis, Boundary, Corners, Element, HaloArray, HaloExchange, Result, Sides};
 
 /// One element for each cell, in [`Pencils`](super::Pencils) along one axis.
@@ -39,6 +39,21 @@ impl<T: Element> PencilArray<T> {
     /// [`HaloArray::buffers`]. Without a halo, a pencil fills its buffer from the start with no gaps.
     pub fn stored(&self) -> &HaloArray<T> {
         &self.stored
+    }
+
+    /// For [`copy`](crate::copy) to read.
+    pub fn view(&self) -> View<'_> {
+        self.viewed()
+    }
+
+    /// For [`copy`](crate::copy) to write.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        self.viewed()
+    }
+
+    fn viewed<const IS_MUT: bool>(&self) -> View<'_, IS_MUT> {
+        let stored = self.store().view::<IS_MUT>(0, ElementType::of::<T>());
+        View { arrangement: self.orientation().arrangement(), ..stored }
     }
 
     /// Sets this process's cells to `value([x, y, z])`. It spoils the ghost cells.
@@ -107,5 +122,17 @@ impl<T: Element> PencilArray<T> {
                 cell[along.order[0]] += 1;
             }
         })
+    }
+}
+
+impl<'a, T: Element> From<&'a PencilArray<T>> for View<'a> {
+    fn from(array: &'a PencilArray<T>) -> Self {
+        array.view()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut PencilArray<T>> for ViewMut<'a> {
+    fn from(array: &'a mut PencilArray<T>) -> Self {
+        array.view_mut()
     }
 }

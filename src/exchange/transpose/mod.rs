@@ -19,9 +19,6 @@
 //! [`Permutation`] runs the kernels alone on buffers of your own, for codes that send their own messages.
 
 mod array;
-mod boxes;
-mod dense;
-mod mover;
 mod pencils;
 mod permutation;
 mod plan;
@@ -29,11 +26,10 @@ mod planning;
 mod shape;
 #[cfg(test)]
 mod tests;
-mod tiles;
 
+pub use super::copy_plan::Schedule;
+pub(crate) use super::tiles::agrees_with_host;
 pub use array::PencilArray;
 pub use pencils::{Pencils, PencilsBuilder};
 pub use permutation::{Block, Permutation, PermutationBuilder, PermutationKind};
 pub use plan::Transpose;
-pub use shape::Schedule;
-pub(crate) use tiles::agrees_with_host;

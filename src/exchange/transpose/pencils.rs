@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::planning::Request;
-use super::shape::{Schedule, Shape, padded};
-use super::{PencilArray, Transpose};
+use super::shape::{Shape, padded};
+use super::{PencilArray, Schedule, Transpose};
 use crate::{Axis, Element, Error, Gpus, Result, Tuner};
 
 /// Describes [`Pencils`].

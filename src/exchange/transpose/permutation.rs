@@ -1,8 +1,9 @@
 //! The kernels of a transpose alone, on the caller's buffers.
 
-use super::boxes::{BoxMove, Placement};
-use super::tiles;
+use crate::exchange::boxes::BoxMove;
+use crate::exchange::tiles;
 use crate::gpu::{Command, Gpus};
+use crate::grid::Placement;
 use crate::{Element, Error, Result, Tuner};
 
 const MOST_BLOCKS: usize = 4096;

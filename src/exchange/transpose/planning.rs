@@ -1,11 +1,13 @@
 //! Chooses the grid of pencils and the schedule: by a model, or at full effort by timing them.
 
-use super::mover::TILED;
+use super::Schedule;
 use super::plan::Transpose;
-use super::shape::{MOST_PENCILS_A_DEVICE, Orientation, Schedule, Shape, Split};
-use super::tiles::precision_of;
+use super::shape::{MOST_PENCILS_A_DEVICE, Orientation, Shape, Split};
+use crate::array::{Host, Store};
+use crate::exchange::mover::TILED;
+use crate::exchange::tiles::precision_of;
 use crate::gpu::Gpus;
-use crate::grid::{Host, Store};
+use crate::grid::Placement;
 use crate::tune::{JointTrial, Subject, Workload};
 use crate::{Effort, Error, Result, Tuner};
 
@@ -136,7 +138,7 @@ impl PlanTrial<'_> {
     /// The elements of a row that starts at `first`, each made of its cell's number.
     fn numbered(&self, along: &Orientation, first: [usize; 3], bytes: usize) -> Vec<u8> {
         let (Request { extent, element_bytes, .. }, words) = (self.request, bytes / 4);
-        let whole = super::boxes::Placement::dense(1, *extent, [0, 1, 2]);
+        let whole = Placement::dense(1, *extent, [0, 1, 2]);
         let (start, step) = (whole.index(along.unrotated(first)), whole.strides[along.order[0]]);
         let number = |word: usize| (start + word * 4 / element_bytes * step) as u32;
         (0..words).flat_map(|word| number(word).to_ne_bytes()).collect()

@@ -2,25 +2,14 @@
 
 use std::fmt;
 
-use super::boxes::{BoxMove, Placement};
+use super::Schedule;
+use crate::array::Arrangement;
 use crate::gpu::{Gpus, TRANSFER_BYTES};
 use crate::grid::{Grid, Part, even_start};
 use crate::{Axis, Error, Result};
 
 /// Each pair of pencils that meet costs a dispatch.
 pub(super) const MOST_PENCILS_A_DEVICE: usize = 64;
-
-/// How pencils travel between devices.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Schedule {
-    /// Peer by peer, in messages of up to 4 MiB. A device packs the next and unpacks the last while the host
-    /// carries one.
-    #[default]
-    Pipelined,
-    /// Everything is packed, then carried, then unpacked. It needs room for two more copies of the array.
-    Plain,
-}
 
 /// What the tuner can choose.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,30 +57,9 @@ impl Orientation {
         &self.grid.partition().parts
     }
 
-    /// The first cell of a pencil, and the one past its last.
-    fn corners(&self, part: &Part) -> [[usize; 3]; 2] {
-        [part.offset, part.offset + part.layout.extent].map(|corner| self.unrotated(corner.into()))
-    }
-
-    /// Where a box that starts at `cell` lies in a pencil's buffer.
-    fn placement(&self, part: &Part, cell: [usize; 3]) -> Placement {
-        let (whole, [first, _]) = (Placement::of(part), self.corners(part));
-        let start = whole.index(self.order.map(|axis| cell[axis] - first[axis]));
-        Placement { start, strides: self.unrotated(whole.strides) }
-    }
-
-    /// The cells that pencil `from` of these shares with pencil `to` of `other`, if there are any.
-    pub fn shared(&self, from: usize, other: &Self, to: usize) -> Option<BoxMove> {
-        let (from, to) = (&self.parts()[from], &other.parts()[to]);
-        let (ours, theirs) = (self.corners(from), other.corners(to));
-        let first = [0, 1, 2].map(|axis| ours[0][axis].max(theirs[0][axis]));
-        let extent =
-            [0, 1, 2].map(|axis| ours[1][axis].min(theirs[1][axis]).saturating_sub(first[axis]));
-        (!extent.contains(&0)).then(|| BoxMove {
-            extent,
-            source: self.placement(from, first),
-            destination: other.placement(to, first),
-        })
+    /// In terms of x, y and z.
+    pub fn arrangement(&self) -> Arrangement {
+        Arrangement::of(&self.grid, 0).unpermuted(self.order)
     }
 }
 
@@ -202,13 +170,9 @@ impl Shape {
         }
     }
 
-    /// The pairs of mailboxes on a device, which rounds use in turn.
-    pub fn mailbox_pairs(&self) -> usize {
-        if self.split.schedule == Schedule::Pipelined { 2 } else { 1 }
-    }
-
     pub fn transpose_bytes(&self) -> u64 {
-        2 * self.mailbox_pairs() as u64 * (self.mailbox_len() * self.element_bytes) as u64
+        2 * self.split.schedule.mailbox_pairs() as u64
+            * (self.mailbox_len() * self.element_bytes) as u64
     }
 }
 

@@ -1,9 +1,10 @@
-use super::boxes::{BoxMove, Placement};
-use super::shape::{Schedule, Shape, Split};
-use super::tiles::TileTrial;
-use super::{Transpose, agrees_with_host};
+use super::shape::{Shape, Split};
+use super::{Schedule, Transpose, agrees_with_host};
+use crate::array::{Host, Store};
+use crate::exchange::boxes::BoxMove;
+use crate::exchange::tiles::TileTrial;
 use crate::gpu::testing::test_gpus;
-use crate::grid::{Host, Store};
+use crate::grid::Placement;
 use crate::needs::usual_or_thorough;
 use crate::tune::{Trial, fitting};
 use crate::{Effort, Gpus, Tuner};

@@ -56,7 +56,7 @@ fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
 impl Gpu {
     /// Refuses a device whose compiler gets the emulation wrong. Nothing else would notice, since the true
     /// residual is formed with the same arithmetic. Only the first call tests it.
-    pub(in crate::gpu) fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
+    pub fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
         if !self.emulates_rightly.load(Ordering::Relaxed) {
             if let Some(fault) = self.arithmetic_fault(Precision::Emulated)? {
                 return Err(self.failed(Error::Device(format!(

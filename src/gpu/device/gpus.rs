@@ -44,7 +44,9 @@ pub(crate) struct Site {
 }
 
 /// What this crate has asked of its devices so far.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+///
+/// `==` tells that nothing was allocated or compiled in between. It leaves out the bytes uploaded and downloaded.
+#[derive(Debug, Clone, Copy, Default, Eq)]
 #[non_exhaustive]
 pub struct Usage {
     /// The device memory in use now.
@@ -57,6 +59,19 @@ pub struct Usage {
     pub buffers_created: u64,
     /// The time spent compiling pipelines.
     pub compile_time: Duration,
+    /// The bytes that have gone from the host to a device: arrays, scalars, and messages from other devices.
+    pub uploaded_bytes: u64,
+    /// The bytes that have gone from a device to the host, likewise.
+    pub downloaded_bytes: u64,
+}
+
+impl PartialEq for Usage {
+    fn eq(&self, other: &Self) -> bool {
+        let held = |it: &Self| {
+            (it.bytes, it.peak_bytes, it.cached_bytes, it.buffers_created, it.compile_time)
+        };
+        held(self) == held(other)
+    }
 }
 
 impl Gpus {
@@ -189,7 +204,7 @@ impl Gpus {
         self.ranks.iter().for_each(|ranks| ranks.abort(message));
     }
 
-    /// Memory and compile time, over this process's devices.
+    /// Memory, transfers and compile time, over this process's devices.
     pub fn usage(&self) -> Usage {
         self.local.iter().map(|gpu| gpu.usage()).fold(Usage::default(), |all, one| Usage {
             bytes: all.bytes + one.bytes,
@@ -197,6 +212,8 @@ impl Gpus {
             cached_bytes: all.cached_bytes + one.cached_bytes,
             buffers_created: all.buffers_created + one.buffers_created,
             compile_time: all.compile_time + one.compile_time,
+            uploaded_bytes: all.uploaded_bytes + one.uploaded_bytes,
+            downloaded_bytes: all.downloaded_bytes + one.downloaded_bytes,
         })
     }
 
@@ -278,6 +295,12 @@ impl Gpus {
     /// The most that every device can bind.
     pub(crate) fn binding_bytes(&self) -> u64 {
         self.sites.iter().map(|site| site.adapter.binding_bytes).min().unwrap_or_default()
+    }
+
+    /// The most storage buffers that a kernel can bind on each of this process's devices.
+    pub(crate) fn storage_bindings(&self) -> usize {
+        let limits = self.local.iter().map(|gpu| gpu.limits.max_storage_buffers_per_shader_stage);
+        limits.min().unwrap_or_default() as usize
     }
 
     pub(crate) fn ranks(&self) -> Option<&dyn Ranks> {

@@ -48,7 +48,7 @@ impl Buffer {
     }
 
     /// Where it starts in [`Buffer::raw`].
-    pub(in crate::gpu) fn offset(&self) -> u64 {
+    pub fn offset(&self) -> u64 {
         self.window.start
     }
 
@@ -161,6 +161,7 @@ impl Gpu {
     /// Takes effect after what has been submitted, and before the next submission.
     pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         self.flush()?;
+        lock(&self.ledger).usage.uploaded_bytes += bytes.len() as u64;
         self.guarded(|| self.queue.write_buffer(buffer.raw(), buffer.offset() + offset, bytes))
     }
 }

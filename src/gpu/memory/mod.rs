@@ -2,5 +2,6 @@
 
 pub(super) mod buffer;
 pub(super) mod cache;
+pub(super) mod flags;
 pub(super) mod shared;
 pub(super) mod staging;

@@ -37,6 +37,10 @@ impl Shared {
         &self.buffers[device]
     }
 
+    pub fn copies(&self) -> &[Buffer] {
+        &self.buffers
+    }
+
     /// Takes effect after what has been submitted, and before the next submission.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         self.write_at(0, bytes)

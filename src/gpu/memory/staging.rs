@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use crate::gpu::device::{Submission, WAIT_LIMIT};
 use crate::gpu::run::command::Recording;
 use crate::gpu::run::stamp::STAMP_BYTES;
-use crate::gpu::{Buffer, Gpu, Gpus};
+use crate::gpu::{Buffer, Gpu, Gpus, lock};
 use crate::{Error, Result};
 
 /// The most that a transfer moves at once: it stays in the host's cache, and hides a submission.
@@ -128,6 +128,7 @@ impl Readback {
             encoder.copy_buffer_to_buffer(source.raw(), start, &staging.buffer, 0, bytes);
             staging.map_after(encoder);
         })?;
+        lock(&staging.gpu.ledger).usage.downloaded_bytes += bytes;
         self.pending = Some((submission, bytes));
         Ok(())
     }
@@ -191,6 +192,7 @@ impl Writeback {
         destination: &Buffer,
     ) {
         let staging = &self.staging;
+        lock(&staging.gpu.ledger).usage.uploaded_bytes += destination.bytes();
         staging.buffer.unmap();
         encoder.copy_buffer_to_buffer(
             &staging.buffer,

@@ -31,7 +31,7 @@ impl Drop for Open<'_> {
 }
 
 impl Gpus {
-    /// Hands the column kernels, transposes and copies that `calls` queues to each device together, which
+    /// Hands the kernels, arithmetic, transposes and copies that `calls` queues to each device together, which
     /// saves about 25 µs for each. They run in the same order and give the same results. A transfer or a wait
     /// in between sends on what is held so far, but a submission of your own would overtake it.
     ///

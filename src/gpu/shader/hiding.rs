@@ -5,6 +5,9 @@ use std::collections::HashSet;
 /// What the hidden names start with.
 pub(crate) const HIDDEN: &str = "halocline_";
 
+/// Our text puts this before a function of the user's that has a name of ours.
+const THEIRS: &str = "users_";
+
 const DECLARING: [&str; 5] = ["fn", "const", "struct", "alias", "var"];
 const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "read", "read_write"];
 
@@ -13,7 +16,8 @@ const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "re
 pub(in crate::gpu) fn hide(source: &str, shown: &[&str]) -> String {
     let declared: HashSet<_> = declared_in(source).filter(|name| !shown.contains(name)).collect();
     let renamed = source.split_inclusive(is_separator).flat_map(|piece| {
-        [if declared.contains(piece.trim_end_matches(is_separator)) { HIDDEN } else { "" }, piece]
+        let is_ours = declared.contains(piece.trim_end_matches(is_separator));
+        if is_ours { [HIDDEN, piece] } else { ["", piece.trim_start_matches(THEIRS)] }
     });
     renamed.collect()
 }

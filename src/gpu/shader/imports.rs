@@ -32,11 +32,15 @@ fn with_imports(roots: &[&'static str]) -> Vec<&'static str> {
     files
 }
 
-/// The WGSL of `roots` and their imports. Any other directive is left in, for the parser to refuse.
+/// The WGSL of `roots` and their imports.
 pub(super) fn joined(roots: &[&'static str]) -> String {
+    with_imports(roots).into_iter().map(text_alone).collect()
+}
+
+/// One file's WGSL. A directive that is not understood is left in, for the parser to refuse.
+pub(super) fn text_alone(path: &str) -> String {
     let is_directive = |line: &&str| line.starts_with("#import ") || line.starts_with("#expects ");
-    let lines = |path| text_of(path).lines().skip_while(is_directive);
-    with_imports(roots).into_iter().flat_map(lines).flat_map(|line| [line, "\n"]).collect()
+    text_of(path).lines().skip_while(is_directive).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// An import of one of several files, none of which is among `roots` or their imports.
@@ -55,9 +59,10 @@ mod tests {
     use crate::gpu::shader::hiding::{declared_in, is_separator};
     use crate::gpu::{Kernel, Precision, portable_module};
 
-    /// The preludes are part of every shader, and shallow water is a stencil like any user's.
+    /// The preludes are part of every shader, or of every one with a user's text. The rest is such text.
     fn is_exempt(path: &str) -> bool {
-        let exempt = "common/native common/emulated stencil/shallow_water stencil/kp07 stencil/hll";
+        let exempt = "common/native common/emulated kernel/native kernel/emulated kernel/math \
+                      stencil/shallow_water stencil/kp07 stencil/hll";
         exempt.split(' ').any(|exempt| exempt == path)
     }
 

@@ -1,16 +1,16 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
-mod depth;
 pub(super) mod hiding;
 pub(super) mod imports;
+pub(crate) mod nesting;
 pub(super) mod pipeline;
 pub(super) mod precision;
 pub(super) mod underflow;
-pub(crate) mod user_text;
 pub(super) mod workarounds;
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
 use crate::gpu::shader::hiding::{HIDDEN, hide};
 use crate::gpu::{Adapter, Precision};
@@ -45,8 +45,20 @@ pub(crate) struct Shader {
     /// The declarations that the files expect of the host.
     generated: String,
     unrolls: bool,
-    /// A user's text, and the names of ours that it may see.
-    user_text: Option<(String, &'static [&'static str])>,
+    user_code: Option<Arc<UserCode>>,
+}
+
+/// A user's WGSL as it is compiled, with what is declared for it.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct UserCode {
+    /// For the hardware's own floats.
+    pub native: String,
+    /// The names of ours that that text sees.
+    pub shown: Vec<&'static str>,
+    /// For emulated doubles, if some device needs them. It sees only hidden names.
+    pub emulated: Option<String>,
+    /// What it needs among our own declarations.
+    pub support: String,
 }
 
 impl Kernel {
@@ -62,7 +74,7 @@ impl Kernel {
             files: vec![self.0],
             generated: String::new(),
             unrolls: true,
-            user_text: None,
+            user_code: None,
         }
     }
 }
@@ -95,9 +107,23 @@ impl Shader {
         Self { unrolls, ..self }
     }
 
-    /// Puts a user's text first, where its lines keep their numbers. Of our names it sees only `shown`.
-    pub fn after_user_text(self, text: String, shown: &'static [&'static str]) -> Self {
-        Self { user_text: Some((text, shown)), ..self }
+    /// Puts a user's text first, where its lines keep their numbers.
+    pub fn with_user_code(self, code: &Arc<UserCode>) -> Self {
+        Self { user_code: Some(code.clone()), ..self }
+    }
+
+    pub fn in_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// The user's text for this precision, and the names of ours that it sees.
+    fn user_text(&self) -> Option<(&str, &[&'static str])> {
+        self.user_code.as_ref().map(|code| match self.precision {
+            Precision::Emulated => {
+                (code.emulated.as_deref().expect("it is for these devices"), &[][..])
+            }
+            _ => (&code.native[..], &code.shown[..]),
+        })
     }
 
     /// With the arithmetic that `adapter` has for its precision.
@@ -120,7 +146,7 @@ impl Shader {
     }
 
     pub fn has_user_text(&self) -> bool {
-        self.user_text.is_some()
+        self.user_code.is_some()
     }
 
     pub fn entry_point(&self) -> String {
@@ -128,18 +154,32 @@ impl Shader {
     }
 
     /// The WGSL to compile.
+    pub fn source(&self) -> String {
+        let source = [self.precision.prelude(), &self.body()].concat();
+        match self.user_text() {
+            Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
+            None => source,
+        }
+    }
+
+    /// Our WGSL without the prelude.
     ///
     /// A loop headed `for (var k = 0; k < BOUND; k++) { // unrolled` is written out, BOUND being a
     /// number or a constant. WGSL cannot ask for that, and a driver that declines to unroll a long
     /// loop moves the arrays that it indexes from registers to memory.
-    pub fn source(&self) -> String {
-        let mut source = self.precision.prelude().to_owned();
-        let joined = imports::joined(&self.files) + &self.generated;
-        self.write_unrolled(&joined, &joined.lines().collect::<Vec<_>>(), &mut source);
-        match &self.user_text {
-            Some((text, shown)) => format!("{text}\n{}", hide(&source, shown)),
-            None => source,
+    pub fn body(&self) -> String {
+        let (mut joined, mut body) =
+            (imports::joined(&self.files) + &self.generated, String::new());
+        if let Some(code) = &self.user_code {
+            let reals = if self.precision == Precision::Emulated {
+                "kernel/emulated"
+            } else {
+                "kernel/native"
+            };
+            joined.extend([imports::text_alone(reals), code.support.clone()]);
         }
+        self.write_unrolled(&joined, &joined.lines().collect::<Vec<_>>(), &mut body);
+        body
     }
 
     fn write_unrolled(&self, joined: &str, mut lines: &[&str], source: &mut String) {

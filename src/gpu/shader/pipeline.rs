@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use naga::valid::ModuleInfo;
 
-use super::depth::Depth;
+use super::nesting::Depth;
 use crate::gpu::device::lock;
 use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
 use crate::{Error, Result};
@@ -91,7 +91,7 @@ impl Gpu {
             return Ok(pipeline.clone());
         }
         let started = Instant::now();
-        let pipeline = Arc::new(match &shader.user_text {
+        let pipeline = Arc::new(match shader.user_text() {
             Some((text, _)) => Depth::of(text).with_room(|| self.translate(shader))?,
             None => self.translate(shader)?,
         });

@@ -118,6 +118,16 @@ impl Precision {
         Err(Error::Invalid(format!("{what} must be finite in {self} precision, not {value:e}")))
     }
 
+    /// The same, and refuses one that would become zero.
+    pub(crate) fn normal(self, what: &str, value: f64) -> Result<Number> {
+        if self.underflows(value) {
+            return Err(Error::Invalid(format!(
+                "{what} is {value:e}, which {self} precision takes for 0"
+            )));
+        }
+        self.finite(what, value)
+    }
+
     pub(crate) fn value(self, number: Number) -> f64 {
         match self {
             Self::Double | Self::Emulated => f64::from_bits(number.0),

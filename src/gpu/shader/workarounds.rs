@@ -22,7 +22,7 @@ pub(crate) fn portable_module(source: &str) -> Result<(Module, ModuleInfo), Stri
 /// Gives a type one handle, however many aliases it has. naga keeps a handle for each, so it takes
 /// arrays of them for different types, and yet writes the same HLSL constructor for each, which FXC and DXC
 /// reject.
-pub(in crate::gpu) fn merge_aliases(module: &mut Module) {
+pub(crate) fn merge_aliases(module: &mut Module) {
     let aliased = module.types.take();
     let mut merged: Vec<Handle<Type>> = Vec::with_capacity(aliased.len());
     for (handle, ty) in aliased.iter() {

@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use super::load::Load;
 use super::{Estimate, Goal, Metric, Norms, Problem};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Program, Stream};
-use crate::grid::Field;
 use crate::solve::system::System;
 use crate::solve::{Opening, Report, SolverState};
 

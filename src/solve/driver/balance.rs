@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::grid::Field;
+use crate::array::Field;
 use crate::solve::operator::Pieces;
 use crate::{Error, Precision, Result};
 

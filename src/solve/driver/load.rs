@@ -2,8 +2,9 @@
 
 use super::balance::Balance;
 use super::means::Means;
+use crate::array::Field;
 use crate::gpu::Kernel;
-use crate::grid::{Field, Sweep, Tiling};
+use crate::grid::{Sweep, Tiling};
 use crate::solve::Operator;
 use crate::{Error, Result};
 

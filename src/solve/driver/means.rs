@@ -5,8 +5,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Buffer, Command, Kernel, Readback, Shader, mirrors};
-use crate::grid::{Field, Grid, Reduction};
+use crate::grid::{Grid, Reduction};
 use crate::solve::operator::Pieces;
 
 const MEANS: Kernel = Kernel("solve/driver/means");

@@ -1,9 +1,10 @@
 //! The true residual b − A·u: its norms and its rounding floor.
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Kernel;
 use crate::gpu::{Command, Precision, Program, Stream};
-use crate::grid::{Field, Reduction, Totals};
+use crate::grid::{Reduction, Totals};
 use crate::solve::system::System;
 
 const PEAKS: Kernel = Kernel("solve/driver/peaks");

@@ -6,8 +6,8 @@ use super::load::Load;
 use super::residual::TrueResidual;
 use super::{Algorithm, Balance};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Stream;
-use crate::grid::Field;
 use crate::solve::system::System;
 use crate::solve::{Opening, Operator};
 

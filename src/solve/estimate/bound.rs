@@ -1,8 +1,9 @@
 //! Bounds on the error that take one pass over the residual.
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Command, Kernel, Precision};
-use crate::grid::{Field, Reduction, Totals};
+use crate::grid::{Reduction, Totals};
 use crate::solve::Operator;
 use crate::solve::driver::{Metric, Stage, error_floor};
 use crate::solve::system::System;

@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Kernel, Number, Shared, mirrors};
-use crate::grid::{Field, Sweep};
+use crate::grid::Sweep;
 use crate::solve::driver::{Metric, Stage};
 use crate::solve::system::System;
 

@@ -3,8 +3,9 @@
 //! For any x the error is at most max|x| + max|r − A·x|/s. A few Jacobi steps find an x that takes up the rounding.
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Kernel;
-use crate::grid::{Field, Reduction, Totals};
+use crate::grid::{Reduction, Totals};
 use crate::solve::driver::Stage;
 use crate::solve::system::System;
 

@@ -12,9 +12,10 @@
 use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
 use crate::Result;
+use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Kernel, Number, Program, Readback, Shader, Shared};
-use crate::grid::{Bind, Field, Reduction, Sweep, Tiling};
+use crate::grid::{Bind, Reduction, Sweep, Tiling};
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
 use crate::solve::precondition::FusedPreconditioner;

@@ -7,8 +7,8 @@ use super::cg::Vectors;
 use super::correct::Correct;
 use super::opening::Opener;
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Program, Stream};
-use crate::grid::Field;
 use crate::solve::SolverState;
 use crate::solve::control::Control;
 use crate::solve::driver::{

@@ -2,7 +2,7 @@
 
 use super::multigrid::MultigridCg;
 use crate::Result;
-use crate::grid::Field;
+use crate::array::Field;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
 use crate::solve::estimate::{ErrorBound, SmoothedBound};
 use crate::solve::multigrid::{Settings, lacks_room};

@@ -1,8 +1,9 @@
 //! The sweep that adds corrections to u.
 
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Kernel, Program};
-use crate::grid::{Field, Sweep};
+use crate::grid::Sweep;
 use crate::solve::system::System;
 
 const CORRECT: Kernel = Kernel("solve/method/correct");

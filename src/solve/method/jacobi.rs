@@ -2,8 +2,9 @@
 
 use super::device_loop::{DeviceLoop, LoopBody};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Kernel, Program};
-use crate::grid::{Field, Reduction, Sweep, Tiling};
+use crate::grid::{Reduction, Sweep, Tiling};
 use crate::solve::driver::{Algorithm, Metric, Problem, Stage, Step};
 use crate::solve::system::System;
 

@@ -3,8 +3,8 @@
 use super::cg::{Cg, Flavour, Flexible, Vectors};
 use super::trial::Trial;
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Precision;
-use crate::grid::Field;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
 use crate::solve::estimate::{ErrorBound, Probe, lost_in_f32, relative};

@@ -3,7 +3,7 @@
 use super::cg::{Cg, Flavour, Flexible, Vectors};
 use super::opening::Opener;
 use crate::Result;
-use crate::grid::Field;
+use crate::array::Field;
 use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, Step};
 use crate::solve::precondition::{Bounds, Polynomial, SingleSteps, SingleSystem, Steps};
 use crate::solve::system::System;

@@ -9,8 +9,9 @@ use super::polish::Polish;
 use super::smoothing::Pass;
 use super::structured::{LevelBuffers, Structured};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Buffer, Kernel, Number, Program, mirrors};
-use crate::grid::{Bind, Field, Reduction, Sweep, Tiling, Totals};
+use crate::grid::{Bind, Reduction, Sweep, Tiling, Totals};
 use crate::solve::system::System;
 use crate::solve::{Apply, Operator};
 

@@ -208,7 +208,7 @@ impl Distribution {
             let (part, patch) = (patch.wrapping_sub(first_local), &self.patches[patch]);
             let [_, pitch, slice] = patch.strides();
             let origin = plane * patch.len() + patch.index_of(cell);
-            Place { holder: Holder::Array { array: 0, part }, origin, strides: [pitch, slice] }
+            Place::new(Holder::Array { array: 0, part }, origin, [pitch, slice])
         };
         let mut carries = Vec::new();
         for (to, patch) in self.patches.iter().enumerate() {

@@ -6,9 +6,10 @@
 use super::finest::Finest;
 use super::levels::chebyshev_gains;
 use crate::Result;
+use crate::array::Field;
 use crate::exchange::Plan;
 use crate::gpu::{Kernel, Precision, Program, Shader, Shared};
-use crate::grid::{Bind, Field, Sweep, Tiling};
+use crate::grid::{Bind, Sweep, Tiling};
 use crate::solve::Operator;
 
 const POLISH: Kernel = Kernel("solve/multigrid/polish");

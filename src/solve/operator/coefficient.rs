@@ -1,8 +1,9 @@
 //! An operator's coefficients, wherever the caller has them.
 
-use crate::exchange::copy_to_plane;
+use crate::array::{Field, Host};
+use crate::exchange::copy;
 use crate::gpu::Precision;
-use crate::grid::{Field, Grid, Host};
+use crate::grid::Grid;
 use crate::{Error, Result};
 
 /// A coefficient: one value for all cells, or one for each.
@@ -74,7 +75,7 @@ impl Coefficient<'_> {
             Self::Cells(values) => planes.write_plane(plane, Host::Owner, values),
             Self::Field(field) => {
                 planes.grid().check_owns(field, role)?;
-                planes.grid().gpus().submit(&copy_to_plane(field, planes, plane)?)
+                copy(field, planes.plane(plane))
             }
         }
     }

@@ -1,23 +1,17 @@
 //! An operator that the user writes in WGSL.
 
+use std::sync::Arc;
+
 use super::coefficient::Sign;
 use super::{Coefficient, Form, Operator, Survey};
 use crate::exchange::Rule;
-use crate::gpu::user_text::{
-    BUILT_INS, Checked, MOST_PARAMETERS, MOST_WGSL_BYTES, Text, check_identifier, parameters_wgsl,
-};
-use crate::gpu::{HIDDEN, Kernel, Shader};
-use crate::grid::{Axis, Grid, Sweep};
+use crate::gpu::{Kernel, Shader, UserCode};
+use crate::grid::{Axis, Grid};
+use crate::kernel::{FrontEnd, Parameters, check_count, reader};
 use crate::{Error, Result};
 
 const NO_OPERAND: Kernel = Kernel("solve/operator/no_operand");
 const MOST_COEFFICIENTS: usize = 32;
-const EXPECTED: &str = "fn apply() -> Real";
-const NO_OPERATORS: &str = "Doubles are emulated here, so `Real` has no operators and no constructor: \
-                            use `add`, `sub`, `mul`, `div`, `mul_add`, `neg` and `real`.";
-/// The names of ours that a user's text can see.
-pub(in crate::solve) const SHOWN: &[&str] =
-    &["Real", "cell", "cells", "real", "add", "sub", "mul", "div", "mul_add", "neg"];
 
 /// Describes an [`Operator`] of your own, for CG, Chebyshev and PPCG.
 ///
@@ -26,12 +20,11 @@ pub(in crate::solve) const SHOWN: &[&str] =
 ///
 /// | Name | Meaning |
 /// |---|---|
-/// | `Real` | `f64` or `f32`, by the grid's precision, or a struct where doubles are emulated. |
+/// | `Real` | `f64` or `f32`, by the grid's precision, with [its functions](crate::CellKernel#real). |
 /// | `at(x, y)` | u at an offset, with an argument for each axis, up to the grid's [reach](Grid::reach). Beyond a side that is not periodic it is 0. |
 /// | `NAME(x, y)` | A [coefficient](CustomOperator::coefficient), likewise. |
 /// | `params.NAME` | A [parameter](CustomOperator::parameter). |
 /// | `cell`, `cells` | The cell's index and the grid's extent, as `vec3<i32>`. |
-/// | `real`, `add`, `sub`, `mul`, `div`, `mul_add`, `neg` | The solvers' own arithmetic on `Real`. `real` takes an `f32`. A text that uses these in place of operators also runs in emulated doubles. |
 ///
 /// ```
 /// use halocline::{CustomOperator, Gpus, Grid, Precision, Solver, Stop};
@@ -52,7 +45,7 @@ pub(in crate::solve) const SHOWN: &[&str] =
 pub struct CustomOperator<'a> {
     wgsl: String,
     coefficients: Vec<(String, Coefficient<'a>)>,
-    parameters: Vec<(String, f64)>,
+    parameters: Parameters,
     periodic: [bool; 3],
 }
 
@@ -72,10 +65,8 @@ impl<'a> CustomOperator<'a> {
     }
 
     /// Adds `params.name`, or replaces its value. There can be 256.
-    pub fn parameter(mut self, name: &str, value: f64) -> Self {
-        self.parameters.retain(|(known, _)| known != name);
-        self.parameters.push((name.to_owned(), value));
-        self
+    pub fn parameter(self, name: &str, value: f64) -> Self {
+        Self { parameters: self.parameters.with(name, value), ..self }
     }
 
     /// Makes u and the coefficients wrap round along `axis`.
@@ -91,15 +82,10 @@ impl<'a> CustomOperator<'a> {
     /// symmetric, has a diagonal that is not positive or reads beyond its reach, and for a bad name or
     /// value. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Operator> {
-        self.check_settings(grid)?;
-        self.check_text(grid)?;
-        let precision = grid.number_type();
-        let numbers: Vec<_> = self.parameters.iter().map(|(_, x)| precision.number(*x)).collect();
-        let uniforms =
-            grid.gpus().shared((size_of_val(&numbers[..]) + 1).next_multiple_of(16) as u64)?;
-        uniforms.write(bytemuck::cast_slice(&numbers))?;
-        let form = Form::Custom(self.text(grid, "apply()").into());
+        let (form, uniforms) = (Form::Custom(self.compile(grid)?), self.parameters.upload(grid)?);
         let periodic = [0, 1, 2].map(|axis| self.periodic[axis] && axis < grid.axes());
+        let mut wrapped = Axis::ALL.into_iter().filter(|&axis| periodic[axis as usize]);
+        wrapped.try_for_each(|axis| grid.check_unstaggered(axis, "a periodic side"))?;
         let planes = grid.planes(self.coefficients.len().max(1))?;
         let mut operator = Operator::unsurveyed(planes, uniforms, form, periodic);
         self.upload_coefficients(&operator)?;
@@ -108,86 +94,22 @@ impl<'a> CustomOperator<'a> {
         Ok(operator)
     }
 
-    fn check_settings(&self, grid: &Grid) -> Result<()> {
-        for (what, given, most) in [
-            ("coefficients", self.coefficients.len(), MOST_COEFFICIENTS),
-            ("parameters", self.parameters.len(), MOST_PARAMETERS),
-            ("bytes of WGSL", self.wgsl.len(), MOST_WGSL_BYTES),
-        ] {
-            if given > most {
-                let message = format!("an operator can have {most} {what}, not {given}");
-                return Err(Error::Invalid(message));
-            }
+    fn compile(&self, grid: &Grid) -> Result<Arc<UserCode>> {
+        const OWNER: &str = "an operator";
+        check_count(OWNER, "coefficients", self.coefficients.len(), 0..=MOST_COEFFICIENTS)?;
+        let mut text = FrontEnd::new(OWNER, &self.wgsl, &["apply"], &self.parameters, grid)?;
+        text.show(&["cell", "cells"]);
+        text.declare("function", "at", &reader("at", grid.axes(), "Real", "neighbour("))?;
+        for (plane, (name, _)) in self.coefficients.iter().enumerate() {
+            let call = format!("coefficient_at({plane}, ");
+            text.declare("coefficient", name, &reader(name, grid.axes(), "Real", &call))?;
         }
-        for (name, value) in &self.parameters {
-            check_identifier("parameter", name)?;
-            grid.number_type().finite(&format!("the parameter `{name}`"), *value)?;
-        }
-        for (name, _) in &self.coefficients {
-            check_identifier("coefficient", name)?;
-            let mut taken =
-                BUILT_INS.split(' ').chain(SHOWN.iter().copied()).chain(["at", "apply", "params"]);
-            if name.starts_with(HIDDEN) || taken.any(|taken| taken == name) {
-                return Err(Error::Invalid(format!("the name `{name}` is taken")));
-            }
-        }
-        Ok(())
-    }
-
-    fn check_text(&self, grid: &Grid) -> Result<()> {
-        let strictest = grid.clone().precision(grid.gpus().arithmetic(grid.number_type()));
-        let shader = shader(NO_OPERAND, &strictest, &self.text(grid, "Real()"));
-        let shader = Sweep::completed(shader, [1, 1], None);
-        let checked = Text(&self.wgsl).check(&shader, grid.gpus(), EXPECTED);
-        let checked = checked.map_err(|error| match error {
-            Error::Wgsl { line, message } if grid.is_emulated() => {
-                Error::Wgsl { line, message: format!("{message}\n{NO_OPERATORS}") }
-            }
-            error => error,
+        let interface =
+            interface(NO_OPERAND, grid).include("fn stencil_value() -> Real { return Real(); }\n");
+        let (code, _) = text.compile(interface, |checked| {
+            checked.required("apply", &[("fn apply() -> Real", vec![checked.real()])])
         })?;
-        let Checked { text, module, .. } = &checked;
-        let missing = || text.error([], &format!("the WGSL must define `{EXPECTED}`"));
-        let (handle, apply) = checked.function("apply").ok_or_else(missing)?;
-        let (_, real) = checked.function("real").expect("the prelude defines it");
-        let result = |function: &naga::Function| {
-            function.result.as_ref().map(|result| &module.types[result.ty].inner)
-        };
-        if apply.arguments.is_empty() && result(apply) == result(real) {
-            return Ok(());
-        }
-        Err(text.error([module.functions.get_span(handle)], &format!("this must be `{EXPECTED}`")))
-    }
-
-    /// The user's text, followed by what is declared for it and by a function that returns `result`.
-    fn text(&self, grid: &Grid, result: &str) -> String {
-        let arguments = ["x: i32", "y: i32", "z: i32"][..grid.axes()].join(", ");
-        let offset = ["x, 0, 0", "x, y, 0", "x, y, z"][grid.axes() - 1];
-        let reader = |name: &str, call: &str| {
-            format!("fn {name}({arguments}) -> Real {{ return {HIDDEN}{call}vec3({offset})); }}\n")
-        };
-        let coefficients = self.coefficients.iter().enumerate();
-        let coefficients: String = coefficients
-            .map(|(plane, (name, _))| reader(name, &format!("coefficient_at({plane}, ")))
-            .collect();
-        let (at, (parameters, loading)) = (reader("at", "neighbour("), self.parameter_text(grid));
-        let bridge = format!("fn {HIDDEN}user_apply() -> Real {{ {loading} return {result}; }}\n");
-        format!("{}\n{at}{coefficients}{parameters}{bridge}", self.wgsl)
-    }
-
-    /// The declarations of `params`, and the statements that fill it from its uniform.
-    fn parameter_text(&self, grid: &Grid) -> (String, String) {
-        if self.parameters.is_empty() {
-            return Default::default();
-        }
-        let [uniform, stored] = ["params", "Stored"].map(|name| format!("{HIDDEN}{name}"));
-        let declared = parameters_wgsl(&self.parameters, [&uniform, &stored], grid.number_type());
-        let names = self.parameters.iter().map(|(name, _)| name);
-        let members: String = names.clone().map(|name| format!("{name}: Real,")).collect();
-        let loaded = format!(
-            "struct {HIDDEN}Loaded {{ {members} }}\nvar<private> params: {HIDDEN}Loaded;\n"
-        );
-        let loading = names.map(|name| format!("params.{name} = {HIDDEN}widen({uniform}.{name});"));
-        (declared + &loaded, loading.collect())
+        Ok(code)
     }
 
     fn upload_coefficients(&self, operator: &Operator) -> Result<()> {
@@ -220,8 +142,14 @@ impl<'a> CustomOperator<'a> {
     }
 }
 
-/// A kernel with the stencil in `text`.
-pub(super) fn shader(kernel: Kernel, grid: &Grid, text: &str) -> Shader {
+/// A kernel with the stencil in `code`.
+pub(super) fn shader(kernel: Kernel, grid: &Grid, code: &Arc<UserCode>) -> Shader {
+    let bridge =
+        "fn stencil_value() -> Real { halocline_load_parameters(); return users_apply(); }\n";
+    interface(kernel, grid).include(bridge).with_user_code(code)
+}
+
+fn interface(kernel: Kernel, grid: &Grid) -> Shader {
     let vector = |[x, y, z]: [usize; 3]| format!("vec3({x}i, {y}i, {z}i)");
     let reach = [0, 1, 2].map(|axis| if axis < grid.axes() { grid.operator_reach() } else { 0 });
     kernel
@@ -229,7 +157,6 @@ pub(super) fn shader(kernel: Kernel, grid: &Grid, text: &str) -> Shader {
         .import("solve/operator/custom")
         .constant("REACH", vector(reach))
         .constant("CELLS", vector(grid.extent()))
-        .after_user_text(text.to_owned(), SHOWN)
 }
 
 /// x·A(Ax) is Ax·Ax for a symmetric A, and on noise for hardly any other map.

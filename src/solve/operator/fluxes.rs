@@ -2,10 +2,9 @@
 
 use super::Diffusion;
 use super::coefficient::Sign;
-use crate::exchange::Plan;
-use crate::gpu::Kernel;
-use crate::gpu::lock;
-use crate::grid::{Axis, Field, Grid, Sweep, Tiling};
+use crate::array::Field;
+use crate::gpu::{Buffer, Kernel, Shared, lock};
+use crate::grid::{Axis, Bind, Grid, Placement, Sweep, Tiling};
 use crate::{Error, Result};
 
 const FLUXES: Kernel = Kernel("solve/operator/fluxes");
@@ -81,8 +80,34 @@ impl<'a> Faces<'a> {
     }
 }
 
-/// What [`Diffusion::cell_fluxes`] keeps between calls.
-pub(super) type FluxKernels = [Option<(Sweep, Plan)>; 3];
+/// What a grid keeps for the fluxes along one axis.
+struct FluxKernel {
+    sweep: Sweep,
+    /// The uniform `faces` for each of this process's subdomains.
+    layouts: Vec<Buffer>,
+    /// Bound as `high` where that is not written.
+    unused: Shared,
+}
+
+impl FluxKernel {
+    /// It writes a field of `faces` if they are given, and otherwise two of the grid's cells.
+    fn new(grid: &Grid, axis: Axis, faces: Option<&Grid>) -> Result<Self> {
+        let shader = FLUXES.shader(grid.number_type()).constant("AXIS", axis as usize);
+        let layouts = faces.unwrap_or(grid).local_parts().map(|(device, part)| {
+            let Placement { start, strides: [x, y, z] } = Placement::of_plane(part, 0);
+            grid.gpus().local()[device].buffer_of(&[x, y, z, start].map(|elements| elements as u32))
+        });
+        Ok(Self {
+            sweep: Sweep::new(
+                grid,
+                shader.constant("ON_FACES", faces.is_some()),
+                Tiling::default_for(grid),
+            )?,
+            layouts: layouts.collect::<Result<_>>()?,
+            unused: grid.gpus().shared(16)?,
+        })
+    }
+}
 
 impl Diffusion {
     /// The flux k·∂u/∂x, or the same along another `axis`, on every face across that axis. Faces are in
@@ -92,44 +117,61 @@ impl Diffusion {
     /// f − s·u in every cell. Every rank gets all of them.
     ///
     /// # Errors
-    /// As [`Diffusion::cell_fluxes`] and [`Grid::zeros`].
+    /// As [`Diffusion::face_fluxes`] and [`Grid::zeros`].
     pub fn fluxes(&self, u: &Field, axis: Axis) -> Result<Vec<f64>> {
-        let grid = self.grid();
-        let (mut low, mut high) = (grid.zeros()?, grid.zeros()?);
-        self.cell_fluxes(u, axis, [&mut low, &mut high])?;
-        let (low, high, axis) = (low.download()?, high.download()?, axis as usize);
-        let flux = |mut face: [usize; 3]| {
-            if face[axis] < grid.extent()[axis] {
-                return low[grid.index_of(face)];
-            }
-            face[axis] -= 1;
-            high[grid.index_of(face)]
-        };
-        Ok(Faces::across(grid, axis).from(0).map(flux).collect())
+        self.grid().check_axis(axis)?;
+        let mut fluxes = self.grid().one_longer(axis).zeros()?;
+        self.queue_fluxes(u, axis, &mut fluxes, None)?;
+        fluxes.download()
     }
 
-    /// Queues the same fluxes, on each cell's low face and on its high face, without leaving the device.
+    /// Queues the same fluxes into a field on [`Grid::faces`], without leaving the device.
     ///
     /// # Errors
     /// [`Error::Invalid`] for an axis that the grid lacks or a field of another grid, or if the device
     /// fails.
+    pub fn face_fluxes(&self, u: &Field, axis: Axis, fluxes: &mut Field) -> Result<()> {
+        self.grid().faces(axis)?.check_owns(fluxes, "the field of fluxes")?;
+        self.queue_fluxes(u, axis, fluxes, None)
+    }
+
+    /// The same into two fields of cells: on each cell's low face, and on its high face.
+    ///
+    /// # Errors
+    /// As [`Diffusion::face_fluxes`].
     pub fn cell_fluxes(&self, u: &Field, axis: Axis, [low, high]: [&mut Field; 2]) -> Result<()> {
+        self.grid().check_axis(axis)?;
+        [&low, &high]
+            .iter()
+            .try_for_each(|field| self.grid().check_owns(field, "a field of fluxes"))?;
+        self.queue_fluxes(u, axis, low, Some(high))
+    }
+
+    /// Without `high`, `low` is a field of faces.
+    fn queue_fluxes(
+        &self,
+        u: &Field,
+        axis: Axis,
+        low: &mut Field,
+        high: Option<&Field>,
+    ) -> Result<()> {
         let grid = self.grid();
-        if axis as usize >= grid.axes() {
-            return Err(Error::Invalid(format!("a grid of {grid} has no axis {axis}")));
-        }
         grid.check_owns(u, "u")?;
-        [&low, &high].iter().try_for_each(|field| grid.check_owns(field, "a field of fluxes"))?;
-        let mut kept = lock(&self.flux_kernels);
-        let (sweep, halo) = match &mut kept[axis as usize] {
+        let mut halo = lock(&self.flux_halo);
+        let halo = match &mut *halo {
             Some(kept) => kept,
-            none => {
-                let shader = FLUXES.shader(grid.number_type());
-                let shader = shader.constant("AXIS", axis as usize);
-                none.insert((Sweep::new(grid, shader, Tiling::default_for(grid))?, self.halos(1)?))
-            }
+            none => none.insert(self.halos(1)?),
         };
-        let bindings = self.bindings(&[("solution", u), ("low", low), ("high", high)]);
-        grid.gpus().submit(&[halo.of([u])?.whole(), sweep.bind(&bindings)?].concat())
+        let names = [
+            ["x cell fluxes", "y cell fluxes", "z cell fluxes"],
+            ["x fluxes", "y fluxes", "z fluxes"],
+        ];
+        let make = |grid: &Grid| FluxKernel::new(grid, axis, high.is_none().then(|| low.grid()));
+        grid.with_kept(names[usize::from(high.is_none())][axis as usize], make, |kernel| {
+            let mut bindings = self.bindings(&[("solution", u), ("low", low)]);
+            bindings.push(("faces", Bind::Parts(&kernel.layouts)));
+            bindings.push(("high", high.map_or((&kernel.unused).into(), Into::into)));
+            grid.gpus().enqueue(&[halo.of([u])?.whole(), kernel.sweep.bind(&bindings)?].concat())
+        })
     }
 }

@@ -2,10 +2,11 @@
 
 use super::coefficient::Sign;
 use super::fluxes::Faces;
-use super::{Coefficient, Operator};
+use super::{Coefficient, Operator, SideData};
+use crate::array::Field;
 use crate::gpu::{Kernel, Precision, Shader};
-use crate::grid::{Axis, Field, Grid, Reduction, Totals};
-use crate::{Error, Result};
+use crate::grid::{Axis, Grid, Reduction, Totals};
+use crate::{Error, Result, copy};
 
 const ANISOTROPY: Kernel = Kernel("solve/operator/anisotropy");
 
@@ -14,6 +15,7 @@ pub(super) enum Source<'a> {
     Conductivity(Coefficient<'a>),
     Resistivity(Coefficient<'a>),
     Faces(&'a [f64]),
+    FaceField(&'a Field),
 }
 
 #[derive(Debug, Clone)]
@@ -70,7 +72,7 @@ impl<'a> Material<'a> {
     fn role(&self, axis: usize) -> String {
         match (self.source(axis), self.along[axis]) {
             (Source::Resistivity(_), _) => "the resistivity".to_owned(),
-            (Source::Faces(_), _) => {
+            (Source::Faces(_) | Source::FaceField(_), _) => {
                 format!("the conductivity on the low {} face", Axis::ALL[axis])
             }
             (_, Some(_)) => format!("the conductivity along {}", Axis::ALL[axis]),
@@ -83,7 +85,7 @@ impl<'a> Material<'a> {
         (0..if self.is_isotropic() { 1 } else { 3 }).any(|axis| match self.source(axis) {
             Source::Conductivity(k) => k.underflows(precision),
             Source::Faces(k) => Coefficient::Cells(k).underflows(precision),
-            Source::Resistivity(_) => false,
+            Source::Resistivity(_) | Source::FaceField(_) => false,
         })
     }
 
@@ -105,13 +107,15 @@ impl<'a> Material<'a> {
             (Source::Faces(k), faces) => {
                 faces.check(k, periodic[axis]).map(|()| faces.on_high_side(k))
             }
+            // The device fills them in.
+            (Source::FaceField(_), _) => Ok(vec![0.0; grid.cells() / grid.extent()[axis]]),
             _ => Ok(Vec::new()),
         };
         (0..axes).map(high_side).collect()
     }
 
-    /// The values on the device, and their planes: one, or one for each axis.
-    pub fn upload(&self, grid: &Grid) -> Result<(Field, usize)> {
+    /// The values on the device, and their planes: one, or one for each axis. The last faces of a field go to `sides`.
+    pub fn upload(&self, grid: &Grid, sides: &SideData) -> Result<(Field, usize)> {
         if let (true, Source::Conductivity(k) | Source::Resistivity(k)) =
             (self.is_isotropic(), self.cells)
         {
@@ -128,6 +132,11 @@ impl<'a> Material<'a> {
                         &k[Faces::across(grid, axis).index_of(cell)..][..row.len()],
                     );
                 })?,
+                Source::FaceField(k) => {
+                    let (name, cells) = (Axis::ALL[axis], grid.extent()[axis]);
+                    copy(k.view().slice(name, 0..cells)?, planes.plane(axis))?;
+                    copy(k.view().slice(name, cells..cells + 1)?, sides.high_faces(grid, axis))?;
+                }
             }
         }
         Ok((planes, grid.axes()))
@@ -140,13 +149,19 @@ impl<'a> Material<'a> {
         };
         shader
             .constant("ISOTROPIC", self.is_isotropic())
-            .constant("GIVEN", mask(|source| matches!(source, Source::Faces(_))))
+            .constant(
+                "GIVEN",
+                mask(|source| matches!(source, Source::Faces(_) | Source::FaceField(_))),
+            )
             .constant("RESISTIVITY", mask(|source| matches!(source, Source::Resistivity(_))))
     }
 
     /// Names the first cell of what was uploaded whose value cannot be used.
-    pub fn check_cells(&self, uploaded: &Field) -> Result<()> {
+    pub fn check_cells(&self, uploaded: &Field, periodic: [bool; 3]) -> Result<()> {
         (0..if self.is_isotropic() { 1 } else { uploaded.grid().axes() }).try_for_each(|axis| {
+            if let Source::FaceField(k) = self.source(axis) {
+                return Faces::across(uploaded.grid(), axis).check(&k.download()?, periodic[axis]);
+            }
             let is_resistivity = matches!(self.source(axis), Source::Resistivity(_));
             let sign = if is_resistivity { Sign::Positive } else { Sign::NotNegative };
             sign.check_cells((uploaded, axis), &self.role(axis))

@@ -13,8 +13,6 @@ use std::sync::{Arc, Mutex};
 
 pub use coefficient::Coefficient;
 pub use custom::CustomOperator;
-#[cfg(test)]
-pub(super) use custom::SHOWN;
 pub use diffusion::{Diffusion, DiffusionBuilder, FaceMean};
 pub(super) use pieces::Pieces;
 pub use sides::Condition;
@@ -22,9 +20,10 @@ pub(super) use sides::SideData;
 pub(super) use survey::Survey;
 
 use super::Apply;
+use crate::array::Field;
 use crate::exchange::{Plan, Rule};
-use crate::gpu::{Kernel, Program, Shader, Shared, lock};
-use crate::grid::{Bind, Field, Grid, Sides, Sweep, Tiling};
+use crate::gpu::{Kernel, Program, Shader, Shared, UserCode, lock};
+use crate::grid::{Bind, Grid, Sides, Sweep, Tiling};
 use crate::{Error, Result};
 
 const APPLY: Kernel = Kernel("solve/operator/apply");
@@ -47,8 +46,7 @@ pub struct Operator {
 #[derive(Debug, Clone)]
 enum Form {
     Diffusion(Box<DiffusionForm>),
-    /// The user's text, with the functions that it may call.
-    Custom(Arc<str>),
+    Custom(Arc<UserCode>),
 }
 
 /// What solvers can know of a diffusion operator, beyond its stencil.
@@ -196,7 +194,7 @@ impl Operator {
                 .import("solve/operator/diffusion")
                 .constant("THREE_D", grid.axes() == 3)
                 .constant("SHIFT_FIELD", form.uniform_shift.is_none()),
-            Form::Custom(text) => custom::shader(kernel, grid, text),
+            Form::Custom(code) => custom::shader(kernel, grid, code),
         }
     }
 

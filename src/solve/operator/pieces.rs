@@ -9,8 +9,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Operator;
 use crate::Result;
+use crate::array::{Host, Store};
 use crate::gpu::Kernel;
-use crate::grid::{Bind, Grid, Host, Store, Sweep, Tiling};
+use crate::grid::{Bind, Grid, Sweep, Tiling};
 
 const LINKS: Kernel = Kernel("solve/operator/links");
 

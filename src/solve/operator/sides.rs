@@ -2,8 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::array::{Arrangement, Block, ElementType, View, ViewMut};
 use crate::gpu::{Number, Shared, Underflow, mirrors};
-use crate::grid::{Axis, Bind, Grid, Sides};
+use crate::grid::{Axis, Bind, Grid, Placement, Sides};
 use crate::{Error, Result};
 
 /// What holds on one side of the grid.
@@ -16,7 +17,8 @@ pub enum Condition<'a> {
     Neumann(f64),
     /// The same, cell by cell.
     NeumannCells(&'a [f64]),
-    /// u on the face, half a cell from the centre.
+    /// u on the face, half a cell from the centre. In a stencil or a kernel that is
+    /// [`Boundary::FaceValue`](crate::Boundary::FaceValue), and not `Boundary::Dirichlet`.
     Dirichlet(f64),
     /// The same, cell by cell.
     DirichletCells(&'a [f64]),
@@ -97,6 +99,8 @@ mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_spacing, p
 pub(in crate::solve) struct SideData {
     axes: Shared,
     values: Shared,
+    /// Where the conductivities on each axis's high side start in `values`, if they are there.
+    high_faces: [usize; 3],
     /// How many ends of each axis are Dirichlet sides.
     pub dirichlet_ends: [usize; 3],
     /// The largest magnitude of a Dirichlet value.
@@ -171,7 +175,34 @@ impl SideData {
         precision.encode(&values, &mut bytes);
         let values = gpus.shared(needed.max(16))?;
         values.write(&bytes)?;
-        Ok(Self { axes: gpus.shared_of(&axes)?, values, dirichlet_ends, largest_value, inflow })
+        let high_faces = axes.map(|along| along.ends[1].conductivities as usize);
+        Ok(Self {
+            axes: gpus.shared_of(&axes)?,
+            values,
+            high_faces,
+            dirichlet_ends,
+            largest_value,
+            inflow,
+        })
+    }
+
+    /// Every device's copy of the conductivities on the high side of `axis`.
+    pub(super) fn high_faces<'a>(&'a self, grid: &'a Grid, axis: usize) -> ViewMut<'a> {
+        let (gpus, mut extent) = (grid.gpus(), grid.extent());
+        extent[axis] = 1;
+        let placement = Placement::dense(self.high_faces[axis], extent, [0, 1, 2]);
+        let blocks = (0..gpus.sites().len()).map(|site| Block {
+            site,
+            buffer: site.wrapping_sub(gpus.local_sites().start),
+            first: [0; 3],
+            extent,
+            placement,
+        });
+        let (element, arrangement) = (
+            ElementType::real(grid.number_type()),
+            Arrangement { extent, blocks: blocks.collect() },
+        );
+        View::new(gpus, self.values.copies(), grid.kept(), element, arrangement)
     }
 
     pub(super) fn bindings(&self) -> [(&'static str, Bind<'_>); 2] {
@@ -187,6 +218,10 @@ pub(super) fn periodic_axes(grid: &Grid, conditions: Sides<Condition<'_>>) -> Re
         if low != high {
             let message = format!("both ends of {axis} must be periodic, or neither");
             return Err(Error::Invalid(message));
+        }
+        let is_flux = |side| matches!(side, Condition::Neumann(_) | Condition::NeumannCells(_));
+        if !conditions.of(axis).into_iter().all(is_flux) {
+            grid.check_unstaggered(axis, "a periodic or Dirichlet side")?;
         }
         *wraps = low;
     }

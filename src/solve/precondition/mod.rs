@@ -11,8 +11,9 @@ pub(super) use spectrum::{Bounds, Recurrence};
 use super::operator::fill_whole_halo;
 use super::system::System;
 use super::{Apply, Operator};
+use crate::array::Field;
 use crate::gpu::{Kernel, Program, Shader};
-use crate::grid::{Field, RUN, Sweep, Tiling};
+use crate::grid::{RUN, Sweep, Tiling};
 use crate::{Error, Result};
 
 const APPLY: Kernel = Kernel("solve/precondition/apply");

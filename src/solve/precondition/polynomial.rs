@@ -12,10 +12,11 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Bounds, Recurrence};
+use crate::array::Field;
 use crate::exchange::Plan;
 use crate::gpu::Kernel;
 use crate::gpu::{Number, Program, Shared, mirrors};
-use crate::grid::{Field, Sweep, Window};
+use crate::grid::{Sweep, Window};
 use crate::solve::Apply;
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;

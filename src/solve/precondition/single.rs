@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use super::{Bounds, Polynomial, Steps};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Command, Kernel, Pipeline, Precision, Program, Shared};
-use crate::grid::{Field, Grid};
+use crate::grid::Grid;
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;
 use crate::solve::{Apply, Diffusion, Method, Operator};

@@ -2,8 +2,9 @@
 
 use super::{Family, SHIFT, Variant};
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::{Program, Stream};
-use crate::grid::{Field, Grid};
+use crate::grid::Grid;
 use crate::solve::control::Control;
 use crate::solve::driver::Problem;
 use crate::solve::method::cg::{Cg, Flavour, Flexible, Vectors};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Simulator;
 use crate::Result;
-use crate::grid::Host;
-use crate::grid::checkpoint::{self, Contents};
+use crate::array::Host;
+use crate::array::checkpoint::{self, Contents};
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -23,7 +23,7 @@ struct Saved {
 }
 
 impl Simulator {
-    /// Writes the variables, the parameters, the time and dt. The file appears whole or not at all. All ranks
+    /// Writes the variables, the coefficients, the parameters, the time and dt. The file appears whole or not at all. All ranks
     /// call it, and rank 0 writes.
     ///
     /// # Errors
@@ -32,10 +32,13 @@ impl Simulator {
         self.failure.clone().map_or(Ok(()), Err)?;
         let Self { steps, time, fixed_dt, .. } = *self;
         let limit = self.limit.filter(|limit| limit.is_finite());
-        let parameters = self.kernels.stencil.parameters.iter().cloned().collect();
+        let parameters = self.kernels.stencil.parameters.0.iter().cloned().collect();
         let spacing = Some(self.kernels.grid.checked_spacing()?);
         let saved = Saved { steps, time, fixed_dt, limit, parameters, spacing };
-        checkpoint::save(path.as_ref(), self.contents(), saved, &self.kernels.states[self.turn])
+        let contents = self.contents();
+        let planes = contents.arrays.iter().map(|name| self.kernels.array(name, self.turn));
+        let planes = planes.collect::<Result<Vec<_>>>()?;
+        checkpoint::save(path.as_ref(), contents, saved, &planes)
     }
 
     /// Takes all of that back, on any split. With the same stencil, devices and [`Simulator::variant`], the
@@ -56,7 +59,7 @@ impl Simulator {
                 format!("its spacing is {:?}, not {:?}", &theirs[..axes], &spacing[..axes]);
             return Err(checkpoint::refusal(path, &reason));
         }
-        let (ours, theirs) = (&self.kernels.stencil.parameters, &saved.parameters);
+        let (ours, theirs) = (&self.kernels.stencil.parameters.0, &saved.parameters);
         if ours.len() != theirs.len() || !ours.iter().all(|(name, _)| theirs.contains_key(name)) {
             return Err(checkpoint::refusal(
                 path,
@@ -68,8 +71,9 @@ impl Simulator {
         }
         self.set_dt(saved.fixed_dt)?;
         theirs.iter().try_for_each(|(name, &value)| self.set_parameter(name, value))?;
-        for (plane, values) in arrays.iter().enumerate() {
-            self.kernels.states[self.turn].write_plane(plane, Host::Lead, values)?;
+        for (name, values) in self.contents().arrays.iter().zip(&arrays) {
+            let (field, plane) = self.for_writing(name)?;
+            field.write_plane(plane, Host::Lead, values)?;
         }
         (self.steps, self.time, self.limit) = (saved.steps, saved.time, None);
         // The saved limit may be that of another WGSL or safety factor. A fault shows at the next step.
@@ -82,7 +86,7 @@ impl Simulator {
     }
 
     fn contents(&self) -> Contents {
-        let arrays = self.kernels.stencil.variables.iter().map(|(name, _)| name.clone()).collect();
+        let arrays = self.kernels.stencil.arrays().map(|(name, _)| name.clone()).collect();
         Contents { kind: "stencil".to_owned(), cells: self.kernels.grid.extent(), arrays }
     }
 }

@@ -1,14 +1,14 @@
 //! A stencil on its grid, stepped in time.
 
+mod arrays;
 mod checkpoint;
 
 use super::clock::{Clock, NEGATIVE, NO_LIMIT};
-use super::description::position_of;
 use super::health::{self, Patient};
 use super::kernels::Kernels;
 use super::{Stencil, tuning};
 use crate::gpu::{Program, Stream};
-use crate::grid::{Field, Host, Tiling};
+use crate::grid::Tiling;
 use crate::{Error, Grid, Result, Subdomain};
 
 /// The most steps that the devices take by themselves. It is fixed, so that the rounding of the time
@@ -38,6 +38,8 @@ pub struct Simulator {
     fixed_dt: Option<f64>,
     /// The longest next step, which may be infinite. `None` unless the state is known to be sound.
     limit: Option<f64>,
+    /// Whether they are of the coefficients as these are now.
+    has_coefficient_halos: bool,
     /// A fault of the user's code, after which no value can be trusted.
     failure: Option<Error>,
 }
@@ -68,65 +70,9 @@ impl Simulator {
             steps: 0,
             fixed_dt: None,
             limit: None,
+            has_coefficient_halos: false,
             failure: None,
         })
-    }
-
-    /// Replaces a variable, as [`Field::write`] does.
-    ///
-    /// # Errors
-    /// As that, or [`Error::Invalid`] if there is no such variable.
-    pub fn write(&mut self, variable: &str, values: &[f64]) -> Result<()> {
-        self.change(variable, |state, plane| state.write_checked(plane, Host::Owner, values))
-    }
-
-    /// Replaces a variable by rank 0's values, as [`Field::scatter`] does.
-    ///
-    /// # Errors
-    /// As [`Simulator::write`].
-    pub fn scatter(&mut self, variable: &str, values: &[f64]) -> Result<()> {
-        self.change(variable, |state, plane| state.write_checked(plane, Host::Lead, values))
-    }
-
-    /// Replaces a variable a piece of a row at a time, as [`Field::write_rows`] does.
-    ///
-    /// # Errors
-    /// As [`Simulator::write`].
-    pub fn write_rows(
-        &mut self,
-        variable: &str,
-        fill: impl FnMut([usize; 3], &mut [f64]),
-    ) -> Result<()> {
-        self.change(variable, |state, plane| state.write_checked_rows(plane, fill))
-    }
-
-    fn change(
-        &mut self,
-        variable: &str,
-        write: impl FnOnce(&Field, usize) -> Result<()>,
-    ) -> Result<()> {
-        self.limit = None;
-        write(&self.kernels.states[self.turn], self.kernels.stencil.plane_of(variable)?)
-    }
-
-    /// A variable over the whole grid, x fastest and without ghosts, on every rank.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] if there is no such variable, or a failure of a device.
-    pub fn download(&self, variable: &str) -> Result<Vec<f64>> {
-        self.read(variable, Host::Every).map(Option::unwrap_or_default)
-    }
-
-    /// The same on rank 0. The other ranks get `None`.
-    ///
-    /// # Errors
-    /// As [`Simulator::download`].
-    pub fn gather(&self, variable: &str) -> Result<Option<Vec<f64>>> {
-        self.read(variable, Host::Lead)
-    }
-
-    fn read(&self, variable: &str, host: Host) -> Result<Option<Vec<f64>>> {
-        self.kernels.states[self.turn].read_plane(self.kernels.stencil.plane_of(variable)?, host)
     }
 
     /// Changes `params.name` for the steps to come. Nothing is compiled anew.
@@ -134,11 +80,9 @@ impl Simulator {
     /// # Errors
     /// [`Error::Invalid`] if there is no such parameter, or the value is not finite.
     pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<()> {
-        self.kernels.grid.number_type().finite(&format!("the parameter `{name}`"), value)?;
-        let parameters = &mut self.kernels.stencil.parameters;
-        let index = position_of("parameter", name, parameters)?;
-        (parameters[index].1, self.limit) = (value, None);
-        self.kernels.write_parameters()
+        self.kernels.set_parameter(name, value)?;
+        self.limit = None;
+        Ok(())
     }
 
     /// Fixes the dt of [`Simulator::run`] and [`Simulator::run_until`]. With `None`, the default, each
@@ -273,7 +217,9 @@ impl Simulator {
         let first = self.dt_limit()?;
         match self.fixed_dt {
             Some(dt) => Ok((dt, Pace::Fixed(dt))),
-            None if self.kernels.has_limit => Ok((first, Pace::Adaptive { first, span })),
+            None if self.kernels.source.signatures.has_limit() => {
+                Ok((first, Pace::Adaptive { first, span }))
+            }
             None => Err(Error::Invalid(
                 "the WGSL has no `fn dt_limit(q: State) -> Real`, so fix a dt with `set_dt`"
                     .to_owned(),
@@ -315,10 +261,15 @@ impl Simulator {
     /// Fails on any fault worse than `tolerated`, and otherwise returns the limit.
     fn survey(&mut self, tolerated: u32) -> Result<f64> {
         self.failure.clone().map_or(Ok(()), Err)?;
+        if !std::mem::replace(&mut self.has_coefficient_halos, true) {
+            self.kernels.fill_coefficient_halos()?;
+        }
         self.set_clock(Pace::Fixed(0.0))?;
         let clock =
             self.stream.run(&self.survey_programs[self.turn], &self.kernels.clock, Clock::read)?;
         if clock.fault > tolerated {
+            self.failure = health::overreach(&self.kernels, clock.fault);
+            self.failure.clone().map_or(Ok(()), Err)?;
             return Err(self.patient().diagnose(clock.fault)?);
         }
         // A limit that a step has left stays, so that checking changes no later bit.

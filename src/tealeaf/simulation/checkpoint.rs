@@ -6,8 +6,8 @@ use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Course, RunOptions, Simulation};
-use crate::grid::Host;
-use crate::grid::checkpoint::{self, Contents};
+use crate::array::Host;
+use crate::array::checkpoint::{self, Contents};
 use crate::tealeaf::Deck;
 use crate::tealeaf::deck::{Settings, State};
 use crate::tealeaf::mesh::Painter;
@@ -56,7 +56,12 @@ impl Simulation {
         // An older file could not vouch for the energies, and neither can this one.
         let energies = Some(energies).filter(|_| self.energy_gap.is_none());
         let saved = Saved { problem, energies, course, choices };
-        checkpoint::save(path.as_ref(), contents(&self.settings), saved, self.settled_temperature())
+        checkpoint::save(
+            path.as_ref(),
+            contents(&self.settings),
+            saved,
+            &[(self.settled_temperature(), 0)],
+        )
     }
 
     /// Goes on from a checkpoint, with the kernels' variants that it names wherever they apply.

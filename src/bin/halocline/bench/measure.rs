@@ -72,15 +72,19 @@ impl Rig<'_> {
         })
     }
 
-    /// What the kernel runs in. A stencil cannot emulate doubles.
+    /// What the kernel runs in.
     pub fn arithmetic_of(&self, kernel: KernelName) -> Precision {
-        match (self.gpus.arithmetic(self.precision()), kernel) {
-            (Precision::Emulated, KernelName::ShallowWater) => Precision::Single,
-            (_, KernelName::Permute) if self.element_bytes() == ElementBytes::Four => {
+        match kernel {
+            KernelName::Permute if self.element_bytes() == ElementBytes::Four => Precision::Single,
+            KernelName::Permute => Precision::Double,
+            // Emulated, its usual size would take minutes.
+            KernelName::ShallowWater
+                if self.precision() == Precision::Double
+                    && self.gpus.arithmetic(Precision::Double) == Precision::Emulated =>
+            {
                 Precision::Single
             }
-            (_, KernelName::Permute) => Precision::Double,
-            (arithmetic, _) => arithmetic,
+            _ => self.gpus.arithmetic(self.precision()),
         }
     }
 

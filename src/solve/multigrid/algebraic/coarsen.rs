@@ -81,7 +81,7 @@ async fn gather(
 
     let end = |blocks: &Blocks, array, index: usize, origin: u32| {
         let holder = Holder::Array { array, part: index.wrapping_sub(blocks.local.start) };
-        (blocks.all[index].site, Place { holder, origin: origin as usize, strides: [0; 2] })
+        (blocks.all[index].site, Place::new(holder, origin as usize, [0; 2]))
     };
     let senders = split.all.iter().enumerate().filter(|(_, block)| block.count > 0);
     let pairs = senders.flat_map(|sender| (0..whole.all.len()).map(move |to| (sender, to)));

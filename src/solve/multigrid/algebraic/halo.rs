@@ -184,10 +184,7 @@ impl Halo {
         let end = |array, block: u32, index: u32| {
             let part = (block as usize).wrapping_sub(blocks.local.start);
             let (holder, origin) = (Holder::Array { array, part }, (index * width) as usize);
-            (
-                blocks.all[block as usize].site,
-                Place { holder, origin, strides: [plane(array, part), 0] },
-            )
+            (blocks.all[block as usize].site, Place::new(holder, origin, [plane(array, part), 0]))
         };
         let carries = self.borders.iter().map(|border| {
             let ends = [end(0, border.owner, border.place), end(1, border.reader, border.index)];

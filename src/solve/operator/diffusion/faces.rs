@@ -25,7 +25,8 @@ pub(super) struct Formed {
 impl DiffusionBuilder<'_> {
     /// Each subdomain forms the faces in its halo too, since no neighbour holds those on the sides.
     pub(super) fn form_faces(&self, operator: &Operator) -> Result<Formed> {
-        let (grid, (material, planes)) = (self.grid, self.material.upload(self.grid)?);
+        let (grid, form) = (self.grid, operator.diffusion().expect("it is being built as one"));
+        let (material, planes) = self.material.upload(grid, &form.sides)?;
         let halo = grid.partition().cut_halo().filter(|_| operator.has_deep_halo()).unwrap_or(1);
         let depth = [0, 1, 2].map(|axis| match grid.split()[axis] {
             1 => usize::from(operator.periodic[axis]),
@@ -48,7 +49,7 @@ impl DiffusionBuilder<'_> {
                 &mut Stream::new(grid.gpus())?,
             )?;
         if fault > 1.0 {
-            self.material.check_cells(&material)?;
+            self.material.check_cells(&material, operator.periodic)?;
             return Err(self.out_of_range());
         }
         Ok(Formed {

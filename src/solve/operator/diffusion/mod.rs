@@ -7,15 +7,15 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use super::coefficient::Sign;
-use super::fluxes::FluxKernels;
 use super::material::{Material, Source, effective_spacing};
 use super::sides::periodic_axes;
 use super::{
     Coefficient, Condition, DiffusionForm, Form, Operator, Pieces, SideData, Survey,
     fill_whole_halo,
 };
+use crate::exchange::Plan;
 use crate::grid::{Axis, Grid, Sides};
-use crate::{Error, Result};
+use crate::{Error, Field, Result};
 
 /// How a face gets its conductivity from its two cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -48,7 +48,8 @@ pub enum FaceMean {
 #[derive(Debug)]
 pub struct Diffusion {
     operator: Operator,
-    pub(super) flux_kernels: Mutex<FluxKernels>,
+    /// Made for the first fluxes.
+    pub(super) flux_halo: Mutex<Option<Plan>>,
 }
 
 impl Deref for Diffusion {
@@ -117,12 +118,19 @@ impl<'a> DiffusionBuilder<'a> {
         Self { material: self.material.on_faces(&k), ..self }
     }
 
-    /// Sets k along one axis. It holds whatever is set for all axes, before or after.
+    /// Sets k along one axis. It holds whatever is set for all axes, before or after. A field on
+    /// [`Grid::faces`] of that axis gives k on the faces.
     pub fn conductivity_along(self, axis: Axis, k: impl Into<Coefficient<'a>>) -> Self {
-        Self { material: self.material.along(axis, Source::Conductivity(k.into())), ..self }
+        let is_on_faces =
+            |field: &Field| self.grid.faces(axis).is_ok_and(|faces| faces.is(field.grid()));
+        let source = match k.into() {
+            Coefficient::Field(field) if is_on_faces(field) => Source::FaceField(field),
+            k => Source::Conductivity(k),
+        };
+        Self { material: self.material.along(axis, source), ..self }
     }
 
-    /// The same, with k on the faces across that axis, laid out as for [`DiffusionBuilder::face_conductivity`].
+    /// The same, with the host's k on the faces across that axis, laid out as for [`DiffusionBuilder::face_conductivity`].
     pub fn face_conductivity_along(self, axis: Axis, k: &'a [f64]) -> Self {
         Self { material: self.material.along(axis, Source::Faces(k)), ..self }
     }
@@ -201,7 +209,7 @@ impl<'a> DiffusionBuilder<'a> {
         self.compare(&mut form, &formed, &operator.survey);
         self.check_underflow(&form, &formed, &operator.survey)?;
         operator.form = Form::Diffusion(Box::new(form));
-        Ok(Diffusion { operator, flux_kernels: Mutex::default() })
+        Ok(Diffusion { operator, flux_halo: Mutex::default() })
     }
 
     fn checked_imbalance_tolerance(&self) -> Result<Option<f64>> {

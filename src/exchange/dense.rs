@@ -1,9 +1,9 @@
 //! Copies between fields and a host application's buffers, which have no halo.
 
-use super::boxes::{BoxMove, Placement};
-use super::tiles;
-use crate::gpu::Command;
-use crate::{Effort, Error, Field, Result, Tuner};
+use super::copy;
+use crate::array::{Arrangement, Block};
+use crate::grid::Placement;
+use crate::{Error, Field, Result, View};
 
 impl Field {
     /// Queues a copy from your storage buffer, which holds a value for each cell with x fastest and no gaps.
@@ -41,28 +41,14 @@ impl Field {
             return Err(Error::Invalid("the buffer is the field's own".to_owned()));
         }
         grid.check_len(theirs.bytes() as usize / element_bytes)?;
-        let mover = tiles::choose(
-            (gpus, &Tuner::new(Effort::Off)),
-            &BoxMove::turning([1; 3]),
-            element_bytes,
-        )?;
-        let dispatches = grid.local_parts().zip(&self.store.buffers).map(|((_, part), own)| {
-            let dense =
-                Placement::dense(grid.index_of(part.offset.into()), grid.extent(), [0, 1, 2]);
-            let (extent, padded) = (part.layout.extent.into(), Placement::of(part));
-            match is_inward {
-                true => mover.dispatch(
-                    gpu,
-                    &BoxMove { extent, source: dense, destination: padded },
-                    [&theirs, own],
-                ),
-                false => mover.dispatch(
-                    gpu,
-                    &BoxMove { extent, source: padded, destination: dense },
-                    [own, &theirs],
-                ),
-            }
-        });
-        gpus.enqueue(&[Command::new(dispatches.collect::<Result<_>>()?, grid.cells() as u64 / 4)])
+        let (first, extent) = ([0; 3], grid.extent());
+        let placement = Placement::dense(0, extent, [0, 1, 2]);
+        let blocks = vec![Block { site: 0, buffer: 0, first, extent, placement }];
+        let (buffers, element) = ([theirs], self.view().element);
+        let dense = Arrangement { extent, blocks };
+        match is_inward {
+            true => copy(View::new(gpus, &buffers, grid.kept(), element, dense), self.plane(0)),
+            false => copy(self, View::new(gpus, &buffers, grid.kept(), element, dense)),
+        }
     }
 }

@@ -1,11 +1,10 @@
-#import common/sweep
+#import array/factor
 #import common/publish
 #expects THREADS
 
-// The sum of one field, and its inner product with another.
+// The sums of the magnitudes and of the squares of a field, once it is multiplied by a.
 
-@group(0) @binding(8) var<storage, read> left: array<Stored>;
-@group(0) @binding(9) var<storage, read> right: array<Stored>;
+@group(0) @binding(8) var<storage, read> x: array<Stored>;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
@@ -14,8 +13,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var sums = Sums();
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        sums[0] = add(sums[0], widen(left[i]));
-        sums[1] = mul_add(widen(left[i]), widen(right[i]), sums[1]);
+        let value = mul(widen(factor.a), widen(x[i]));
+        sums[0] = add(sums[0], magnitude(value));
+        sums[1] = mul_add(value, value, sums[1]);
         i += tiles.pitch;
     }
     publish(tile, thread, sums);

@@ -1,13 +1,14 @@
 //! Fields as a host application's shaders see them, and fields in its own buffers.
 
 use super::store::has_repeats;
-use super::{Field, Grid, Store, SubdomainBuffer};
+use super::{Field, Store, SubdomainBuffer};
+use crate::grid::Grid;
 use crate::{Error, Precision, Result};
 
 impl Field {
     /// The precision of its grid.
     pub fn precision(&self) -> Precision {
-        self.grid().precision
+        self.grid().number_type()
     }
 
     /// This process's subdomains, to draw from or to write to with no read-back. They stay the same for as
@@ -34,7 +35,7 @@ impl Field {
 impl Grid {
     /// The size of the buffer that each of this process's subdomains needs, for [`Grid::zeros_in`].
     pub fn buffer_bytes(&self) -> Vec<u64> {
-        let bytes = |len: u128| len.saturating_mul(self.precision.bytes() as u128);
+        let bytes = |len: u128| len.saturating_mul(self.number_type().bytes() as u128);
         self.local_parts()
             .map(|(_, part)| bytes(part.layout.len).try_into().unwrap_or(u64::MAX))
             .collect()
@@ -57,7 +58,7 @@ impl Grid {
                 "a grid of {self} needs {needed} buffers here, not {given}"
             )));
         }
-        let element_bytes = self.precision.bytes();
+        let element_bytes = self.number_type().bytes();
         let borrowed =
             self.local_parts().zip(sizes).enumerate().map(|(index, ((device, _), bytes))| {
                 let (raw, role) = (buffers[index], format!("buffer {index}"));
@@ -68,7 +69,7 @@ impl Grid {
                         "needs the usages COPY_SRC and COPY_DST".to_owned()
                     }
                     _ => {
-                        return self.gpus.local()[device].borrow_buffer(
+                        return self.gpus().local()[device].borrow_buffer(
                             (raw, bytes),
                             element_bytes,
                             &role,
@@ -82,7 +83,7 @@ impl Grid {
         if has_repeats(store.identities()) {
             return Err(Error::Invalid("a buffer is given twice".to_owned()));
         }
-        self.gpus.submit([&store.clear()?])?;
+        self.gpus().submit([&store.clear()?])?;
         Ok(Field { store })
     }
 }

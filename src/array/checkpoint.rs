@@ -33,14 +33,14 @@ struct Header<State> {
     state: State,
 }
 
-/// Rank 0 writes the first planes of `field`, one for each array. Every rank gets its outcome.
+/// Rank 0 writes a plane of a field for each array. Every rank gets its outcome.
 pub(crate) fn save(
     path: &Path,
     contents: Contents,
     state: impl Serialize,
-    field: &Field,
+    planes: &[(&Field, usize)],
 ) -> Result<()> {
-    let arrays = (0..contents.arrays.len()).map(|plane| field.read_plane(plane, Host::Lead));
+    let arrays = planes.iter().map(|&(field, plane)| field.read_plane(plane, Host::Lead));
     let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
     let write = || {
         let (mut file, mut checksum) = (whole_file::begin(path)?, crc32fast::Hasher::new());
@@ -61,7 +61,7 @@ pub(crate) fn save(
         // JSON carries it to the other ranks, and takes any name as an `OsString`.
         whole_file::commit(file, path).map_err(|it| (it.to_string(), Some(OsString::from(it.kept))))
     };
-    let outcome = field.grid().gpus().lead_decides(|| Ok(commit()))?;
+    let outcome = planes[0].0.grid().gpus().lead_decides(|| Ok(commit()))?;
     outcome.map_err(|(message, kept)| Error::Write {
         path: path.to_owned(),
         message,

@@ -2,65 +2,25 @@
 
 use naga::front::wgsl::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo, ShaderStages, ValidationFlags, Validator};
-use naga::{Function, Handle, MathFunction, Module, Span};
+use naga::{Function, Handle, MathFunction, Module, PredeclaredType, Scalar, Span, TypeInner};
 
-use super::depth::{self, Depth, ELSE_DEPTH, MOST_CALL_DEPTH, MOST_DEPTH, MOST_INLINED};
-use crate::gpu::shader::workarounds::merge_aliases;
-use crate::gpu::{Gpus, HIDDEN, Precision, Shader};
+use super::inlining::{self, MOST_CALL_DEPTH, MOST_INLINED};
+use super::names::BUILT_INS;
+use super::rewrite::is_supplied;
+use crate::gpu::nesting::{Depth, ELSE_DEPTH, MOST_DEPTH};
+use crate::gpu::{HIDDEN, Shader, merge_aliases};
 use crate::{Error, Result};
 
-/// The kernels use these, and would get whatever the user declared under the same name.
-pub(crate) const BUILT_INS: &str = "abs all any array bitcast bool clamp dot f32 f64 firstLeadingBit fma \
-                                    i32 max min select u32 vec2 vec3 vec4 workgroupBarrier";
 /// naga's messages can quote all the rest of the shader.
 const MOST_MESSAGE_CHARS: usize = 400;
-
-pub(crate) const MOST_WGSL_BYTES: usize = 1 << 20;
-pub(crate) const MOST_PARAMETERS: usize = 256;
-
-/// A name that is written into the shader may be nothing but a name.
-pub(crate) fn check_identifier(kind: &str, name: &str) -> Result<()> {
-    let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-    if is_word && naga::front::wgsl::parse_str(&format!("struct S {{ {name}: f32 }}")).is_ok() {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "a {kind}'s name must be a WGSL identifier and no reserved word, which {name:?} is not"
-    )))
-}
-
-/// The members of a struct that holds a `Number` for each parameter. The names have been checked.
-fn members(parameters: &[(String, f64)], kind: &str, precision: Precision) -> String {
-    let member = |(name, _): &(String, f64)| match precision {
-        Precision::Single => format!("{name}: {kind}, {HIDDEN}after_{name}: u32,"),
-        _ => format!("{name}: {kind},"),
-    };
-    parameters.iter().map(member).collect()
-}
-
-/// Declares the uniform `name`, with a member of type `kind` for each parameter, if there are any.
-pub(crate) fn parameters_wgsl(
-    parameters: &[(String, f64)],
-    [name, kind]: [&str; 2],
-    precision: Precision,
-) -> String {
-    match members(parameters, kind, precision) {
-        members if members.is_empty() => members,
-        members => format!(
-            "struct {HIDDEN}Params {{ {members} }}\n\
-             @group(0) @binding(14) var<uniform> {name}: {HIDDEN}Params;\n"
-        ),
-    }
-}
 
 /// The user's text, which comes first in the shader.
 #[derive(Clone, Copy)]
 pub(crate) struct Text<'a>(pub &'a str);
 
 impl<'a> Text<'a> {
-    /// Checks the text within `shader`, which holds it and all that it can use. `expected` is the
-    /// function that it should define.
-    pub fn check(self, shader: &Shader, gpus: &Gpus, expected: &str) -> Result<Checked<'a>> {
+    /// Checks the text within `shader`, which holds it and all that it can use.
+    pub(super) fn check(self, shader: &Shader, has_doubles: bool) -> Result<Checked<'a>> {
         if let Some(at) = self.0.find(HIDDEN) {
             let message = format!("names that start with `{HIDDEN}` are taken");
             return Err(self.error([Span::from(at..at + 1)], &message));
@@ -74,13 +34,14 @@ impl<'a> Text<'a> {
             );
             return Err(self.error([Span::from(depth.at..depth.at + 1)], &message));
         }
-        let has_doubles = gpus.arithmetic(Precision::Double) == Precision::Double;
         let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
         let (module, info) = depth.with_room(|| {
             self.check_built_ins()?;
             self.compile(&shader.source(), capabilities)
         })?;
-        if let Some(function) = depth::too_large_inlined(&module) {
+        if let Some(function) =
+            inlining::too_large_inlined(&module, [MOST_INLINED, MOST_CALL_DEPTH])
+        {
             let message = format!(
                 "this function is too large once its calls are written out. It can have {MOST_INLINED} operations \
                  and words of variables, and calls {MOST_CALL_DEPTH} deep; use a loop"
@@ -88,8 +49,9 @@ impl<'a> Text<'a> {
             return Err(self.error([module.functions.get_span(function)], &message));
         }
         let checked = Checked { text: self, module, info };
-        checked.declarations(expected)?;
-        checked.module.functions.iter().try_for_each(|(handle, _)| checked.body(handle))?;
+        checked.declarations()?;
+        let real = checked.real().and_then(TypeInner::scalar);
+        checked.module.functions.iter().try_for_each(|(handle, _)| checked.body(handle, real))?;
         Ok(checked)
     }
 
@@ -111,6 +73,12 @@ impl<'a> Text<'a> {
         if names(["Float, width: 4", "`f32`"]) && names(["Float, width: 8", "`f64`"]) {
             message.push_str(
                 "\nA number that is bound by `let` or `var` is an f32; write `Real(0.1)`.",
+            );
+        }
+        if message.starts_with("Cannot apply") || message.starts_with("Cannot cast") {
+            message.push_str(
+                "\nA constant of type `Real` cannot be worked on while the text is compiled. Leave its type out, as in \
+                 `const G = 9.81` or `log(10.0)`, or bind it by `let` first.",
             );
         }
         Error::Wgsl { line: line.map(|line| line + 1), message: message.replace(HIDDEN, "") }
@@ -136,7 +104,23 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn compile(self, joined: &str, capabilities: Capabilities) -> Result<(Module, ModuleInfo)> {
+    /// naga gives it an exponent of 64 bits, and then refuses that type without saying where.
+    fn check_frexp(self, module: &Module) -> Result<()> {
+        let is_its = |ty: &PredeclaredType| {
+            matches!(ty, PredeclaredType::FrexpResult { scalar: Scalar::F64, .. })
+        };
+        if !module.special_types.predeclared_types.keys().any(is_its) {
+            return Ok(());
+        }
+        let at = self.0.find("frexp").map(|at| Span::from(at..at + 1));
+        Err(self.error(at, "there is no `frexp` in f64; give it `f32(x)`"))
+    }
+
+    pub(super) fn compile(
+        self,
+        joined: &str,
+        capabilities: Capabilities,
+    ) -> Result<(Module, ModuleInfo)> {
         let mut frontend = Frontend::new_with_options(Options { capabilities, ..Options::new() });
         let mut module = frontend.parse(joined).map_err(|error| {
             let spans: Vec<_> = error.labels().map(|(span, _)| span).collect();
@@ -150,6 +134,7 @@ impl<'a> Text<'a> {
             self.error([Span::from(end..end + 1)], &message)
         })?;
         merge_aliases(&mut module);
+        self.check_frexp(&module)?;
         let mut validator = Validator::new(ValidationFlags::all(), capabilities);
         let info = validator.validate(&module).map_err(|error| {
             let outermost: &dyn std::error::Error = error.as_inner();
@@ -171,14 +156,14 @@ pub(crate) struct Checked<'a> {
 }
 
 impl Checked<'_> {
-    fn declarations(&self, expected: &str) -> Result<()> {
+    fn declarations(&self) -> Result<()> {
         let Self { text, module, .. } = self;
         let variables = module.global_variables.iter();
         let variables = variables.map(|(handle, _)| module.global_variables.get_span(handle));
         let overrides =
             module.overrides.iter().map(|(handle, _)| module.overrides.get_span(handle));
         if let Some(span) = variables.chain(overrides).find(|&span| text.holds(span)) {
-            let message = "a stencil can declare no module-scope variable or override; use a \
+            let message = "the text can declare no module-scope variable or override; use a \
                            `const`, a parameter or one more field";
             return Err(text.error([span], message));
         }
@@ -186,26 +171,29 @@ impl Checked<'_> {
             Some(entry) => {
                 let at =
                     text.0.find(&format!("fn {}", entry.name)).map(|at| Span::from(at..at + 1));
-                Err(text.error(at, &format!("a stencil has no entry point; define `{expected}`")))
+                Err(text.error(at, "the text works on one cell, and has no entry point"))
             }
             None => Ok(()),
         }
     }
 
-    fn body(&self, handle: Handle<Function>) -> Result<()> {
+    fn body(&self, handle: Handle<Function>, real: Option<Scalar>) -> Result<()> {
         let Self { text, module, info } = self;
         let (function, span) = (&module.functions[handle], module.functions.get_span(handle));
         if !info[handle].available_stages.contains(ShaderStages::COMPUTE) {
             return Err(text.error([span], "this function uses what only fragment shaders have"));
         }
         if !info[handle].uniformity.requirements.is_empty() {
-            return Err(text.error([span], "a stencil works on one cell, and can have no barrier"));
+            return Err(text.error([span], "the text works on one cell, and can have no barrier"));
         }
         for (expression, kind) in function.expressions.iter() {
             let &naga::Expression::Math { fun, arg, .. } = kind else { continue };
             let scalar = info[handle][arg].ty.inner_with(&module.types).scalar();
             // naga lets these pass, and drivers return garbage.
-            if is_transcendental(fun) && scalar == Some(naga::Scalar::F64) {
+            if is_transcendental(fun)
+                && scalar == Some(Scalar::F64)
+                && !(is_supplied(fun) && scalar == real)
+            {
                 let name = format!("{fun:?}").to_lowercase();
                 let message = format!(
                     "GPUs have no `{name}` in f64; give it `f32(x)`, and take `Real()` of its result"
@@ -214,6 +202,50 @@ impl Checked<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The type that one of the shader's functions returns.
+    pub fn result_of(&self, name: &str) -> Option<&TypeInner> {
+        Some(&self.module.types[self.function(name)?.1.result.as_ref()?.ty].inner)
+    }
+
+    /// Which of `signatures` the user's function `name` has, if there is such a function. Each is the text of a
+    /// signature, with the types of its arguments and its result.
+    pub fn signature(
+        &self,
+        name: &str,
+        signatures: &[(&str, Vec<Option<&TypeInner>>)],
+    ) -> Result<Option<usize>> {
+        let Some((handle, function)) = self.function(name) else { return Ok(None) };
+        let arguments =
+            function.arguments.iter().map(|argument| Some(&self.module.types[argument.ty].inner));
+        let types: Vec<_> = arguments.chain([self.result_of(name)]).collect();
+        let found = signatures.iter().position(|(_, wanted)| *wanted == types);
+        let is_look_alike = |(own, ours): (&Option<&TypeInner>, &Option<&TypeInner>)| matches!((own, ours), (Some(own @ TypeInner::Struct { .. }), Some(ours)) if !std::ptr::eq(*own, *ours));
+        if found.is_some_and(|found| types.iter().zip(&signatures[found].1).any(is_look_alike)) {
+            let message = "this must use the struct that is declared for it; remove your own";
+            return Err(self.text.error([self.module.functions.get_span(handle)], message));
+        }
+        let texts: Vec<_> = signatures.iter().map(|(text, _)| format!("`{text}`")).collect();
+        let message = format!("this must be {}", texts.join(" or "));
+        found
+            .map(Some)
+            .ok_or_else(|| self.text.error([self.module.functions.get_span(handle)], &message))
+    }
+
+    /// The same for a function that must be there.
+    pub fn required(
+        &self,
+        name: &str,
+        signatures: &[(&str, Vec<Option<&TypeInner>>)],
+    ) -> Result<usize> {
+        let missing =
+            || self.text.error([], &format!("the WGSL must define `{}`", signatures[0].0));
+        self.signature(name, signatures)?.ok_or_else(missing)
+    }
+
+    pub fn real(&self) -> Option<&TypeInner> {
+        self.result_of(&format!("{HIDDEN}settled"))
     }
 
     pub fn function(&self, name: &str) -> Option<(Handle<Function>, &Function)> {

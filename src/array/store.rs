@@ -1,8 +1,9 @@
 //! The buffers of an array over a grid, whatever its elements mean.
 
-use super::{Grid, Subdomain};
+use super::{Arrangement, ElementType, View};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Dispatch, Gpu};
+use crate::grid::{Grid, Subdomain};
 
 /// One buffer for each of this process's subdomains. Clones share them.
 ///
@@ -48,7 +49,7 @@ impl Store {
     /// Zeros. The caller has checked that there is room.
     pub fn new(grid: &Grid, element_bytes: usize, planes: usize) -> Result<Self> {
         let buffers = grid.local_parts().map(|(device, part)| {
-            grid.gpus.local()[device]
+            grid.gpus().local()[device]
                 .buffer(part.layout.len as u64 * (element_bytes * planes) as u64)
         });
         Ok(Self { grid: grid.clone(), element_bytes, buffers: buffers.collect::<Result<_>>()? })
@@ -91,6 +92,11 @@ impl Store {
         described.collect()
     }
 
+    pub fn view<const IS_MUT: bool>(&self, plane: usize, element: ElementType) -> View<'_, IS_MUT> {
+        let arrangement = Arrangement::of(&self.grid, plane);
+        View::new(self.grid.gpus(), &self.buffers, self.grid.kept(), element, arrangement)
+    }
+
     pub fn clear(&self) -> Result<Command> {
         self.on_each(|gpu, part| gpu.clear(&self.buffers[part]))
     }
@@ -103,8 +109,8 @@ impl Store {
     fn on_each(&self, dispatch: impl Fn(&Gpu, usize) -> Result<Dispatch>) -> Result<Command> {
         let parts = self.grid.local_parts().enumerate();
         let dispatches =
-            parts.map(|(part, (device, _))| dispatch(&self.grid.gpus.local()[device], part));
-        let cost = self.grid.partition.most_cells_a_site() / 4;
+            parts.map(|(part, (device, _))| dispatch(&self.grid.gpus().local()[device], part));
+        let cost = self.grid.partition().most_cells_a_site() / 4;
         Ok(Command::new(dispatches.collect::<Result<_>>()?, cost))
     }
 }

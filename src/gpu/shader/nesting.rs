@@ -1,24 +1,19 @@
 //! Keeps compilers, which recurse, from overflowing the stack on a user's WGSL.
 
+use std::collections::HashSet;
 use std::thread;
-
-use naga::{Block, Expression, Function, Handle, Module, Statement};
 
 use crate::{Error, Result};
 
 /// The most operators in one expression, and the most declarations at module scope.
-pub(super) const MOST_DEPTH: usize = 10_000;
+pub(crate) const MOST_DEPTH: usize = 10_000;
 /// An `else` counts as this many operators. Its nested blocks are dropped on the caller's own stack.
-pub(super) const ELSE_DEPTH: usize = 20;
-/// The most functions in a chain of calls, and the most expressions and words of variables once all calls are
-/// written out. A driver's time grows with the square of that.
-pub(super) const MOST_CALL_DEPTH: usize = 256;
-pub(super) const MOST_INLINED: usize = 100_000;
+pub(crate) const ELSE_DEPTH: usize = 20;
 /// A compiler's stack: for any text, and for each level of its depth.
 const STACK_BYTES: (usize, usize) = (16 << 20, 48 << 10);
 
 /// How deeply a compiler may recurse on a text.
-pub(super) struct Depth {
+pub(crate) struct Depth {
     pub levels: usize,
     /// The byte at which it gets that deep.
     pub at: usize,
@@ -153,43 +148,16 @@ impl<'a> Code<'a> {
     }
 }
 
-/// The first function that passes a limit once its calls are written out, as drivers do.
-pub(super) fn too_large_inlined(module: &Module) -> Option<Handle<Function>> {
-    // Each one's expressions and depth of calls. A function comes after those that it calls.
-    let mut inlined: Vec<(usize, usize)> = Vec::new();
-    module.functions.iter().find_map(|(handle, function)| {
-        let (mut size, mut depth, mut blocks) =
-            (own_size(module, function), 1, vec![&function.body]);
-        while let Some(block) = blocks.pop() {
-            for statement in block {
-                blocks.extend(blocks_in(statement));
-                if let Statement::Call { function, .. } = statement {
-                    let (more, below) = inlined[function.index()];
-                    (size, depth) = (size.saturating_add(more + 1), depth.max(below + 1));
-                }
-            }
+/// The names that a user's text declares at module scope.
+pub(crate) fn declared_by(text: &str) -> HashSet<&str> {
+    let (mut code, mut depth, mut names) = (Code { text, at: 0 }, 0_usize, HashSet::new());
+    while let Some((_, token)) = code.next_token() {
+        match token {
+            "{" => depth += 1,
+            "}" => depth = depth.saturating_sub(1),
+            "fn" | "const" | "alias" | "struct" if depth == 0 => names.extend(code.peek()),
+            _ => {}
         }
-        inlined.push((size, depth));
-        (size > MOST_INLINED || depth > MOST_CALL_DEPTH).then_some(handle)
-    })
-}
-
-fn own_size(module: &Module, function: &Function) -> usize {
-    let zeros = function.expressions.iter().filter_map(|(_, expression)| match expression {
-        Expression::ZeroValue(ty) => Some(*ty),
-        _ => None,
-    });
-    let types = function.local_variables.iter().map(|(_, local)| local.ty).chain(zeros);
-    let words = types.map(|ty| module.types[ty].inner.size(module.to_ctx()) as usize / 4);
-    words.fold(function.expressions.len(), usize::saturating_add)
-}
-
-fn blocks_in(statement: &Statement) -> Vec<&Block> {
-    match statement {
-        Statement::Block(block) => vec![block],
-        Statement::If { accept, reject, .. } => vec![accept, reject],
-        Statement::Loop { body, continuing, .. } => vec![body, continuing],
-        Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
-        _ => Vec::new(),
     }
+    names
 }

@@ -26,7 +26,7 @@ pub(super) fn choose(
             tuner.choose_for(gpus, trial, job_bytes)?
         }
     };
-    Ok(Mover { element_bytes, tile })
+    Ok(Mover { element_bytes, converts: false, tile })
 }
 
 /// What reports call elements of this size.
@@ -91,7 +91,7 @@ impl<'a> TileTrial<'a> {
     }
 
     fn command(&self, tile: Tile, moved: &BoxMove, buffers: [&Buffer; 2]) -> Result<Command> {
-        let mover = Mover { element_bytes: self.element_bytes, tile };
+        let mover = Mover { element_bytes: self.element_bytes, converts: false, tile };
         Ok(Command::new(
             vec![mover.dispatch(self.gpus.first(), moved, buffers)?],
             moved.len() as u64,

@@ -1,11 +1,12 @@
 //! Fields: one value for each cell, on the device.
 
 use super::transfer::Host;
-use super::{Grid, Store, Sweep, Tiling};
-use crate::Result;
-use crate::gpu::{Kernel, Precision, Program, Underflow};
+use super::{ElementType, Store, View, ViewMut};
+use crate::gpu::{Kernel, Precision, Program, Real, Underflow};
+use crate::grid::{Bind, Grid, Sweep, Tiling};
+use crate::{Error, Result};
 
-const NOISE: Kernel = Kernel("grid/noise");
+const NOISE: Kernel = Kernel("array/noise");
 
 /// One value for each cell of a [`Grid`]. It stays on the device until it is downloaded.
 ///
@@ -15,12 +16,18 @@ pub struct Field {
     pub(crate) store: Store,
 }
 
+impl<'a> From<&'a Field> for Bind<'a> {
+    fn from(field: &'a Field) -> Self {
+        Self::Parts(&field.store.buffers)
+    }
+}
+
 impl Grid {
     /// A field of zeros.
     ///
     /// # Errors
-    /// [`Error::TooLarge`](crate::Error::TooLarge) or
-    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory).
+    /// [`Error::TooLarge`] or
+    /// [`Error::OutOfMemory`].
     pub fn zeros(&self) -> Result<Field> {
         self.planes(1)
     }
@@ -39,14 +46,33 @@ impl Grid {
     /// `count` fields of zeros, one after the other in one buffer, so that they take one binding.
     pub(crate) fn planes(&self, count: usize) -> Result<Field> {
         self.check_room(count, count)?;
-        Ok(Field { store: Store::new(self, self.precision.bytes(), count)? })
+        Ok(Field { store: Store::new(self, self.number_type().bytes(), count)? })
+    }
+
+    /// Refuses a field that was made on another grid or in another precision.
+    pub(crate) fn check_owns(&self, field: &Field, role: &str) -> Result<()> {
+        let other = field.grid();
+        if self.is(other) {
+            return Ok(());
+        }
+        let is_twin = (self.extent(), self.number_type()) == (other.extent(), other.number_type());
+        let advice = if is_twin {
+            ", or `copy` it: grids that are made or cut separately share no fields"
+        } else {
+            ""
+        };
+        Err(Error::Invalid(format!(
+            "{role} belongs to another grid ({other}, {}); make it from this one ({self}, {}){advice}",
+            other.number_type(),
+            self.number_type()
+        )))
     }
 
     /// A field of scattered values in [0, 1).
     pub(crate) fn noise(&self) -> Result<Field> {
         let field = self.zeros()?;
-        let sweep = Sweep::new(self, NOISE.shader(self.precision), Tiling::default_for(self))?;
-        self.gpus.submit(&sweep.bind(&[("output", (&field).into())])?)?;
+        let sweep = Sweep::new(self, NOISE.shader(self.number_type()), Tiling::default_for(self))?;
+        self.gpus().submit(&sweep.bind(&[("output", (&field).into())])?)?;
         Ok(field)
     }
 }
@@ -60,9 +86,17 @@ impl Field {
     /// Replaces the values, x fastest. Each MPI rank takes its own cells from its own array.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, if single
+    /// [`Error::Invalid`] if there is not one value for each cell, if single
     /// precision would round them to zeros, or if the device fails.
     pub fn write(&mut self, values: &[f64]) -> Result<()> {
+        self.write_checked(0, Host::Owner, values)
+    }
+
+    /// The same from `f32` or `f64`, whatever the grid's precision.
+    ///
+    /// # Errors
+    /// As [`Field::write`].
+    pub fn write_from<T: Real>(&mut self, values: &[T]) -> Result<()> {
         self.write_checked(0, Host::Owner, values)
     }
 
@@ -80,7 +114,7 @@ impl Field {
     /// asked for its own cells only.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if single precision has rounded them to zeros, or if the device
+    /// [`Error::Invalid`] if single precision has rounded them to zeros, or if the device
     /// fails.
     pub fn write_rows(&mut self, fill: impl FnMut([usize; 3], &mut [f64])) -> Result<()> {
         self.write_checked_rows(0, fill)
@@ -94,6 +128,17 @@ impl Field {
         self.read_plane(0, Host::Every).map(Option::unwrap_or_default)
     }
 
+    /// The same into your own memory, as `f32` or `f64`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless there is room for just one value for each cell, or a failure of the device.
+    pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
+        let precision = self.precision();
+        self.grid().check_len(values.len())?;
+        self.store
+            .read_into(0, (Host::Every, values), |bytes, values| precision.decode(bytes, values))
+    }
+
     /// The values, x fastest, on rank 0. The other ranks get `None`.
     ///
     /// # Errors
@@ -102,20 +147,39 @@ impl Field {
         self.read_plane(0, Host::Lead)
     }
 
-    /// Takes another field's values, without leaving the device.
+    /// Takes the values of another field on its grid. [`copy`](crate::copy) takes those of any array.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if `source` lies on another grid, or if the device fails.
+    /// [`Error::Invalid`] if `source` lies on another grid, or if the device fails.
     pub fn copy_from(&mut self, source: &Field) -> Result<()> {
         self.grid().check_owns(source, "the source")?;
-        self.grid().gpus.enqueue(&source.copy_to(self)?)
+        self.grid().gpus().enqueue(&source.copy_to(self)?)
+    }
+
+    /// For [`copy`](crate::copy) to read.
+    pub fn view(&self) -> View<'_> {
+        self.plane(0)
+    }
+
+    /// For [`copy`](crate::copy) to write.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        self.plane(0)
+    }
+
+    pub(crate) fn plane<const IS_MUT: bool>(&self, plane: usize) -> View<'_, IS_MUT> {
+        self.store.view(plane, ElementType::real(self.precision()))
     }
 
     /// As [`Field::write_plane`], for a caller's values.
-    pub(crate) fn write_checked(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {
-        let is_read = host == Host::Owner || self.grid().gpus.rank() == 0;
+    pub(crate) fn write_checked<T: Real>(
+        &self,
+        plane: usize,
+        host: Host,
+        values: &[T],
+    ) -> Result<()> {
+        let is_read = host == Host::Owner || self.grid().gpus().rank() == 0;
         self.check_underflow(Underflow::of(
-            self.grid().precision,
+            self.grid().number_type(),
             if is_read { values } else { &[] },
         ))?;
         self.write_plane(plane, host, values)
@@ -127,7 +191,7 @@ impl Field {
         plane: usize,
         mut fill: impl FnMut([usize; 3], &mut [f64]),
     ) -> Result<()> {
-        let mut underflow = Underflow::new(self.grid().precision);
+        let mut underflow = Underflow::new(self.grid().number_type());
         self.write_plane_rows(plane, |cell, row| {
             fill(cell, row);
             underflow.note(row);
@@ -137,14 +201,24 @@ impl Field {
 
     /// Every rank comes to the same verdict.
     fn check_underflow(&self, own: Underflow) -> Result<()> {
-        if self.grid().precision != Precision::Single {
+        if self.grid().number_type() != Precision::Single {
             return Ok(());
         }
-        self.grid().gpus.all_gather(own)?.into_iter().fold(own, Underflow::with).check("the array")
+        self.grid()
+            .gpus()
+            .all_gather(own)?
+            .into_iter()
+            .fold(own, Underflow::with)
+            .check("the array")
     }
 
-    pub(crate) fn write_plane(&self, plane: usize, host: Host, values: &[f64]) -> Result<()> {
-        let precision = self.grid().precision;
+    pub(crate) fn write_plane<T: Real>(
+        &self,
+        plane: usize,
+        host: Host,
+        values: &[T],
+    ) -> Result<()> {
+        let precision = self.grid().number_type();
         self.store.write(plane, (host, values), |values, bytes| precision.encode(values, bytes))
     }
 
@@ -153,7 +227,7 @@ impl Field {
         plane: usize,
         mut fill: impl FnMut([usize; 3], &mut [f64]),
     ) -> Result<()> {
-        let (precision, mut values) = (self.grid().precision, Vec::new());
+        let (precision, mut values) = (self.grid().number_type(), Vec::new());
         self.store.write_rows(plane, Host::Owner, |cell, bytes| {
             values.resize(bytes.len() / precision.bytes(), 0.0);
             fill(cell, &mut values);
@@ -162,7 +236,7 @@ impl Field {
     }
 
     pub(crate) fn read_plane(&self, plane: usize, host: Host) -> Result<Option<Vec<f64>>> {
-        let precision = self.grid().precision;
+        let precision = self.grid().number_type();
         self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
     }
 
@@ -175,13 +249,13 @@ impl Field {
     ) -> Result<Option<([usize; 3], f64)>> {
         let (grid, mut values, mut first) = (self.grid(), Vec::<f64>::new(), None);
         self.store.read_rows(plane, Host::Owner, |[x, y, z], bytes| {
-            values.resize(bytes.len() / grid.precision.bytes(), 0.0);
-            grid.precision.decode(bytes, &mut values);
+            values.resize(bytes.len() / grid.number_type().bytes(), 0.0);
+            grid.number_type().decode(bytes, &mut values);
             let found = (x..).zip(&values).position(|(x, &value)| is_wanted([x, y, z], value));
             let found = found.map(|at| ([z, y, x + at], values[at].to_bits()));
             first = first.into_iter().chain(found).min();
         })?;
-        let first = grid.gpus.all_gather(first)?.into_iter().flatten().min();
+        let first = grid.gpus().all_gather(first)?.into_iter().flatten().min();
         Ok(first.map(|([z, y, x], bits)| ([x, y, z], f64::from_bits(bits))))
     }
 
@@ -203,5 +277,17 @@ impl Field {
     /// Copies this field to `to`, or to its last plane if it has several.
     pub(crate) fn copy_to(&self, to: &Field) -> Result<Program> {
         Ok(vec![self.store.copy_to(&to.store)?])
+    }
+}
+
+impl<'a> From<&'a Field> for View<'a> {
+    fn from(field: &'a Field) -> Self {
+        field.view()
+    }
+}
+
+impl<'a> From<&'a mut Field> for ViewMut<'a> {
+    fn from(field: &'a mut Field) -> Self {
+        field.view_mut()
     }
 }

@@ -1,12 +1,13 @@
 //! The kernels that move boxes.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::boxes::BoxMove;
 use crate::Result;
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision, Shader, mirrors};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors};
 
 pub(super) const TILED: Kernel = Kernel("exchange/box_tiled");
 const STRAIGHT: Kernel = Kernel("exchange/box_straight");
@@ -55,24 +56,42 @@ impl fmt::Display for Tile {
     }
 }
 
+/// One box's kernel, ready to be bound to any two buffers.
+#[derive(Debug)]
+pub(super) struct BoxKernel {
+    pipeline: Arc<Pipeline>,
+    uniforms: Buffer,
+    groups: [u32; 2],
+}
+
+impl BoxKernel {
+    /// The box lies within both buffers: the kernels do not check.
+    pub fn bind(&self, gpu: &Gpu, [source, destination]: [&Buffer; 2]) -> Result<Dispatch> {
+        let buffers = [("moved", &self.uniforms), ("source", source), ("destination", destination)];
+        gpu.dispatch(&self.pipeline, &buffers, self.groups)
+    }
+}
+
 /// Moves boxes of one size of element.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Mover {
+    /// In the destination.
     pub element_bytes: usize,
+    /// Whether the source has f32 where the destination has f64, or the reverse.
+    pub converts: bool,
     /// For the moves that turn.
     pub tile: Tile,
 }
 
 impl Mover {
-    /// `moved` is not empty, and lies within both buffers: the kernels do not check.
-    pub fn dispatch(
-        self,
-        gpu: &Gpu,
-        moved: &BoxMove,
-        [source, destination]: [&Buffer; 2],
-    ) -> Result<Dispatch> {
+    pub fn dispatch(self, gpu: &Gpu, moved: &BoxMove, buffers: [&Buffer; 2]) -> Result<Dispatch> {
+        self.kernel(gpu, moved)?.bind(gpu, buffers)
+    }
+
+    /// `moved` is not empty.
+    pub fn kernel(self, gpu: &Gpu, moved: &BoxMove) -> Result<BoxKernel> {
         let moved = moved.simplified();
-        let lanes = moved.lanes(self.element_bytes);
+        let lanes = if self.converts { [1; 2] } else { moved.lanes(self.element_bytes) };
         let (shader, count) = if moved.turns() {
             (self.tiled(lanes), self.tile.count(moved.extent))
         } else {
@@ -88,8 +107,7 @@ impl Mover {
             destination_strides: moved.destination.strides.map(narrow),
             destination_start: narrow(moved.destination.start),
         })?;
-        let buffers = [("moved", &uniforms), ("source", source), ("destination", destination)];
-        gpu.dispatch(&*gpu.pipeline(&shader)?, &buffers, groups)
+        Ok(BoxKernel { pipeline: gpu.pipeline(&shader)?, uniforms, groups })
     }
 
     /// In a command's units: the heaviest update of a cell reads and writes 200 bytes.
@@ -119,8 +137,14 @@ impl Mover {
             1 => format!("alias {name} = u32;\n"),
             words => format!("alias {name} = vec{words}<u32>;\n"),
         };
+        let fetching = match (self.converts, self.element_bytes) {
+            (false, _) => "exchange/as_stored",
+            (true, 4) => "exchange/to_single",
+            (true, _) => "exchange/to_double",
+        };
         kernel
             .shader(Precision::Single)
+            .import(fetching)
             .include(&[("Element", 1), ("Read", read), ("Written", written)].map(alias).concat())
             .constant("READ_LANES", read)
             .constant("WRITE_LANES", written)

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Part, Store};
+use super::Store;
 use crate::Result;
 use crate::gpu::{Buffer, Gpu, Readback, TRANSFER_BYTES, Uploader};
+use crate::grid::Part;
 
 /// The ranks whose hosts take part in a transfer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -183,9 +184,22 @@ impl Store {
         let grid = &self.grid;
         let is_reader = host == Host::Every || grid.gpus().rank() == 0;
         let mut values = bytemuck::zeroed_vec(if is_reader { grid.cells() } else { 0 });
-        self.read_rows(plane, host, |cell, bytes| {
-            decode(bytes, &mut values[grid.index_of(cell)..][..bytes.len() / self.element_bytes]);
-        })?;
+        self.read_into(plane, (host, &mut values), decode)?;
         Ok(is_reader.then_some(values))
+    }
+
+    /// The same into `values`, which on those ranks has an element for each cell.
+    pub fn read_into<T>(
+        &self,
+        plane: usize,
+        (host, values): (Host, &mut [T]),
+        decode: impl Fn(&[u8], &mut [T]),
+    ) -> Result<()> {
+        self.read_rows(plane, host, |cell, bytes| {
+            decode(
+                bytes,
+                &mut values[self.grid.index_of(cell)..][..bytes.len() / self.element_bytes],
+            );
+        })
     }
 }

@@ -1,0 +1,16 @@
+//! Arrays on the devices: their buffers, views of them, fields and their arithmetic, and the way to the host.
+
+mod arithmetic;
+pub(crate) mod checkpoint;
+mod field;
+mod host_buffers;
+mod store;
+mod transfer;
+mod view;
+
+pub use field::Field;
+pub(crate) use store::Store;
+pub use store::SubdomainBuffer;
+pub(crate) use transfer::Host;
+pub(crate) use view::{Arrangement, Block, ElementType};
+pub use view::{BlockBuffer, View, ViewMut};

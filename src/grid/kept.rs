@@ -1,0 +1,51 @@
+//! Kernels and plans that are made at their first use, and kept with the grid or array that they serve.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::Grid;
+use crate::gpu::lock;
+use crate::{Precision, Result};
+
+type Key = (TypeId, &'static str, Precision);
+
+/// Clones share it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Kept(Arc<Mutex<HashMap<Key, Box<dyn Any + Send>>>>);
+
+impl Kept {
+    /// Threads take turns at `work`, which must not come back here. What it fails on is made anew next time.
+    pub fn with<T: Any + Send, R>(
+        &self,
+        (name, precision): (&'static str, Precision),
+        make: impl FnOnce() -> Result<T>,
+        work: impl FnOnce(&mut T) -> Result<R>,
+    ) -> Result<R> {
+        let (mut all, key) = (lock(&self.0), (TypeId::of::<T>(), name, precision));
+        let mut kept = match all.remove(&key) {
+            Some(kept) => kept,
+            None => Box::new(make()?),
+        };
+        let outcome = work(kept.downcast_mut().expect("its type is in its key"))?;
+        all.insert(key, kept);
+        Ok(outcome)
+    }
+}
+
+impl Grid {
+    pub(crate) fn kept(&self) -> &Kept {
+        &self.kept
+    }
+
+    /// As [`Kept::with`]. `make` gets a grid that keeps nothing, so that what holds it does not hold itself.
+    pub(crate) fn with_kept<T: Any + Send, R>(
+        &self,
+        name: &'static str,
+        make: impl FnOnce(&Grid) -> Result<T>,
+        work: impl FnOnce(&mut T) -> Result<R>,
+    ) -> Result<R> {
+        let make = || make(&Self { kept: Kept::default(), ..self.clone() });
+        self.kept.with((name, self.precision), make, work)
+    }
+}
