@@ -1,9 +1,11 @@
 //! A sound pulse in a dry isothermal column, stepped by MPAS's scheme. It draws height against time.
 
+mod picture;
+
 use halocline::column::{
     Acoustic, Array::*, Coefficients, Columns, ConstantEpssm, Constants, Mesh,
 };
-use halocline::{Gpus, Precision};
+use halocline::{Axis, Gpus, Grid, Precision, copy};
 
 const LEVELS: usize = 200;
 const STEPS: usize = 600;
@@ -22,9 +24,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The flux of a sound wave falls off as the root of the density.
     let envelope = |k: usize| (-(k as f64) * dz / (2.0 * scale_height)).exp();
     let pulse = |k: usize| (-((k as f64 * dz - 10e3) / 1e3).powi(2)).exp();
-    let mut flux: Vec<_> = (0..=LEVELS).map(|k| pulse(k) * envelope(k)).collect();
+    let flux: Vec<_> = (0..=LEVELS).map(|k| pulse(k) * envelope(k)).collect();
 
-    let columns = Columns::new(&Gpus::best()?, LEVELS, 1)?.precision(Precision::Single);
+    let gpus = Gpus::best()?;
+    let columns = Columns::new(&gpus, LEVELS, 1)?.precision(Precision::Single);
     let mut mesh = Mesh::new(&columns);
     for (array, value) in
         [(Rdzw, 1.0 / dz), (Rdzu, 1.0 / dz), (Fzm, 0.5), (Fzp, 0.5), (Zz, 1.0), (Dss, 0.0)]
@@ -45,19 +48,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     acoustic.write(RhoZz, &rho)?;
     acoustic.write(RwP, &flux)?;
 
-    let mut pixels = vec![[0; 3]; STEPS * (LEVELS + 1)];
+    // Each step leaves its column in one row of this.
+    let mut history =
+        Grid::new(&gpus, [LEVELS + 1, STEPS])?.precision(Precision::Single).zeros()?;
     for step in 0..STEPS {
         acoustic.step(&mesh, &coefficients, dts, 2)?;
-        acoustic.download_into(RwP, &mut flux)?;
-        for (k, flux) in flux.iter().enumerate() {
-            let colour = colorous::RED_BLUE.eval_continuous(0.5 - 0.7 * flux / envelope(k));
-            pixels[(LEVELS - k) * STEPS + step] = colour.as_array();
-        }
+        copy(acoustic.view(RwP)?, history.view_mut().slice(Axis::Y, step..step + 1)?)?;
     }
-    let file = std::fs::File::create("acoustic_pulse.png")?;
-    let mut encoder = png::Encoder::new(file, STEPS as u32, LEVELS as u32 + 1);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.write_header()?.write_image_data(pixels.as_flattened())?;
+    let flux = history.download()?;
+    picture::save("acoustic_pulse.png", [STEPS, LEVELS + 1], |step, k| {
+        colorous::RED_BLUE.eval_continuous(0.5 - 0.7 * flux[k + (LEVELS + 1) * step] / envelope(k))
+    })?;
     println!("saved acoustic_pulse.png: 20 km up, 60 s across");
     Ok(())
 }

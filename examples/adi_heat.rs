@@ -3,64 +3,77 @@
 
 use std::f64::consts::PI;
 
-use halocline::column::{Columns, Order, Tridiagonal};
-use halocline::transpose::{PencilArray, Pencils};
-use halocline::{Axis, Gpus, Result};
+use halocline::column::ColumnSolver;
+use halocline::{Axis, Boundary, CellKernel, Field, Gpus, Grid, Result, copy};
 
-/// 1 + r δ² along the pencils of `array`, with zeros on the walls half a cell past the ends.
-fn matrix(array: &PencilArray<f64>, cells: usize, r: f64) -> Result<Tridiagonal> {
-    let own = array.stored().buffers();
-    let count = own.iter().map(|pencil| pencil.subdomain.extent.iter().product::<usize>()).sum();
-    let walls =
-        |at: usize| f64::from(at.is_multiple_of(cells)) + f64::from((at + 1).is_multiple_of(cells));
-    let diagonal: Vec<_> = (0..count).map(|at| 1.0 - r * (2.0 + walls(at))).collect();
-    let mut matrix = Tridiagonal::new(&Columns::of_pencils(array)?, Order::LevelFastest)?;
-    matrix.set_matrix(&vec![r; count], &diagonal, &vec![r; count])?;
-    Ok(matrix)
+const N: usize = 64;
+const DT: f64 = 1e-3;
+const STEPS: u32 = 30;
+
+const WAVE: &str = "
+    fn update() -> Real {
+        let sines = sin(3.141592653589793 * position);
+        return sines.x * sines.y * sines.z;
+    }";
+
+/// Beyond a wall is the cell's own value with its sign changed, which adds to the diagonal.
+const SYSTEM: &str = "
+    fn update() -> Outputs {
+        let step = vec3<i32>(vec3(AXIS) == vec3(0, 1, 2));
+        let curvature = u(-step.x, -step.y, -step.z) - 2.0 * u(0, 0, 0) + u(step.x, step.y, step.z);
+        let walls = Real(cell[AXIS] == 0) + Real(cell[AXIS] == cells[AXIS] - 1);
+        return Outputs(u(0, 0, 0) + params.r * curvature, -params.r, 1.0 + params.r * (2.0 + walls));
+    }";
+
+/// The cube, cut so that its lines along one axis are whole.
+struct Sweep {
+    u: Field,
+    /// The right-hand side, which becomes the answer; the off-diagonals; the diagonal.
+    system: [Field; 3],
+    kernel: CellKernel,
+    solver: ColumnSolver,
 }
 
-/// Steps `initial` by `dt` so many times in the unit cube. Rank 0 gets the answer.
-pub fn diffuse(
-    pencils: &Pencils<f64>,
-    initial: impl FnMut([usize; 3]) -> f64,
-    (dt, steps): (f64, u32),
-) -> Result<Option<Vec<f64>>> {
-    let mut u = [pencils.zeros(Axis::X)?, pencils.zeros(Axis::Y)?, pencils.zeros(Axis::Z)?];
-    u[0].write_with(initial)?;
-    let mut sweeps = Vec::new();
-    for (axis, cells) in pencils.extent().into_iter().enumerate() {
-        let r = 0.5 * dt * (cells * cells) as f64;
-        let (explicit, mut implicit) = (matrix(&u[axis], cells, r)?, matrix(&u[axis], cells, -r)?);
-        implicit.factor()?;
-        let (values, rhs) = (implicit.view(&u[axis])?, implicit.zeros()?);
-        let onward = pencils.transpose(&u[axis], &u[(axis + 1) % 3])?;
-        sweeps.push((explicit, implicit, values, rhs, onward));
+impl Sweep {
+    fn along(gpus: &Gpus, axis: Axis) -> Result<Self> {
+        let counts = Axis::ALL.map(|other| usize::from(other == axis));
+        let grid = Grid::new(gpus, [N; 3])?.spacing([1.0 / N as f64; 3]).subdomains(counts)?;
+        let kernel = CellKernel::new(&format!("const AXIS = {};{SYSTEM}", axis as usize))
+            .input("u", Boundary::FaceValue(0.0))
+            .parameter("r", 0.5 * DT * (N * N) as f64);
+        Ok(Self {
+            u: grid.zeros()?,
+            system: [grid.zeros()?, grid.zeros()?, grid.zeros()?],
+            kernel: kernel.output("rhs").output("ties").output("diagonal").build(&grid)?,
+            solver: ColumnSolver::new(&grid, axis)?,
+        })
     }
-    for _ in 0..steps {
-        for (explicit, implicit, values, rhs, onward) in &mut sweeps {
-            explicit.multiply(values, rhs)?;
-            implicit.solve(rhs, values)?;
-            onward.run()?;
-        }
+
+    fn run(&mut self, before: &Field) -> Result<&Field> {
+        copy(before, &mut self.u)?;
+        self.kernel.run(&[&self.u], &mut self.system.each_mut())?;
+        let [values, ties, diagonal] = &mut self.system;
+        self.solver.solve([ties, diagonal, ties], values)?;
+        Ok(values)
     }
-    u[0].gather()
 }
 
 fn main() -> Result<()> {
-    let (n, dt, steps) = (64, 1e-3, 30);
-    let pencils = Pencils::new(&Gpus::all()?, [n; 3]).build()?;
-    let wave = |cell: [usize; 3]| {
-        cell.map(|at| (PI * (at as f64 + 0.5) / n as f64).sin()).iter().product()
-    };
-    let u = diffuse(&pencils, wave, (dt, steps))?.unwrap_or_default();
+    let gpus = Gpus::all()?;
+    let [x, y, z] = Axis::ALL.map(|axis| Sweep::along(&gpus, axis));
+    let (mut x, mut y, mut z) = (x?, y?, z?);
+    let grid = z.u.grid().clone();
+    let (mut wave, mut u) = (grid.zeros()?, grid.zeros()?);
+    CellKernel::new(WAVE).build(&grid)?.run(&[], &mut [&mut wave])?;
 
-    let decay = (-3.0 * PI * PI * dt * f64::from(steps)).exp();
-    let errors =
-        (0..).zip(u).map(|(i, u)| (u - decay * wave([i % n, i / n % n, i / n / n])).powi(2));
-    let error = (errors.sum::<f64>() / n.pow(3) as f64).sqrt();
-    println!(
-        "{:?} pencils left {decay:.4} of the wave, with an error of {error:.1e}",
-        pencils.split()
-    );
+    u.copy_from(&wave)?;
+    for _ in 0..STEPS {
+        let next = z.run(y.run(x.run(&u)?)?)?;
+        u.copy_from(next)?;
+    }
+
+    let decay = (-3.0 * PI * PI * DT * f64::from(STEPS)).exp();
+    u.axpy(-decay, &wave)?;
+    println!("{STEPS} steps left {decay:.4} of the wave, with an error of {:.1e}", u.norm_max()?);
     Ok(())
 }

@@ -1,24 +1,26 @@
 //! Two round dams break in a dry basin. It saves eight pictures of the depth.
 
+mod picture;
+
 use halocline::stencil::{Scheme, ShallowWater};
-use halocline::{Gpus, Grid, Precision};
+use halocline::{CellKernel, Gpus, Grid, Precision, copy};
 
 const CELLS: [usize; 2] = [480, 300];
 const SPACING: f64 = 0.1;
-/// The centre, the radius and the depth, in metres.
-const RESERVOIRS: [([f64; 2], f64, f64); 2] = [([13.0, 12.0], 7.0, 1.0), ([36.0, 19.0], 5.0, 0.8)];
+
+/// In metres.
+const RESERVOIRS: &str = "
+    fn reservoir(centre: vec2<Real>, radius: Real, depth: Real) -> Real {
+        return select(0.0, depth, distance(position.xy, centre) < radius);
+    }
+    fn update() -> Real { return reservoir(vec2(13.0, 12.0), 7.0, 1.0) + reservoir(vec2(36.0, 19.0), 5.0, 0.8); }";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let grid = Grid::new(&Gpus::all()?, CELLS)?.spacing([SPACING; 2]).precision(Precision::Single);
     let mut water = ShallowWater::new(Scheme::Kp07).dry_depth(1e-4).stencil()?.build(&grid)?;
-    water.write_rows("h", |[first, y, _], row| {
-        for (x, h) in (first..).zip(row) {
-            let [x, y] = [x, y].map(|index| (index as f64 + 0.5) * SPACING);
-            let holds =
-                |&&([cx, cy], radius, _): &&([f64; 2], f64, f64)| (x - cx).hypot(y - cy) < radius;
-            *h = RESERVOIRS.iter().find(holds).map_or(0.0, |&(_, _, depth)| depth);
-        }
-    })?;
+    let mut start = grid.zeros()?;
+    CellKernel::new(RESERVOIRS).build(&grid)?.run(&[], &mut [&mut start])?;
+    copy(&start, water.view_mut("h")?)?;
 
     for frame in 0..8 {
         water.run_until(frame.into())?;
@@ -26,17 +28,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let h = water.download("h")?;
         let volume = h.iter().sum::<f64>() * SPACING * SPACING;
         let name = format!("dam_break_{frame}.png");
-        save(&name, &h)?;
+        picture::save(&name, CELLS, |x, y| {
+            colorous::BLUES.eval_continuous((h[x + CELLS[0] * y] / 0.6).sqrt())
+        })?;
         println!("saved {name}: {} s, {} steps, {volume:.3} m³", water.time(), water.steps());
     }
     Ok(())
-}
-
-fn save(name: &str, h: &[f64]) -> Result<(), Box<dyn std::error::Error>> {
-    let colour = |h: &f64| colorous::BLUES.eval_continuous((h / 0.6).sqrt()).as_array();
-    let pixels: Vec<_> = h.chunks(CELLS[0]).rev().flatten().flat_map(colour).collect();
-    let file = std::fs::File::create(name)?;
-    let mut encoder = png::Encoder::new(file, CELLS[0] as u32, CELLS[1] as u32);
-    encoder.set_color(png::ColorType::Rgb);
-    Ok(encoder.write_header()?.write_image_data(&pixels)?)
 }

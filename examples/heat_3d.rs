@@ -3,19 +3,25 @@
 use std::f64::consts::TAU;
 
 use halocline::stencil::Stencil;
-use halocline::{Boundary, Corners, Gpus, Grid, Precision, Sides};
+use halocline::{Boundary, CellKernel, Corners, Gpus, Grid, Precision, Sides, copy};
+
+const WAVE: &str = "
+    fn update() -> Real {
+        let sines = sin(6.283185307179586 * position);
+        return sines.x * sines.y * sines.z;
+    }";
 
 const HEAT: &str = "
     fn update() -> State {
         var laplacian: State;
         for (var axis = 0; axis < 3; axis++) {
-            let curvature = along(axis, -1) - 2.0 * at(0, 0, 0) + along(axis, 1);
+            let curvature = along(axis, -1) - 2.0 * u(0, 0, 0) + along(axis, 1);
             laplacian += curvature / (spacing[axis] * spacing[axis]);
         }
-        return at(0, 0, 0) + dt * params.diffusivity * laplacian;
+        return u(0, 0, 0) + dt * params.diffusivity * laplacian;
     }
 
-    fn dt_limit(u: State) -> Real {
+    fn dt_limit(q: State) -> Real {
         return 0.5 / (params.diffusivity * dot(1.0 / spacing, 1.0 / spacing));
     }";
 
@@ -32,16 +38,16 @@ fn main() -> halocline::Result<()> {
         println!("{:?} on {}", part.bounds, gpus.adapters()[part.device]);
     }
 
-    let sine = |index: usize| (TAU * ((index % n) as f64 + 0.5) / n as f64).sin();
-    let wave: Vec<_> = (0..grid.cells()).map(|i| sine(i) * sine(i / n) * sine(i / n / n)).collect();
-    heat.write("u", &wave)?;
+    let (mut wave, mut u) = (grid.zeros()?, grid.zeros()?);
+    CellKernel::new(WAVE).build(&grid)?.run(&[], &mut [&mut wave])?;
+    copy(&wave, heat.view_mut("u")?)?;
     heat.run_until(end)?;
     heat.check()?;
 
     let decay = (-3.0 * TAU * TAU * diffusivity * end).exp();
-    let errors =
-        heat.download("u")?.into_iter().zip(wave).map(|(u, wave)| (u - decay * wave).abs());
-    let error = errors.fold(0.0, f64::max);
+    copy(heat.view("u")?, &mut u)?;
+    u.axpy(-decay, &wave)?;
+    let error = u.norm_max()?;
     println!("{} steps left {decay:.4} of the wave, with an error of {error:.1e}", heat.steps());
     Ok(())
 }

@@ -2,49 +2,45 @@
 //!
 //! Velocities lie on faces. With −∇²p = −∇·v in the fluid, v − ∇p has no divergence.
 
-use halocline::{Axis, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
+use halocline::Axis::{X, Y};
+use halocline::{Boundary, CellKernel, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
 
-const NX: usize = 512;
-const NY: usize = 256;
-const H: f64 = 1.0 / NY as f64;
-
-fn is_fluid(x: usize, y: usize) -> bool {
-    ((x as f64 + 0.5) * H - 0.7).hypot((y as f64 + 0.5) * H - 0.5) > 0.1
-}
-
-/// Faces are in the order of cells, with one more along their own axis.
-fn divergence(vx: &[f64], vy: &[f64]) -> Vec<f64> {
-    let in_cell = |i: usize| (vx[i + i / NX + 1] - vx[i + i / NX] + vy[i + NX] - vy[i]) / H;
-    (0..NX * NY).map(in_cell).collect()
-}
-
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| most.max(value.abs()))
-}
+/// k = 0 makes a wall.
+const FLUID: &str =
+    "fn update() -> Real { return Real(distance(position.xy, vec2(0.7, 0.5)) > 0.1); }";
+const STREAM: &str = "fn update() -> Real { return fluid(-1, 0) * fluid(0, 0); }";
+const CONVERGENCE: &str = "
+    fn update() -> Real { return (u(0, 0) - u(1, 0)) / spacing.x + (v(0, 0) - v(0, 1)) / spacing.y; }";
 
 fn main() -> halocline::Result<()> {
-    // k = 0 makes a wall. The stream leaves at x-high, and the other sides keep their velocity.
-    let k: Vec<_> = (0..NX * NY).map(|i| f64::from(is_fluid(i % NX, i / NX))).collect();
-    let sides = Sides::all(Condition::Neumann(0.0)).high(Axis::X, Condition::Dirichlet(0.0));
-    let grid = Grid::new(&Gpus::best()?, [NX, NY])?.spacing([H; 2]);
-    let poisson = Diffusion::new(&grid).conductivity(&k).sides(sides).build()?;
+    let grid = Grid::new(&Gpus::best()?, [512, 256])?.spacing([1.0 / 256.0; 2]);
+    let (x_faces, y_faces, open) = (grid.faces(X)?, grid.faces(Y)?, Boundary::Neumann);
+    let (mut fluid, mut u, mut v) = (grid.zeros()?, x_faces.zeros()?, y_faces.zeros()?);
+    CellKernel::new(FLUID).build(&grid)?.run(&[], &mut [&mut fluid])?;
+    let stream = CellKernel::new(STREAM).input("fluid", open).output_on("u", &x_faces);
+    stream.build(&grid)?.run(&[&fluid], &mut [&mut u])?;
 
-    let is_open = |x: usize, y| is_fluid(x.saturating_sub(1), y) && is_fluid(x, y);
-    let stream = (0..(NX + 1) * NY).map(|i| f64::from(is_open(i % (NX + 1), i / (NX + 1))));
-    let (mut vx, mut vy) = (stream.collect::<Vec<_>>(), vec![0.0; NX * (NY + 1)]);
-    let sinks: Vec<_> = divergence(&vx, &vy).iter().map(|d| -d).collect();
+    let convergence =
+        CellKernel::new(CONVERGENCE).input_on("u", &x_faces, open).input_on("v", &y_faces, open);
+    let (mut convergence, mut rhs, mut pressure) =
+        (convergence.build(&grid)?, grid.zeros()?, grid.zeros()?);
+    convergence.run(&[&u, &v], &mut [&mut rhs])?;
+    let before = rhs.norm_max()?;
 
-    let (rhs, mut pressure) = (grid.upload(&sinks)?, grid.zeros()?);
+    // The stream leaves at x-high, and the other sides keep their velocity.
+    let sides = Sides::all(Condition::Neumann(0.0)).high(X, Condition::Dirichlet(0.0));
+    let poisson = Diffusion::new(&grid).conductivity(&fluid).sides(sides).build()?;
     let report =
         Solver::auto(&poisson)?.solve(&rhs, &mut pressure, Stop::relative_to_rhs(1e-10))?;
-    for (velocity, axis) in [(&mut vx, Axis::X), (&mut vy, Axis::Y)] {
-        let gradient = poisson.fluxes(&pressure, axis)?;
-        velocity.iter_mut().zip(gradient).for_each(|(v, gradient)| *v -= gradient);
+    for (velocity, axis) in [(&mut u, X), (&mut v, Y)] {
+        let mut gradient = velocity.grid().zeros()?;
+        poisson.face_fluxes(&pressure, axis, &mut gradient)?;
+        velocity.axpy(-1.0, &gradient)?;
     }
 
-    let (before, after) = (largest(&sinks), largest(&divergence(&vx, &vy)));
-    println!("{} iterations took the divergence from {before} to {after:.1e}", report.iterations);
-    let outflow: f64 = vx.iter().skip(NX).step_by(NX + 1).map(|v| v * H).sum();
-    println!("1 flows in and {outflow:.9} out, at speeds of up to {:.2}", largest(&vx));
+    convergence.run(&[&u, &v], &mut [&mut rhs])?;
+    let (iterations, after) = (report.iterations, rhs.norm_max()?);
+    println!("{iterations} iterations took the divergence from {before} to {after:.1e}");
+    println!("a stream of 1 passes the cylinder at up to {:.2}", u.max()?);
     Ok(())
 }

@@ -7,7 +7,7 @@ use halocline::{
 use crate::command::assert_close;
 use crate::direct::Matrix;
 use crate::fields::assert_invalid;
-use crate::needs::{first_or_all, needs};
+use crate::needs::first_or_all;
 use crate::solvers::options;
 use crate::{GPUS, TWO_GPUS, noise};
 
@@ -47,7 +47,6 @@ fn ties(grid: &Grid, mass: f64) -> (Operator, Matrix) {
 
 #[test]
 fn cg_chebyshev_and_ppcg_match_the_direct_solve() {
-    needs!(F64);
     let whole = Grid::new(&GPUS, [NX, NY]).unwrap().reach(2).unwrap();
     let parted =
         Grid::new(&TWO_GPUS, [NX, NY]).unwrap().subdomains([3, 2]).unwrap().reach(2).unwrap();
@@ -78,7 +77,6 @@ fn cg_chebyshev_and_ppcg_match_the_direct_solve() {
 
 #[test]
 fn one_and_three_dimensions_see_zeros_beyond_the_sides() {
-    needs!(F64);
     let line = "fn apply() -> Real { return 2.0 * at(0) - at(-1) - at(1); }";
     let pillars = "fn apply() -> Real { return 2.0 * at(0, 0, 0) - at(0, 0, -1) - at(0, 0, 1); }";
     for (wgsl, extent) in [(line, &[30][..]), (pillars, &[3, 2, 30])] {
@@ -97,7 +95,6 @@ fn one_and_three_dimensions_see_zeros_beyond_the_sides() {
 
 #[test]
 fn operators_that_cannot_be_solved_are_refused() {
-    needs!(F64);
     let grid = Grid::new(&GPUS, [NX, NY]).unwrap();
     let of = |sum: &str| CustomOperator::new(&format!("fn apply() -> Real {{\nreturn {sum};\n}}"));
     for (sum, words) in [

@@ -135,7 +135,6 @@ fn values_that_are_not_finite_are_errors_wherever_they_are() {
 
 #[test]
 fn an_operator_that_is_not_positive_definite_gives_an_error_or_the_answer() {
-    needs!(F64);
     // With a mass of 0 it is singular, and this right-hand side has no answer.
     let wgsl = "fn apply() -> Real {
         return (4.0 + params.mass) * at(0, 0) - at(-1, 0) - at(1, 0) - at(0, -1) - at(0, 1);

@@ -2,12 +2,16 @@
 //! with `needs!`.
 
 mod accuracy;
+mod adi;
+mod arithmetic;
 mod balance;
+mod cell_kernels;
 mod checkpoints;
 mod cli;
 mod columns;
 mod columns_cli;
 mod command;
+mod copies;
 mod covering;
 mod custom;
 mod decks;
@@ -15,10 +19,13 @@ mod devices;
 mod direct;
 mod embedding;
 mod emulated;
+mod examples;
 mod exchange;
 mod faults;
 mod fields;
 mod general;
+mod grid_columns;
+mod language;
 #[cfg(target_os = "linux")]
 mod linux;
 mod mangled;
@@ -37,6 +44,7 @@ mod runtime;
 mod solve_cli;
 mod solvers;
 mod splits;
+mod staggered;
 mod stencil_errors;
 mod stencil_steps;
 mod stencils;

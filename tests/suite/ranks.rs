@@ -10,7 +10,7 @@ use halocline::{Error, Gpus, Grid, HaloArray, Method, Precision, Preconditioner,
 use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
-use crate::needs::{needs, usual_or_thorough};
+use crate::needs::usual_or_thorough;
 use crate::solvers::Case;
 use crate::{
     checkpoints, exchange, general, noise, solve_cli, splits, stencils, transposes, water,
@@ -69,8 +69,19 @@ fn transposes_between_ranks_give_the_global_array() {
 }
 
 #[test]
+fn arrays_work_together_on_three_ranks() {
+    on_ranks(3, |world| {
+        let gpus = Gpus::for_ranks(world).unwrap();
+        crate::copies::assert_random_copies(&gpus, usual_or_thorough(6, 40));
+        crate::arithmetic::assert_matches_the_host(&gpus, Precision::Double);
+        crate::cell_kernels::assert_random_kernels(&gpus, usual_or_thorough(1, 12));
+        crate::cell_kernels::assert_faces_are_written(&gpus, true);
+        crate::grid_columns::assert_a_singular_column_is_named(&gpus);
+    });
+}
+
+#[test]
 fn solvers_and_stencils_are_right_on_two_ranks() {
-    needs!(F64);
     on_ranks(2, |world| {
         let gpus = Gpus::for_ranks(world).unwrap();
         crate::accuracy::assert_a_hidden_barrier_is_found(&gpus, [2, 1]);

@@ -6,7 +6,6 @@ use halocline::{Axis, Boundary, Error, Grid, Precision, Sides};
 use crate::GPUS;
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
-use crate::needs::needs;
 use crate::stencils::{holding, periodic, returning};
 
 /// Each cell counts up the time, and allows steps of its own value.
@@ -16,7 +15,6 @@ const GROWING: &str = "
 
 #[test]
 fn dt_is_the_least_limit_at_every_step_and_the_last_step_lands() {
-    needs!(F64);
     let mut simulator = holding(&periodic(GROWING).safety(0.05), 2000.0, &[([8, 5], 1.0)]);
     assert_close(&[simulator.dt_limit().unwrap()], &[0.05], 1e-15);
     simulator.run(70).unwrap();
@@ -41,7 +39,6 @@ fn limited_by(limit: &str) -> Stencil {
 
 #[test]
 fn a_limit_sees_the_time_at_which_its_step_starts() {
-    needs!(F64);
     let expected = (0..70).fold(0.0, |time, _| time + 1.0 / (1.0 + 10.0 * time));
     for stretches in [1, 70] {
         let mut simulator = holding(&limited_by("1.0 / (1.0 + 10.0 * time)"), 0.0, &[]);
@@ -52,7 +49,6 @@ fn a_limit_sees_the_time_at_which_its_step_starts() {
 
 #[test]
 fn tiny_steps_are_an_error_only_if_they_lead_nowhere() {
-    needs!(F64);
     let mut doubling = holding(&limited_by("u"), 1e-12, &[]);
     doubling.run_until(1e5).unwrap();
     assert_eq!(doubling.steps(), 57);
@@ -66,7 +62,6 @@ fn tiny_steps_are_an_error_only_if_they_lead_nowhere() {
 
 #[test]
 fn a_fixed_dt_leaves_no_sliver_of_a_step() {
-    needs!(F64);
     let mut simulator = holding(&returning("at(0, 0) + dt"), 0.0, &[]);
     assert_invalid(simulator.run_until(1.0), "has no `fn dt_limit");
     simulator.set_dt(Some(0.1)).unwrap();
@@ -94,7 +89,6 @@ fn assert_unhealthy<T: std::fmt::Debug>(
 
 #[test]
 fn the_health_check_names_the_variable_and_the_first_cell() {
-    needs!(F64);
     let stencil = returning("at(0, 0)").non_negative("u");
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1e-300] {
         // The first in the grid's order is not in the first subdomain that has one.
@@ -108,7 +102,6 @@ fn the_health_check_names_the_variable_and_the_first_cell() {
 
 #[test]
 fn a_run_stops_at_the_step_that_overflows() {
-    needs!(F64);
     for substeps in [1, 2] {
         let stencil = returning("start() * 1e100").substeps(substeps);
         let mut simulator = holding(&stencil, 1e-250, &[([6, 3], 1.0)]);
@@ -121,7 +114,6 @@ fn a_run_stops_at_the_step_that_overflows() {
 
 #[test]
 fn a_limit_that_is_nan_or_vanishes_is_an_error() {
-    needs!(F64);
     let wgsl = "fn update() -> State { return at(0, 0) - 1.0; }
                 fn dt_limit(u: State) -> Real { return sqrt(u); }";
     for (value, steps) in [(-1.0, 0), (0.0, 0), (2.5, 3), (1e-60, 1)] {

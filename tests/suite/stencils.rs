@@ -1,11 +1,13 @@
 //! The answers of users' stencils.
 
 use halocline::stencil::{Simulator, Stencil};
-use halocline::{Axis, Boundary, Effort, Gpus, Grid, Precision, Sides, Tuner, wgpu};
+use halocline::{Axis, Boundary, Effort, Gpus, Grid, Precision, Sides, Tuner, copy, wgpu};
 
+use crate::cell_kernels::Padded;
 use crate::command::assert_close;
+use crate::copies::cells_of;
 use crate::devices::borrowed;
-use crate::needs::{first_or_all, needs};
+use crate::needs::first_or_all;
 use crate::{GPUS, TWO_GPUS, noise};
 
 pub fn periodic(wgsl: &str) -> Stencil {
@@ -106,7 +108,6 @@ pub fn assert_a_split_stencil_has_the_same_bits(gpus: &Gpus, substeps: u32) {
 
 #[test]
 fn a_3_d_stencil_matches_the_host_on_any_split() {
-    needs!(F64);
     first_or_all(1, [3, 1, 2, 4])
         .for_each(|substeps| assert_a_split_stencil_has_the_same_bits(&TWO_GPUS, substeps));
     assert_a_split_stencil_has_the_same_bits(&GPUS, 2);
@@ -135,7 +136,6 @@ fn many_variables_fit_default_limits_and_are_split_to_fit_a_binding() {
 
 #[test]
 fn the_untuned_variant_does_not_depend_on_the_split() {
-    needs!(F64);
     let [whole, parted] = [[1, 1], [4, 2]].map(|split| {
         let grid = Grid::new(&GPUS, [64, 64]).unwrap().subdomains(split).unwrap();
         returning("at(1, 0)").build(&grid).unwrap().variant()
@@ -145,7 +145,6 @@ fn the_untuned_variant_does_not_depend_on_the_split() {
 
 #[test]
 fn wild_indices_and_divisions_stay_harmless() {
-    needs!(F64);
     let wgsl = "fn update() -> State {
         var table = array<Real, 3>(1.0, 1.0, 1.0);
         table[cell.x * 100000 + 7] = 1.0;
@@ -159,7 +158,6 @@ fn wild_indices_and_divisions_stay_harmless() {
 
 #[test]
 fn tuning_changes_no_bit_and_later_steps_allocate_nothing() {
-    needs!(F64);
     let (cache, gpus) = (tempfile::tempdir().unwrap(), Gpus::best().unwrap());
     let grid = Grid::new(&gpus, [70, 20]).unwrap().subdomains([2, 1]).unwrap();
     let [untuned, tuned] = [Effort::Off, Effort::Full].map(|effort| {
@@ -209,4 +207,61 @@ pub fn assert_awkward_text_runs(count: usize) {
 #[test]
 fn aliases_and_array_constructors_run_with_any_number_of_variables() {
     first_or_all(2, [2, 5, 1, 3, 4]).for_each(assert_awkward_text_runs);
+}
+
+#[test]
+fn variables_are_read_by_name_and_coefficients_follow_their_writes() {
+    let wgsl = "
+        fn update() -> Variables {
+            var next = named(start());
+            next.e = k(1, 0) * e(0, 1) + k(0, -1) * a(-1, 0) + named(at(1, 1)).length * position.x;
+            return next;
+        }
+        fn dt_limit(q: Variables) -> Real { return k(0, 0) + q.b; }";
+    let sides = Sides::all(Boundary::FaceValue(2.0))
+        .high(Axis::Y, Boundary::FaceValue(-1.0))
+        .high(Axis::X, Boundary::Untouched);
+    let names = ["a", "b", "length", "not a name", "e"];
+    let stencil =
+        names.iter().fold(Stencil::new(wgsl), |stencil, name| stencil.variable(name, sides));
+    let stencil = stencil
+        .coefficient("unused", sides)
+        .coefficient("k", sides.both(Axis::X, Boundary::Periodic))
+        .safety(1.0);
+    for precision in first_or_all(2, [Precision::Emulated, Precision::Double, Precision::Single]) {
+        let (grid, tolerance) = (small_grid().precision(precision), 8.0 * precision.epsilon());
+        let mut simulator = stencil.build(&grid).unwrap();
+        let [a, b, length, _, mut e] = [0, 1, 2, 3, 4].map(|v| {
+            let array = Padded::noise(grid.extent(), None, sides, v as u64);
+            copy(&grid.upload(&array.values).unwrap(), simulator.view_mut(names[v]).unwrap())
+                .unwrap();
+            array
+        });
+        for seed in [8, 9] {
+            let k =
+                Padded::noise(grid.extent(), None, sides.both(Axis::X, Boundary::Periodic), seed);
+            simulator.write("k", &k.values).unwrap();
+            let least = k.values.iter().zip(&b.values).map(|(k, b)| k + b).fold(9.0, f64::min);
+            assert_close(&[simulator.dt_limit().unwrap()], &[least], tolerance);
+            simulator.run(3).unwrap();
+            for _ in 0..3 {
+                let update = |cell: [usize; 3]| {
+                    k.at(cell, [1, 0, 0]) * e.at(cell, [0, 1, 0])
+                        + k.at(cell, [0, -1, 0]) * a.at(cell, [-1, 0, 0])
+                        + length.at(cell, [1, 1, 0]) * (cell[0] as f64 + 0.5)
+                };
+                e.values = cells_of(grid.extent()).map(update).collect();
+            }
+            let mut field = grid.zeros().unwrap();
+            copy(simulator.view("e").unwrap(), &mut field).unwrap();
+            assert_close(&field.download().unwrap(), &e.values, tolerance);
+        }
+
+        let (file, mut resumed) =
+            (tempfile::NamedTempFile::new().unwrap(), stencil.build(&grid).unwrap());
+        simulator.save_checkpoint(&file).and_then(|()| resumed.load_checkpoint(&file)).unwrap();
+        let [first, second] =
+            [simulator, resumed].map(|mut it| it.run(1).and_then(|_| it.download("e")).unwrap());
+        assert_eq!(first, second);
+    }
 }

@@ -12,11 +12,7 @@ use proptest::test_runner::TestRunner;
 use crate::command::assert_close;
 use crate::fields::assert_invalid;
 use crate::needs::usual_or_thorough;
-use crate::{GPUS, TWO_GPUS, devices, noise, seeded};
-
-#[path = "../../examples/adi_heat.rs"]
-#[expect(dead_code, reason = "the example's main")]
-mod adi_heat;
+use crate::{GPUS, TWO_GPUS, adi, devices, noise, seeded};
 
 #[derive(Debug, Clone)]
 struct Case {
@@ -261,7 +257,7 @@ pub fn assert_heat_decays_exactly(gpus: &Gpus, parts: [usize; 2]) {
     let modes = [[1.0, 2.0, 1.0], [3.0, 1.0, 2.0]];
     let pencils = Pencils::new(gpus, extent).split(parts).build().unwrap();
     let initial = |cell| modes.iter().map(|&waves| mode(waves, cell)).sum();
-    let Some(u) = adi_heat::diffuse(&pencils, initial, (dt, steps as u32)).unwrap() else { return };
+    let Some(u) = adi::diffuse(&pencils, initial, (dt, steps as u32)).unwrap() else { return };
     for (decay, tolerance) in
         [(&by_scheme as &dyn Fn(f64, f64) -> f64, 1e-13), (&by_equation, 1e-2)]
     {

@@ -51,8 +51,26 @@ fn ends() -> impl Strategy<Value = [Edge; 2]> {
 }
 
 #[test]
+fn emulated_doubles_match_the_twin_beside_dry_cells() {
+    let (cells, spacing, edges) = ([19, 6], [0.3, 0.2], Sides::all(Edge::Wall));
+    let grid = Grid::new(&GPUS, cells).unwrap().spacing(spacing).precision(Precision::Emulated);
+    let state: Vec<_> = noise(1, 3 * 114)
+        .chunks(3)
+        .map(|q| [1.0, q[1] - 0.5, q[2] - 0.5].map(|it| it * (q[0] - 0.2).max(0.0)))
+        .collect();
+    for scheme in crate::needs::first_or_all(1, SCHEMES) {
+        let (twin, mut water) = (
+            Twin { scheme, cells, spacing, edges },
+            started(ShallowWater::new(scheme), &grid, &state),
+        );
+        water.run(3).unwrap();
+        let expected = (0..3).fold(state.clone(), |state, _| twin.step(&state, twin.dt(&state)));
+        assert_close(&state_of(&water), expected.as_flattened(), 1e-12);
+    }
+}
+
+#[test]
 fn rough_water_with_dry_cells_matches_the_twin() {
-    needs!(F64);
     let schemes = prop::sample::select(&SCHEMES[..]);
     let shapes = ([17..30_usize, 4..12_usize], [ends(), ends()], [1..4_usize, 1..3_usize]);
     proptest!(seeded(usual_or_thorough(6, 24)), |(scheme in schemes, (cells, [x_ends, y_ends], split) in shapes, seed in 0..1000_u64)| {
@@ -91,7 +109,6 @@ fn smooth(scheme: Scheme, n: usize) -> Simulator {
 #[test]
 fn smooth_water_converges_at_each_scheme_s_order() {
     needs!(Thorough);
-    needs!(F64);
     for (scheme, errors, order, cell) in [
         (Scheme::Kp07, [2.599e-4, 5.990e-5, 1.378e-5], 2.0, [1.0022672, 0.1972588, 0.1759239]),
         (Scheme::Hll, [2.222e-4, 1.262e-4, 6.655e-5], 0.8, [1.0017212, 0.1978624, 0.1381661]),
@@ -160,7 +177,6 @@ fn any_split_gives_the_same_bits() {
 
 #[test]
 fn a_dry_basin_stays_dry_and_bad_models_are_refused() {
-    needs!(F64);
     let (grid, model) = (Grid::new(&GPUS, [20, 4]).unwrap(), ShallowWater::new(Scheme::Kp07));
     let mut water = started(model, &grid, &[[0.0; 3]; 80]);
     water.run_until(5.0).unwrap();

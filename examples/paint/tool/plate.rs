@@ -37,7 +37,6 @@ pub struct Record {
 }
 
 pub struct Plate {
-    gpus: Gpus,
     pub shaders: Shaders,
     cells: Vec<Paint>,
     is_repainted: bool,
@@ -61,10 +60,11 @@ impl Plate {
         let width = if gpus.adapters()[0].is_software() { 192 } else { 1024 };
         let grid = Grid::new(&gpus, [width, width * 3 / 4])?;
         let grid = grid.spacing([1.0 / width as f64; 2]).precision(Precision::Single);
-        let conductivity = grid.upload(&vec![Paint::PLAIN.conductivity; grid.cells()])?;
+        let mut conductivity = grid.zeros()?;
+        conductivity.fill(Paint::PLAIN.conductivity)?;
         let [heating, rhs, temperature] = [grid.zeros()?, grid.zeros()?, grid.zeros()?];
         Ok(Self {
-            shaders: Shaders::new(state, [&temperature, &heating, &conductivity, &rhs], DT),
+            shaders: Shaders::new(state, [&temperature, &conductivity]),
             cells: vec![Paint::PLAIN; grid.cells()],
             is_repainted: false,
             operator: operator(&conductivity)?,
@@ -73,7 +73,6 @@ impl Plate {
             current: None,
             last: Record::default(),
             steps: 0,
-            gpus,
             conductivity,
             heating,
             rhs,
@@ -138,10 +137,11 @@ impl Plate {
     /// Works on the current step for about `budget`, or until it is done.
     pub fn advance(&mut self, budget: Duration) -> Result<()> {
         let (started, Some(solver)) = (Instant::now(), &mut self.solver) else { return Ok(()) };
-        let mut record = self.current.take().unwrap_or_else(|| {
-            self.shaders.form_rhs(self.gpus.devices()[0]);
-            Record::default()
-        });
+        if self.current.is_none() {
+            self.rhs.copy_from(&self.heating)?;
+            self.rhs.axpy(1.0 / DT, &self.temperature)?;
+        }
+        let mut record = self.current.take().unwrap_or_default();
         if solver.progress().is_none() {
             record.residuals.clear();
             solver.start(&self.rhs, &mut self.temperature, Stop::relative_to_initial(TOLERANCE))?;

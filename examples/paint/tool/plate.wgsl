@@ -7,24 +7,12 @@ struct Placing {
     pitch: u32,
 }
 
-override PER_DT: f32;
-
 @group(0) @binding(0) var<uniform> placing: Placing;
 @group(0) @binding(1) var<storage, read> temperature: array<f32>;
-@group(0) @binding(2) var<storage, read> heating: array<f32>;
-@group(0) @binding(3) var<storage, read> conductivity: array<f32>;
-@group(0) @binding(4) var<storage, read_write> rhs: array<f32>;
+@group(0) @binding(2) var<storage, read> conductivity: array<f32>;
 
 fn element(cell: vec2<u32>) -> u32 {
     return placing.origin + cell.x + cell.y * placing.pitch;
-}
-
-@compute @workgroup_size(16, 16)
-fn form_rhs(@builtin(global_invocation_id) id: vec3<u32>) {
-    if all(id.xy < placing.cells) {
-        let i = element(id.xy);
-        rhs[i] = temperature[i] * PER_DT + heating[i];
-    }
 }
 
 struct Corner {

@@ -1,0 +1,119 @@
+//! The two coupled models among the examples.
+
+#![expect(dead_code, reason = "the examples' own mains")]
+
+#[path = "../../examples/cavity.rs"]
+mod cavity;
+#[path = "../../examples/ocean.rs"]
+mod ocean;
+
+use halocline::{Gpus, Grid, Precision};
+
+use crate::command::assert_close;
+use crate::needs::{first_or_all, usual_or_thorough};
+use crate::{GPUS, TWO_GPUS, devices};
+use cavity::Cavity;
+use ocean::Ocean;
+
+/// The height in 128ths, and u on the centre line: table I of Ghia, Ghia and Shin (1982), at Re = 100.
+const GHIA: [(f64, f64); 15] = [
+    (7.0, -0.03717),
+    (8.0, -0.04192),
+    (9.0, -0.04775),
+    (13.0, -0.06434),
+    (22.0, -0.10150),
+    (36.0, -0.15662),
+    (58.0, -0.21090),
+    (64.0, -0.20581),
+    (79.0, -0.13641),
+    (94.0, 0.00332),
+    (109.0, 0.23151),
+    (122.0, 0.68717),
+    (123.0, 0.73722),
+    (124.0, 0.78871),
+    (125.0, 0.84123),
+];
+
+fn crossed(gpus: &Gpus) -> u64 {
+    gpus.usage().uploaded_bytes + gpus.usage().downloaded_bytes
+}
+
+#[test]
+fn the_cavity_settles_to_the_published_flow() {
+    let cases =
+        [(Precision::Double, [1, 1]), (Precision::Single, [2, 3]), (Precision::Emulated, [1, 1])];
+    for (precision, split) in first_or_all(1, cases) {
+        let gpus = devices::open();
+        let mut cavity = Cavity::new(
+            Grid::new(&gpus, [32; 2]).unwrap().precision(precision).subdomains(split).unwrap(),
+        )
+        .unwrap();
+        cavity.step().unwrap();
+        let (before, steps) = (crossed(&gpus), cavity.settle().unwrap());
+        let bytes = (crossed(&gpus) - before) / steps as u64;
+        assert!(bytes < 32 * 32 * 4, "{bytes} bytes cross in a step");
+
+        let line = cavity.centre_line().unwrap();
+        for (height, published) in GHIA {
+            let at = height / 4.0 - 0.5;
+            let u = line[at as usize] + at.fract() * (line[at as usize + 1] - line[at as usize]);
+            assert!(
+                (u - published).abs() < 0.01,
+                "{precision}: u is {u} at {height}, not {published}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_cavity_is_the_same_on_two_devices() {
+    let [whole, parted] = [(&*GPUS, [1, 1]), (&*TWO_GPUS, [2, 2])].map(|(gpus, split)| {
+        let mut cavity =
+            Cavity::new(Grid::new(gpus, [32; 2]).unwrap().subdomains(split).unwrap()).unwrap();
+        (0..10).for_each(|_| cavity.step().unwrap());
+        cavity.velocity.map(|field| field.download().unwrap()).concat()
+    });
+    assert_close(&parted, &whole, 1e-5);
+}
+
+#[test]
+fn the_ocean_keeps_its_heat_and_volume_on_one_device_or_two() {
+    let (cells, steps) = ([40, 30, 6], usual_or_thorough(12, 200));
+    let [one, two] = [devices::open(), TWO_GPUS.clone()].map(|gpus| {
+        let mut ocean = Ocean::new(&gpus, cells).unwrap();
+        let (totals, start) = (ocean.totals().unwrap(), ocean.temperature[0].download().unwrap());
+        ocean.step().unwrap();
+        let before = crossed(&gpus);
+        (0..steps).for_each(|_| ocean.step().unwrap());
+        let bytes = (crossed(&gpus) - before) / steps;
+        assert!(gpus.adapters().len() == 2 || bytes < 40 * 30 * 8, "{bytes} bytes cross in a step");
+
+        let kept = ocean.totals().unwrap();
+        assert_close(&[kept[0] / totals[0], kept[1] / totals[1]], &[1.0; 2], 1e-14);
+        let state = [&ocean.temperature[0], &ocean.elevation[0], &ocean.velocity[0][1]]
+            .map(|field| field.download().unwrap());
+        let changes = state[0].iter().zip(&start).map(|(now, then)| (now - then).abs());
+        let wet = ocean.wet.download().unwrap().into_iter().cycle();
+        let on = |is_wet| {
+            changes
+                .clone()
+                .zip(wet.clone())
+                .filter(move |&(_, wet)| wet == is_wet)
+                .map(|it| it.0)
+                .reduce(f64::max)
+                .unwrap()
+        };
+        assert!(
+            on(1.0) > 0.1 && on(1.0) > 5.0 * on(0.0),
+            "the sea changes by {}, and the land by {}",
+            on(1.0),
+            on(0.0)
+        );
+        // Upwinding and implicit mixing make no new extremes.
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| start.iter().copied().reduce(pick).unwrap());
+        assert!(state[0].iter().all(|t| (least - 1e-12..most + 1e-12).contains(t)));
+        state
+    });
+    one.iter().zip(two).for_each(|(one, two)| assert_close(&two, one, 1e-9));
+}
