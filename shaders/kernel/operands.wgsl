@@ -54,23 +54,32 @@ fn times(factor: i32, value: Real) -> Real {
     return choose(choose(value, neg(value), factor < 0), Real(), factor == 0);
 }
 
+// -1 below the grid and 1 above it. This is all signed and indexes no vector, since FXC has got that wrong.
+fn sides_passed(input: i32, at: vec3<i32>, is_moved: vec3<bool>) -> vec3<i32> {
+    return select(vec3(0), vec3<i32>(at > operands[input].last) - vec3<i32>(at < vec3(0)), is_moved);
+}
+
 // `overhang` is 1 along the axes where the kernel has a face more than the input has cells. Most tests cost nothing
 // where the offset is a constant.
 fn image_of(input: i32, offset: vec3<i32>, overhang: vec3<i32>) -> Image {
     let is_too_far = any(offset < -REACH) | any(offset > REACH);
     has_overreached |= is_too_far;
     var at = here + select(offset, vec3(0), is_too_far);
-    let last = select(vec3(0xffffffffu), vec3<u32>(operands[input].last), (offset | overhang) != vec3(0));
-    var image = Image(0, 1, Real(), is_near_side & any(vec3<u32>(at) > last));
+    let is_moved = (offset | overhang) != vec3(0);
+    var beyond = sides_passed(input, at, is_moved);
+    var image = Image(0, 1, Real(), is_near_side & any(beyond != vec3(0)));
     if image.is_beyond_side {
         // As if padded along x, then y, then z. A mirror may show what is beyond the other side.
-        for (var n = 3 * BOUNCES - 1; n >= 0; n--) {
-            let axis = n / BOUNCES;
-            if u32(at[axis]) > last[axis] {
-                let side = sides[6 * input + 2 * axis + i32(at[axis] > 0)];
-                at = select(at, vec3(side.pivot + side.slope * at[axis]), vec3(axis) == vec3(0, 1, 2));
+        for (var n = 0; n < 3 * BOUNCES; n++) {
+            if any(beyond != vec3(0)) {
+                let axis = select(i32(beyond.y != 0), 2, beyond.z != 0);
+                let is_axis = vec3(axis) == vec3(0, 1, 2);
+                let side = sides[6 * input + 2 * axis + i32(any(is_axis & (beyond > vec3(0))))];
+                at = select(at, side.pivot + side.slope * at, is_axis);
                 image.fixed = add(image.fixed, times(image.factor, widen(side.fixed)));
                 image.factor *= side.factor;
+                // A periodic axis that is cut has its cells in the halo, and is passed only once.
+                beyond = select(beyond, sides_passed(input, at, is_moved) * i32(side.slope != 1 || side.pivot != 0), is_axis);
             }
         }
     }
