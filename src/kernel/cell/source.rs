@@ -51,7 +51,7 @@ impl Source<'_> {
         let in_flight = self.inputs.len().max(1) * self.grid.number_type().bytes();
         let is_batched = is_short && self.grid.axes() > 1;
         let rows = if is_batched { (THREAD_BYTES / in_flight).max(1) } else { 1 };
-        // Emulated arithmetic is so long that a second copy of much of it misses the instruction cache.
+        // Emulated arithmetic is so long that only a short text is worth a second copy.
         let skips_sides = if self.grid.is_emulated() { is_short } else { is_doubled };
         let values = if returns_real {
             "array(update())".to_owned()
