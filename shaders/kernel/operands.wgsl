@@ -19,7 +19,8 @@ struct Side {
     pivot: i32,
     slope: i32,
     factor: i32,
-    unused: i32,
+    // 1 if the halo has the entries beyond it, as on a periodic axis that is cut.
+    is_in_halo: i32,
     @size(8) fixed: Stored,
     unused_words: vec2<u32>,
 }
@@ -78,8 +79,7 @@ fn image_of(input: i32, offset: vec3<i32>, overhang: vec3<i32>) -> Image {
                 at = select(at, side.pivot + side.slope * at, is_axis);
                 image.fixed = add(image.fixed, times(image.factor, widen(side.fixed)));
                 image.factor *= side.factor;
-                // A periodic axis that is cut has its cells in the halo, and is passed only once.
-                beyond = select(beyond, sides_passed(input, at, is_moved) * i32(side.slope != 1 || side.pivot != 0), is_axis);
+                beyond = select(beyond, sides_passed(input, at, is_moved) * (1 - side.is_in_halo), is_axis);
             }
         }
     }

@@ -54,6 +54,10 @@ fn check(gpus: &Gpus, arguments: &arguments::Adapters, console: &mut Console) ->
         let findings: Vec<_> = kernels.chain(whole_jobs(gpus, precision)).collect();
         let passed = findings.iter().filter(|(_, fault)| fault.is_none()).count();
         console.line(format!("   {precision:15}{passed} of {} checks passed", findings.len()));
+        if is_too_slow_to_compile(gpus, precision) {
+            console
+                .line("      left out, as FXC takes minutes over them: functions, shallow water");
+        }
         for (name, fault) in findings {
             fault.iter().for_each(|fault| console.line(format!("      FAILED {name}: {fault}")));
             rows.push(json!({
@@ -63,6 +67,10 @@ fn check(gpus: &Gpus, arguments: &arguments::Adapters, console: &mut Console) ->
         }
     }
     rows
+}
+
+fn is_too_slow_to_compile(gpus: &Gpus, precision: Precision) -> bool {
+    precision == Precision::Emulated && gpus.adapters()[0].fxc
 }
 
 /// Small runs of the benchmarks, which verify their own answers. Each comes with its fault, if it has one.
@@ -85,8 +93,7 @@ fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<(String, Option<String>)
     };
     let water = || DamBreak::new(&grid()?, Tuner::new(Effort::Off))?.steps_rightly(precision);
     let mut jobs = vec![("halo", halos()), ("a solve in subdomains", solve())];
-    let is_too_slow = precision == Precision::Emulated && gpus.adapters()[0].fxc;
-    jobs.extend((!is_too_slow).then(|| ("shallow water", water())));
+    jobs.extend((!is_too_slow_to_compile(gpus, precision)).then(|| ("shallow water", water())));
     let fault = |is_right: halocline::Result<bool>| match is_right {
         Ok(true) => None,
         Ok(false) => Some("the answer differs from the CPU's".to_owned()),

@@ -25,11 +25,11 @@ struct Side {
     pivot: i32,
     slope: i32,
     factor: i32,
-    unused: i32,
+    is_in_halo: i32,
     fixed: Number,
     unused_words: [u32; 2],
 }
-mirrors!(Side, "Side" in "kernel/operands": pivot, slope, factor, fixed);
+mirrors!(Side, "Side" in "kernel/operands": pivot, slope, factor, is_in_halo, fixed);
 
 /// Its name and its grid.
 pub(super) type Output = (String, Grid);
@@ -94,9 +94,9 @@ impl Input {
         let (is_staggered, last) =
             (i32::from(grid.is_staggered(axis)), grid.extent()[axis] as i32 - 1);
         let (end, outward) = if is_high { (last, 1) } else { (0, -1) };
+        let is_in_halo = boundary == Boundary::Periodic && grid.split()[axis] > 1;
         let (pivot, slope) = match boundary {
-            // The halo has those cells.
-            Boundary::Periodic if grid.split()[axis] > 1 => (0, 1),
+            _ if is_in_halo => (0, 1),
             Boundary::Periodic => (-outward * (last + 1 - is_staggered), 1),
             // The mirror is on the last face, or half a cell beyond the last cell.
             Boundary::Reflective | Boundary::NegatedReflective | Boundary::FaceValue(_) => {
@@ -109,6 +109,7 @@ impl Input {
             pivot,
             slope,
             factor: factor as i32,
+            is_in_halo: is_in_halo.into(),
             fixed: grid.number_type().number(fixed),
             ..Side::zeroed()
         }
