@@ -73,9 +73,9 @@ pub use grid::{Axis, Boundary, Grid, Sides, Subdomain};
 pub use kernel::{CellKernel, CellKernelBuilder};
 pub use self_test::Finding;
 pub use solve::{
-    Coefficient, Condition, CustomOperator, Cycle, Diffusion, DiffusionBuilder, FaceMean, Method,
-    Norm, Opening, Operator, Preconditioner, Progress, Report, Solver, SolverOptions, SolverState,
-    Status, Stop, Switch, Verdict,
+    Advection, Coefficient, Condition, CustomOperator, Cycle, Diffusion, DiffusionBuilder,
+    FaceMean, Flow, Mask, Method, Norm, Opening, Operator, Preconditioner, Progress, Report,
+    Solver, SolverOptions, SolverState, Status, Stop, Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};
 pub use {naga, wgpu};

@@ -4,7 +4,10 @@ use serde::Serialize;
 
 use crate::column::{self, ColumnSolver, Columns, Order};
 use crate::solve::{self, agrees_with_twin};
-use crate::{Axis, Boundary, CellKernel, Gpus, Grid, Precision, Preconditioner, Result, transpose};
+use crate::{
+    Axis, Boundary, CellKernel, Condition, Diffusion, Effort, Gpus, Grid, Method, Precision,
+    Preconditioner, Result, Sides, Solver, SolverOptions, Stop, Tuner, transpose,
+};
 
 /// How one part of [`Gpus::self_test`] went.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -62,6 +65,7 @@ impl Gpus {
                 "algebraic multigrid",
                 grid(&[67, 45]).and_then(|grid| solve::solves_rough_problem(&grid)),
             ),
+            Finding::of("a flow", grid(&[37, 21]).and_then(finds_a_boundary_layer)),
             column("coefficients", column::Family::Coefficients),
             column("acoustic", column::Family::Acoustic { is_masked: true }),
             column("tridiagonal by levels", systems(Order::LevelFastest)),
@@ -106,6 +110,24 @@ fn undoes_a_kernel(grid: &Grid) -> Result<bool> {
     ColumnSolver::cyclic(grid, Axis::Y)?.solve([ties, diagonal, ties], product)?;
     let tolerance = 16.0 * grid.number_type().epsilon();
     Ok(product.download()?.iter().zip(values).all(|(got, value)| (got - value).abs() < tolerance))
+}
+
+/// The exponential flux is exact for u = exp(v·x), whatever the widths. A held column has that value too.
+fn finds_a_boundary_layer(grid: Grid) -> Result<bool> {
+    let [nx, ny, _] = grid.extent();
+    let grid =
+        grid.widths(Axis::X, (0..nx).map(|x| 0.01 * (1 + x % 3) as f64).collect::<Vec<_>>())?;
+    let (v, length) = (5.0, grid.bounds()[0][1]);
+    let exact = grid.centres(Axis::X).into_iter().map(|x| (v * (x - length)).exp());
+    let (exact, first) = (exact.collect::<Vec<_>>().repeat(ny), (-v * length).exp());
+    let mask: Vec<_> = (0..grid.cells()).map(|cell| cell % nx == nx / 2).collect();
+    let sides = Sides::all(Condition::Neumann(0.0)).low(Axis::X, Condition::Dirichlet(first));
+    let operator = Diffusion::new(&grid).velocity(Axis::X, v).held(&mask, &exact);
+    let operator = operator.sides(sides.high(Axis::X, Condition::Dirichlet(1.0))).build()?;
+    let (mut u, stop) = (grid.zeros()?, Stop::error(1e-4).max_iterations(30));
+    let options = SolverOptions::new(Method::Auto).tuner(Tuner::new(Effort::Off));
+    Solver::new(&operator, &options)?.solve(&grid.zeros()?, &mut u, stop)?;
+    Ok(u.download()?.iter().zip(exact).all(|(u, exact)| (u - exact).abs() < 1e-3))
 }
 
 /// These two lose most if a compiler rearranges their arithmetic.

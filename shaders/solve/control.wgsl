@@ -11,7 +11,7 @@ struct Control {
     excess: f32,
     pace: f32,
     keeps_per_norm: u32,
-    unused: u32,
+    seed: u32,
     @size(8) scale: Stored,
     @size(8) unscale: Stored,
     @size(8) measure_goal: Stored,
@@ -26,6 +26,8 @@ struct Control {
     @size(8) previous_step: Stored,
     @size(8) checkpoint: Stored,
     @size(8) per_norm: Stored,
+    @size(8) omega: Stored,
+    @size(8) product_unit: Stored,
 }
 
 const RUNNING = 0u;

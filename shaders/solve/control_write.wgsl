@@ -38,3 +38,13 @@ fn update_status() {
         control.status = HANDED_OVER;
     }
 }
+
+// Brings `per_norm` up to a new r . r, and returns the factor by which that has changed. Only this is sure to fit an f32.
+fn follow_norm(rr: Real) -> f32 {
+    let per_norm = widen(control.per_norm);
+    let change = clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
+    if control.keeps_per_norm == 0u {
+        control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
+    }
+    return change;
+}

@@ -143,7 +143,7 @@ impl Field {
             let sweep = Sweep::new(grid, shader, Tiling::default_for(grid))?;
             Ok((sweep, grid.gpus().shared_of(&number)?, grid.gpus().shared(16)?))
         };
-        grid.with_kept(name, make, |(sweep, factor, no_x): &mut (Sweep, Shared, Shared)| {
+        grid.with_kept((name, 0), make, |(sweep, factor, no_x): &mut (Sweep, Shared, Shared)| {
             factor.write(bytemuck::bytes_of(&number))?;
             let x = x.map_or((&*no_x).into(), Into::into);
             grid.gpus().enqueue(&sweep.bind(&[
@@ -173,7 +173,7 @@ impl Field {
             Ok((totals, Stream::new(grid.gpus())?, grid.gpus().shared_of(&number)?))
         };
         self.grid().with_kept(
-            kernel.0,
+            (kernel.0, 0),
             make,
             |(totals, stream, factor): &mut (Totals<N>, Stream, Shared)| {
                 factor.write(bytemuck::bytes_of(&number))?;

@@ -7,6 +7,7 @@ mod host_buffers;
 mod store;
 mod transfer;
 mod view;
+mod volumes;
 
 pub use field::Field;
 pub(crate) use store::Store;

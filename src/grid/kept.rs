@@ -8,7 +8,9 @@ use super::Grid;
 use crate::gpu::lock;
 use crate::{Precision, Result};
 
-type Key = (TypeId, &'static str, Precision);
+/// A name, and a number for each variant of what has that name.
+type Name = (&'static str, usize);
+type Key = (TypeId, Name, Precision);
 
 /// Clones share it.
 #[derive(Debug, Clone, Default)]
@@ -18,7 +20,7 @@ impl Kept {
     /// Threads take turns at `work`, which must not come back here. What it fails on is made anew next time.
     pub fn with<T: Any + Send, R>(
         &self,
-        (name, precision): (&'static str, Precision),
+        (name, precision): (Name, Precision),
         make: impl FnOnce() -> Result<T>,
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {
@@ -41,7 +43,7 @@ impl Grid {
     /// As [`Kept::with`]. `make` gets a grid that keeps nothing, so that what holds it does not hold itself.
     pub(crate) fn with_kept<T: Any + Send, R>(
         &self,
-        name: &'static str,
+        name: Name,
         make: impl FnOnce(&Grid) -> Result<T>,
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {

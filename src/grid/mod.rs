@@ -11,6 +11,7 @@ mod split;
 mod sums;
 mod sweep;
 mod tiles;
+mod widths;
 
 use std::sync::Arc;
 
@@ -25,15 +26,17 @@ pub(crate) use split::{RUN, even_start};
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
 pub(crate) use tiles::{TileGrid, Tiling, Window};
+pub(crate) use widths::Volumes;
 
 use crate::gpu::{Gpus, Precision};
 use crate::{Error, Result};
 use split::Wishes;
+use widths::Widths;
 
 /// An operator's rows are found by trying every cell within its reach.
 const MOST_REACH: usize = 4;
 
-/// A box of equal cells in one, two or three dimensions, and the devices that hold it.
+/// A box of cells in one, two or three dimensions, and the devices that hold it.
 ///
 /// Arrays on the host have x fastest and no halo: cell (x, y, z) is at `x + nx * (y + ny * z)`.
 ///
@@ -53,6 +56,8 @@ pub struct Grid {
     wishes: Wishes,
     partition: Arc<Partition>,
     spacing: Vec<f64>,
+    /// In place of the spacing.
+    widths: [Option<Arc<Widths>>; 3],
     precision: Precision,
     /// The axes along which its entries lie on the faces of another grid's cells.
     staggered: [bool; 3],
@@ -69,7 +74,7 @@ pub struct Subdomain {
     pub offset: [usize; 3],
     /// Its cells along x, y and z.
     pub extent: [usize; 3],
-    /// Its low and high coordinates along x, y and z: the indices of its outer faces times the spacing.
+    /// Its low and high coordinates along x, y and z, counted from the grid's first face.
     pub bounds: [[f64; 2]; 3],
     /// Its device, in the order of [`Gpus::adapters`].
     pub device: usize,
@@ -112,6 +117,7 @@ impl Grid {
             partition: Arc::new(partition),
             wishes,
             spacing: vec![1.0; wishes.axes],
+            widths: Default::default(),
             precision: Precision::Double,
             staggered: [false; 3],
             kept: Kept::default(),
@@ -122,7 +128,8 @@ impl Grid {
         Self { wishes, partition: partition.into(), kept: Kept::default(), ..self.clone() }
     }
 
-    /// Sets the cells' size along each axis, x first. Operators check it when they are built.
+    /// Sets the cells' size along each axis, x first. Operators check it when they are built. An axis with
+    /// [widths](Grid::widths) keeps those.
     #[must_use]
     pub fn spacing(mut self, spacing: impl AsRef<[f64]>) -> Self {
         self.spacing = spacing.as_ref().to_vec();
@@ -289,11 +296,7 @@ impl Grid {
     }
 
     fn bounds_of(&self, offset: USizeVec3, cells: USizeVec3) -> [[f64; 2]; 3] {
-        std::array::from_fn(|axis| {
-            let spacing = self.spacing.get(axis).copied().unwrap_or(1.0);
-            [offset[axis], offset[axis] + cells[axis]]
-                .map(|face| (face as f64 + self.first_face(axis)) * spacing)
-        })
+        [0, 1, 2].map(|axis| [0, cells[axis]].map(|face| self.edge(axis, offset[axis] + face)))
     }
 
     /// Whether fields of the one are fields of the other.
@@ -335,7 +338,7 @@ impl Grid {
         format!("({})", indices.join(", "))
     }
 
-    /// The spacing along x, y and z.
+    /// The spacing along x, y and z, which is the mean of widths that vary.
     pub(crate) fn checked_spacing(&self) -> Result<[f64; 3]> {
         let (spacing, axes) = (&self.spacing, self.axes());
         if spacing.len() != axes || !spacing.iter().all(|h| h.is_finite() && *h > 0.0) {
@@ -343,7 +346,7 @@ impl Grid {
                 "the spacing must be {axes} positive numbers, one for each axis, not {spacing:?}"
             )));
         }
-        Ok(std::array::from_fn(|axis| spacing.get(axis).copied().unwrap_or(1.0)))
+        Ok([0, 1, 2].map(|axis| self.mean_width(axis)))
     }
 
     /// How many axes it has.

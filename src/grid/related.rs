@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 impl Grid {
     /// The grid of the faces across `axis`, for staggered values. It has one more entry along that axis, and
-    /// face i is the low face of cell i. Set the grid's spacing, precision and subdomains first.
+    /// face i is the low face of cell i. Set the grid's spacing, widths, precision and subdomains first.
     ///
     /// ```
     /// use halocline::{Axis, Gpus, Grid};
@@ -60,7 +60,9 @@ impl Grid {
             Arc::new(Partition::new(&self.gpus, &Wishes { exact_halo: None, ..wishes }, cuts))
         });
         let spacing = self.spacing.iter().copied().take(last).collect();
-        Ok(Self { staggered, spacing, ..self.repartitioned(wishes, partition.clone()) })
+        let mut widths = self.widths.clone();
+        widths[last] = None;
+        Ok(Self { staggered, spacing, widths, ..self.repartitioned(wishes, partition.clone()) })
     }
 
     pub(crate) fn check_uncut(&self, axis: Axis) -> Result<()> {
@@ -103,8 +105,7 @@ impl Grid {
             *cuts.last_mut().expect("an axis has an end") -= usize::from(grid.staggered[axis]);
             cuts
         };
-        let is_alike =
-            |at| cuts(self, at) == cuts(other, at) && self.spacing.get(at) == other.spacing.get(at);
+        let is_alike = |at| cuts(self, at) == cuts(other, at) && self.has_widths_of(other, at);
         let are_alike = (0..self.axes().min(other.axes())).all(is_alike);
         are_alike && self.split() == other.split() && self.gpus.are(&other.gpus)
     }

@@ -14,7 +14,7 @@ mod text;
 
 pub use cell::{CellKernel, CellKernelBuilder};
 pub(crate) use front_end::{FrontEnd, reader};
-pub(crate) use geometry::geometry;
+pub(crate) use geometry::Positions;
 #[cfg(test)]
 pub(crate) use inlining::is_slow_in_fxc;
 #[cfg(test)]

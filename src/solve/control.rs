@@ -35,7 +35,8 @@ pub(super) struct Control {
     pub pace: f32,
     /// Unless it is 0, `per_norm` stays as it is, and so all iterations have the same preconditioner.
     pub keeps_per_norm: u32,
-    pub unused: u32,
+    /// Of BiCGStab's shadow residual.
+    pub seed: u32,
     pub scale: Number,
     pub unscale: Number,
     pub measure_goal: Number,
@@ -53,12 +54,16 @@ pub(super) struct Control {
     pub previous_step: Number,
     /// An earlier `measure`, by which Jacobi notices a stall.
     pub checkpoint: Number,
-    /// About 1/‖r‖₂, which flexible CG keeps for a preconditioner in f32.
+    /// About 1/‖r‖₂, which flexible CG and BiCGStab keep for a preconditioner in f32.
     pub per_norm: Number,
+    /// BiCGStab's second step length.
+    pub omega: Number,
+    /// Unless it is 0, BiCGStab multiplies A·z by this and `per_norm` before it squares that.
+    pub product_unit: Number,
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
-    open_least, open_most, allowance, excess, pace, keeps_per_norm, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
-    beta, step, previous_step, checkpoint, per_norm);
+    open_least, open_most, allowance, excess, pace, keeps_per_norm, seed, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
+    beta, step, previous_step, checkpoint, per_norm, omega, product_unit);
 
 impl Control {
     /// From the bytes of its buffer.

@@ -20,7 +20,8 @@ mod tests;
 mod tuning;
 
 pub use operator::{
-    Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Operator,
+    Advection, Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Flow,
+    Mask, Operator,
 };
 pub use options::{Cycle, Method, Opening, SolverOptions};
 pub use precondition::Preconditioner;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Preconditioner;
+use super::{Operator, Preconditioner};
 use crate::tune::Tuner;
 
 /// An iterative method.
@@ -10,11 +10,13 @@ use crate::tune::Tuner;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
-    /// Multigrid, or CG for a custom operator. Later releases may choose differently.
+    /// Multigrid, or BiCGStab if the operator is not symmetric. A custom one without a
+    /// [preconditioning operator](crate::CustomOperator::preconditioned_by) gets CG or BiCGStab. Later releases may choose differently.
     #[default]
     Auto,
     /// Flexible CG, with a multigrid [`Cycle`] in f32 as its preconditioner. Its iterations do not grow with
-    /// the grid. It needs a [`Diffusion`](crate::Diffusion) operator, and ignores other preconditioners.
+    /// the grid. It needs a [`Diffusion`](crate::Diffusion) operator or one that it preconditions, and ignores
+    /// other preconditioners. If the operator is not symmetric, BiCGStab takes the place of CG.
     Multigrid,
     /// Conjugate gradients.
     Cg,
@@ -24,6 +26,16 @@ pub enum Method {
     Ppcg,
     /// Jacobi iteration. It ignores the preconditioner, and is slow on all but small problems.
     Jacobi,
+    /// BiCGStab, for operators that need not be symmetric. It is preconditioned by multigrid wherever that can be had,
+    /// with two cycles an iteration, and otherwise by the diagonal or by nothing.
+    Bicgstab,
+}
+
+impl Method {
+    pub(super) fn has_cycle_on(self, operator: &Operator) -> bool {
+        matches!(self, Self::Auto | Self::Multigrid | Self::Bicgstab)
+            && operator.approximation().is_some()
+    }
 }
 
 impl std::fmt::Display for Method {
@@ -35,6 +47,7 @@ impl std::fmt::Display for Method {
             Self::Chebyshev => "chebyshev",
             Self::Ppcg => "ppcg",
             Self::Jacobi => "jacobi",
+            Self::Bicgstab => "bicgstab",
         })
     }
 }
@@ -44,11 +57,12 @@ impl std::fmt::Display for Method {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cycle {
-    /// The geometric cycle, unless the coefficients jump by thousands or it converges slowly. The algebraic one
-    /// then takes over during the solve, and stays until the operator changes.
+    /// The algebraic cycle if the coefficients jump by thousands, widths change abruptly, or there are held cells or a
+    /// velocity. Otherwise the geometric one, unless it converges slowly. The algebraic one then takes over during the
+    /// solve, and stays until the operator changes.
     #[default]
     Auto,
-    /// Cells merge in pairs. It is the faster on smooth problems, and needs little memory.
+    /// Cells merge in pairs. It is the faster on smooth problems, and needs little memory. It takes no velocity.
     Geometric,
     /// The levels come from the operator. It takes few iterations however rough the material is.
     Algebraic,
@@ -157,10 +171,14 @@ impl SolverOptions {
 
     /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size
     /// of each. Multigrid's levels count as three, which is right for square cells in f64. A singular
-    /// operator, or one with values on its sides, takes one more, and Chebyshev and PPCG up to five more in
+    /// operator, or one with values on its sides, held cells or uneven ones, takes one more. So does BiCGStab in the place of CG, and Chebyshev and PPCG up to five more in
     /// emulated doubles. The [algebraic](Cycle::Algebraic) levels depend on the operator, and are not counted.
     pub fn fields(&self) -> usize {
-        let levels = if matches!(self.method, Method::Auto | Method::Multigrid) { 3 } else { 0 };
+        let levels = if matches!(self.method, Method::Auto | Method::Multigrid | Method::Bicgstab) {
+            3
+        } else {
+            0
+        };
         self.work_fields() + usize::from(self.has_pivots()) + levels
     }
 
@@ -182,6 +200,7 @@ impl SolverOptions {
             Method::Jacobi => 2,
             Method::Cg if self.preconditioner == Preconditioner::None => 4,
             Method::Auto | Method::Multigrid | Method::Cg | Method::Chebyshev => 5,
+            Method::Bicgstab => 6,
             Method::Ppcg => 7,
         }
     }

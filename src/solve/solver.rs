@@ -42,7 +42,7 @@ impl Solver {
     /// Tunes, compiles and allocates a solver. It blocks meanwhile.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for too many inner steps, or a method that cannot serve a custom operator.
+    /// [`Error::Invalid`] for too many inner steps, or a method or a cycle that cannot serve the operator.
     /// Others come from allocating, as for [`Grid::zeros`](crate::Grid::zeros). Algebraic levels that do not fit
     /// are an error only if that cycle was named.
     pub fn new(operator: &impl AsRef<Operator>, options: &SolverOptions) -> Result<Self> {
@@ -63,7 +63,10 @@ impl Solver {
         let grid = operator.grid();
         let method = method_for(operator, options)?;
         let tuner = options.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
-        let options = &SolverOptions { method, tuner: Some(tuner.clone()), ..options.clone() };
+        let mut options = SolverOptions { method, tuner: Some(tuner.clone()), ..options.clone() };
+        if method.has_cycle_on(operator) {
+            options.preconditioner = Preconditioner::None;
+        }
         let single_fields =
             if SingleSystem::serves(operator, method) { SingleSystem::FIELDS } else { 0 };
         grid.check_room(options.fields() + single_fields + Diffusion::planes_on(grid), 1)?;
@@ -71,15 +74,15 @@ impl Solver {
         let single = SingleSystem::of(&system, method)?;
         let family = match method {
             Method::Jacobi => Family::Jacobi,
-            Method::Cg => Family::Cg,
             Method::Chebyshev | Method::Ppcg => Family::Chebyshev,
-            Method::Auto | Method::Multigrid => Family::Multigrid,
+            _ if method.has_cycle_on(operator) => Family::Multigrid,
+            _ => Family::Cg,
         };
         let tuned = single.as_ref().map_or(&system, |single| &single.system);
         let variant = tuning::choose(&tuner, tuned, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
         grid.gpus().wait()?;
-        Self::assemble((system, single), options, variant)
+        Self::assemble((system, single), &options, variant)
     }
 
     pub(super) fn assemble(
@@ -105,14 +108,14 @@ impl Solver {
     ///
     /// # Errors
     /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
-    /// with a uniform shift or the same WGSL if that had one. Others are as for [`Solver::new`].
+    /// with a uniform shift, held cells, a velocity or the same WGSL just if that had. Others are as for [`Solver::new`].
     pub fn set_operator(&mut self, operator: &impl AsRef<Operator>) -> Result<()> {
         let (work, operator) = (&mut self.workspace, operator.as_ref());
         operator.grid().check_owns(&work.residual, "the solver")?;
         if !operator.is_shaped_as(&work.system.operator) {
             return Err(Error::Invalid(
-                "the operator differs from the solver's in its periodic axes, in whether its shift \
-                 is uniform, or in its WGSL; make a new solver for it"
+                "the operator differs from the solver's in its widths, its periodic axes, in whether its shift \
+                 is uniform, in having held cells or a velocity, or in its WGSL; make a new solver for it"
                     .to_owned(),
             ));
         }
@@ -201,7 +204,7 @@ impl Solver {
     /// Begins a solve for [`Solver::advance`] to carry on, and gives up any that is under way.
     ///
     /// Until it ends, the solver goes on using both fields. `solution` can be drawn meanwhile, but lags
-    /// behind: by an iteration or two, or with Chebyshev by most of the solve.
+    /// behind: by an iteration or two, or with Chebyshev and BiCGStab by most of the solve.
     ///
     /// # Errors
     /// [`Error::Invalid`] for a field of another grid or a bad tolerance, or a failure of the device.
@@ -215,8 +218,10 @@ impl Solver {
             ));
         }
         stop.check()?;
-        let (is_multigrid, asks_for_error) =
-            (self.method == Method::Multigrid, stop.error_bound().is_some());
+        let (is_multigrid, asks_for_error) = (
+            self.method.has_cycle_on(&self.workspace.system.operator),
+            stop.error_bound().is_some(),
+        );
         if asks_for_error && self.workspace.system.operator.diffusion().is_none() {
             return Err(Error::Invalid(
                 "a custom operator has no estimate of the error; stop by the residual".to_owned(),
@@ -305,7 +310,14 @@ impl Solver {
         let Workspace { system, scale, balance, .. } = &self.workspace;
         let setting = format!("{} {:?} {}", self.method, system.preconditioner, system.precision());
         let (scale, balance) = (*scale, balance.clone());
-        let mut state = SolverState { setting, scale, lower_bound: None, cycle: None, balance };
+        let mut state = SolverState {
+            setting,
+            scale,
+            lower_bound: None,
+            cycle: None,
+            balance,
+            is_shallow: false,
+        };
         self.algorithm.save(&mut state);
         state
     }
@@ -333,18 +345,33 @@ impl Solver {
 
 /// The method that `options` stand for, if it can serve `operator`.
 fn method_for(operator: &Operator, options: &SolverOptions) -> Result<Method> {
-    let refused = match (operator.diffusion(), options.method) {
-        (Some(_), Method::Auto) => return Ok(Method::Multigrid),
-        (Some(_), method) => return Ok(method),
-        (None, method @ (Method::Multigrid | Method::Jacobi)) => method.to_string(),
+    let (is_symmetric, has_levels) = (operator.is_symmetric(), operator.approximation().is_some());
+    let method = match options.method {
+        Method::Auto if !is_symmetric => Method::Bicgstab,
+        Method::Auto if has_levels => Method::Multigrid,
+        Method::Auto => Method::Cg,
+        method => method,
+    };
+    if !is_symmetric && matches!(method, Method::Cg | Method::Chebyshev | Method::Ppcg) {
+        return Err(Error::Invalid(format!(
+            "{method} needs a symmetric operator, and this one {}; use bicgstab or auto",
+            if operator.diffusion().is_some() {
+                "has a velocity"
+            } else {
+                "is declared non-symmetric"
+            }
+        )));
+    }
+    let refused = match method {
+        _ if operator.diffusion().is_some() || method.has_cycle_on(operator) => return Ok(method),
+        Method::Multigrid | Method::Jacobi => method.to_string(),
         _ if options.preconditioner == Preconditioner::Block => {
             "the block preconditioner".to_owned()
         }
-        (None, Method::Auto) => return Ok(Method::Cg),
-        (None, method) => return Ok(method),
+        _ => return Ok(method),
     };
     Err(Error::Invalid(format!(
-        "{refused} needs a diffusion operator; a custom one takes CG, Chebyshev or PPCG, with no \
-         preconditioner or the diagonal one"
+        "{refused} needs a diffusion operator; a custom one takes CG, Chebyshev, PPCG or BiCGStab, with no \
+         preconditioner or the diagonal one, and multigrid once it is `preconditioned_by` one"
     )))
 }

@@ -20,4 +20,7 @@ pub struct SolverState {
     pub(super) cycle: Option<Cycle>,
     #[serde(default)]
     pub(super) balance: Balance,
+    /// Whether a converging flow's cycle has given up its deep levels.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_shallow: bool,
 }

@@ -42,7 +42,7 @@ pub(super) enum ErrorRule {
 /// | Rule and method | An error of at most |
 /// |---|---|
 /// | [`Stop::error`] | Its tolerance |
-/// | A residual, with multigrid | 100·t |
+/// | A residual, with multigrid or BiCGStab | 100·t |
 /// | A residual, with another method | 1e4·t, and 0.1 unless t is more |
 ///
 /// None of these is less than 1e-8, or 1e-3 in single precision. See also [`Verdict`](crate::Verdict).

@@ -1,5 +1,6 @@
 //! Asks devices for the solvers' kernels, so that tests can look at their WGSL.
 
+use super::driver::Workspace;
 use super::estimate::SmoothedBound;
 use super::multigrid::{Multigrid, Settings};
 use super::precondition::SingleSystem;
@@ -69,6 +70,44 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
     });
 }
 
+/// Widths, Robin sides, held cells and a velocity: all at once, and a flow or a closed box by itself.
+pub(crate) fn ask_for_general_kernels(gpus: &Gpus, precision: Precision) {
+    let plain = Grid::new(gpus, [40, 30]).unwrap().precision(precision);
+    let uneven = Grid::new(gpus, [40, 5, 3]).unwrap().precision(precision);
+    let uneven = uneven.widths(Axis::Z, [1.0, 2.0, 3.0]).unwrap();
+    let mask: Vec<_> = (0..uneven.cells()).map(|cell| cell == 7).collect();
+    let k: Vec<_> = (0..uneven.cells()).map(|cell| (cell % 7) as f64).collect();
+    let cooled = Sides::all(Condition::Robin { transfer: 1.0, ambient: 1.0 });
+    let held = Diffusion::new(&uneven).conductivity(&k).sides(cooled).held(&mask, 1.0);
+    let walled = Diffusion::new(&plain).sides(Sides::all(Condition::Dirichlet(1.0)));
+    let builders = [
+        held.clone().velocity(Axis::X, 1.0).sides(cooled.low(Axis::X, Condition::Dirichlet(0.0))),
+        held,
+        walled.velocity(Axis::Y, 1.0).advection(Advection::Upwind),
+        Diffusion::new(&uneven),
+    ];
+    let operators = builders.map(|builder| builder.build().unwrap());
+    uneven.zeros().unwrap().mean().unwrap();
+    gpus.first().dryly(|| {
+        for operator in &operators {
+            let (input, mut output) =
+                (operator.grid().zeros().unwrap(), operator.grid().zeros().unwrap());
+            operator.apply(&input, &mut output).unwrap();
+            operator.fluxes(&input, Axis::Y).and_then(|_| operator.flow(&input)).unwrap();
+            Solver::new(operator, &SolverOptions::new(Method::Jacobi)).unwrap();
+            let work =
+                Workspace::new(System::new(operator, Preconditioner::None, None).unwrap()).unwrap();
+            let (system, variant) = (&work.system, usable(&work.system, Family::Multigrid)[0]);
+            SmoothedBound::new(system).unwrap();
+            let cycle = if operator.is_symmetric() { Cycle::Geometric } else { Cycle::Auto };
+            method::new(&work, None, &SolverOptions::new(Method::Bicgstab).cycle(cycle), variant)
+                .unwrap();
+            let settings = Settings::new(system, Cycle::Algebraic, variant.marching(system));
+            Multigrid::new(system, settings).unwrap().ask_for_algebraic_kernels(operator);
+        }
+    });
+}
+
 fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, is_thorough: bool) {
     let system = || System::new(operator, options.preconditioner_in_use(), None).unwrap();
     let mut variants = usable(&system(), family);
@@ -90,6 +129,7 @@ pub(crate) fn ask_for_custom_kernels(gpus: &Gpus, precision: Precision) {
     let operator = operator.parameter("mass", 2.0).build(&grid).unwrap();
     let options = SolverOptions::new(Method::Ppcg).tuner(Tuner::new(Effort::Off));
     gpus.first().dryly(|| {
-        drop(Solver::new(&operator, &options.preconditioner(Preconditioner::Diagonal)).unwrap())
+        drop(Solver::new(&operator, &options.preconditioner(Preconditioner::Diagonal)).unwrap());
+        drop(Solver::new(&operator, &SolverOptions::new(Method::Bicgstab)).unwrap());
     });
 }

@@ -200,3 +200,24 @@ fn work_that_a_device_drops_in_silence_is_an_error() {
         }
     }
 }
+
+#[test]
+fn bicgstab_starts_again_if_the_residual_is_at_right_angles_to_its_shadow() {
+    let grid = Grid::new(test_gpus(), [5]).unwrap();
+    // The first two values of shaders/solve/method/bicgstab_shadow.wgsl.
+    let shadow = [0_u32, 1].map(|cell| {
+        let mut bits = cell.wrapping_mul(0x9e37_79b9);
+        bits = (bits ^ bits >> 15).wrapping_mul(0x85eb_ca6b);
+        f64::from((bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35) >> 8) / f64::from(1 << 24)
+    });
+    let b = [shadow[1], -shadow[0], 0.0, 0.0, 0.0];
+    let sums = crate::CustomOperator::new("fn apply() -> Real { return at(0) - at(-1); }");
+    let mut solver = Solver::auto(&sums.non_symmetric().build(&grid).unwrap()).unwrap();
+    let mut u = grid.zeros().unwrap();
+    let report =
+        solver.solve(&grid.upload(&b).unwrap(), &mut u, Stop::relative_to_rhs(1e-13)).unwrap();
+    assert!(report.restarts > 0);
+    for (cell, u) in u.download().unwrap().into_iter().enumerate() {
+        assert!((u - b[..=cell].iter().sum::<f64>()).abs() < 1e-12);
+    }
+}

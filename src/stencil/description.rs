@@ -16,6 +16,7 @@ pub struct Stencil {
     pub(super) wgsl: String,
     /// The same with its loops kept, for emulated doubles, where each copy of the arithmetic takes long to compile.
     pub(super) compact_wgsl: Option<String>,
+    pub(super) needs_even_cells: bool,
     pub(super) variables: Vec<(String, Sides<Boundary<f64>>)>,
     pub(super) coefficients: Vec<(String, Sides<Boundary<f64>>)>,
     pub(super) non_negative: Vec<String>,
@@ -34,6 +35,7 @@ impl Stencil {
         Self {
             wgsl: wgsl.trim_start_matches('\u{feff}').to_owned(),
             compact_wgsl: None,
+            needs_even_cells: false,
             variables: Vec::new(),
             coefficients: Vec::new(),
             non_negative: Vec::new(),
@@ -112,6 +114,9 @@ impl Stencil {
     /// or subdomains thinner than the depth. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Simulator> {
         self.check()?;
+        if self.needs_even_cells && grid.is_uneven() {
+            return Err(Error::Invalid("shallow water needs cells of one size".to_owned()));
+        }
         self.arrays().try_for_each(|(_, sides)| sides.check_for_cells(grid))?;
         let depth = self.depth.clone().unwrap_or(vec![1; grid.axes()]);
         let depth = grid.for_each_axis(&depth, 0, "the stencil's depth")?;

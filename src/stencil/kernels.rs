@@ -7,7 +7,7 @@ use crate::array::Field;
 use crate::exchange::{Plan, Rule, Variable};
 use crate::gpu::{Kernel, Program, Shader, Shared};
 use crate::grid::{Reduction, Sweep, Tiling, Window};
-use crate::kernel::geometry;
+use crate::kernel::Positions;
 use crate::{Boundary, Corners, Grid, Result, Sides};
 
 const TICK: Kernel = Kernel("stencil/tick");
@@ -27,7 +27,7 @@ pub(super) struct Kernels {
     /// As planes, with the plan of their halos.
     coefficients: Option<(Field, Plan)>,
     pub clock: Shared,
-    geometry: Shared,
+    positions: Positions,
     ghosts: Shared,
     parameters: Shared,
     /// Where an early substep notes that it read beyond the halo.
@@ -50,7 +50,7 @@ impl Kernels {
         Ok(Self {
             source: Source::new(&stencil, grid)?,
             plan: halo_plan(grid, stencil.corners, &stencil.variables)?,
-            geometry: geometry(&[grid])?,
+            positions: Positions::new(&[grid])?,
             ghosts: stencil.ghosts(grid)?,
             parameters: stencil.parameters.upload(grid)?,
             clock: gpus.shared_of(&Clock::default())?,
@@ -111,17 +111,17 @@ impl Kernels {
         [origin, current, next]: [&Field; 3],
         coefficients: Option<&Field>,
     ) -> Result<Program> {
-        sweep.bind(&[
+        let own = [
             ("coefficients", coefficients.unwrap_or(current).into()),
             ("origin", origin.into()),
             ("current", current.into()),
             ("next", next.into()),
             ("clock", (&self.clock).into()),
-            ("geometry", (&self.geometry).into()),
             ("ghosts", (&self.ghosts).into()),
             ("params", (&self.parameters).into()),
             ("overreach", (&self.overreach).into()),
-        ])
+        ];
+        sweep.bind(&[&own[..], &self.positions.bindings()].concat())
     }
 
     fn tick(&self, sweep: &Sweep) -> Result<Program> {

@@ -41,7 +41,8 @@
 //! | `start()` | The cell's state before the step's first substep |
 //! | `SUBSTEP` | A constant, from 0 |
 //! | `dt`, `time` | The whole step's length, and the time at its start |
-//! | `spacing`, `position` | The cells' size and this cell's centre, each a `vec3<Real>` |
+//! | `spacing`, `position` | This cell's size and centre, each a `vec3<Real>` |
+//! | `spacing_at(x, y)` | The size of the cell at an offset, where [widths vary](crate::Grid::widths) |
 //! | `cell`, `cells` | The cell's index in the whole grid and the grid's extent, each a `vec3<i32>` |
 //! | `params.name` | A [`Stencil::parameter`] |
 //!

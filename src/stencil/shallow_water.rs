@@ -96,7 +96,8 @@ impl ShallowWater {
         };
         let text =
             |unrolls| SHARED.shader(Precision::Double).import(scheme).unrolling(unrolls).body();
-        Ok(Stencil { compact_wgsl: Some(text(false)), ..Stencil::new(&text(true)) }
+        let plain = Stencil::new(&text(true));
+        Ok(Stencil { compact_wgsl: Some(text(false)), needs_even_cells: true, ..plain }
             .variable("h", self.boundaries(0, None))
             .variable("hu", self.boundaries(1, Some(Axis::X)))
             .variable("hv", self.boundaries(2, Some(Axis::Y)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Stencil;
 use super::signatures::Signatures;
 use crate::gpu::{HIDDEN, Kernel, Shader, UserCode};
-use crate::kernel::{FrontEnd, is_identifier, reader};
+use crate::kernel::{FrontEnd, Positions, is_identifier, reader};
 use crate::{Corners, Grid, Result};
 
 const INTERFACE: Kernel = Kernel("stencil/interface");
@@ -89,6 +89,7 @@ fn front_end<'a>(stencil: &'a Stencil, grid: &'a Grid) -> Result<FrontEnd<'a>> {
         &format!("fn named(q: State) -> {HIDDEN}Variables {{ return {HIDDEN}named(q); }}\n"),
     );
     text.offer_shown(&["position"]);
+    Positions::offer_to(&mut text, axes);
     Ok(text)
 }
 
@@ -116,8 +117,7 @@ fn interface(stencil: &Stencil, grid: &Grid, substep: u32) -> Shader {
     // The last of several substeps writes over the step's start.
     let start = if substep > 0 && substep + 1 == stencil.substeps { "next" } else { "origin" };
     let [x, y, z] = grid.partition().halo.to_array();
-    INTERFACE
-        .shader(grid.number_type())
+    Positions::added_to(INTERFACE.shader(grid.number_type()), &[grid])
         .import("stencil/start")
         .include(&format!("fn stored_start(i: i32) -> Stored {{ return {start}[i]; }}\n"))
         .include(&state(stencil.variables.len()))

@@ -49,7 +49,11 @@ fn a_user_can_shadow_no_built_in_that_the_kernels_call() {
     assert_eq!(sources.len(), 6);
     assert_calls_are_hidden(
         &sources,
-        &[super::source::SHOWN, crate::kernel::ARITHMETIC, &["Real", "update", "at", "u", "named"]]
-            .concat(),
+        &[
+            super::source::SHOWN,
+            crate::kernel::ARITHMETIC,
+            &["Real", "update", "at", "u", "named", "spacing_at"],
+        ]
+        .concat(),
     );
 }

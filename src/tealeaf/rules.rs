@@ -26,7 +26,7 @@ impl Settings {
         // The C++ port compares `eps` with the square of most measures.
         let root = self.eps.sqrt();
         let stop = match (self.dialect, method) {
-            (_, Method::Multigrid) => Stop::relative_to_initial(self.eps),
+            (_, Method::Multigrid | Method::Bicgstab) => Stop::relative_to_initial(self.eps),
             (Dialect::Reference, _) => Stop::relative_to_initial(self.eps).norm(Norm::Method),
             (Dialect::Cpp, Method::Cg) => Stop::absolute(self.eps),
             (Dialect::Cpp, Method::Jacobi) => {

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use crate::column::{ColumnSolver, Columns, Family, Order, Tridiagonal};
 use crate::gpu::{HIDDEN, Shader};
-use crate::solve::testing::{ask_for_custom_kernels, ask_for_diffusion_kernels};
+use crate::solve::testing::{
+    ask_for_custom_kernels, ask_for_diffusion_kernels, ask_for_general_kernels,
+};
 use crate::stencil::{Scheme, ShallowWater, Stencil};
 use crate::transpose::{self, Pencils};
 use crate::{
@@ -67,6 +69,7 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
     Grid::new(&two, [9]).unwrap().precision(precision).zeros().unwrap().sum().unwrap();
     ask_for_custom_kernels(&gpus, precision);
     ask_for_awkward_operator(&gpus, precision);
+    ask_for_general_kernels(&gpus, precision);
     ask_for_diffusion_kernels(&gpus, precision);
     gpus.first().dryly(|| {
         let columns = Columns::new(&gpus, 56, 1).unwrap().precision(precision);
@@ -152,6 +155,10 @@ fn ask_for_arithmetic(grid: &Grid) {
 fn ask_for_cell_kernels(grid: &Grid) {
     let plain = CellKernel::new("fn update() -> Real { return u(0, 0); }");
     plain.input("u", Boundary::Neumann).build(grid).unwrap();
+    let uneven = grid.clone().widths(Axis::Y, (1..=30).map(f64::from).collect::<Vec<_>>()).unwrap();
+    CellKernel::new("fn update() -> Real { return position.y / spacing_at(0, 1).y; }")
+        .build(&uneven)
+        .unwrap();
     let update = "fn update() -> Outputs {
         var turn = mat2x2(position.xy, vec2(u(1, 0), params.rate));
         turn[cell.x % 2].y += Real(one(f32(cell.y)));

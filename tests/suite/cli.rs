@@ -208,7 +208,7 @@ fn bad_input_exits_2_and_writes_nothing() {
     let sandbox = Sandbox::with_keywords("x_cells=3000000000 y_cells=3000000000");
     sandbox.assert_fails(&["run"], 2, "but the limit is");
     sandbox.assert_fails(&["run", "none.in"], 2, "none.in: cannot read");
-    sandbox.assert_fails(&["run", "--save", "u.jpg"], 2, ".npy, .vti or .png");
+    sandbox.assert_fails(&["run", "--save", "u.jpg"], 2, ".npy, .vti, .vtr or .png");
     sandbox.assert_fails(&["run", "--solver", "sor"], 2, "chebyshev");
     sandbox.assert_fails(&["run", "--adapter", "no such card"], 2, "this machine has: 0: ");
     sandbox.assert_fails(

@@ -22,6 +22,7 @@ macro_rules! covering {
 covering! {
     kernels: assert_self_test_passes();
     sides_walls_and_fluxes: general::assert_an_awkward_problem_is_solved();
+    widths_held_cells_and_a_flow: advection::assert_an_awkward_flow_is_solved(halocline::Precision::Single);
     a_custom_operator: custom::aliases_and_array_constructors_run_in_any_arithmetic();
     a_stencil_of_two_variables: stencils::assert_awkward_text_runs(2);
     a_kernel_of_many_fields: cell_kernels::assert_many_fields_fit(&GPUS, [8, 4], halocline::Precision::Double);

@@ -1,16 +1,21 @@
-//! The two coupled models among the examples.
+//! The models among the examples.
 
 #![expect(dead_code, reason = "the examples' own mains")]
+#![expect(clippy::duplicate_mod, reason = "each example that draws includes the same file")]
 
 #[path = "../../examples/cavity.rs"]
 mod cavity;
+#[path = "../../examples/chip.rs"]
+mod chip;
 #[path = "../../examples/ocean.rs"]
 mod ocean;
+#[path = "../../examples/plume.rs"]
+mod plume;
 
 use halocline::{Gpus, Grid, Precision};
 
 use crate::command::assert_close;
-use crate::needs::{first_or_all, usual_or_thorough};
+use crate::needs::{first_or_all, needs, usual_or_thorough};
 use crate::{GPUS, TWO_GPUS, devices};
 use cavity::Cavity;
 use ocean::Ocean;
@@ -40,6 +45,7 @@ fn crossed(gpus: &Gpus) -> u64 {
 
 #[test]
 fn the_cavity_settles_to_the_published_flow() {
+    needs!(LongKernels);
     let cases =
         [(Precision::Double, [1, 1]), (Precision::Single, [2, 3]), (Precision::Emulated, [1, 1])];
     for (precision, split) in first_or_all(1, cases) {
@@ -67,6 +73,7 @@ fn the_cavity_settles_to_the_published_flow() {
 
 #[test]
 fn the_cavity_is_the_same_on_two_devices() {
+    needs!(LongKernels);
     let [whole, parted] = [(&*GPUS, [1, 1]), (&*TWO_GPUS, [2, 2])].map(|(gpus, split)| {
         let mut cavity =
             Cavity::new(Grid::new(gpus, [32; 2]).unwrap().subdomains(split).unwrap()).unwrap();
@@ -78,6 +85,7 @@ fn the_cavity_is_the_same_on_two_devices() {
 
 #[test]
 fn the_ocean_keeps_its_heat_and_volume_on_one_device_or_two() {
+    needs!(LongKernels);
     let (cells, steps) = ([40, 30, 6], usual_or_thorough(12, 200));
     let [one, two] = [devices::open(), TWO_GPUS.clone()].map(|gpus| {
         let mut ocean = Ocean::new(&gpus, cells).unwrap();
@@ -116,4 +124,28 @@ fn the_ocean_keeps_its_heat_and_volume_on_one_device_or_two() {
         state
     });
     one.iter().zip(two).for_each(|(one, two)| assert_close(&two, one, 1e-9));
+}
+
+#[test]
+fn the_chip_settles_on_the_device_and_its_heat_balances() {
+    let gpus = devices::open();
+    let mut chip = chip::Chip::new(&gpus, 20, 1).unwrap();
+    let (rounds, flow) = chip.settle().unwrap();
+    assert!((3..12).contains(&rounds), "{rounds} rounds");
+    assert_close(&[flow.total(), chip.source.integral().unwrap()], &[90.0; 2], 1e-6);
+    assert!(flow.high(halocline::Axis::Z) > flow.held && flow.held > 0.0, "{flow:?}");
+    assert!((340.0..370.0).contains(&chip.temperature.max().unwrap()));
+
+    let before = gpus.usage().downloaded_bytes;
+    assert_eq!(chip.settle().unwrap().0, 1);
+    let bytes = gpus.usage().downloaded_bytes - before;
+    assert!(bytes < 20 * 20 * 16 * 4, "{bytes} bytes come back in a round");
+}
+
+#[test]
+fn the_plume_is_positive_and_all_of_it_leaves() {
+    let (smoke, report, flow) = plume::plume(&GPUS, [60, 30]).unwrap();
+    assert!(report.iterations <= 30 && smoke.min().unwrap() > -1e-9 * smoke.max().unwrap());
+    assert_close(&[flow.total()], &[1.0], 1e-8);
+    assert!(flow.low(halocline::Axis::Y) > 0.0 && flow.high(halocline::Axis::X) > 0.9, "{flow:?}");
 }

@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod adi;
+mod advection;
 mod arithmetic;
 mod balance;
 mod cell_kernels;
@@ -48,10 +49,13 @@ mod staggered;
 mod stencil_errors;
 mod stencil_steps;
 mod stencils;
+mod transport;
+mod transport_cli;
 mod transposes;
 mod tridiagonal;
 mod tuning;
 mod underflow;
+mod uneven;
 #[cfg(unix)]
 mod unix;
 mod water;

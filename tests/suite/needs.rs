@@ -14,6 +14,8 @@ pub enum Need {
     F64,
     /// A driver that keeps what it has compiled, for a test that starts the command many times.
     ShaderCache,
+    /// A compiler that takes long kernels in doubles. SwiftShader needs over 10 GB for one.
+    LongKernels,
     /// A device that several threads can use at once.
     Threads,
     /// SwiftShader, as a second driver.
@@ -33,6 +35,7 @@ impl Need {
         match self {
             Self::F64 => BEST.f64 && !keeps_to_default_limits(),
             Self::ShaderCache => BEST.backend != "dx12" && !BEST.name.contains("SwiftShader"),
+            Self::LongKernels => !BEST.fxc && !BEST.name.contains("SwiftShader"),
             Self::Threads => BEST.backend != "gl",
             Self::SwiftShader => swiftshader().is_some() && BEST.backend == "vulkan",
             Self::Mpi => cfg!(feature = "mpi"),

@@ -13,7 +13,8 @@ use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
 use crate::needs::usual_or_thorough;
 use crate::solvers::Case;
 use crate::{
-    checkpoints, exchange, general, noise, solve_cli, splits, stencils, transposes, water,
+    checkpoints, exchange, general, noise, solve_cli, splits, stencils, transport_cli, transposes,
+    water,
 };
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
@@ -136,6 +137,17 @@ fn solve_reads_and_saves_on_the_lead() {
     let unbalanced =
         sandbox.json_on_ranks(2, &["solve", "in.npz", "--save", "u.npy", "--solver", "cg"], 2);
     assert!(unbalanced["error"].to_string().contains("does not balance"), "{unbalanced}");
+}
+
+#[test]
+fn widths_held_cells_and_a_flow_are_solved_on_three_ranks() {
+    let sandbox = Sandbox::new();
+    let problem = transport_cli::problem_in(&sandbox);
+    let arguments = format!("solve in.npz {} --save u.npy", transport_cli::OPTIONS);
+    let json = sandbox.json_on_ranks(3, &solve_cli::words(&arguments), 0);
+    let (_, u) = read_npy(&sandbox.path("u.npy"));
+    assert_close(&u, &problem.answer(), 1e-8);
+    transport_cli::assert_flows(&json, &problem.flow(&u));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 #import common/reduce
-#expects THREADS
+#expects THREADS, WEIGHTED
 
 // Sums a field over bundles of its cells, and shifts each bundle's values. A workgroup takes one bundle.
+// If WEIGHTED, each cell's value in a sum, or its shift, is multiplied by its volume.
 
 // Mirrors `Bundle` in src/solve/driver/means.rs.
 struct Bundle {
@@ -14,6 +15,14 @@ struct Bundle {
 @group(0) @binding(8) var<storage, read> segments: array<vec2<i32>>;
 @group(0) @binding(9) var<storage, read> bundles: array<Bundle>;
 @group(0) @binding(10) var<storage, read_write> values: array<Stored>;
+@group(0) @binding(11) var<storage, read> volumes: array<Stored>;
+
+fn weighted(value: Real, i: i32) -> Real {
+    if WEIGHTED {
+        return mul(value, widen(volumes[i]));
+    }
+    return value;
+}
 
 fn bundle_at(index: u32) -> Bundle {
     if index < arrayLength(&bundles) {
@@ -35,7 +44,7 @@ fn sum_up(
     for (var s = bundle.first; s < bundle.end; s++) {
         let segment = segments[s];
         for (var k = i32(thread); k < segment.y; k += THREADS) {
-            let value = widen(values[segment.x + k]);
+            let value = weighted(widen(values[segment.x + k]), segment.x + k);
             sums[0] = add(sums[0], value);
             sums[1] = add(sums[1], magnitude(value));
         }
@@ -59,7 +68,7 @@ fn subtract(
     for (var s = bundle.first; s < bundle.end; s++) {
         let segment = segments[s];
         for (var k = i32(thread); k < segment.y; k += THREADS) {
-            let shifted = sub(widen(values[segment.x + k]), widen(partials[index]));
+            let shifted = sub(widen(values[segment.x + k]), weighted(widen(partials[index]), segment.x + k));
             values[segment.x + k] = narrow(choose(shifted, Real(), bundle.is_void != 0u));
         }
     }

@@ -1,5 +1,5 @@
 #import common/publish
-#import solve/operator/diffusion | solve/operator/custom
+#import solve/operator/diffusion | solve/operator/advection | solve/operator/custom
 #expects THREADS
 
 // The largest residual and the largest |A| |u| + |b|, from which the host picks a scale that keeps

@@ -1,6 +1,6 @@
 #import common/publish
 #import solve/control_read
-#import solve/operator/diffusion | solve/operator/custom
+#import solve/operator/diffusion | solve/operator/advection | solve/operator/custom
 #import solve/precondition/none | solve/precondition/diagonal | solve/precondition/block
 #expects RENEW, RUN, THREADS
 

@@ -1,5 +1,5 @@
 #import common/publish
-#import solve/operator/diffusion
+#import solve/operator/diffusion | solve/operator/advection
 #expects THREADS
 
 // A damped Jacobi step on A x = r, with the largest |x| and |r - A x| before it.
@@ -25,7 +25,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         star = next_star(star, i);
         let row = load_row(i);
         let left = sub(widen(residual[i]), apply(row, star));
-        output[i] = narrow(mul_add(real(DAMPING), div(left, diagonal(row)), star.centre));
+        // A held cell has no diagonal.
+        let change = choose(Real(), div(left, diagonal(row)), is_positive(diagonal(row)));
+        output[i] = narrow(mul_add(real(DAMPING), change, star.centre));
         most[0] = larger(most[0], magnitude(star.centre));
         most[1] = larger(most[1], magnitude(left));
         i += tiles.pitch;

@@ -96,12 +96,7 @@ fn test_residual(@builtin(local_invocation_index) thread: u32) {
     let rr = gather_with_control(thread)[0];
     if is_on_duty(thread) {
         control.residual = narrow(rr);
-        // Only the change since the last iteration is sure to fit an f32.
-        let per_norm = widen(control.per_norm);
-        let change = clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
-        if control.keeps_per_norm == 0u {
-            control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
-        }
+        let change = follow_norm(rr);
         if residual_is_small() {
             control.status = FINISHED;
         } else if is_too_slow(rough_log2(change)) {

@@ -1,6 +1,6 @@
 #import common/publish
 #import solve/control_read
-#import solve/operator/diffusion
+#import solve/operator/diffusion | solve/operator/advection
 #import solve/precondition/diagonal
 #expects THREADS
 

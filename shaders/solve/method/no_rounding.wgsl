@@ -1,5 +1,5 @@
 #import common/sweep
 
-// For a CG whose preconditioner reads the residual itself. See solve/multigrid/round_residual.wgsl.
+// For a method whose preconditioner reads the residual itself. See solve/multigrid/round_residual.wgsl.
 fn round_residual(walk: Walk, y: i32, r: Real) {
 }

@@ -27,8 +27,9 @@ struct Scales {
     @size(8) output: Stored,
     // A finest cell's, unless SHIFT_FIELD.
     shift: f32,
-    unused: f32,
-    unused_too: vec2<f32>,
+    // A bit for each Robin side, low x first.
+    robin_sides: u32,
+    unused: vec2<f32>,
 }
 
 @group(0) @binding(13) var<uniform> scales: Scales;

@@ -9,7 +9,10 @@
 const LARGEST_WEIGHT = 1e24;
 
 fn scaled_weight(i: i32) -> f32 {
-    let weight = widen(weights[i]);
+    return rounded(widen(weights[i]));
+}
+
+fn rounded(weight: Real) -> f32 {
     let scaled = clamp(single(mul(weight, widen(scales.weight))), 1.0 / LARGEST_WEIGHT, LARGEST_WEIGHT);
     return select(0.0, scaled, is_positive(weight));
 }

@@ -1,4 +1,5 @@
 #import solve/control_read
+#import solve/multigrid/pairs | solve/multigrid/graded
 #import solve/multigrid/row
 #import solve/multigrid/store_level | solve/multigrid/store_field
 #expects AXES, FROM_ZERO, HEIGHT, PERIODIC, PROLONGS, RESTRICTS, STAGES, WIDTH
@@ -92,7 +93,7 @@ fn is_within(cell: vec3<i32>, first: vec3<i32>, end: vec3<i32>) -> bool {
 }
 
 fn parent_of(cell: vec3<i32>) -> i32 {
-    return index_in(job.coarse, wrapped(cell, job.level.cells) >> vec3<u32>(job.level.merged));
+    return index_in(job.coarse, parent_cell(job.level, cell));
 }
 
 fn fetch(cell: vec3<i32>) -> Fetched {
@@ -122,7 +123,6 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let end = min(first + job.layers, job.end[MARCH]);
     let before = max(lane - vec2(1, WIDTH), vec2(0));
     let after = min(lane + vec2(1, WIDTH), vec2(THREADS - 1));
-    let merged = job.level.merged;
 
     // A ring, so that a cell stays in its registers for all the stages.
     var cells: array<Cell, STAGES>;
@@ -175,6 +175,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             }
             // Tiles start on even indices, so a pair of layers closes in the second half.
             const sums = ((half + 1) * SHEETS - 1) * THREADS;
+            let merged = merged_at(job.level, done);
             let closes = half == 1 || merged[MARCH] == 0;
             if RESTRICTS {
                 let own = select(0.0, r, is_within(done, job.children_first, job.children_end));

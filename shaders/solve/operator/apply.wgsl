@@ -1,5 +1,5 @@
 #import common/sweep
-#import solve/operator/diffusion | solve/operator/custom
+#import solve/operator/diffusion | solve/operator/advection | solve/operator/custom
 #expects THREADS
 
 // output = A input

@@ -116,10 +116,6 @@ fn apply_magnitudes(row: Row, u: Star) -> Real {
     return sum;
 }
 
-fn has_jump(row: Row) -> bool {
-    return false;
-}
-
 fn has_overreached() -> bool {
     return overreach;
 }

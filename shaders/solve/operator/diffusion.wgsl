@@ -1,12 +1,11 @@
-#import common/sweep
-#expects SHIFT_FIELD, THREE_D, operand
+#import solve/operator/star
+#expects SHIFT_FIELD, THREE_D
 
 // The diffusion operator's stencil: (A u)_a = s_a u_a + sum over neighbours c of g_ac (u_a - u_c).
-// It reads u through the kernel's `operand(i)`.
 //
 // `weights` holds a plane for the faces on each cell's low x side, one for its low y side, one for its
 // low z side if THREE_D, and one for s if SHIFT_FIELD. The faces on the grid's high sides belong to its
-// ghost cells. Beyond a Dirichlet side u is zero.
+// ghost cells. Beyond a side u is zero.
 
 @group(0) @binding(2) var<uniform> uniform_shift: Stored;
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
@@ -20,17 +19,6 @@ struct Row {
     down: Real,
     up: Real,
     shift: Real,
-}
-
-// A field's values round one cell.
-struct Star {
-    centre: Real,
-    west: Real,
-    east: Real,
-    south: Real,
-    north: Real,
-    down: Real,
-    up: Real,
 }
 
 fn load_row(i: i32) -> Row {
@@ -56,25 +44,6 @@ fn stacked(row: Row, below: Row) -> Row {
     var joined = row;
     joined.south = below.north;
     return joined;
-}
-
-fn flat_star(centre: Real, west: Real, east: Real, south: Real, north: Real) -> Star {
-    return Star(centre, west, east, south, north, Real(), Real());
-}
-
-// What `next_star` needs to give the star at i.
-fn star_before(i: i32) -> Star {
-    return flat_star(operand(i - tiles.pitch), Real(), Real(), Real(), operand(i));
-}
-
-// Walks a star up a column.
-fn next_star(below: Star, i: i32) -> Star {
-    var star = flat_star(below.north, operand(i - 1), operand(i + 1), below.centre, operand(i + tiles.pitch));
-    if THREE_D {
-        star.down = operand(i - tiles.slice);
-        star.up = operand(i + tiles.slice);
-    }
-    return star;
 }
 
 fn shift_of(row: Row) -> Real {
@@ -144,20 +113,6 @@ fn apply_magnitudes(row: Row, u: Star) -> Real {
     sum = mul_add(row.west, magnitude(u.west), sum);
     sum = mul_add(row.east, magnitude(u.east), sum);
     return mul_add(row.north, magnitude(u.north), sum);
-}
-
-// A jump of 4,000 in k makes two faces differ by this much.
-const JUMP = 2000.0;
-
-fn is_jump(a: Real, b: Real, shift: Real) -> bool {
-    let weak = choose(a, b, at_most(b, a));
-    return is_positive(weak) && !at_most(larger(a, b), mul_add(real(JUMP), weak, shift));
-}
-
-// Whether two opposite faces differ by more than coarse cells can stand for. A wall is no jump.
-fn has_jump(row: Row) -> bool {
-    let shift = shift_of(row);
-    return is_jump(row.west, row.east, shift) || is_jump(row.south, row.north, shift) || is_jump(row.down, row.up, shift);
 }
 
 // Only a user's stencil can.

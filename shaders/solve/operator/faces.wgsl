@@ -1,6 +1,7 @@
 #import common/publish
+#import grid/volumes
 #import solve/operator/sides
-#expects AXES, GIVEN, HARMONIC, ISOTROPIC, RESISTIVITY, THREADS
+#expects AXES, GIVEN, HARMONIC, ISOTROPIC, RESISTIVITY, ROBINS, THREADS
 
 // Face weights from the conductivities in `material`. It has one plane if ISOTROPIC, or else one for each axis.
 // GIVEN has a bit for each axis whose plane is of the cells' low faces, and RESISTIVITY for each that holds 1/k.
@@ -29,33 +30,47 @@ fn conducts(i: i32, axis: i32) -> bool {
 }
 
 struct Face {
+    // Over the distance that it spans, in mean widths. That of a side is taken for a whole cell's.
     conductivity: Real,
     // Whether the caller's numbers make that positive.
     is_open: bool,
 }
 
-fn mean(a: Real, b: Real) -> Real {
+fn harmonic_mean(a: Real, b: Real) -> Real {
     let arithmetic = mul(real(0.5), add(a, b));
-    if !HARMONIC || !is_positive(arithmetic) {
+    if !is_positive(arithmetic) {
         return arithmetic;
     }
     // Not a b / arithmetic, whose product leaves the range long before the mean does.
     return mul(choose(b, a, at_most(a, b)), div(larger(a, b), arithmetic));
 }
 
-fn inner_face(i: i32, axis: i32, end: i32) -> Face {
+// `k` over the mean width of two cells along `axis`.
+fn over_width(k: Real, axis: i32, first: i32, second: i32) -> Real {
+    if UNEVEN {
+        return div(k, mul(real(0.5), add(relative_width(axis, first), relative_width(axis, second))));
+    }
+    return k;
+}
+
+// `at` is the index of the cell above the face, along `axis`.
+fn inner_face(i: i32, axis: i32, end: i32, at: i32) -> Face {
     if has_bit(GIVEN, axis) {
         let k = widen(material[face_index(i, axis, end)]);
-        return Face(k, is_positive(k));
+        return Face(over_width(k, axis, at - 1, at), is_positive(k));
     }
     let above = i + end * stride_along(axis);
     let below = above - stride_along(axis);
     let sides = vec2(conducts(below, axis), conducts(above, axis));
-    return Face(mean(conductivity(below, axis), conductivity(above, axis)), select(any(sides), all(sides), HARMONIC));
+    let k = array(conductivity(below, axis), conductivity(above, axis));
+    if HARMONIC {
+        return Face(harmonic_mean(over_width(k[0], axis, at - 1, at - 1), over_width(k[1], axis, at, at)), all(sides));
+    }
+    return Face(over_width(mul(real(0.5), add(k[0], k[1])), axis, at - 1, at), any(sides));
 }
 
 fn last_face(cell: vec3<i32>, axis: i32) -> Real {
-    return widen(side_values[axes[axis].ends[1].conductivities + place_on_side(cell, axis)]);
+    return along_side(axes[axis].ends[1].conductivities, cell, axis);
 }
 
 // On a periodic axis it must be the first face again. The host names the face, and allows less.
@@ -66,11 +81,22 @@ fn is_last_face_usable(cell: vec3<i32>, i: i32, axis: i32) -> bool {
 }
 
 fn outer_face(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Face {
+    var face = Face(conductivity(i, axis), conducts(i, axis));
     if has_bit(GIVEN, axis) && end == 1 {
         let k = last_face(cell, axis);
-        return Face(k, is_positive(k));
+        face = Face(k, is_positive(k));
     }
-    return Face(conductivity(i, axis), conducts(i, axis));
+    face.conductivity = over_width(face.conductivity, axis, cell[axis], cell[axis]);
+    return face;
+}
+
+// Half a cell of this weight in series with a side's transfer, as the weight of a whole cell.
+fn with_transfer(weight: Real, transfer: Real, cell: vec3<i32>, axis: i32) -> Real {
+    let film = div(times_area(transfer, cell, axis), widen(axes[axis].spacing));
+    if !is_finite(add(film, film)) {
+        return weight;
+    }
+    return mul(real(0.25), harmonic_mean(add(weight, weight), film));
 }
 
 const BAD_CONDUCTIVITY = 2.0;
@@ -85,7 +111,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
-        let is_last = vec3(walk.x, y, walk.z) + 1 == vec3(tiles.extent, tiles.slices);
+        let is_last = is_last_of(walk, y);
         for (var axis = 0; axis < AXES; axis++) { // unrolled
             if axis == 0 || !ISOTROPIC {
                 let here = conductivity(i, axis);
@@ -104,14 +130,25 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 if is_on_side {
                     face = outer_face(cell, i, axis, end);
                 } else if axes[axis].cells > 1 {
-                    face = inner_face(i, axis, end);
+                    face = inner_face(i, axis, end, cell[axis] + end);
                 }
                 var weight = Real();
-                if select(axes[axis].cells > 1, side.kind == DIRICHLET, is_on_side) {
+                if select(axes[axis].cells > 1, side.kind != NEUMANN, is_on_side) {
                     weight = mul(mul(face.conductivity, widen(axes[axis].per_spacing)), widen(axes[axis].per_spacing_again));
+                    weight = times_area(weight, cell, axis);
+                    let is_robin = ROBINS && is_on_side && side.kind == ROBIN;
+                    if is_robin {
+                        let transfer = along_side(side.transfers, cell, axis);
+                        weight = with_transfer(weight, transfer, cell, axis);
+                        face.is_open &= is_positive(transfer);
+                    }
                     let resistance = div(real(1.0), weight);
                     if is_positive(weight) && is_finite(resistance) {
-                        seen[3 + axis] = larger(seen[3 + axis], resistance);
+                        if is_robin {
+                            seen[6] = larger(seen[6], resistance);
+                        } else {
+                            seen[3 + axis] = larger(seen[3 + axis], resistance);
+                        }
                     } else {
                         seen[1] = real(1.0);
                         fault = max(fault, select(0.0, UNDERFLOW, face.is_open));
@@ -121,7 +158,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                     side_values[side.values + place_on_side(cell, axis)] = Stored();
                 }
                 if is_on_side {
-                    // A Dirichlet value is half a cell away.
+                    // A side is half a cell away.
                     weight = add(weight, weight);
                     seen[2] = larger(seen[2], weight);
                 }

@@ -1,27 +1,13 @@
-#import solve/operator/sides
+#import solve/operator/outflow
 #expects AXIS, ON_FACES, THREADS
 
-// k du/dx, or the same along AXIS, on each cell's low and high face. If ON_FACES, `low` is a field of faces and
-// takes both.
+// k du/dx - v u, or the same along AXIS, on each cell's low and high face. If ON_FACES, `low` is a field of faces
+// and takes both.
 
 // The strides of that field, and its origin.
 @group(0) @binding(2) var<uniform> faces: vec4<i32>;
-@group(0) @binding(3) var<storage, read> weights: array<Stored>;
-@group(0) @binding(8) var<storage, read> solution: array<Stored>;
 @group(0) @binding(9) var<storage, read_write> low: array<Stored>;
 @group(0) @binding(10) var<storage, read_write> high: array<Stored>;
-
-fn outward_flux(cell: vec3<i32>, i: i32, end: i32) -> Real {
-    var beyond = widen(solution[i + (2 * end - 1) * stride_along(AXIS)]);
-    if is_outer(cell, AXIS, end) {
-        beyond = value_on_side(cell, AXIS, end);
-        if axes[AXIS].ends[end].kind == NEUMANN {
-            return beyond;
-        }
-    }
-    let conductance = mul(widen(weights[face_index(i, AXIS, end)]), widen(axes[AXIS].spacing));
-    return mul(conductance, sub(beyond, widen(solution[i])));
-}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
@@ -30,11 +16,11 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
         let face = select(i, dot(vec4(walk.x, y, walk.z, 1), faces), ON_FACES);
-        low[face] = narrow(neg(outward_flux(cell, i, 0)));
+        low[face] = narrow(outward_flux(cell, i, AXIS, 0));
         if !ON_FACES {
-            high[i] = narrow(outward_flux(cell, i, 1));
+            high[i] = narrow(neg(outward_flux(cell, i, AXIS, 1)));
         } else if cell[AXIS] == axes[AXIS].cells - 1 {
-            low[face + faces[AXIS]] = narrow(outward_flux(cell, i, 1));
+            low[face + faces[AXIS]] = narrow(neg(outward_flux(cell, i, AXIS, 1)));
         }
         i += tiles.pitch;
     }

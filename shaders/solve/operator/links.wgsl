@@ -1,9 +1,8 @@
-#import solve/operator/diffusion
-#import solve/operator/no_operand
-#import solve/operator/sides
-#expects AXES, THREADS
+#import solve/operator/discretisation
+#expects AXES, SHIFT_FIELD, THREADS
 
-// What each cell is joined to, as the bits that src/solve/operator/pieces.rs names.
+// What each cell is joined to, as the bits that src/solve/operator/pieces.rs names. It is given the matrix's own
+// weights and velocities. A cell in a flow counts as anchored, since paths.wgsl has shown that it is.
 
 @group(0) @binding(8) var<storage, read_write> links: array<u32>;
 
@@ -16,16 +15,22 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
         let cell = cell_of(walk, y);
-        let row = load_row(i);
-        var bits = select(0u, ANCHORED, is_positive(shift_of(row))) | select(VOID, 0u, is_positive(diagonal(row)));
+        var bits = 0u;
+        // A uniform shift is zero here.
+        if SHIFT_FIELD {
+            bits = select(0u, ANCHORED, is_positive(magnitude(widen(weights[i + SHIFT_PLANE * tiles.plane]))));
+        }
+        var is_joined = false;
         for (var axis = 0; axis < AXES; axis++) { // unrolled
             for (var end = 0; end < 2; end++) { // unrolled
-                if is_positive(widen(weights[face_index(i, axis, end)])) {
+                if is_positive(weight_at(i, axis, end)) {
                     bits |= select(u32(1 - end) << u32(axis), ANCHORED, is_outer(cell, axis, end));
+                    is_joined = true;
                 }
+                bits |= select(0u, ANCHORED, ADVECTS && is_positive(magnitude(outward_velocity(i, axis, end))));
             }
         }
-        links[i] = bits;
+        links[i] = select(VOID, bits, is_joined || bits != 0u);
         i += tiles.pitch;
     }
 }

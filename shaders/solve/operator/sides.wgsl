@@ -1,10 +1,11 @@
-#import common/sweep
+#import solve/operator/planes
 
 // The grid's sides, and the numbers that lie along them. Mirrors src/solve/operator/sides.rs.
 
 const NEUMANN = 0;
 const DIRICHLET = 1;
 const PERIODIC = 2;
+const ROBIN = 3;
 
 struct Side {
     kind: i32,
@@ -12,11 +13,17 @@ struct Side {
     values: i32,
     // Where its faces' conductivities start, if those were given and this is a high side.
     conductivities: i32,
+    // The same for their velocities.
+    velocities: i32,
+    // Where a Robin side's transfer coefficients start.
+    transfers: i32,
     unused: i32,
+    unused_too: vec2<i32>,
 }
 
 struct Along {
     ends: array<Side, 2>,
+    // The mean of the widths.
     @size(8) spacing: Stored,
     // Their product is one over the squared spacing, which may itself be out of range. The first is a power of two.
     @size(8) per_spacing: Stored,
@@ -39,15 +46,14 @@ fn place_on_side(cell: vec3<i32>, axis: i32) -> i32 {
     return cell[fast] + axes[fast].cells * cell[3 - axis - fast];
 }
 
-fn value_on_side(cell: vec3<i32>, axis: i32, end: i32) -> Real {
-    let start = axes[axis].ends[end].values;
+// The cell's number among those of a side, which are at `start`.
+fn along_side(start: i32, cell: vec3<i32>, axis: i32) -> Real {
     if start < 0 {
         return Real();
     }
     return widen(side_values[start + place_on_side(cell, axis)]);
 }
 
-// Where a cell's low or high face is among the planes of `weights`.
-fn face_index(i: i32, axis: i32, end: i32) -> i32 {
-    return i + axis * tiles.plane + end * stride_along(axis);
+fn value_on_side(cell: vec3<i32>, axis: i32, end: i32) -> Real {
+    return along_side(axes[axis].ends[end].values, cell, axis);
 }

@@ -1,5 +1,6 @@
 #import common/publish
-#import solve/operator/diffusion | solve/operator/custom
+#import solve/operator/diffusion | solve/operator/advection | solve/operator/custom
+#import solve/operator/jumps | solve/operator/no_jumps
 #import solve/operator/no_operand
 #expects THREADS
 
@@ -28,7 +29,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         } else {
             most[4] = one;
         }
-        if has_jump(row) {
+        if has_jump(row, cell_of(walk, y)) {
             most[6] = one;
         }
         if !is_finite(bound) || is_positive(neg(shift_of(row))) {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use halocline::{Cycle, Effort, Method, Precision, Tuner};
+use halocline::{Advection, Cycle, Effort, Method, Precision, Tuner};
 
 use crate::devices::Choice;
 use crate::failure::Failure;
@@ -32,7 +32,7 @@ pub struct Arguments {
 pub enum Command {
     /// Run a TeaLeaf deck
     Run(Run),
-    /// Solve s·u − ∇·(k∇u) = f for arrays from an npz file
+    /// Solve s·u + ∇·(v·u − k∇u) = f for arrays from an npz file
     Solve(Solve),
     /// Run an MPAS column kernel on arrays from npz files
     Columns(Columns),
@@ -52,7 +52,7 @@ pub struct Run {
     /// The folder for tea.out and the VTK dumps
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub out: PathBuf,
-    /// Save the final temperature as .npy, .vti or .png; may be repeated
+    /// Save the final temperature as .npy, .vti, .vtr or .png; may be repeated
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
     pub save: Vec<Destination>,
     /// Use this solver in place of the deck's
@@ -79,12 +79,15 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Solve {
-    /// Holds `rhs` (f), and optionally `k`, `kx` or `face_kx` and so on, `shift` (s), `spacing` (x first) and `guess`
+    /// Holds any of `rhs` (f), `k`, `shift` (s), `spacing` (x first), `held`, `held_value` and `guess`, and for each axis such as `kx`, `face_kx`, `dx` and `vx`
     #[arg(value_name = "PROBLEM.npz")]
     pub problem: PathBuf,
-    /// SIDE is x, y, z, x-low, x-high and so on, or all; KIND is neumann[:FLUX], dirichlet[:VALUE] or periodic; a later one overrides [default: all=neumann]
+    /// SIDE is x, y, z, x-low, x-high and so on, or all; KIND is neumann[:FLUX], dirichlet[:VALUE], robin:TRANSFER:AMBIENT or periodic; a later one overrides [default: all=neumann]
     #[arg(long = "boundary", value_name = "SIDE=KIND")]
     pub boundaries: Vec<BoundaryRule>,
+    /// The flux through a face that has a velocity
+    #[arg(long, default_value = "exponential", ignore_case = true)]
+    pub advection: AdvectionName,
     /// The residual's norm at which to stop, over that of the right-hand side
     #[arg(long, value_name = "T", default_value = "1e-10", allow_hyphen_values = true, value_parser = tolerance)]
     pub tolerance: f64,
@@ -94,7 +97,7 @@ pub struct Solve {
     /// What to do if f does not sum to zero where it must
     #[arg(long, default_value = "refuse", ignore_case = true)]
     pub imbalance: Imbalance,
-    /// Save u as .npy, .vti or .png, or u and its fluxes as .npz; may be repeated
+    /// Save u as .npy, .vti, .vtr or .png, or u and its fluxes as .npz; may be repeated
     #[arg(long, value_name = "FILE", required = true, value_parser = PathBufValueParser::new().try_map(Target::new))]
     pub save: Vec<Target>,
     #[arg(long, default_value = "auto", ignore_case = true)]
@@ -172,6 +175,9 @@ pub struct Bench {
     /// A side of that problem, as for `halocline solve`
     #[arg(long = "boundary", value_name = "SIDE=KIND", requires = "problem")]
     pub boundaries: Vec<BoundaryRule>,
+    /// The flux of that problem's velocity
+    #[arg(long, default_value = "exponential", ignore_case = true, requires = "problem")]
+    pub advection: AdvectionName,
     /// The layers of ghost cells [default: the solvers' own choice; for `halo`, 2]
     #[arg(long, value_name = "LAYERS")]
     pub halo_depth: Option<NonZeroUsize>,
@@ -234,6 +240,15 @@ pub enum SolverName {
     Chebyshev,
     Ppcg,
     Jacobi,
+    Bicgstab,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AdvectionName {
+    /// Exact along a line without sources
+    Exponential,
+    /// Of first order
+    Upwind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -281,6 +296,16 @@ impl From<SolverName> for Method {
             SolverName::Chebyshev => Self::Chebyshev,
             SolverName::Ppcg => Self::Ppcg,
             SolverName::Jacobi => Self::Jacobi,
+            SolverName::Bicgstab => Self::Bicgstab,
+        }
+    }
+}
+
+impl From<AdvectionName> for Advection {
+    fn from(name: AdvectionName) -> Self {
+        match name {
+            AdvectionName::Exponential => Self::Exponential,
+            AdvectionName::Upwind => Self::Upwind,
         }
     }
 }

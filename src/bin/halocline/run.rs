@@ -342,7 +342,15 @@ impl<'a> Run<'a> {
         let Some(values) = self.simulation.temperature().gather()? else { return Ok(()) };
         let (cells, origin, spacing) =
             (self.deck.extent(), self.deck.origin(), &self.deck.spacing());
-        let image = Image { name: "temperature", values: &values, cells, origin, spacing };
+        let edges = |axis: usize| {
+            (0..=cells[axis]).map(|face| origin[axis] + spacing[axis] * face as f64).collect()
+        };
+        let image = Image {
+            name: "temperature",
+            values: &values,
+            spacing,
+            edges: (0..cells.len()).map(edges).collect(),
+        };
         // One file's failure is no reason to lose the others.
         Failure::of_all(self.arguments.save.iter().map(|destination| destination.save(&image)))
     }

@@ -4,6 +4,7 @@
 
 use crate::gpu::{Buffer, Command, Program};
 use crate::grid::Bind;
+use crate::kernel::Positions;
 use crate::{Error, Field, Grid, Result};
 
 /// Metal counts uniform buffers against the same limit.
@@ -29,7 +30,8 @@ impl Bindings {
     pub fn new(grids: &[&Grid]) -> Result<Self> {
         let (gpus, fields) = (grids[0].gpus(), grids.len());
         // One is for the report of overreach.
-        let bindings = gpus.storage_bindings().min(MOST_BINDINGS).saturating_sub(1).max(1);
+        let reserved = 1 + usize::from(Positions::are_uneven(grids));
+        let bindings = gpus.storage_bindings().min(MOST_BINDINGS).saturating_sub(reserved).max(1);
         let devices: Vec<_> = grids[0].local_parts().map(|(device, _)| device).collect();
         let sizes: Vec<_> = grids.iter().map(|grid| grid.buffer_bytes()).collect();
         let pitch = |part: usize| {

@@ -6,7 +6,7 @@ use super::operands::{self, Input, Output};
 use super::source::Source;
 use crate::gpu::Flags;
 use crate::grid::Sweep;
-use crate::kernel::{Parameters, check_count, geometry};
+use crate::kernel::{Parameters, Positions, check_count};
 use crate::{Axis, Boundary, Error, Grid, Result, Sides};
 
 const MOST_INPUTS: usize = 16;
@@ -118,8 +118,8 @@ impl CellKernelBuilder {
             }
         }
 
-        let (bindings, geometry) =
-            (Bindings::new(&grids)?, geometry(&[&[grid], &grids[..]].concat())?);
+        let (bindings, positions) =
+            (Bindings::new(&grids)?, Positions::new(&[&[grid], &grids[..]].concat())?);
         let output_names: Vec<_> = self.outputs.iter().map(|(name, _)| &name[..]).collect();
         let source = Source {
             grid,
@@ -143,7 +143,7 @@ impl CellKernelBuilder {
             parameters: self.parameters.clone(),
             has_run: false,
             grid: grid.clone(),
-            geometry,
+            positions,
             bindings,
             closings,
             reach,

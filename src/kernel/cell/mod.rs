@@ -7,7 +7,7 @@ mod source;
 
 pub use builder::CellKernelBuilder;
 
-use super::Parameters;
+use super::{Parameters, Positions};
 use crate::exchange::Plan;
 use crate::gpu::{Buffer, Flags, Program, Shared};
 use crate::grid::{Bind, Sweep};
@@ -45,7 +45,8 @@ use operands::{Input, Output};
 /// | `previous()` | What the outputs held here before this run, so that they can be changed in place. |
 /// | `params.NAME` | A [parameter](CellKernelBuilder::parameter). |
 /// | `cell`, `cells` | The cell's index and the grid's extent, as `vec3<i32>`. |
-/// | `position`, `spacing` | The cell's centre and size, as `vec3<Real>`. On a grid of faces it is the face's centre. |
+/// | `position`, `spacing` | The cell's centre and size, as `vec3<Real>`. On a grid of faces they are the face's centre, and the distance between its cells' centres. |
+/// | `spacing_at(x, y)` | The size of the cell at any offset, for [widths that vary](Grid::widths). Beyond a side it is that of the nearest. |
 ///
 /// # Real
 /// `Real` is `f64` or `f32`, by the grid's precision. The same text runs on a device without f64, with WGSL's
@@ -63,11 +64,11 @@ pub struct CellKernel {
     reach: [usize; 3],
     sweep: Sweep,
     bindings: Bindings,
-    /// The uniforms: `operands`, `sides`, `geometry` and `params`.
+    /// The uniforms: `operands`, `sides` and `params`.
     layouts: Vec<Buffer>,
     sides: Shared,
-    geometry: Shared,
     uniform: Shared,
+    positions: Positions,
     /// One for each input.
     halos: Vec<Plan>,
     /// Each completes a periodic axis of that output.
@@ -163,10 +164,10 @@ impl CellKernel {
         let mut bindings = vec![
             ("operands", Bind::Parts(&self.layouts)),
             ("sides", (&self.sides).into()),
-            ("geometry", (&self.geometry).into()),
             ("params", (&self.uniform).into()),
             ("overreach", (&self.overreach.words).into()),
         ];
+        bindings.extend(self.positions.bindings());
         bindings.extend(slots.iter().map(|(name, bind)| (&name[..], *bind)));
         let [packing, unpacking] = self.bindings.copies(fields, self.inputs.len())?;
         program.extend([landings, packing, self.sweep.bind(&bindings)?, unpacking].concat());

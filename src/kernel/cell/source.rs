@@ -5,7 +5,7 @@ use super::operands::Input;
 use crate::gpu::{HIDDEN, Kernel, Shader};
 use crate::grid::Tiling;
 use crate::kernel::names::check_identifier;
-use crate::kernel::{Checked, FrontEnd, Parameters, inlining, reader};
+use crate::kernel::{Checked, FrontEnd, Parameters, Positions, inlining, reader};
 use crate::{Error, Grid, Result};
 
 const OPERANDS: Kernel = Kernel("kernel/operands");
@@ -45,6 +45,7 @@ impl Source<'_> {
         }
         self.declare_outputs(&mut text)?;
         text.offer_shown(&["cell", "cells", "spacing", "position"]);
+        Positions::offer_to(&mut text, self.grids().iter().fold(0, |most, it| most.max(it.axes())));
         let (code, (returns_real, [is_short, is_doubled])) =
             text.compile(self.interface(), |checked| self.inspect(checked))?;
 
@@ -94,6 +95,10 @@ impl Source<'_> {
         !self.inputs.is_empty()
             && end[0] > 64
             && (0..3).all(|axis| 2 * self.reach[axis] < end[axis])
+    }
+
+    fn grids(&self) -> Vec<&Grid> {
+        self.inputs.iter().map(|input| &input.grid).chain([self.grid]).collect()
     }
 
     fn outputs(&self) -> usize {
@@ -184,8 +189,7 @@ impl Source<'_> {
             let cells = |axis: usize| grid.extent()[axis] - usize::from(grid.is_staggered(axis));
             (0..grid.axes()).map(move |axis| (self.reach[axis] + 1).div_ceil(cells(axis)))
         });
-        OPERANDS
-            .shader(self.grid.number_type())
+        Positions::added_to(OPERANDS.shader(self.grid.number_type()), &self.grids())
             .include(&text)
             .include(&format!("fn store(values: array<Real, OUTPUTS>) {{ {stores}}}\n"))
             .constant("INPUTS", inputs)
@@ -218,7 +222,7 @@ mod tests {
         assert_eq!(sources.len(), 1);
         assert_calls_are_hidden(
             &sources,
-            &[ARITHMETIC, &["Real", "update", "u", "previous"]].concat(),
+            &[ARITHMETIC, &["Real", "update", "u", "previous", "spacing_at"]].concat(),
         );
     }
 }

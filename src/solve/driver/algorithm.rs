@@ -3,10 +3,11 @@
 use std::fmt::Debug;
 
 use super::load::Load;
-use super::{Estimate, Goal, Metric, Norms, Problem};
+use super::{Estimate, Goal, Metric, Norms, Problem, Quantity};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Program, Stream};
+use crate::solve::operator::Discretisation;
 use crate::solve::system::System;
 use crate::solve::{Opening, Report, SolverState};
 
@@ -85,10 +86,16 @@ pub(in crate::solve) struct Stage<'a> {
     pub(super) load: Option<&'a mut Load>,
 }
 
-impl Stage<'_> {
-    /// Brings `field` into the matrix's range.
-    pub fn centre(&mut self, field: &Field) -> Result<()> {
-        self.load.iter_mut().try_for_each(|load| load.centre(&self.system.operator, field))
+impl<'a> Stage<'a> {
+    /// Takes the mean on each singular piece out of `field`.
+    pub fn centre(&mut self, field: &Field, quantity: Quantity) -> Result<()> {
+        self.load
+            .iter_mut()
+            .try_for_each(|load| load.centre(&self.system.operator, field, quantity))
+    }
+
+    pub fn discretisation(&self) -> &'a Discretisation {
+        &self.system.operator.diffusion().expect("no other operator has an estimate").discretisation
     }
 }
 

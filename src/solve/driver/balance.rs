@@ -36,7 +36,7 @@ impl Balance {
             if piece.is_void && size > 0.0 {
                 return Err(source_in_void(pieces, load)?);
             }
-            let (mean, share) = (sum / piece.cells as f64, sum.abs() / size);
+            let (mean, share) = (sum / piece.volume, sum.abs() / size);
             let is_rounding =
                 pieces.tolerance.is_none() && mean.abs() <= ROUNDINGS * precision.epsilon() * *seen;
             // Rounding may take the share a little past 1.
@@ -44,7 +44,7 @@ impl Balance {
                 let cell = grid.cell_at(piece.first_cell)[..grid.axes()].to_vec();
                 return Err(Error::Unbalanced { cell, cells: piece.cells, mean, share });
             }
-            *seen = seen.max(size / piece.cells as f64);
+            *seen = seen.max(size / piece.volume);
             largest_mean = if mean.abs() > largest_mean.abs() { mean } else { largest_mean };
         }
         self.sizes = sizes;

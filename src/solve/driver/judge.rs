@@ -1,7 +1,7 @@
 //! What follows a stage: success, failure, another stage, or a closer look at the error.
 
 use super::accuracy::{Decision, ErrorMonitor, HELPED, Remaining};
-use super::{Algorithm, Basis, Driver, Estimate, Goal, Metric, Next, Phase, Workspace};
+use super::{Algorithm, Basis, Driver, Estimate, Goal, Metric, Next, Phase, Quantity, Workspace};
 use crate::gpu::Precision;
 use crate::solve::stop::ErrorRule;
 use crate::solve::{Cycle, Report, Verdict};
@@ -93,7 +93,7 @@ impl Driver {
                 (share, goal.for_multigrid())
             }
         };
-        work.centre(&work.residual.alias())?;
+        work.centre(&work.residual.alias(), Quantity::Load)?;
         self.restart(work, method, goal.refined(Some(self.report.residual * share)))
     }
 
@@ -140,6 +140,18 @@ impl Driver {
         let is_single = work.system.precision() == Precision::Single;
         let advice = match report.cycle {
             _ if work.system.operator.diffusion().is_none() => "",
+            _ if !work.system.operator.is_symmetric()
+                && (stalled || is_rounding)
+                && report.cycle.is_some() =>
+            {
+                if is_single {
+                    "The flow is beyond multigrid in single precision. Use doubles, and see that it enters through a \
+                     Dirichlet side"
+                } else {
+                    "The flow may leave the problem nearly singular. Let it enter through a Dirichlet side and have a \
+                     way out, or add a shift"
+                }
+            }
             _ if is_rounding && is_single => {
                 "Rounding the input to single precision moves the answer that much, even with multigrid. Use \
                  doubles, set a tiny shift to 0, or rescale values that are near underflow"

@@ -25,6 +25,15 @@ struct Bundle {
 }
 mirrors!(Bundle, "Bundle" in "solve/driver/means": first, end, is_void);
 
+/// What a field holds, which tells how volumes enter its mean.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::solve) enum Quantity {
+    /// Such as u.
+    Value,
+    /// Values that have been multiplied by the volumes, such as a residual.
+    Load,
+}
+
 /// One subdomain's bundles.
 #[derive(Debug)]
 struct Share {
@@ -43,6 +52,8 @@ struct Share {
 pub(in crate::solve) struct Means {
     grid: Grid,
     shares: Vec<Share>,
+    /// Over their mean, if they differ.
+    volumes: Option<Field>,
 }
 
 impl Means {
@@ -62,23 +73,33 @@ impl Means {
         let shares = parts.filter(|(_, (_, segments))| !segments.is_empty()).map(
             |(part, ((device, _), segments))| Share::new(grid, pieces, (device, part), segments),
         );
-        let means = Self { grid: grid.clone(), shares: shares.collect::<Result<_>>()? };
-        for entry in ["sum_up", "subtract"] {
-            grid.gpus().pipelines(&means.shader(entry))?;
+        let mut volumes = grid.is_uneven().then(|| grid.zeros()).transpose()?;
+        if let Some(volumes) = &mut volumes {
+            volumes.fill(1.0)?;
+            grid.weigh(volumes, false)?;
+        }
+        let means = Self { grid: grid.clone(), shares: shares.collect::<Result<_>>()?, volumes };
+        for (entry, is_weighted) in
+            ["sum_up", "subtract"].into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
+            grid.gpus().pipelines(&means.shader(entry, is_weighted))?;
         }
         Ok(means)
     }
 
-    fn shader(&self, entry: &'static str) -> Shader {
+    fn shader(&self, entry: &'static str, is_weighted: bool) -> Shader {
         let shader = Reduction::Sums(2).added_to(MEANS.shader(self.grid.number_type()));
-        shader.constant("THREADS", THREADS).entry(entry)
+        let is_weighted = is_weighted && self.volumes.is_some();
+        shader.constant("THREADS", THREADS).constant("WEIGHTED", is_weighted).entry(entry)
     }
 
-    fn run(&self, entry: &'static str, field: &Field) -> Result<()> {
+    fn run(&self, entry: &'static str, field: &Field, is_weighted: bool) -> Result<()> {
         let gpus = self.grid.gpus();
-        let pipelines = gpus.pipelines(&self.shader(entry))?;
+        let pipelines = gpus.pipelines(&self.shader(entry, is_weighted))?;
         let dispatches = self.shares.iter().map(|share| {
+            let volumes = self.volumes.as_ref().map(|field| &field.store.buffers[share.part]);
             let buffers = [
+                ("volumes", volumes.unwrap_or(&share.segments)),
                 ("segments", &share.segments),
                 ("bundles", &share.bundles),
                 ("partials", &share.partials),
@@ -90,9 +111,14 @@ impl Means {
         gpus.submit([&Command::new(dispatches.collect::<Result<_>>()?, 0)])
     }
 
-    /// Each piece's sum of the values, and of their magnitudes.
-    pub fn sums(&mut self, pieces: &Pieces, field: &Field) -> Result<Vec<[f64; 2]>> {
-        self.run("sum_up", field)?;
+    /// Each piece's sum of the values times their volumes, and of the magnitudes of those.
+    pub fn sums(
+        &mut self,
+        pieces: &Pieces,
+        field: &Field,
+        quantity: Quantity,
+    ) -> Result<Vec<[f64; 2]>> {
+        self.run("sum_up", field, quantity == Quantity::Value)?;
         for Share { readback, partials, .. } in &mut self.shares {
             readback.request(partials, 0..partials.bytes())?;
         }
@@ -112,16 +138,22 @@ impl Means {
     }
 
     /// Queues the subtraction of the means that `sums` give, and sets void cells to zero.
-    pub fn subtract(&self, pieces: &Pieces, sums: &[[f64; 2]], field: &Field) -> Result<()> {
+    pub fn subtract(
+        &self,
+        pieces: &Pieces,
+        sums: &[[f64; 2]],
+        field: &Field,
+        quantity: Quantity,
+    ) -> Result<()> {
         let precision = self.grid.number_type();
         for share in &self.shares {
-            let mean = |&piece: &usize| sums[piece][0] / pieces.all[piece].cells as f64;
+            let mean = |&piece: &usize| sums[piece][0] / pieces.all[piece].volume;
             let means: Vec<_> = share.pieces.iter().map(mean).collect();
             let mut bytes = vec![0; means.len() * precision.bytes()];
             precision.encode(&means, &mut bytes);
             self.grid.gpus().local()[share.device].write(&share.partials, 0, &bytes)?;
         }
-        self.run("subtract", field)
+        self.run("subtract", field, quantity == Quantity::Load)
     }
 }
 

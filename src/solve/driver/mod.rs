@@ -17,6 +17,7 @@ pub(super) use accuracy::{Accuracy, Basis, Estimate, error_floor};
 pub(super) use algorithm::{Algorithm, DriftBound, End, Reason, Stage, Step};
 pub(super) use balance::Balance;
 pub(super) use goal::Goal;
+pub(super) use means::Quantity;
 pub(super) use residual::{CorrectionCheck, Metric, Norms, Problem};
 pub(super) use workspace::Workspace;
 
@@ -159,7 +160,11 @@ impl Driver {
     /// Forms the true residual, at a scale that keeps its sums in range.
     fn measure_first_guess(&mut self, work: &mut Workspace) -> Result<()> {
         let (precision, problem) = (work.system.precision(), self.problem.alias());
-        work.centre(&problem.solution)?;
+        work.centre(&problem.solution, Quantity::Value)?;
+        let holding = work.holding(&problem.solution)?;
+        if !holding.is_empty() {
+            work.system.gpus().submit(&holding)?;
+        }
         // A power of two changes no bits, so the last solve's serves as long as it can.
         let mut measure = |work: &mut Workspace| self.renew_residual(work).map(|()| self.norms);
         match measure(work) {
@@ -237,8 +242,9 @@ impl Driver {
         (self.stages, self.phase) = (self.stages + 1, Phase::BeforeStage);
         if let (Some(load), Some(_)) = (&mut work.load, work.system.operator.pieces()) {
             work.system.gpus().submit(&std::mem::take(&mut update))?;
-            load.centre(&work.system.operator, &self.problem.solution)?;
+            load.centre(&work.system.operator, &self.problem.solution, Quantity::Value)?;
         }
+        update.extend(work.holding(&self.problem.solution)?);
         self.form_residual(work, &update)?;
         match reason {
             Reason::Exhausted => self.give_up(work, method, goal),

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::load::Load;
 use super::residual::TrueResidual;
-use super::{Algorithm, Balance};
+use super::{Algorithm, Balance, Quantity};
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::Stream;
+use crate::gpu::{Program, Stream};
 use crate::solve::system::System;
 use crate::solve::{Opening, Operator};
 
@@ -62,8 +62,15 @@ impl Workspace {
         self.system.set_operator(operator)
     }
 
-    /// Brings `field` into the matrix's range.
-    pub fn centre(&mut self, field: &Field) -> Result<()> {
-        self.load.iter_mut().try_for_each(|load| load.centre(&self.system.operator, field))
+    /// Takes the mean on each singular piece out of `field`.
+    pub fn centre(&mut self, field: &Field, quantity: Quantity) -> Result<()> {
+        self.load
+            .iter_mut()
+            .try_for_each(|load| load.centre(&self.system.operator, field, quantity))
+    }
+
+    /// What gives the held cells of `solution` their values.
+    pub fn holding(&self, solution: &Field) -> Result<Program> {
+        self.load.as_ref().map_or(Ok(Program::new()), |load| load.holding(solution))
     }
 }

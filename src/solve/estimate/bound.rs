@@ -94,10 +94,16 @@ impl ErrorBound {
             bound += amplified(operator, lost, lost);
         }
 
-        // In doubles b is the caller's own, unless a flux has been added or a mean taken out.
+        // Rounding a velocity moves some of what it carries from one cell to the next.
+        let carried = epsilon * form.speed * solution * stage.system.grid().axes() as f64;
+        bound += amplified(operator, carried, carried);
+
+        // In doubles b is the caller's own, unless it has been weighted, a flux added or a mean taken out.
+        let is_weighted = stage.system.grid().is_uneven();
         let is_centred = operator.pieces().is_some_and(|pieces| !pieces.are_void());
-        if precision == Precision::Single || form.sides.inflow > 0.0 || is_centred {
-            let norm = 0.5 * epsilon * (stage.norms.rhs_norm() + form.sides.inflow);
+        if precision == Precision::Single || form.sides().inflow > 0.0 || is_centred || is_weighted
+        {
+            let norm = 0.5 * epsilon * (stage.norms.rhs_norm() + form.sides().inflow);
             // Walls raise the gain by far less than chance lowers it.
             let worst = norm * form.open_gain;
             if worst <= negligible * solution {
@@ -106,7 +112,8 @@ impl ErrorBound {
             } else {
                 let rhs = self.extremes(stage, &[], &stage.problem.rhs)?;
                 // Where nothing cancels, u is as exact as b.
-                let largest = if rhs.has_both_signs { rhs.field } else { 0.0 } + form.sides.inflow;
+                let largest =
+                    if rhs.has_both_signs { rhs.field } else { 0.0 } + form.sides().inflow;
                 bound += amplified(operator, norm, 0.5 * epsilon * largest);
             }
         }

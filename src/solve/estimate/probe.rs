@@ -7,6 +7,7 @@ use crate::array::Field;
 use crate::gpu::{Kernel, Number, Shared, mirrors};
 use crate::grid::Sweep;
 use crate::solve::driver::{Metric, Stage};
+use crate::solve::operator::Discretisation;
 use crate::solve::system::System;
 
 const PROBE: Kernel = Kernel("solve/estimate/probe");
@@ -29,30 +30,30 @@ pub(in crate::solve) struct Probe {
 }
 
 impl Probe {
-    pub fn new(system: &System) -> Result<Self> {
-        let shader = PROBE.shader(system.precision()).constant("AXES", system.grid().axes());
+    pub fn new(system: &System, of: &Discretisation) -> Result<Self> {
         Ok(Self {
-            sweep: Sweep::new(system.grid(), shader, system.default_tiling())?,
+            sweep: Sweep::new(system.grid(), of.shader(PROBE), system.default_tiling())?,
             draw: system.gpus().shared_of(&Draw::zeroed())?,
         })
     }
 
-    /// Queues one perturbation, with `underflow` added in each cell. `output` gets a norm of about 1, and the
+    /// Queues one perturbation, with `underflow` added in each cell. `solution` is max|u|. `output` gets a norm of about 1, and the
     /// result is what it must be multiplied by.
     pub fn draw(
         &self,
         stage: &Stage<'_>,
         seed: u32,
-        underflow: f64,
+        (underflow, solution): (f64, f64),
         [residual, output]: [&Field; 2],
     ) -> Result<f64> {
         let (system, precision) = (stage.system, stage.system.precision());
         let underflow = underflow / precision.epsilon();
-        let inflow = system.operator.diffusion().map_or(0.0, |form| form.sides.inflow);
+        let (of, speed) =
+            (stage.discretisation(), system.operator.diffusion().map_or(0.0, |form| form.speed));
         let norm = stage.norms.rhs_norm()
             + stage.norms.value(Metric::Residual)
-            + inflow
-            + underflow * (system.grid().cells() as f64).sqrt();
+            + of.sides.inflow
+            + (underflow + speed * solution) * (system.grid().cells() as f64).sqrt();
         let most = precision.safe_exponent();
         let factor = 2.0_f64.powi(-(norm.log2() as i32).clamp(-most, most));
         self.draw.write(bytemuck::bytes_of(&Draw {
@@ -61,7 +62,8 @@ impl Probe {
             residual_factor: precision.number(factor / stage.goal.scale),
             seed: [seed + 1; 2],
         }))?;
-        let mut bindings = system.bindings(&[
+        let mut bindings = of.bindings(&[
+            ("solution", &stage.problem.solution),
             ("rhs", &stage.problem.rhs),
             ("residual", residual),
             ("output", output),

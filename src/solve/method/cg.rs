@@ -11,11 +11,12 @@
 
 use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
+use super::krylov::{Flexible, Reducing, rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, Number, Program, Readback, Shader, Shared};
-use crate::grid::{Bind, Reduction, Sweep, Tiling};
+use crate::gpu::{Kernel, Number, Program, Readback, Shared};
+use crate::grid::{Reduction, Sweep, Tiling};
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
 use crate::solve::precondition::FusedPreconditioner;
@@ -72,30 +73,6 @@ impl Vectors {
             ("previous", &self.directions[1 - parity]),
         ]
     }
-}
-
-/// A sweep, and the commands that turn its sums into scalars.
-#[derive(Debug)]
-struct Reducing {
-    sweep: Sweep,
-    finish: Program,
-}
-
-impl Reducing {
-    /// The halos travel with the sums.
-    fn program(&self, bindings: &[(&str, Bind<'_>)], halos: Exchange) -> Result<Program> {
-        Ok([self.sweep.bind(bindings)?, halos.around(self.finish.clone())].concat())
-    }
-}
-
-/// What flexible CG is preconditioned by.
-#[derive(Clone, Copy, Default)]
-pub(in crate::solve) struct Flexible<'a> {
-    /// For the first residual, unless z is there already.
-    pub first: Option<&'a dyn Apply>,
-    pub later: Option<&'a dyn Apply>,
-    /// What the second sweep needs to round the residual for `later`.
-    pub rounding: &'a [(&'a str, Bind<'a>)],
 }
 
 /// What preconditions CG.
@@ -161,13 +138,7 @@ impl Cg {
         };
         let dots = |sums, entry| reducing(CG_DOTS.shader(precision), sums, entry);
 
-        let second_sweep = |shader: Shader| match flavour {
-            // The residual's coordinates in a patch never wrap round.
-            Flavour::Multigrid => {
-                shader.import("solve/multigrid/round_residual").constant("PERIODIC", "vec3(false)")
-            }
-            Flavour::Plain | Flavour::Polynomial => shader.import("solve/method/no_rounding"),
-        };
+        let second_sweep = |shader| rounding(shader, flavour == Flavour::Multigrid);
         let begin = (flavour != Flavour::Multigrid).then(|| dots(2, "begin")).transpose()?;
         let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
         let direction = [direction(even)?, direction(odd)?];

@@ -1,6 +1,6 @@
 //! A method that cannot tell its own error, with multigrid in reserve to check it and to finish its work.
 
-use super::multigrid::MultigridCg;
+use super::multigrid::MultigridKrylov;
 use crate::Result;
 use crate::array::Field;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
@@ -31,7 +31,7 @@ pub(super) struct Checked {
     variant: Variant,
     /// These two are compiled and allocated only once they are needed.
     smoothed: Option<SmoothedBound>,
-    reserve: Option<MultigridCg>,
+    reserve: Option<MultigridKrylov>,
     state: ReserveState,
 }
 
@@ -104,8 +104,14 @@ impl Algorithm for Checked {
         if self.state == ReserveState::Checking && self.reserve.is_none() {
             let shape = self.variant.marching(system);
             let settings =
-                Settings { only_checks: true, ..Settings::new(system, Cycle::Auto, shape) };
-            let reserve = MultigridCg::new(system, &self.residual, settings, self.variant);
+                Settings { is_cautious: true, ..Settings::new(system, Cycle::Auto, shape) };
+            let reserve = MultigridKrylov::new(
+                system,
+                &self.residual,
+                settings,
+                self.variant.tiling(system),
+                false,
+            );
             self.reserve = if_it_fits(system, reserve)?;
             if self.reserve.is_none() {
                 self.state = ReserveState::TooLarge;

@@ -1,13 +1,16 @@
 //! The iterative methods, one to a file.
 
+mod bicgstab;
 pub(super) mod cg;
 mod chebyshev;
 mod checked;
 mod correct;
 mod device_loop;
 pub(super) mod jacobi;
+pub(super) mod krylov;
 mod multigrid;
 mod opening;
+mod outer;
 mod ppcg;
 mod trial;
 
@@ -38,17 +41,27 @@ pub(super) fn new(
         Method::Ppcg => {
             Box::new(ppcg::Ppcg::new(system, residual, single, variant, options.inner_steps)?)
         }
-        Method::Auto | Method::Multigrid => {
+        Method::Bicgstab if system.operator.approximation().is_none() => {
+            Box::new(bicgstab::Bicgstab::new(system, residual, tiling, false)?)
+        }
+        Method::Auto | Method::Multigrid | Method::Bicgstab => {
             let tuner = options.tuner.clone().map(|tuner| (tuner, options.expected_solves));
             let settings = Settings {
                 tuner,
                 ..Settings::new(system, options.cycle, variant.marching(system))
             };
-            Box::new(multigrid::MultigridCg::new(system, residual, settings, variant)?)
+            let prefers_bicgstab = options.method == Method::Bicgstab;
+            Box::new(multigrid::MultigridKrylov::new(
+                system,
+                residual,
+                settings,
+                tiling,
+                prefers_bicgstab,
+            )?)
         }
     };
-    let checks_itself = matches!(options.method, Method::Auto | Method::Multigrid)
-        && options.cycle != Cycle::Geometric;
+    let checks_itself =
+        options.method.has_cycle_on(&system.operator) && options.cycle != Cycle::Geometric;
     if checks_itself || system.operator.diffusion().is_none() {
         return Ok(method);
     }

@@ -1,24 +1,21 @@
-//! Flexible CG with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
+//! Flexible CG or BiCGStab with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
 
-use super::cg::{Cg, Flavour, Flexible, Vectors};
+use super::outer::{Borrowed, Outer};
 use super::trial::Trial;
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::Precision;
+use crate::grid::Tiling;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
 use crate::solve::estimate::{ErrorBound, Probe, lost_in_f32, relative};
 use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
 use crate::solve::{Apply, Cycle, Operator, Report, SolverState};
 
 /// The geometric cycle gives way once it is on course for more iterations than the first of these, plus the
 /// second for each digit. The algebraic one takes about that many on the hardest problems.
 const ALLOWANCE: (f64, f64) = (6.0, 1.8);
-/// Rounding has spoilt an algebraic cycle that takes this many iterations. The driver then sees whether a restart
-/// helps, and otherwise gives up.
-const LONGEST_ALGEBRAIC_STAGE: u32 = 100;
 /// A recurrence that corrects no more than this share of u drifts far less than rounding u does.
 const SMALL_ERROR: f64 = 1e-4;
 /// Up to this condition number of M·A, M·r is the error to within a factor of 3.
@@ -34,14 +31,14 @@ const MOST_PROBES: u32 = 4;
 const UNLUCKY: f64 = 1e-3;
 
 #[derive(Debug)]
-pub(super) struct MultigridCg {
-    outer: Cg,
+pub(super) struct MultigridKrylov {
+    outer: Outer,
     multigrid: Multigrid,
     bound: ErrorBound,
     probe: Probe,
     trial: Trial,
     shortfall: Shortfall,
-    /// The geometric cycle gives way at the next `prepare`.
+    /// The cycle gives way to a more robust one at the next `prepare`.
     is_switching: bool,
     /// The condition number of M·A that explains the slowest stage of this solve.
     condition: f64,
@@ -54,7 +51,7 @@ pub(super) struct MultigridCg {
     refined_error: Option<(f64, f64)>,
 }
 
-/// The factor by which the geometric cycle can fall short of an error of the present operator.
+/// The factor by which the geometric cycle, or that of a flow, can fall short of an error of the present operator.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Shortfall {
     Unknown,
@@ -62,20 +59,26 @@ enum Shortfall {
     Known(f64),
 }
 
-impl MultigridCg {
+impl MultigridKrylov {
+    /// The method is CG if the matrix allows that, unless it `prefers_bicgstab`.
     pub fn new(
         system: &System,
         residual: &Field,
-        settings: Settings,
-        variant: Variant,
+        mut settings: Settings,
+        tiling: Tiling,
+        prefers_bicgstab: bool,
     ) -> Result<Self> {
-        let (tiling, vectors) = (variant.tiling(system), Vectors::new(residual, true)?);
+        let is_cg = !prefers_bicgstab
+            && system.operator.is_symmetric()
+            && approximation(system).is_symmetric();
+        settings.is_cautious |= !is_cg || system.operator.diffusion().is_none();
+        let of = &approximation(system).diffusion().expect("multigrid needs one").discretisation;
         Ok(Self {
-            outer: Cg::new(system, tiling, Flavour::Multigrid, vectors)?,
+            outer: Outer::new(system, residual, tiling, is_cg)?,
             multigrid: Multigrid::new(system, settings)?,
             bound: ErrorBound::new(system)?,
-            probe: Probe::new(system)?,
-            trial: Trial::new(system)?,
+            probe: Probe::new(system, of)?,
+            trial: Trial::new(system, of)?,
             shortfall: Shortfall::Unknown,
             is_switching: false,
             condition: 1.0,
@@ -109,8 +112,8 @@ impl MultigridCg {
 
     /// The error that goes with the residual vector, whose norm is about `norm`, and max|u|. It leaves M·r in z.
     fn by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<(f64, f64)> {
-        let (Vectors { residual, preconditioned, .. }, scale) =
-            (&self.outer.vectors, stage.goal.scale);
+        let (Borrowed { residual, preconditioned, .. }, scale) =
+            (self.outer.vectors(), stage.goal.scale);
         let (error, solution) = self.cycled(stage, [residual, preconditioned], norm * scale)?;
         Ok((relative(error / scale, solution), solution))
     }
@@ -130,14 +133,32 @@ impl MultigridCg {
         let roughness = operator.diffusion().map_or(1.0, |form| form.roughness);
         let untried = (roughness / TRUSTED_ROUGHNESS).min(0.1 * bound / error).max(1.0);
         match self.shortfall {
-            _ if self.multigrid.cycle() == Cycle::Algebraic => (1.0, Basis::Cycle),
+            _ if self.multigrid.cycle() == Cycle::Algebraic && operator.is_symmetric() => {
+                (1.0, Basis::Cycle)
+            }
             // This comes first, so that a solve does not depend on whether an earlier one has made the trial.
             _ if untried == 1.0 || untried * error <= enough => (untried, Basis::Cycle),
+            Shortfall::Known(f64::INFINITY) if self.multigrid.can_be_shallower() => {
+                (untried, Basis::UnsuitedCycle)
+            }
+            Shortfall::Known(_) if !operator.is_symmetric() => {
+                (self.shortfall_in_flow(operator), Basis::Cycle)
+            }
             Shortfall::Known(factor) if factor > MOST_SHORTFALL => (untried, Basis::UnsuitedCycle),
             Shortfall::Known(factor) => {
                 ((slowness(factor) / slowness(self.condition)).max(1.0), Basis::Cycle)
             }
             Shortfall::Unknown | Shortfall::OnTrial => (untried, Basis::UntriedCycle),
+        }
+    }
+
+    /// What a cycle's answer must be multiplied by, as far as a trial has shown that in a flow.
+    fn shortfall_in_flow(&self, operator: &Operator) -> f64 {
+        match self.shortfall {
+            Shortfall::Known(factor) if !operator.is_symmetric() => {
+                (factor / slowness(self.condition)).max(1.0)
+            }
+            _ => 1.0,
         }
     }
 
@@ -147,20 +168,29 @@ impl MultigridCg {
         if !rounding.is_loose || rounding.bound <= error {
             return Ok(rounding.bound);
         }
-        let Vectors { residual, product, directions: [output, _], .. } = &self.outer.vectors;
+        let Borrowed { residual, spare: [product, output], .. } = self.outer.vectors();
         let epsilon = stage.system.precision().epsilon();
         let harmless = 30.0 * error.min(stage.goal.accuracy.wanted).max(epsilon);
         let (mut worst, mut chance) = (0.0, 1.0);
         for seed in 0..MOST_PROBES {
-            let unit = self.probe.draw(stage, seed, rounding.underflow, [residual, product])?;
+            let unit = self.probe.draw(
+                stage,
+                seed,
+                (rounding.underflow, solution),
+                [residual, product],
+            )?;
             let effect = unit * self.cycled(stage, [product, output], 1.0)?.0 / solution;
             (worst, chance) = (effect.max(worst), chance * effect / harmless);
             if chance < UNLUCKY {
                 break;
             }
         }
-        Ok(rounding.bound.min(worst + epsilon))
+        Ok(rounding.bound.min((worst + epsilon) * self.shortfall_in_flow(&stage.system.operator)))
     }
+}
+
+fn approximation(system: &System) -> &Operator {
+    system.operator.approximation().expect("no other operator gets multigrid")
 }
 
 /// A cycle shrinks the modes that it is slow on, by up to the condition number.
@@ -168,7 +198,7 @@ fn slowness(condition: f64) -> f64 {
     (condition / WELL_CONDITIONED).max(1.0)
 }
 
-impl Algorithm for MultigridCg {
+impl Algorithm for MultigridKrylov {
     fn begin(&mut self) {
         (self.condition, self.has_correction) = (1.0, false);
         (self.refined_error, self.last_error) = (None, 1.0);
@@ -180,9 +210,13 @@ impl Algorithm for MultigridCg {
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
         if std::mem::take(&mut self.is_switching) {
             self.multigrid.switch_to(Cycle::Algebraic);
+            if self.multigrid.can_be_shallower() {
+                self.multigrid.set_shallow(true);
+                self.shortfall = Shortfall::Unknown;
+            }
             self.begin();
         }
-        self.multigrid.prepare(&system.operator, budget)
+        self.multigrid.prepare(approximation(system), budget)
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
@@ -190,30 +224,30 @@ impl Algorithm for MultigridCg {
         let reduction = stage.norms.value(Metric::Residual)
             / stage.goal.for_stage(Metric::Residual, &stage.norms);
         let allowance = ALLOWANCE.0 + ALLOWANCE.1 * reduction.log10().max(0.0);
-        let (first, later) =
-            (self.multigrid.preconditioner(), self.multigrid.preconditioner().rounded());
-        let has_correction = std::mem::take(&mut self.has_correction);
-        let first = (!has_correction).then_some(&first as &dyn Apply);
-        let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
-        self.outer.start_with(stage, flexible, |control| {
-            control.allowance = if self.multigrid.can_switch() { allowance as u32 } else { 0 };
-            if self.multigrid.cycle() == Cycle::Algebraic {
-                control.open_most = LONGEST_ALGEBRAIC_STAGE;
+        let cycle = (self.multigrid.preconditioner(), std::mem::take(&mut self.has_correction));
+        // A user's operator may be far from its approximation, and need many iterations with any cycle.
+        let is_own = stage.system.operator.diffusion().is_some();
+        self.outer.start(stage, cycle, |control| {
+            control.allowance =
+                if is_own && self.multigrid.can_switch() { allowance as u32 } else { 0 };
+            if is_own && self.multigrid.cycle() == Cycle::Algebraic {
+                control.open_most = self.multigrid.longest_stage();
             }
             control.excess = 2.0 * reduction.log2() as f32;
         })
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
-        let mut step = self.outer.advance(stage)?;
+        let (mut step, _) = self.outer.advance(stage)?;
         let Some(end) = &mut step.end else { return Ok(step) };
         if end.reason == Reason::HandedOver && !self.escalate() {
             end.reason = Reason::Finished;
         }
         // CG leaves (√κ − 1)/(√κ + 1) in an iteration. The first few say little.
         let left = step.measure / stage.norms.value(step.metric);
-        let rate = left.powf(f64::from(step.iterations).recip());
-        if step.iterations >= 6 && rate < 1.0 {
+        let cycles = step.iterations * self.outer.cycles_an_iteration();
+        let rate = left.powf(f64::from(cycles).recip());
+        if cycles >= 6 && rate < 1.0 {
             self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
         }
         // A small correction's recurrence starts from the true residual, and is free of the noise that drowns it.
@@ -228,10 +262,15 @@ impl Algorithm for MultigridCg {
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
         let (operator, norm) = (&stage.system.operator, stage.norms.value(Metric::Residual));
+        if operator.diffusion().is_none() {
+            return Ok(None);
+        }
         let (refined, mut bounded) = (self.refined_error.take(), (f64::INFINITY, 0.0));
-        if refined.is_none() && (operator.survey.least_shift > 0.0 || norm == 0.0) {
+        if refined.is_none()
+            && (operator.survey.least_shift > 0.0 || norm == 0.0 && operator.is_symmetric())
+        {
             // This bound may spare the cycle.
-            bounded = self.bound.of_residual(stage, &self.outer.vectors.residual)?;
+            bounded = self.bound.of_residual(stage, self.outer.vectors().residual)?;
         }
         let bound = bounded.0;
         let ((error, solution), (doubt, basis)) = match refined {
@@ -250,7 +289,7 @@ impl Algorithm for MultigridCg {
             }
         };
         Ok(Some(Estimate {
-            error: doubt * error,
+            error: if doubt.is_finite() { doubt * error } else { doubt },
             rounding: self.rounding(stage, error, solution)?,
             basis,
         }))
@@ -258,31 +297,34 @@ impl Algorithm for MultigridCg {
 
     fn try_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
         if self.shortfall == Shortfall::Unknown {
-            let (first, later) =
-                (self.multigrid.preconditioner(), self.multigrid.preconditioner().rounded());
-            let cycle =
-                Flexible { first: Some(&first), later: Some(&later), rounding: &later.rounding() };
-            self.trial.start(stage, &mut self.outer, cycle)?;
+            let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
+            let norm = self.trial.fill(stage, residual)?;
+            let cycled = match self.outer {
+                Outer::Cg(_) => 0.0,
+                Outer::Bicgstab(_) => {
+                    self.cycled(stage, [residual, preconditioned], norm)?.0
+                        / slowness(self.condition)
+                }
+            };
+            self.trial.start(stage, (&mut self.outer, &self.multigrid), cycled)?;
             (self.shortfall, self.has_correction) = (Shortfall::OnTrial, false);
         }
-        let factor = self.trial.advance(stage, &mut self.outer, self.multigrid.output_unit())?;
+        let factor = self.trial.advance(stage, (&mut self.outer, &self.multigrid), &self.bound)?;
         if let Some(factor) = factor {
-            log::debug!(
-                "the geometric cycle can fall short of an error by a factor of {factor:.1}"
-            );
+            log::debug!("the cycle can fall short of an error by a factor of {factor:.1}");
             self.shortfall = Shortfall::Known(factor);
         }
         Ok(factor.is_some())
     }
 
     fn escalate(&mut self) -> bool {
-        self.is_switching = self.multigrid.can_switch();
+        self.is_switching = self.multigrid.can_switch() || self.multigrid.can_be_shallower();
         self.is_switching
     }
 
     fn set_operator(&mut self, system: &System) -> Result<()> {
         (self.is_switching, self.shortfall) = (false, Shortfall::Unknown);
-        self.multigrid.set_operator(&system.operator)
+        self.multigrid.set_operator(approximation(system))
     }
 
     fn describe(&self, report: &mut Report) {
@@ -293,10 +335,16 @@ impl Algorithm for MultigridCg {
     fn save(&self, state: &mut SolverState) {
         state.cycle =
             Some(if self.is_switching { Cycle::Algebraic } else { self.multigrid.cycle() });
+        state.is_shallow =
+            self.multigrid.is_shallow || self.is_switching && self.multigrid.can_be_shallower();
     }
 
     fn restore(&mut self, _: &System, state: &SolverState) {
         self.is_switching = false;
         self.multigrid.switch_to(state.cycle.unwrap_or_default());
+        if self.multigrid.is_shallow != state.is_shallow {
+            self.multigrid.set_shallow(state.is_shallow);
+            self.shortfall = Shortfall::Unknown;
+        }
     }
 }

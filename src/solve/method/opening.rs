@@ -1,6 +1,7 @@
 //! The CG iterations that open Chebyshev and PPCG, and the eigenvalues' bounds that they estimate.
 
-use super::cg::{Cg, Flavour, Flexible, Vectors};
+use super::cg::{Cg, Flavour, Vectors};
+use super::krylov::Flexible;
 use crate::Result;
 use crate::solve::driver::{Metric, Reason, Stage, Step};
 use crate::solve::precondition::Bounds;

@@ -1,6 +1,7 @@
 //! PPCG: flexible CG, with a fixed number of Chebyshev steps as its preconditioner.
 
-use super::cg::{Cg, Flavour, Flexible, Vectors};
+use super::cg::{Cg, Flavour, Vectors};
+use super::krylov::Flexible;
 use super::opening::Opener;
 use crate::Result;
 use crate::array::Field;

@@ -1,67 +1,109 @@
-//! Finds the largest factor by which a cycle M can fall short of an error: one over the least eigenvalue of M·A.
+//! Finds the largest factor by which a cycle M can fall short of an error.
 //!
-//! Coarse cells can swallow a barrier. The error behind it then hardly shows in M·r, and a solve may end before it has
-//! slowed down. So CG is tried on a right-hand side that must cross every barrier, until no cell has any of it left.
+//! Coarse cells can swallow a barrier, and in a flow the way upstream is one. The error behind it then hardly shows in
+//! M·r, and a solve may end before it has slowed down. So the method is tried on a right-hand side that must cross every
+//! barrier, until no cell has any of it left.
+//!
+//! With CG the factor is one over the least eigenvalue of M·A. With BiCGStab it is max|A⁻¹b| over max|M·b|.
 
-use super::cg::{Cg, Flexible};
+use super::outer::Outer;
 use crate::Result;
+use crate::array::Field;
 use crate::gpu::Kernel;
 use crate::grid::Sweep;
 use crate::solve::control::{Control, EXHAUSTED};
-use crate::solve::driver::Stage;
+use crate::solve::driver::{Quantity, Stage};
+use crate::solve::estimate::ErrorBound;
+use crate::solve::multigrid::Multigrid;
+use crate::solve::operator::Discretisation;
 use crate::solve::precondition::Bounds;
 use crate::solve::system::System;
 
 const TRIAL: Kernel = Kernel("solve/method/trial");
 /// The ‖r‖₂ at which it ends. Even a few cells behind a barrier keep more.
 const GOAL: f64 = 0.02;
-/// A cycle that takes more iterations is not worth judging.
+/// The same in a flow, where each cell starts with 1.
+const FLOW_GOAL: f64 = 0.3;
+/// A geometric cycle that takes more iterations is not worth judging.
 const MOST_ITERATIONS: u32 = 25;
 /// Only an eigenvalue below this is of interest.
 const UPPER_BOUND: f64 = 2.0;
 
 #[derive(Debug)]
-pub(super) struct Trial(Sweep);
+pub(super) struct Trial {
+    sweep: Sweep,
+    /// max|M·b| of the trial under way.
+    cycled: f64,
+}
 
 impl Trial {
-    pub fn new(system: &System) -> Result<Self> {
-        Sweep::new(system.grid(), TRIAL.shader(system.precision()), system.default_tiling())
-            .map(Self)
+    pub fn new(system: &System, of: &Discretisation) -> Result<Self> {
+        let sweep = Sweep::new(system.grid(), of.shader(TRIAL), system.default_tiling())?;
+        Ok(Self { sweep, cycled: 0.0 })
     }
 
-    /// It overwrites CG's vectors, and leaves u as it is.
-    pub fn start(&self, stage: &mut Stage<'_>, cg: &mut Cg, cycle: Flexible<'_>) -> Result<()> {
-        let (system, precision, residual) =
-            (stage.system, stage.system.precision(), &cg.vectors.residual);
-        system.gpus().submit(&system.bind(&self.0, &[("residual", residual)])?)?;
-        stage.centre(residual)?;
-        cg.start_with(stage, cycle, |control| {
-            *control = Control {
-                limit: MOST_ITERATIONS,
-                keeps_per_norm: 1,
-                per_norm: Control::per_norm_for(precision, (system.grid().cells() as f64).sqrt()),
-                residual_goal: precision.number(GOAL * GOAL),
-                unscale: precision.number(0.0),
-                ..Control::endless(precision, 1.0)
-            }
-        })
+    /// Queues the right-hand side, and returns about its norm.
+    pub fn fill(&self, stage: &mut Stage<'_>, residual: &Field) -> Result<f64> {
+        let (system, of) = (stage.system, stage.discretisation());
+        system.gpus().submit(&self.sweep.bind(&of.bindings(&[("residual", residual)]))?)?;
+        stage.centre(residual, Quantity::Load)?;
+        Ok((system.grid().cells() as f64).sqrt())
     }
 
-    /// The factor, once the trial has ended. It may be infinite. `unit` is as `Multigrid::output_unit` gives it.
-    pub fn advance(&self, stage: &mut Stage<'_>, cg: &mut Cg, unit: f64) -> Result<Option<f64>> {
-        let (step, control) = cg.advance_with_control(stage)?;
+    /// It overwrites the method's vectors, and leaves u as it is. BiCGStab needs max|M·b| as `cycled`.
+    pub fn start(
+        &mut self,
+        stage: &Stage<'_>,
+        (outer, multigrid): (&mut Outer, &Multigrid),
+        cycled: f64,
+    ) -> Result<()> {
+        let (precision, is_cg) = (stage.system.precision(), matches!(outer, Outer::Cg(_)));
+        let start = Control {
+            limit: if is_cg { MOST_ITERATIONS } else { multigrid.longest_stage() },
+            keeps_per_norm: is_cg.into(),
+            per_norm: Control::per_norm_for(precision, (stage.system.grid().cells() as f64).sqrt()),
+            residual_goal: precision.number(goal_of(outer).powi(2)),
+            unscale: precision.number(0.0),
+            ..Control::endless(precision, 1.0)
+        };
+        self.cycled = cycled;
+        outer.start(stage, (multigrid.preconditioner(), false), |control| *control = start)
+    }
+
+    /// The factor, once the trial has ended. It may be infinite.
+    pub fn advance(
+        &self,
+        stage: &mut Stage<'_>,
+        (outer, multigrid): (&mut Outer, &Multigrid),
+        bound: &ErrorBound,
+    ) -> Result<Option<f64>> {
+        let (step, control) = outer.advance(stage)?;
         let value = |number| stage.system.precision().value(number);
         if step.end.is_none() {
             return Ok(None);
         }
-        if control.status == EXHAUSTED || !(0.0..=GOAL * GOAL).contains(&value(control.residual)) {
-            return Ok(Some(f64::INFINITY));
+        let has_ended = (0.0..=1.001 * goal_of(outer).powi(2)).contains(&value(control.residual));
+        match outer {
+            // Nothing is left of b if every cell is held or lies in a singular piece.
+            Outer::Bicgstab(_) if self.cycled == 0.0 => Ok(Some(1.0)),
+            _ if control.status == EXHAUSTED || !has_ended => Ok(Some(f64::INFINITY)),
+            Outer::Cg(cg) => {
+                // The last iteration ends before its β.
+                let mut history = cg.history(stage.system, control.iteration)?;
+                history.pop();
+                history.push((value(control.alpha), 0.0));
+                let unit = value(control.per_norm) / multigrid.output_unit();
+                history.iter_mut().for_each(|(alpha, _)| *alpha *= unit);
+                Ok(Some(Bounds::from_cg(&history, UPPER_BOUND).lower.recip()))
+            }
+            Outer::Bicgstab(bicgstab) => {
+                let answer = bound.extremes(stage, &[], &bicgstab.vectors.correction)?.field;
+                Ok(Some(if self.cycled.is_finite() { answer / self.cycled } else { f64::INFINITY }))
+            }
         }
-        // The last iteration ends before its β.
-        let mut history = cg.history(stage.system, control.iteration)?;
-        history.pop();
-        history.push((value(control.alpha), 0.0));
-        history.iter_mut().for_each(|(alpha, _)| *alpha *= value(control.per_norm) / unit);
-        Ok(Some(Bounds::from_cg(&history, UPPER_BOUND).lower.recip()))
     }
+}
+
+fn goal_of(outer: &Outer) -> f64 {
+    if matches!(outer, Outer::Cg(_)) { GOAL } else { FLOW_GOAL }
 }

@@ -7,8 +7,14 @@ use crate::gpu::{Buffer, Command, Gpu, Kernel, Shader};
 pub(super) const MOST_UNKNOWNS: usize = 256;
 
 /// Each needs the file that describes the level.
-pub(super) const KERNELS: [Kernel; 2] =
-    [Kernel("solve/multigrid/bottom/factor"), Kernel("solve/multigrid/bottom/solve")];
+pub(super) fn kernels(is_symmetric: bool) -> [Kernel; 2] {
+    let factor = if is_symmetric {
+        "solve/multigrid/bottom/factor"
+    } else {
+        "solve/multigrid/bottom/factor_flow"
+    };
+    [Kernel(factor), Kernel("solve/multigrid/bottom/solve")]
+}
 
 #[derive(Debug)]
 pub(super) struct Bottom {
@@ -18,11 +24,8 @@ pub(super) struct Bottom {
 }
 
 impl Bottom {
-    /// Each of the level's `copies` has a device, and the buffers that `shader`'s file and `solve.wgsl` name.
-    pub fn new(
-        copies: Vec<(&Gpu, Vec<(&str, Buffer)>)>,
-        shader: impl Fn(Kernel) -> Shader,
-    ) -> Result<Self> {
+    /// Each of the level's `copies` has a device, and the buffers that the `shaders` of its [`kernels`] name.
+    pub fn new(copies: Vec<(&Gpu, Vec<(&str, Buffer)>)>, shaders: [Shader; 2]) -> Result<Self> {
         let entries = (MOST_UNKNOWNS * MOST_UNKNOWNS) as u64;
         let mut dispatches = [Vec::new(), Vec::new()];
         for (gpu, mut buffers) in copies {
@@ -31,12 +34,8 @@ impl Bottom {
                 ("rows", gpu.buffer(4 * entries)?),
             ]);
             let buffers: Vec<_> = buffers.iter().map(|(name, buffer)| (*name, buffer)).collect();
-            for (kernel, dispatches) in KERNELS.into_iter().zip(&mut dispatches) {
-                dispatches.push(gpu.dispatch(
-                    &*gpu.pipeline(&shader(kernel))?,
-                    &buffers,
-                    [1, 1],
-                )?);
+            for (shader, dispatches) in shaders.iter().zip(&mut dispatches) {
+                dispatches.push(gpu.dispatch(&*gpu.pipeline(shader)?, &buffers, [1, 1])?);
             }
         }
         let [factor, solve] = dispatches;

@@ -16,6 +16,7 @@ use crate::solve::system::System;
 use crate::solve::{Apply, Operator};
 
 const FINEST: Kernel = Kernel("solve/multigrid/finest");
+const FINEST_FLOW: Kernel = Kernel("solve/multigrid/finest_flow");
 const CHANGE: Kernel = Kernel("solve/multigrid/change");
 
 /// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
@@ -24,9 +25,11 @@ const CHANGE: Kernel = Kernel("solve/multigrid/change");
 pub(super) struct Scales {
     weight: Number,
     output: Number,
-    shift: [f32; 4],
+    shift: f32,
+    robin_sides: u32,
+    unused: [u32; 2],
 }
-mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift);
+mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift, robin_sides);
 
 /// A cycle, from the finest level's right-hand side to its last pass, which writes to the caller's field.
 #[derive(Debug)]
@@ -48,20 +51,28 @@ pub(in crate::solve) struct Finest {
 
 impl Finest {
     /// A pass has this many `stages`.
-    pub(super) fn new(system: &System, distribution: Distribution, stages: usize) -> Result<Self> {
-        let (grid, structured) = (system.grid(), Structured::new(system)?);
+    pub(super) fn new(
+        system: &System,
+        operator: &Operator,
+        distribution: Distribution,
+        stages: usize,
+    ) -> Result<Self> {
+        let (grid, structured) = (system.grid(), Structured::new(system, operator)?);
         // The last pass writes to a field.
         let x_buffers = 2 - usize::from(distribution.level.steps == stages);
         let buffers = structured.allocate(distribution, x_buffers)?;
-        let taking = |entry| {
-            Sweep::new(grid, structured.shader(FINEST).entry(entry), Tiling::default_for(grid))
+        let taking = |kernel, entry| {
+            Sweep::new(grid, structured.shader(kernel).entry(entry), Tiling::default_for(grid))
         };
         let records = buffers.own(grid).map(|own| own.gpu.buffer_of(&own.record()));
         Ok(Self {
             records: records.collect::<Result<_>>()?,
-            take_weights: taking("take_weights")?,
+            take_weights: taking(
+                if structured.is_symmetric { FINEST } else { FINEST_FLOW },
+                "take_weights",
+            )?,
             weight_exchange: structured.weight_exchange(&buffers)?,
-            take_residual: taking("take_residual")?,
+            take_residual: taking(FINEST, "take_residual")?,
             structured,
             buffers,
         })
@@ -71,11 +82,19 @@ impl Finest {
     pub fn take_weights(&self, operator: &Operator) -> Result<()> {
         let Structured { grid, scales, .. } = &self.structured;
         let (root, number) = (operator.root_of_scale(), |value| grid.number_type().number(value));
-        let shift =
-            [(operator.uniform_shift().unwrap_or_default() * root * root) as f32, 0.0, 0.0, 0.0];
+        let shift = (operator.uniform_shift().unwrap_or_default() * root * root) as f32;
+        let robin = operator.diffusion().map_or([[false; 2]; 3], |form| form.sides().robin);
+        let robin_sides =
+            robin.as_flattened().iter().rev().fold(0, |bits, &is| 2 * bits + u32::from(is));
         // Whatever multiple of the correction CG is given, it takes the same step. This one keeps p·Ap near 1.
         let (weight, output) = (number(root * root), number(root));
-        scales.write(bytemuck::bytes_of(&Scales { weight, output, shift }))?;
+        scales.write(bytemuck::bytes_of(&Scales {
+            weight,
+            output,
+            shift,
+            robin_sides,
+            unused: [0; 2],
+        }))?;
         let bindings =
             [operator.bindings(&[]), self.bindings("output", &self.buffers.weights)].concat();
         grid.gpus().submit(self.take_weights.bind(&bindings)?.iter().chain(&self.weight_exchange))
@@ -92,9 +111,9 @@ impl Finest {
     /// This level with two steps each way, and as its next level the same cells again. Restricting to that
     /// stores the residual.
     pub(super) fn unmerged(&self, residual: &[Buffer], lower_bound: f64) -> [LevelBuffers; 2] {
-        let mut fine = self.buffers.clone();
+        let (mut fine, smoother) = (self.buffers.clone(), self.structured.smoother(lower_bound));
         let Distribution { level, patches, .. } = &mut fine.distribution;
-        *level = Level { merged: IVec3::ZERO, steps: 2, lower_bound, ..*level };
+        *level = Level { merged: IVec3::ZERO, steps: 2, smoother, lines: None, ..*level };
         for (patch, part) in patches.iter_mut().zip(&self.structured.grid.partition().parts) {
             let (first, extent) = (part.offset.as_ivec3(), part.layout.extent.as_ivec3());
             patch.forms = [0, 1, 2].map(|axis| first[axis]..first[axis] + extent[axis]);

@@ -1,19 +1,23 @@
 //! The geometric levels' sizes, and how much each is smoothed. Neither depends on the split or the device.
 
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 use glam::{DVec3, IVec3};
 
 use super::bottom::MOST_UNKNOWNS;
+use super::grading::Line;
 
 /// An axis is coarsened once its spacing is within this factor of the smallest.
-const STRETCH: f64 = 1.5;
+pub(super) const STRETCH: f64 = 1.5;
 /// A level with this many times fewer cells than the finest can be smoothed more at hardly any cost.
 const NEARLY_FREE: f64 = 48.0;
 /// A pass over fewer cells takes no less time.
 const LAUNCH_CELLS: f64 = 30_000.0;
+/// More than this is slower at high Péclet numbers, and less at low ones.
+const DAMPING: f64 = 0.7;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(super) struct Level {
     pub cells: IVec3,
     /// In cells of the finest level. The last cell of an axis has what is left.
@@ -23,23 +27,81 @@ pub(super) struct Level {
     pub merged: IVec3,
     /// The Jacobi steps before the coarse correction, and again after it.
     pub steps: usize,
-    /// They damp the eigenvalues of D⁻¹A from this on.
-    pub lower_bound: f64,
+    pub smoother: Smoother,
+    /// For uneven cells, in place of the widths. Only some pairs along an axis then merge.
+    pub lines: Option<Arc<[Line; 3]>>,
+}
+
+/// How Jacobi steps are weighted.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Smoother {
+    /// Together they damp the eigenvalues of D⁻¹A from this on.
+    Chebyshev(f64),
+    /// All alike, for a flow, whose eigenvalues are not real.
+    Damped,
+}
+
+impl Smoother {
+    pub fn gains(self, steps: usize) -> Vec<f64> {
+        match self {
+            Self::Chebyshev(lower_bound) => chebyshev_gains(steps, lower_bound),
+            Self::Damped => vec![DAMPING; steps],
+        }
+    }
 }
 
 impl Level {
+    /// With widths of 1. The finest level has `finest_count` cells.
+    pub fn new(cells: IVec3, merged: IVec3, finest_count: f64) -> Self {
+        let count = cells.as_dvec3().element_product();
+        let is_nearly_free = count * NEARLY_FREE <= finest_count && count > LAUNCH_CELLS;
+        let steps = if is_nearly_free { 8 } else { 4 };
+        // Found by trial. Coarse levels correct less well than the finest, and leave more to smoothing.
+        let lower_for_four = if count == finest_count { 0.45 } else { 0.2 };
+        let smoother = Smoother::Chebyshev(lower_for_four * (4.0 / steps as f64).powf(1.75));
+        Self {
+            cells,
+            width: DVec3::ONE,
+            last_width: DVec3::ONE,
+            merged,
+            steps,
+            smoother,
+            lines: None,
+        }
+    }
+
+    /// The next level's cell over one of its own.
+    pub fn parent(&self, axis: usize, cell: i32) -> i32 {
+        self.lines
+            .as_ref()
+            .map_or(cell >> self.merged[axis], |lines| lines[axis].parents[cell as usize])
+    }
+
+    pub fn first_child(&self, axis: usize, coarse_cell: i32) -> i32 {
+        let evenly = (coarse_cell << self.merged[axis]).min(self.cells[axis]);
+        self.lines.as_ref().map_or(evenly, |lines| lines[axis].first_child(coarse_cell) as i32)
+    }
+
+    /// The first cell that starts at this index of the finest level, or later.
+    pub fn first_from(&self, axis: usize, finest: usize) -> i32 {
+        match &self.lines {
+            Some(lines) => lines[axis].starts.partition_point(|&start| start < finest) as i32,
+            None => (finest as f64 / self.width[axis]).ceil() as i32,
+        }
+    }
+
     pub fn count(&self) -> f64 {
         self.cells.as_dvec3().element_product()
     }
 
     pub fn gains(&self) -> Vec<f64> {
-        chebyshev_gains(self.steps, self.lower_bound)
+        self.smoother.gains(self.steps)
     }
 }
 
 /// The weights of Jacobi steps whose product is Chebyshev's polynomial from `lower` to 2. They are in Leja's
 /// order, which keeps the values between the steps small.
-pub(super) fn chebyshev_gains(steps: usize, lower: f64) -> Vec<f64> {
+fn chebyshev_gains(steps: usize, lower: f64) -> Vec<f64> {
     let upper = 2.0;
     let cosine = |k: usize| (PI * (k as f64 + 0.5) / steps as f64).cos();
     let mut roots: Vec<_> =
@@ -62,20 +124,8 @@ pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3]) -> Vec<Level> {
         let can_merge = cells.cmpgt(DVec3::ONE);
         let lengths = DVec3::select(can_merge, DVec3::from(spacing) * width, DVec3::INFINITY);
         let merged = can_merge & lengths.cmple(DVec3::splat(STRETCH * lengths.min_element()));
-        let count = cells.element_product();
-        let is_nearly_free =
-            count * NEARLY_FREE <= finest.element_product() && count > LAUNCH_CELLS;
-        let steps = if is_nearly_free { 8 } else { 4 };
-        // Found by trial. Coarse levels correct less well than the finest, and leave more to smoothing.
-        let lower_for_four = if width == DVec3::ONE { 0.45 } else { 0.2 };
-        levels.push(Level {
-            cells: cells.as_ivec3(),
-            width,
-            last_width: finest - (cells - 1.0) * width,
-            merged: merged.into(),
-            steps,
-            lower_bound: lower_for_four * (4.0 / steps as f64).powf(1.75),
-        });
+        let plain = Level::new(cells.as_ivec3(), merged.into(), finest.element_product());
+        levels.push(Level { width, last_width: finest - (cells - 1.0) * width, ..plain });
         width = DVec3::select(merged, 2.0 * width, width);
     }
     levels

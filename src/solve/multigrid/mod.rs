@@ -6,6 +6,7 @@ pub(super) mod algebraic;
 mod bottom;
 mod finest;
 mod geometric;
+mod grading;
 mod levels;
 mod patches;
 mod polish;
@@ -14,6 +15,7 @@ mod structured;
 
 use std::sync::Arc;
 
+pub(super) use finest::AppliedCycle;
 pub(super) use geometric::twin::cycle as twin_cycle;
 pub(super) use smoothing::{Marching, SMOOTH};
 
@@ -23,8 +25,8 @@ use crate::gpu::Gpus;
 use crate::grid::Grid;
 use crate::tune::Tuner;
 use crate::{Error, Result};
-use algebraic::{Limits, Task, Teams};
-use finest::{AppliedCycle, Finest, VCycle};
+use algebraic::{Limits, MatrixKind, Task, Teams};
+use finest::{Finest, VCycle};
 use geometric::Geometric;
 use patches::{Distribution, Geometry};
 use polish::Polish;
@@ -33,6 +35,15 @@ use polish::Polish;
 const MOST_REPEATED_CELLS: f64 = 65_536.0;
 /// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
 const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;
+/// Where neighbours' widths differ by more, its pairs do not follow the cells that are tied.
+const STEEPEST_GRADING: f64 = 2.0;
+/// Graded levels with more cells than this many grids cost more than algebraic ones.
+const MOST_GRADED_GRIDS: f64 = 8.0;
+/// Deep levels can be unstable in a flow that converges. These few then take more iterations, and get there.
+const SHALLOW_LEVELS: usize = 2;
+/// Rounding has spoilt an algebraic cycle that takes this many iterations. The driver then sees whether a restart
+/// helps, and otherwise gives up.
+const LONGEST_STAGE: u32 = 100;
 /// Up to this roughness it is sure to be quick.
 const NEARLY_UNIFORM: f64 = 10.0;
 /// Algebraic levels serve another operator while the factors by which its weights differ from theirs lie within
@@ -45,8 +56,9 @@ const MOST_FACTOR: f64 = 1e3;
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
     pub cycle: Cycle,
-    /// A check has no iterations to learn from, so `Auto` takes the geometric cycle only if it is sure to be quick.
-    pub only_checks: bool,
+    /// Only CG's iterations on the operator itself can judge the geometric cycle. Without those, `Auto` takes it
+    /// only if it is sure to be quick.
+    pub is_cautious: bool,
     pub shape: Marching,
     /// Every device holds all of a geometric level that has up to this many cells.
     pub most_gathered: f64,
@@ -58,7 +70,7 @@ pub(super) struct Settings {
 impl Settings {
     pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
         let most_gathered = most_gathered(system.grid());
-        Self { cycle, only_checks: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
+        Self { cycle, is_cautious: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
     }
 }
 
@@ -86,19 +98,31 @@ pub(super) struct Multigrid {
     formed_from: (f64, f64),
     /// The most that the present operator's weights have shrunk against that one's.
     shrinkage: f64,
+    matrix: MatrixKind,
+    /// Whether a converging flow's cycle has given up its deep levels.
+    pub is_shallow: bool,
     /// Why the algebraic cycle was chosen in vain.
     pub fallback: Option<String>,
 }
 
 impl Multigrid {
     pub fn new(system: &System, settings: Settings) -> Result<Self> {
-        let (grid, operator) = (system.grid(), &system.operator);
         let unknown = || Error::Invalid("multigrid needs a diffusion operator".to_owned());
+        let (grid, operator) =
+            (system.grid(), system.operator.approximation().ok_or_else(unknown)?);
+        if settings.cycle == Cycle::Geometric && !operator.is_symmetric() {
+            let message = "the geometric cycle takes no velocity; use the algebraic one";
+            return Err(Error::Invalid(message.to_owned()));
+        }
         let spacing = operator.diffusion().ok_or_else(unknown)?.effective_spacing;
-        let levels = levels::levels(grid.extent(), spacing);
+        let levels = match grid.is_uneven() {
+            true => grading::levels(grid, spacing),
+            false => levels::levels(grid.extent(), spacing),
+        };
         let geometry = Geometry { grid, periodic: operator.periodic };
         let mut coarse = geometry.distribute(&levels, settings.most_gathered);
-        let finest = Finest::new(system, coarse.remove(0), settings.shape.stages as usize)?;
+        let finest =
+            Finest::new(system, operator, coarse.remove(0), settings.shape.stages as usize)?;
         let mut multigrid = Self {
             cycle: Cycle::Geometric,
             settings,
@@ -108,6 +132,8 @@ impl Multigrid {
             levels: Levels::Unformed,
             formed_from: (0.0, 1.0),
             shrinkage: 1.0,
+            matrix: MatrixKind::Symmetric,
+            is_shallow: false,
             fallback: None,
         };
         multigrid.set_operator(operator).map(|()| multigrid)
@@ -119,7 +145,13 @@ impl Multigrid {
 
     /// Keeps algebraic levels that suit `operator` too, or else chooses afresh.
     pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
-        if let Levels::Algebraic(..) = self.levels {
+        self.is_shallow = false;
+        self.matrix = match operator.diffusion() {
+            _ if operator.is_symmetric() => MatrixKind::Symmetric,
+            Some(form) if form.converges => MatrixKind::ConvergingFlow,
+            _ => MatrixKind::Flow,
+        };
+        if let (Levels::Algebraic(..), MatrixKind::Symmetric) = (&self.levels, self.matrix) {
             let [grown, shrunk] = self.change(operator)?;
             if grown * shrunk <= MOST_SPREAD && grown.max(shrunk) <= MOST_FACTOR && shrunk > 0.0 {
                 self.shrinkage = shrunk;
@@ -153,9 +185,30 @@ impl Multigrid {
             && self.fallback.is_none()
     }
 
+    pub fn can_be_shallower(&self) -> bool {
+        self.matrix == MatrixKind::ConvergingFlow && !self.is_shallow
+    }
+
+    /// The iterations after which a stage with the algebraic cycle had better end.
+    pub fn longest_stage(&self) -> u32 {
+        match (self.matrix, self.is_shallow) {
+            (_, true) => 20 * LONGEST_STAGE,
+            (MatrixKind::ConvergingFlow, _) => LONGEST_STAGE / 2,
+            _ => LONGEST_STAGE,
+        }
+    }
+
+    /// It takes effect with the next [`Multigrid::prepare`].
+    pub fn set_shallow(&mut self, is_shallow: bool) {
+        if self.matrix == MatrixKind::ConvergingFlow && self.is_shallow != is_shallow {
+            (self.is_shallow, self.levels) = (is_shallow, Levels::Unformed);
+        }
+    }
+
     /// Takes `cycle` from the next [`Multigrid::prepare`] on, unless the user has named one.
     pub fn switch_to(&mut self, cycle: Cycle) {
-        if self.settings.cycle == Cycle::Auto && ![Cycle::Auto, self.cycle].contains(&cycle) {
+        let is_free = self.settings.cycle == Cycle::Auto && self.matrix == MatrixKind::Symmetric;
+        if is_free && ![Cycle::Auto, self.cycle].contains(&cycle) {
             self.choose(cycle);
         }
     }
@@ -169,9 +222,15 @@ impl Multigrid {
     fn is_rough(&self, operator: &Operator) -> bool {
         let is_nearly_uniform =
             operator.diffusion().is_some_and(|form| form.roughness <= NEARLY_UNIFORM);
-        operator.survey.has_jump
+        let coarse_cells: f64 = self.coarse.iter().map(|it| it.level.count()).sum();
+        // Coarse cells would add up the shifts that stand for held cells, and so stiffen them.
+        operator.diffusion().is_some_and(|form| form.largest_held.is_some())
+            || !operator.is_symmetric()
+            || operator.grid().steepest_grading() > STEEPEST_GRADING
+            || coarse_cells > MOST_GRADED_GRIDS * operator.grid().cells() as f64
+            || operator.survey.has_jump
             || operator.survey.contrast() > MOST_GEOMETRIC_CONTRAST
-            || self.settings.only_checks && !is_nearly_uniform
+            || self.settings.is_cautious && !is_nearly_uniform
     }
 
     /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
@@ -204,7 +263,7 @@ impl Multigrid {
         match outcome.and_then(with_polish) {
             Ok(levels) => self.levels = levels,
             Err(error)
-                if self.settings.cycle == Cycle::Auto
+                if (self.settings.cycle, self.matrix) == (Cycle::Auto, MatrixKind::Symmetric)
                     && lacks_room(operator.grid().gpus(), &error) =>
             {
                 log::info!("multigrid goes on with the geometric cycle: {error}");
@@ -235,7 +294,11 @@ impl Multigrid {
         Ok(Levels::Forming(algebraic::form(
             &self.finest,
             (*shape, teams),
-            *limits,
+            Limits {
+                matrix: self.matrix,
+                most_levels: self.is_shallow.then_some(SHALLOW_LEVELS),
+                ..*limits
+            },
             Vec::from_iter(more),
         )))
     }
@@ -246,7 +309,9 @@ impl Multigrid {
         for shader in algebraic::shaders(&self.finest, self.settings.shape) {
             operator.grid().gpus().pipelines(&shader).unwrap();
         }
-        self.finest.change(operator).unwrap();
+        if operator.is_symmetric() {
+            self.finest.change(operator).unwrap();
+        }
         Polish::new(&self.finest, operator).unwrap();
     }
 

@@ -123,9 +123,9 @@ impl Geometry<'_> {
 
     /// The next level's cells over `span`.
     fn parents(self, [fine, coarse]: [&Level; 2], axis: usize, span: &Span) -> Span {
-        let (cells, merged) = (fine.cells[axis], fine.merged[axis]);
+        let cells = fine.cells[axis];
         let parent = |cell: i32| {
-            cell.div_euclid(cells) * coarse.cells[axis] + (cell.rem_euclid(cells) >> merged)
+            cell.div_euclid(cells) * coarse.cells[axis] + fine.parent(axis, cell.rem_euclid(cells))
         };
         parent(span.start)..parent(span.end - 1) + 1
     }
@@ -136,7 +136,7 @@ impl Geometry<'_> {
             let cuts = &self.grid.partition().cuts[axis];
             let cut = |place: usize| match place + 1 == cuts.len() {
                 true => self.layers(level, axis),
-                false => (cuts[place] as f64 / level.width[axis]).ceil() as i32,
+                false => level.first_from(axis, cuts[place]),
             };
             (1..cuts.len()).map(|place| cut(place - 1)..cut(place)).collect()
         })
@@ -172,7 +172,12 @@ impl Geometry<'_> {
             };
             let is_in_shares = distributions.last().is_none_or(|finer| !finer.is_gathered);
             let provided = is_in_shares.then(|| self.shares(level));
-            distributions.push(Distribution { level: *level, patches, is_gathered, provided });
+            distributions.push(Distribution {
+                level: level.clone(),
+                patches,
+                is_gathered,
+                provided,
+            });
         }
         distributions
     }

@@ -4,7 +4,6 @@
 //! of the contrast times 4e-15 in each cell, which over a large body drowns the correction's own.
 
 use super::finest::Finest;
-use super::levels::chebyshev_gains;
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::Plan;
@@ -42,7 +41,7 @@ impl Polish {
 
     pub fn new(finest: &Finest, operator: &Operator) -> Result<Self> {
         let grid = operator.grid();
-        let gains = chebyshev_gains(STEPS, LOWER_BOUND).into_iter();
+        let gains = finest.structured.smoother(LOWER_BOUND).gains(STEPS).into_iter();
         Ok(Self {
             input: grid.zeros()?,
             sweep: Sweep::new(grid, finest.structured.shader(POLISH), Tiling::default_for(grid))?,

@@ -7,7 +7,7 @@ use super::patches::{PatchRecord, corners};
 use super::structured::{LevelBuffers, LocalPatch, Structured};
 use crate::Result;
 use crate::gpu::Kernel;
-use crate::gpu::{Buffer, Command, Gpu, Pipeline, Shader, mirrors};
+use crate::gpu::{Buffer, Command, Gpu, Pipeline, Shader, Shared, mirrors};
 
 pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
 
@@ -87,6 +87,14 @@ impl Pass {
     }
 }
 
+pub(super) fn with_grading(shader: Shader, grading: Option<&Shared>) -> Shader {
+    shader.import(if grading.is_some() {
+        "solve/multigrid/graded"
+    } else {
+        "solve/multigrid/pairs"
+    })
+}
+
 /// The passes over one level: the first half on the way down, and the rest on the way up.
 #[derive(Clone, Copy)]
 pub(super) struct Passes<'a> {
@@ -97,6 +105,8 @@ pub(super) struct Passes<'a> {
     pub prolongs: bool,
     pub fine: &'a LevelBuffers,
     pub coarse: &'a LevelBuffers,
+    /// The table that joins the two, for uneven cells.
+    pub grading: Option<&'a Shared>,
 }
 
 impl Passes<'_> {
@@ -116,8 +126,7 @@ impl Passes<'_> {
 
     pub fn shader(self, index: usize) -> Shader {
         let (Self { structured, shape, .. }, (is_exit, restricts)) = (self, self.role(index));
-        structured
-            .shader(SMOOTH)
+        with_grading(structured.shader(SMOOTH), self.grading)
             .import(match is_exit {
                 true => "solve/multigrid/store_field",
                 false => "solve/multigrid/store_level",
@@ -144,6 +153,7 @@ impl Passes<'_> {
                 ("job", &own.gpu.buffer_of(&record)?),
                 ("scales", structured.scales.on(own.device)),
                 ("control", structured.control.on(own.device)),
+                ("grading", self.grading.map_or(rhs, |table| table.on(own.device))),
                 ("weights", &fine.weights[own.local]),
                 ("rhs", rhs),
                 ("x_in", index.checked_sub(1).map_or(rhs, |last| &fine.x[last % 2][own.local])),
@@ -196,7 +206,7 @@ impl Passes<'_> {
         let taken = index % self.each_way() * self.shape.stages as usize
             + usize::from(index < self.each_way());
         let [children_first, children_end] = corners(&own.patch.forms)
-            .map(|corner| (corner << level.merged).min(level.cells).into());
+            .map(|corner| [0, 1, 2].map(|axis| level.first_child(axis, corner[axis])));
         let record = PassRecord {
             level: own.record(),
             coarse: under.record(),

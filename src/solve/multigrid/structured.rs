@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::finest::Scales;
+use super::levels::Smoother;
 use super::patches::{Distribution, Geometry, Patch, PatchRecord};
 use crate::Result;
 use crate::exchange::Plan;
 use crate::gpu::{Buffer, Gpu, Kernel, Program, Shader, Shared};
 use crate::grid::Grid;
-use crate::solve::Diffusion;
 use crate::solve::system::System;
+use crate::solve::{Diffusion, Operator};
 
 /// One level's buffers: in each list, one for each of this process's patches.
 #[derive(Debug, Clone)]
@@ -73,6 +74,7 @@ pub(super) struct Structured {
     pub grid: Grid,
     periodic: [bool; 3],
     has_shift_field: bool,
+    pub is_symmetric: bool,
     pub control: Shared,
     pub scales: Shared,
     /// Bound to outputs that a variant declares and never writes.
@@ -80,12 +82,13 @@ pub(super) struct Structured {
 }
 
 impl Structured {
-    pub fn new(system: &System) -> Result<Self> {
+    pub fn new(system: &System, operator: &Operator) -> Result<Self> {
         let grid = system.grid();
         Ok(Self {
             grid: grid.clone(),
-            periodic: system.operator.periodic,
-            has_shift_field: system.operator.uniform_shift().is_none(),
+            periodic: operator.periodic,
+            has_shift_field: operator.uniform_shift().is_none(),
+            is_symmetric: operator.is_symmetric(),
             control: system.control.clone(),
             scales: grid.gpus().shared(size_of::<Scales>() as u64)?,
             unwritten: system.unwritten.clone(),
@@ -117,7 +120,12 @@ impl Structured {
     }
 
     fn planes(&self) -> usize {
-        self.axes() + usize::from(self.has_shift_field)
+        self.axes() * if self.is_symmetric { 1 } else { 2 } + usize::from(self.has_shift_field)
+    }
+
+    /// Chebyshev's from `lower_bound` on, if that suits the matrix.
+    pub fn smoother(&self, lower_bound: f64) -> Smoother {
+        if self.is_symmetric { Smoother::Chebyshev(lower_bound) } else { Smoother::Damped }
     }
 
     pub fn periodic(&self) -> [bool; 3] {
@@ -134,6 +142,7 @@ impl Structured {
             .constant("AXES", self.axes())
             .constant("PERIODIC", format!("vec3({x}, {y}, {z})"))
             .constant("SHIFT_FIELD", self.has_shift_field)
+            .constant("SYMMETRIC", self.is_symmetric)
     }
 
     pub fn weight_exchange(&self, level: &LevelBuffers) -> Result<Program> {

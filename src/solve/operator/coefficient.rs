@@ -6,7 +6,7 @@ use crate::gpu::Precision;
 use crate::grid::Grid;
 use crate::{Error, Result};
 
-/// A coefficient: one value for all cells, or one for each.
+/// A coefficient: one value for all cells, or one for each. A velocity has one for each face instead.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Coefficient<'a> {
@@ -82,7 +82,7 @@ impl Coefficient<'_> {
 }
 
 /// What a coefficient must be, beyond finite.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sign {
     Any,
     NotNegative,
@@ -99,17 +99,22 @@ impl Sign {
             }
     }
 
+    /// As it follows "finite" in a message.
+    pub fn rule(self) -> &'static str {
+        match self {
+            Self::Any => "",
+            Self::NotNegative => " and not negative",
+            Self::Positive => " and positive",
+        }
+    }
+
     /// Names the first cell whose value cannot be used.
     pub fn check_cells(self, (field, plane): (&Field, usize), role: &str) -> Result<()> {
         let Some((cell, value)) = field.find(plane, |_, value| !self.admits(value))? else {
             return Ok(());
         };
         let (cell, precision) = (field.grid().name_of(cell), field.grid().number_type());
-        let rule = match self {
-            Self::Any => "",
-            Self::NotNegative => " and not negative",
-            Self::Positive => " and positive",
-        };
+        let rule = self.rule();
         Err(Error::Invalid(format!(
             "{role} in cell {cell} is {value} in {precision} precision; it must be finite{rule}"
         )))

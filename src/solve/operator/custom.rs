@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::coefficient::Sign;
-use super::{Coefficient, Form, Operator, Survey};
+use super::{Coefficient, CustomForm, Diffusion, Form, Operator, Survey};
 use crate::exchange::Rule;
 use crate::gpu::{Kernel, Shader, UserCode};
 use crate::grid::{Axis, Grid};
@@ -13,10 +13,10 @@ use crate::{Error, Result};
 const NO_OPERAND: Kernel = Kernel("solve/operator/no_operand");
 const MOST_COEFFICIENTS: usize = 32;
 
-/// Describes an [`Operator`] of your own, for CG, Chebyshev and PPCG.
+/// Describes an [`Operator`] of your own.
 ///
-/// The WGSL defines `fn apply() -> Real`, which gives (A·u) in one cell. A must be linear, symmetric and
-/// positive definite. The function can use:
+/// The WGSL defines `fn apply() -> Real`, which gives (A·u) in one cell. A must be linear, and either
+/// symmetric and positive definite or [declared non-symmetric](CustomOperator::non_symmetric). The function can use:
 ///
 /// | Name | Meaning |
 /// |---|---|
@@ -47,6 +47,8 @@ pub struct CustomOperator<'a> {
     coefficients: Vec<(String, Coefficient<'a>)>,
     parameters: Parameters,
     periodic: [bool; 3],
+    is_symmetric: bool,
+    approximation: Option<&'a Diffusion>,
 }
 
 impl<'a> CustomOperator<'a> {
@@ -54,7 +56,7 @@ impl<'a> CustomOperator<'a> {
     pub fn new(wgsl: &str) -> Self {
         let (coefficients, parameters, periodic) = Default::default();
         let wgsl = wgsl.trim_start_matches('\u{feff}').to_owned();
-        Self { wgsl, coefficients, parameters, periodic }
+        Self { wgsl, coefficients, parameters, periodic, is_symmetric: true, approximation: None }
     }
 
     /// Adds a value for each cell, which is copied, or replaces it. There can be 32.
@@ -75,6 +77,19 @@ impl<'a> CustomOperator<'a> {
         self
     }
 
+    /// Declares that it need not be symmetric. Only BiCGStab then takes it.
+    pub fn non_symmetric(self) -> Self {
+        Self { is_symmetric: false, ..self }
+    }
+
+    /// Lets the multigrid of a similar operator precondition it, as a five-point Laplacian does for one of nine points.
+    /// That needs the same grid and periodic axes, may not be singular, and may not have held cells.
+    ///
+    /// Where widths vary, multiply your rows by the cells' volumes, as a [`Diffusion`] does with its own.
+    pub fn preconditioned_by(self, similar: &'a Diffusion) -> Self {
+        Self { approximation: Some(similar), ..self }
+    }
+
     /// Validates and compiles the WGSL, bounds the eigenvalues and tests the symmetry. It blocks meanwhile.
     ///
     /// # Errors
@@ -82,16 +97,40 @@ impl<'a> CustomOperator<'a> {
     /// symmetric, has a diagonal that is not positive or reads beyond its reach, and for a bad name or
     /// value. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Operator> {
-        let (form, uniforms) = (Form::Custom(self.compile(grid)?), self.parameters.upload(grid)?);
         let periodic = [0, 1, 2].map(|axis| self.periodic[axis] && axis < grid.axes());
+        let form = Form::Custom(CustomForm {
+            code: self.compile(grid)?,
+            is_symmetric: self.is_symmetric,
+            approximation: self.checked_approximation(grid, periodic)?,
+        });
+        let uniforms = self.parameters.upload(grid)?;
         let mut wrapped = Axis::ALL.into_iter().filter(|&axis| periodic[axis as usize]);
         wrapped.try_for_each(|axis| grid.check_unstaggered(axis, "a periodic side"))?;
         let planes = grid.planes(self.coefficients.len().max(1))?;
         let mut operator = Operator::unsurveyed(planes, uniforms, form, periodic);
         self.upload_coefficients(&operator)?;
         operator.survey = self.survey(&operator)?;
-        check_symmetry(&operator)?;
+        if self.is_symmetric { check_symmetry(&operator) } else { check_linearity(&operator) }?;
         Ok(operator)
+    }
+
+    fn checked_approximation(
+        &self,
+        grid: &Grid,
+        periodic: [bool; 3],
+    ) -> Result<Option<Arc<Operator>>> {
+        let Some(similar) = self.approximation else { return Ok(None) };
+        grid.check_owns(&similar.weights, "the preconditioning operator")?;
+        let fault = if similar.periodic != periodic {
+            "has other periodic axes"
+        } else if similar.pieces().is_some() {
+            "is singular; give it a shift or a Dirichlet side"
+        } else if similar.discretisation().held.is_some() {
+            "has held cells; give those a large shift instead"
+        } else {
+            return Ok(Some(Arc::new(similar.alias())));
+        };
+        Err(Error::Invalid(format!("the preconditioning operator {fault}")))
     }
 
     fn compile(&self, grid: &Grid) -> Result<Arc<UserCode>> {
@@ -132,7 +171,7 @@ impl<'a> CustomOperator<'a> {
                 Sign::Any.check_cells((&operator.weights, plane), &role)?;
             }
             "has an entry that is not finite. A coefficient is 0 beyond a side".to_owned()
-        } else if survey.has_bad_diagonal || survey.upper_bound == 0.0 {
+        } else if survey.has_bad_diagonal && self.is_symmetric || survey.upper_bound == 0.0 {
             "is not positive definite: the weight of `at` in the cell itself must be positive"
                 .to_owned()
         } else {
@@ -171,9 +210,24 @@ fn check_symmetry(operator: &Operator) -> Result<()> {
     if gap.is_finite() && gap > 64.0 * grid.number_type().epsilon() * largest {
         return Err(Error::Invalid(
             "the operator is not linear and symmetric: each cell must weigh a neighbour as that \
-             neighbour weighs it, and sources belong in the right-hand side"
+             neighbour weighs it, and sources belong in the right-hand side. Otherwise declare it `non_symmetric`"
                 .to_owned(),
         ));
+    }
+    Ok(())
+}
+
+/// A(−2x) is −2·Ax for a linear A.
+fn check_linearity(operator: &Operator) -> Result<()> {
+    let grid = operator.grid();
+    let (mut x, mut once, mut gap) = (grid.noise()?, grid.zeros()?, grid.zeros()?);
+    operator.apply(&x, &mut once)?;
+    x.scale(-2.0)?;
+    operator.apply(&x, &mut gap)?;
+    gap.axpy(2.0, &once)?;
+    if gap.norm_max()? > 64.0 * grid.number_type().epsilon() * operator.survey.upper_bound {
+        let message = "the operator is not linear: sources belong in the right-hand side";
+        return Err(Error::Invalid(message.to_owned()));
     }
     Ok(())
 }

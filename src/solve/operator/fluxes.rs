@@ -1,82 +1,40 @@
-//! Values on faces: conductivities that the caller gives, and the fluxes of a solution.
+//! The fluxes of a solution: on each face, and in all through the sides.
 
-use super::Diffusion;
-use super::coefficient::Sign;
+use super::{Diffusion, Discretisation};
+use crate::Result;
 use crate::array::Field;
-use crate::gpu::{Buffer, Kernel, Shared, lock};
-use crate::grid::{Axis, Bind, Grid, Placement, Sweep, Tiling};
-use crate::{Error, Result};
+use crate::exchange::Plan;
+use crate::gpu::{Buffer, Kernel, Program, Shared, Stream, lock};
+use crate::grid::{Axis, Bind, Grid, Placement, Reduction, Sides, Sweep, Tiling, Totals};
 
 const FLUXES: Kernel = Kernel("solve/operator/fluxes");
+const FLOW: Kernel = Kernel("solve/operator/flow");
 
-/// The faces across one axis, as the host holds them: x fastest, and one more than the cells along it.
-#[derive(Clone, Copy)]
-pub(super) struct Faces<'a> {
-    grid: &'a Grid,
-    axis: usize,
+/// What leaves the cells that are not held: each face's flux times its area, added up. For a solution, the
+/// [total](Flow::total) is the integral of f − s·u over those cells.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Flow {
+    /// Outwards through each side. The two ends of a periodic axis cancel.
+    pub sides: Sides<f64>,
+    /// Into the held cells, through all their faces. That includes those on a side.
+    pub held: f64,
 }
 
-impl<'a> Faces<'a> {
-    pub fn across(grid: &'a Grid, axis: usize) -> Self {
-        Self { grid, axis }
+impl Flow {
+    /// Outwards through the low side of `axis`.
+    pub fn low(&self, axis: Axis) -> f64 {
+        self.sides.of(axis)[0]
     }
 
-    fn extent(self) -> [usize; 3] {
-        let mut extent = self.grid.extent();
-        extent[self.axis] += 1;
-        extent
+    /// Outwards through its high side.
+    pub fn high(&self, axis: Axis) -> f64 {
+        self.sides.of(axis)[1]
     }
 
-    pub fn index_of(self, [x, y, z]: [usize; 3]) -> usize {
-        let [nx, ny, _] = self.extent();
-        x + nx * (y + ny * z)
-    }
-
-    /// Those from `first` on along the axis, in the host's order.
-    fn from(self, first: usize) -> impl Iterator<Item = [usize; 3]> {
-        let start = move |axis: usize| if axis == self.axis { first } else { 0 };
-        let [nx, ny, nz] = self.extent();
-        let rows = (start(2)..nz).flat_map(move |z| (start(1)..ny).map(move |y| (y, z)));
-        rows.flat_map(move |(y, z)| (start(0)..nx).map(move |x| [x, y, z]))
-    }
-
-    fn high_side(self) -> impl Iterator<Item = [usize; 3]> {
-        self.from(self.grid.extent()[self.axis])
-    }
-
-    pub fn on_high_side(self, values: &[f64]) -> Vec<f64> {
-        self.high_side().map(|face| values[self.index_of(face)]).collect()
-    }
-
-    /// Names the first face whose conductivity cannot be used.
-    pub fn check(self, k: &[f64], is_periodic: bool) -> Result<()> {
-        let (grid, name) = (self.grid, Axis::ALL[self.axis]);
-        let count = self.extent().into_iter().fold(1, usize::saturating_mul);
-        let refuse = |face, rule: &str| {
-            let (value, face) = (k[self.index_of(face)], grid.name_of(face));
-            Err(Error::Invalid(format!(
-                "the conductivity on face {face} across {name} is {value}; it must be {rule}"
-            )))
-        };
-        if k.len() != count {
-            let message =
-                format!("a grid of {grid} has {count} faces across {name}, not {}", k.len());
-            return Err(Error::Invalid(message));
-        }
-        if let Some((face, _)) = self.from(0).zip(k).find(|(_, k)| !Sign::NotNegative.admits(**k)) {
-            return refuse(face, "finite and not negative");
-        }
-        let largest = |a: f64, b: f64| a.abs().max(b.abs());
-        let differs_from_first = |&last: &[usize; 3]| {
-            let mut first = last;
-            first[self.axis] = 0;
-            let [first, last] = [first, last].map(|face| k[self.index_of(face)]);
-            (first - last).abs() > f64::from(f32::EPSILON) * largest(first, last)
-        };
-        match self.high_side().take_while(|_| is_periodic).find(differs_from_first) {
-            Some(face) => refuse(face, "that of the first face, as the axis is periodic"),
-            None => Ok(()),
-        }
+    /// Through all the sides, and into the held cells.
+    pub fn total(&self) -> f64 {
+        self.sides.0.as_flattened().iter().sum::<f64>() + self.held
     }
 }
 
@@ -91,8 +49,8 @@ struct FluxKernel {
 
 impl FluxKernel {
     /// It writes a field of `faces` if they are given, and otherwise two of the grid's cells.
-    fn new(grid: &Grid, axis: Axis, faces: Option<&Grid>) -> Result<Self> {
-        let shader = FLUXES.shader(grid.number_type()).constant("AXIS", axis as usize);
+    fn new(grid: &Grid, of: &Discretisation, axis: Axis, faces: Option<&Grid>) -> Result<Self> {
+        let shader = of.shader(FLUXES).constant("AXIS", axis as usize);
         let layouts = faces.unwrap_or(grid).local_parts().map(|(device, part)| {
             let Placement { start, strides: [x, y, z] } = Placement::of_plane(part, 0);
             grid.gpus().local()[device].buffer_of(&[x, y, z, start].map(|elements| elements as u32))
@@ -111,7 +69,8 @@ impl FluxKernel {
 
 impl Diffusion {
     /// The flux k·∂u/∂x, or the same along another `axis`, on every face across that axis. Faces are in
-    /// the order of cells, with one more along `axis`. Heat flows the opposite way.
+    /// the order of cells, with one more along `axis`. Heat flows the opposite way. With a velocity it is
+    /// k·∂u/∂x − v·u.
     ///
     /// These are the operator's own fluxes, with the values on the sides, so those of a solution balance
     /// f − s·u in every cell. Every rank gets all of them.
@@ -128,7 +87,7 @@ impl Diffusion {
     /// Queues the same fluxes into a field on [`Grid::faces`], without leaving the device.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for an axis that the grid lacks or a field of another grid, or if the device
+    /// [`Error::Invalid`](crate::Error::Invalid) for an axis that the grid lacks or a field of another grid, or if the device
     /// fails.
     pub fn face_fluxes(&self, u: &Field, axis: Axis, fluxes: &mut Field) -> Result<()> {
         self.grid().faces(axis)?.check_owns(fluxes, "the field of fluxes")?;
@@ -155,23 +114,60 @@ impl Diffusion {
         low: &mut Field,
         high: Option<&Field>,
     ) -> Result<()> {
-        let grid = self.grid();
-        grid.check_owns(u, "u")?;
-        let mut halo = lock(&self.flux_halo);
-        let halo = match &mut *halo {
+        let (grid, of, mut plan) = (self.grid(), self.discretisation(), lock(&self.flux_halo));
+        let halo = self.halo_of(u, &mut plan)?;
+        let make =
+            |grid: &Grid| FluxKernel::new(grid, of, axis, high.is_none().then(|| low.grid()));
+        let variant = of.variant() << 3 | usize::from(high.is_none()) << 2 | axis as usize;
+        grid.with_kept((FLUXES.0, variant), make, |kernel| {
+            let mut bindings = of.bindings(&[("solution", u), ("low", low)]);
+            bindings.push(("faces", Bind::Parts(&kernel.layouts)));
+            bindings.push(("high", high.map_or((&kernel.unused).into(), Into::into)));
+            grid.gpus().enqueue(&[halo, kernel.sweep.bind(&bindings)?].concat())
+        })
+    }
+
+    /// The total flow through each side, and into the held cells. It blocks until that is formed on the device.
+    ///
+    /// ```
+    /// use halocline::{Axis, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
+    ///
+    /// // A rod that makes 3 W, and is cooled at one end.
+    /// let grid = Grid::new(&Gpus::best()?, [3])?;
+    /// let cooled = Condition::Robin { transfer: 2.0, ambient: 20.0 };
+    /// let rod = Diffusion::new(&grid).sides(Sides::all(Condition::Neumann(0.0)).high(Axis::X, cooled)).build()?;
+    /// let mut u = grid.zeros()?;
+    /// Solver::auto(&rod)?.solve(&grid.upload(&[1.0; 3])?, &mut u, Stop::error(1e-10))?;
+    /// assert!((rod.flow(&u)?.high(Axis::X) - 3.0).abs() < 1e-7);
+    /// # Ok::<(), halocline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) for a field of another grid, or if the device fails.
+    pub fn flow(&self, u: &Field) -> Result<Flow> {
+        let (grid, of, mut plan) = (self.grid(), self.discretisation(), lock(&self.flux_halo));
+        let halo = self.halo_of(u, &mut plan)?;
+        let make = |grid: &Grid| {
+            let totals =
+                Totals::new(grid, of.shader(FLOW), Tiling::for_many_sums(grid), Reduction::Sums)?;
+            Ok((totals, Stream::new(grid.gpus())?))
+        };
+        let sums: [f64; 7] = grid.with_kept((FLOW.0, of.variant()), make, |(totals, stream)| {
+            totals.after(&halo, &of.bindings(&[("solution", u)]), stream)
+        })?;
+        let spacing = grid.checked_spacing()?;
+        let area = |axis: usize| spacing[(axis + 1) % 3] * spacing[(axis + 2) % 3];
+        let sides = [0, 1, 2].map(|axis| [0, 1].map(|end| sums[2 * axis + end] * area(axis)));
+        Ok(Flow { sides: Sides(sides), held: sums[6] * spacing[0] * area(0) })
+    }
+
+    /// Threads take turns at `plan`, as they share its staging buffers.
+    fn halo_of(&self, u: &Field, plan: &mut Option<Plan>) -> Result<Program> {
+        self.grid().check_owns(u, "u")?;
+        let plan = match plan {
             Some(kept) => kept,
             none => none.insert(self.halos(1)?),
         };
-        let names = [
-            ["x cell fluxes", "y cell fluxes", "z cell fluxes"],
-            ["x fluxes", "y fluxes", "z fluxes"],
-        ];
-        let make = |grid: &Grid| FluxKernel::new(grid, axis, high.is_none().then(|| low.grid()));
-        grid.with_kept(names[usize::from(high.is_none())][axis as usize], make, |kernel| {
-            let mut bindings = self.bindings(&[("solution", u), ("low", low)]);
-            bindings.push(("faces", Bind::Parts(&kernel.layouts)));
-            bindings.push(("high", high.map_or((&kernel.unused).into(), Into::into)));
-            grid.gpus().enqueue(&[halo.of([u])?.whole(), kernel.sweep.bind(&bindings)?].concat())
-        })
+        Ok(plan.of([u])?.whole())
     }
 }

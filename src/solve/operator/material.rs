@@ -1,12 +1,13 @@
 //! Where a diffusion operator's conductivity along each axis comes from.
 
 use super::coefficient::Sign;
-use super::fluxes::Faces;
+use super::face_values::FaceValues;
+use super::sides::HighFaces;
 use super::{Coefficient, Operator, SideData};
 use crate::array::Field;
 use crate::gpu::{Kernel, Precision, Shader};
 use crate::grid::{Axis, Grid, Reduction, Totals};
-use crate::{Error, Result, copy};
+use crate::{Error, Result};
 
 const ANISOTROPY: Kernel = Kernel("solve/operator/anisotropy");
 
@@ -14,8 +15,7 @@ const ANISOTROPY: Kernel = Kernel("solve/operator/anisotropy");
 pub(super) enum Source<'a> {
     Conductivity(Coefficient<'a>),
     Resistivity(Coefficient<'a>),
-    Faces(&'a [f64]),
-    FaceField(&'a Field),
+    Faces(Coefficient<'a>),
 }
 
 #[derive(Debug, Clone)]
@@ -54,6 +54,19 @@ impl<'a> Material<'a> {
 
     /// Whether k along one axis is a multiple of k along another.
     pub fn varies_alike(&self) -> bool {
+        self.is_isotropic() || self.is_uniform()
+    }
+
+    /// The largest k over the least, as far as that is quickly found from what was `uploaded`.
+    pub fn spread(&self, uploaded: &Field) -> Result<f64> {
+        Ok(match self.is_uniform() {
+            true => 1.0,
+            false if self.is_isotropic() => uploaded.max()? / uploaded.min()?,
+            false => f64::INFINITY,
+        })
+    }
+
+    fn is_uniform(&self) -> bool {
         let is_uniform = |axis| {
             matches!(
                 self.source(axis),
@@ -61,18 +74,18 @@ impl<'a> Material<'a> {
                     | Source::Resistivity(Coefficient::Uniform(_))
             )
         };
-        self.is_isotropic() || (0..3).all(is_uniform)
+        (0..3).all(is_uniform)
     }
 
     fn source(&self, axis: usize) -> Source<'a> {
         let faces = self.faces.as_ref().and_then(|all| all.get(axis).copied());
-        self.along[axis].or(faces.map(Source::Faces)).unwrap_or(self.cells)
+        self.along[axis].or(faces.map(|k| Source::Faces(k.into()))).unwrap_or(self.cells)
     }
 
     fn role(&self, axis: usize) -> String {
         match (self.source(axis), self.along[axis]) {
             (Source::Resistivity(_), _) => "the resistivity".to_owned(),
-            (Source::Faces(_) | Source::FaceField(_), _) => {
+            (Source::Faces(_), _) => {
                 format!("the conductivity on the low {} face", Axis::ALL[axis])
             }
             (_, Some(_)) => format!("the conductivity along {}", Axis::ALL[axis]),
@@ -83,9 +96,8 @@ impl<'a> Material<'a> {
     /// Whether some conductivity on the host is too small for `precision`.
     pub fn underflows(&self, precision: Precision) -> bool {
         (0..if self.is_isotropic() { 1 } else { 3 }).any(|axis| match self.source(axis) {
-            Source::Conductivity(k) => k.underflows(precision),
-            Source::Faces(k) => Coefficient::Cells(k).underflows(precision),
-            Source::Resistivity(_) | Source::FaceField(_) => false,
+            Source::Conductivity(k) | Source::Faces(k) => k.underflows(precision),
+            Source::Resistivity(_) => false,
         })
     }
 
@@ -103,12 +115,8 @@ impl<'a> Material<'a> {
                 "a grid of {grid} has no axis {axis} to conduct along"
             )));
         }
-        let high_side = |axis: usize| match (self.source(axis), Faces::across(grid, axis)) {
-            (Source::Faces(k), faces) => {
-                faces.check(k, periodic[axis]).map(|()| faces.on_high_side(k))
-            }
-            // The device fills them in.
-            (Source::FaceField(_), _) => Ok(vec![0.0; grid.cells() / grid.extent()[axis]]),
+        let high_side = |axis: usize| match self.source(axis) {
+            Source::Faces(k) => on_faces(grid, axis, k).checked_high_side(periodic[axis]),
             _ => Ok(Vec::new()),
         };
         (0..axes).map(high_side).collect()
@@ -127,16 +135,8 @@ impl<'a> Material<'a> {
                 Source::Conductivity(k) | Source::Resistivity(k) => {
                     k.fill((&planes, axis), &self.role(axis))?
                 }
-                Source::Faces(k) => planes.write_plane_rows(axis, |cell, row| {
-                    row.copy_from_slice(
-                        &k[Faces::across(grid, axis).index_of(cell)..][..row.len()],
-                    );
-                })?,
-                Source::FaceField(k) => {
-                    let (name, cells) = (Axis::ALL[axis], grid.extent()[axis]);
-                    copy(k.view().slice(name, 0..cells)?, planes.plane(axis))?;
-                    copy(k.view().slice(name, cells..cells + 1)?, sides.high_faces(grid, axis))?;
-                }
+                Source::Faces(k) => on_faces(grid, axis, k)
+                    .upload(&planes, sides.high_faces(grid, HighFaces::Conductivities, axis))?,
             }
         }
         Ok((planes, grid.axes()))
@@ -149,24 +149,25 @@ impl<'a> Material<'a> {
         };
         shader
             .constant("ISOTROPIC", self.is_isotropic())
-            .constant(
-                "GIVEN",
-                mask(|source| matches!(source, Source::Faces(_) | Source::FaceField(_))),
-            )
+            .constant("GIVEN", mask(|source| matches!(source, Source::Faces(_))))
             .constant("RESISTIVITY", mask(|source| matches!(source, Source::Resistivity(_))))
     }
 
     /// Names the first cell of what was uploaded whose value cannot be used.
     pub fn check_cells(&self, uploaded: &Field, periodic: [bool; 3]) -> Result<()> {
         (0..if self.is_isotropic() { 1 } else { uploaded.grid().axes() }).try_for_each(|axis| {
-            if let Source::FaceField(k) = self.source(axis) {
-                return Faces::across(uploaded.grid(), axis).check(&k.download()?, periodic[axis]);
+            if let Source::Faces(k @ Coefficient::Field(_)) = self.source(axis) {
+                return on_faces(uploaded.grid(), axis, k).check_field(periodic[axis]);
             }
             let is_resistivity = matches!(self.source(axis), Source::Resistivity(_));
             let sign = if is_resistivity { Sign::Positive } else { Sign::NotNegative };
             sign.check_cells((uploaded, axis), &self.role(axis))
         })
     }
+}
+
+fn on_faces<'a>(grid: &'a Grid, axis: usize, values: Coefficient<'a>) -> FaceValues<'a> {
+    FaceValues { grid, axis, values, role: "the conductivity".to_owned(), sign: Sign::NotNegative }
 }
 
 /// One axis can conduct better than another, as a smaller spacing would. This is in proportion to the spacing
@@ -181,6 +182,10 @@ pub(super) fn effective_spacing(operator: &Operator) -> Result<[f64; 3]> {
         // Rounded, so that the order of the sums decides nothing.
         let logarithm = (64.0 * sums[2 * axis] / sums[2 * axis + 1]).round() / 64.0;
         // It is NaN where no face is open.
-        (-0.5 * logarithm).exp2().min(f64::MAX)
+        let spacing = (-0.5 * logarithm).exp2();
+        // The weights have felt each cell's own width, and not the mean.
+        let widths = grid.relative_widths(axis);
+        let typical = widths.iter().map(|width| width.log2()).sum::<f64>() / widths.len() as f64;
+        (spacing / typical.exp2()).min(f64::MAX)
     }))
 }

@@ -3,21 +3,30 @@
 mod coefficient;
 mod custom;
 mod diffusion;
+mod discretisation;
+mod face_values;
 mod fluxes;
+mod held;
 mod material;
+mod paths;
 mod pieces;
 mod sides;
 mod survey;
+mod velocity;
 
 use std::sync::{Arc, Mutex};
 
 pub use coefficient::Coefficient;
 pub use custom::CustomOperator;
 pub use diffusion::{Diffusion, DiffusionBuilder, FaceMean};
+pub(super) use discretisation::Discretisation;
+pub use fluxes::Flow;
+pub use held::Mask;
 pub(super) use pieces::Pieces;
 pub use sides::Condition;
 pub(super) use sides::SideData;
 pub(super) use survey::Survey;
+pub use velocity::Advection;
 
 use super::Apply;
 use crate::array::Field;
@@ -28,12 +37,13 @@ use crate::{Error, Result};
 
 const APPLY: Kernel = Kernel("solve/operator/apply");
 
-/// A symmetric matrix on a grid's cells, with no negative eigenvalue. A [`Diffusion`] is one, and
-/// [`CustomOperator`] builds others.
+/// A matrix on a grid's cells. A [`Diffusion`] is one, and [`CustomOperator`] builds others.
 #[derive(Debug)]
 pub struct Operator {
     /// The planes that the stencil reads.
     pub(super) weights: Field,
+    /// Those of a flow.
+    velocities: Option<Field>,
     uniforms: Shared,
     form: Form,
     pub(super) periodic: [bool; 3],
@@ -46,14 +56,28 @@ pub struct Operator {
 #[derive(Debug, Clone)]
 enum Form {
     Diffusion(Box<DiffusionForm>),
-    Custom(Arc<UserCode>),
+    Custom(CustomForm),
+}
+
+#[derive(Debug, Clone)]
+struct CustomForm {
+    code: Arc<UserCode>,
+    is_symmetric: bool,
+    /// The diffusion operator whose multigrid preconditions it.
+    approximation: Option<Arc<Operator>>,
 }
 
 /// What solvers can know of a diffusion operator, beyond its stencil.
 #[derive(Debug, Clone)]
 pub(super) struct DiffusionForm {
     pub uniform_shift: Option<f64>,
-    pub sides: SideData,
+    pub discretisation: Arc<Discretisation>,
+    /// The largest magnitude of a held value, if some cell is held.
+    pub largest_held: Option<f64>,
+    /// The largest velocity, in the units of the weights.
+    pub speed: f64,
+    /// Whether the flow gathers somewhere, by more than rounding explains.
+    pub converges: bool,
     /// The spacing that would couple cells as strongly along each axis, if k were the same along all.
     pub effective_spacing: [f64; 3],
     /// A bound on max|A⁻¹r| over ‖r‖₂, which may be infinite.
@@ -69,6 +93,12 @@ pub(super) struct DiffusionForm {
     pub pieces: Option<Arc<Pieces>>,
 }
 
+impl DiffusionForm {
+    pub fn sides(&self) -> &SideData {
+        &self.discretisation.sides
+    }
+}
+
 impl AsRef<Operator> for Operator {
     fn as_ref(&self) -> &Operator {
         self
@@ -77,8 +107,8 @@ impl AsRef<Operator> for Operator {
 
 impl Operator {
     fn unsurveyed(weights: Field, uniforms: Shared, form: Form, periodic: [bool; 3]) -> Self {
-        let (survey, applying, turn) = Default::default();
-        Self { weights, uniforms, form, periodic, survey, applying, turn }
+        let (velocities, survey, applying, turn) = Default::default();
+        Self { weights, velocities, uniforms, form, periodic, survey, applying, turn }
     }
 
     /// The grid that it works on.
@@ -86,8 +116,17 @@ impl Operator {
         self.weights.grid()
     }
 
-    /// Queues `output` = A·`input`, as if every value on the sides were zero. Only the first call
-    /// allocates.
+    /// Whether CG, Chebyshev and PPCG can take it. It is not with a velocity, or if it was
+    /// [declared so](CustomOperator::non_symmetric).
+    pub fn is_symmetric(&self) -> bool {
+        match &self.form {
+            Form::Diffusion(_) => self.velocities.is_none(),
+            Form::Custom(form) => form.is_symmetric,
+        }
+    }
+
+    /// Queues `output` = A·`input`, as if every value on the sides and in held cells were zero. Held cells get
+    /// zero. Only the first call allocates.
     ///
     /// # Errors
     /// [`Error::Invalid`] if a field lies on another grid, or if the device fails.
@@ -99,13 +138,16 @@ impl Operator {
         }
         // Threads take turns, as they share the plan's staging buffers.
         let _turn = lock(&self.turn);
-        self.grid().gpus().submit(&self.program(input, output, output)?)
+        self.grid().gpus().submit(&self.program(input, output, output)?)?;
+        // The rows are multiplied by the volumes.
+        self.diffusion().map_or(Ok(()), |_| self.grid().weigh(output, true))
     }
 
     pub(super) fn alias(&self) -> Self {
         let (weights, uniforms) = (self.weights.alias(), self.uniforms.clone());
         let unsurveyed = Self::unsurveyed(weights, uniforms, self.form.clone(), self.periodic);
-        Self { survey: self.survey, ..unsurveyed }
+        let velocities = self.velocities.as_ref().map(Field::alias);
+        Self { survey: self.survey, velocities, ..unsurveyed }
     }
 
     /// The shell of this diffusion operator times `factor`, on `weights` that the caller fills.
@@ -132,6 +174,14 @@ impl Operator {
         }
     }
 
+    /// The diffusion operator from which multigrid's levels come, if there is one.
+    pub(super) fn approximation(&self) -> Option<&Self> {
+        match &self.form {
+            Form::Diffusion(_) => Some(self),
+            Form::Custom(form) => form.approximation.as_deref(),
+        }
+    }
+
     pub(super) fn uniform_shift(&self) -> Option<f64> {
         self.diffusion()?.uniform_shift
     }
@@ -140,10 +190,10 @@ impl Operator {
         self.diffusion()?.pieces.as_deref()
     }
 
-    /// Without a Dirichlet side, a uniform shift is exactly the smallest eigenvalue.
+    /// Without a Dirichlet or a Robin side, a uniform shift is exactly the smallest eigenvalue.
     pub(super) fn smallest_eigenvalue(&self) -> Option<f64> {
         let form = self.diffusion()?;
-        form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides.has_dirichlet())
+        form.uniform_shift.filter(|&shift| shift > 0.0 && !form.sides().has_anchor())
     }
 
     /// The power of two whose square puts the diagonal's two extremes on either side of 1.
@@ -155,13 +205,26 @@ impl Operator {
 
     /// Whether the weights are known throughout the halo, so that steps can be repeated there.
     pub(super) fn has_deep_halo(&self) -> bool {
-        self.diffusion().is_some() && self.periodic == [false; 3]
+        let is_whole = |form: &DiffusionForm| form.discretisation.held.is_none();
+        self.diffusion().is_some_and(is_whole) && self.is_symmetric() && self.periodic == [false; 3]
     }
 
     /// Whether the kernels and exchanges of a solver for `other` serve this one too.
     pub(super) fn is_shaped_as(&self, other: &Self) -> bool {
-        let shader = |operator: &Self| operator.shader(APPLY);
-        self.periodic == other.periodic && shader(self) == shader(other)
+        let shape = |operator: &Self| {
+            let shaders = |it: &Self| {
+                (it.shader(APPLY), it.diffusion().map(|form| form.discretisation.shader(APPLY)))
+            };
+            (
+                shaders(operator),
+                operator.approximation().map(shaders),
+                operator.periodic,
+                operator.is_symmetric(),
+            )
+        };
+        let (own, theirs) = (self.grid(), other.grid());
+        let has_same_widths = |axis| !own.is_uneven() || own.has_widths_of(theirs, axis);
+        shape(self) == shape(other) && (0..3).all(has_same_widths)
     }
 
     /// Readies `fields` of a solver's own for one application. Their other ghosts stay zero.
@@ -191,10 +254,13 @@ impl Operator {
         match &self.form {
             Form::Diffusion(form) => kernel
                 .shader(grid.number_type())
-                .import("solve/operator/diffusion")
+                .import(match self.velocities {
+                    Some(_) => "solve/operator/advection",
+                    None => "solve/operator/diffusion",
+                })
                 .constant("THREE_D", grid.axes() == 3)
                 .constant("SHIFT_FIELD", form.uniform_shift.is_none()),
-            Form::Custom(code) => custom::shader(kernel, grid, code),
+            Form::Custom(form) => custom::shader(kernel, grid, &form.code),
         }
     }
 
@@ -207,7 +273,8 @@ impl Operator {
         match &self.form {
             Form::Diffusion(form) => {
                 bindings.push(("uniform_shift", (&self.uniforms).into()));
-                bindings.extend(form.sides.bindings());
+                bindings.extend(self.velocities.iter().map(|field| ("velocities", field.into())));
+                bindings.extend(form.sides().bindings());
             }
             Form::Custom(_) => bindings.push(("params", (&self.uniforms).into())),
         }

@@ -16,7 +16,7 @@ use crate::grid::{Bind, Grid, Sweep, Tiling};
 const LINKS: Kernel = Kernel("solve/operator/links");
 
 /// Bits 0 to 2 say that a cell is joined to the one before it along x, y and z. This one says that it has
-/// a shift or a Dirichlet face.
+/// a shift, a face that draws it to a value, or a velocity.
 const ANCHORED: u32 = 8;
 /// It is joined to nothing, and has no shift.
 const VOID: u32 = 16;
@@ -35,6 +35,8 @@ pub(in crate::solve) struct Pieces {
 pub(in crate::solve) struct Piece {
     pub first_cell: usize,
     pub cells: usize,
+    /// In mean cells.
+    pub volume: f64,
     /// All void cells count as one piece.
     pub is_void: bool,
 }
@@ -94,11 +96,12 @@ impl Pieces {
         });
         let mut segments: Vec<_> = rows.collect();
         segments.sort_by_key(|segment| segment.cells.start);
-        let all = vec![Piece { first_cell: 0, cells: grid.cells(), is_void: false }];
+        let cells = grid.cells();
+        let all = vec![Piece { first_cell: 0, cells, volume: cells as f64, is_void: false }];
         Self { all, segments, tolerance }
     }
 
-    /// `None` if every cell is joined to a shift or a Dirichlet side.
+    /// `None` if every cell is joined to one that is anchored.
     pub(super) fn find(operator: &Operator, tolerance: Option<f64>) -> Result<Option<Self>> {
         let grid = operator.grid();
         let mut runs = grid.gpus().all_gather_concat(own_runs(operator)?)?;
@@ -106,6 +109,11 @@ impl Pieces {
         let mut sets = joined(grid, &runs);
         let anchored = sets.root(runs.len());
         let mut pieces = Self { all: Vec::new(), segments: Vec::new(), tolerance };
+        let [dx, dy, dz] = [0, 1, 2].map(|axis| grid.relative_widths(axis));
+        let volume_of = |run: &Range<usize>| match grid.cell_at(run.start) {
+            _ if !grid.is_uneven() => run.len() as f64,
+            [x, y, z] => dx[x..x + run.len()].iter().sum::<f64>() * dy[y] * dz[z],
+        };
         // A set's root is its first run, so it has its piece before the others need it.
         let (mut piece_of, mut void) = (vec![0; runs.len()], None);
         for (index, run) in runs.iter().enumerate() {
@@ -114,7 +122,7 @@ impl Pieces {
                 continue;
             }
             let mut new_piece = || {
-                pieces.all.push(Piece { first_cell: cells.start, cells: 0, is_void });
+                pieces.all.push(Piece { first_cell: cells.start, cells: 0, volume: 0.0, is_void });
                 pieces.all.len() - 1
             };
             let piece = match (is_void, root == index) {
@@ -124,6 +132,7 @@ impl Pieces {
             };
             piece_of[index] = piece;
             pieces.all[piece].cells += cells.len();
+            pieces.all[piece].volume += volume_of(&cells);
             pieces.segments.extend(Segment::new(grid, cells, piece));
         }
         Ok((!pieces.all.is_empty()).then_some(pieces))
@@ -144,7 +153,8 @@ impl Pieces {
 fn own_runs(operator: &Operator) -> Result<Vec<Span>> {
     let grid = operator.grid();
     let links = Store::new(grid, size_of::<u32>(), 1)?;
-    let shader = operator.shader(LINKS).constant("AXES", grid.axes());
+    let of = &operator.diffusion().expect("no other operator has pieces").discretisation;
+    let shader = of.shader(LINKS).constant("SHIFT_FIELD", operator.uniform_shift().is_none());
     let mut bindings = operator.bindings(&[]);
     bindings.push(("links", Bind::Parts(&links.buffers)));
     grid.gpus().submit(&Sweep::new(grid, shader, Tiling::default_for(grid))?.bind(&bindings)?)?;

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Coefficient;
+use super::coefficient::Sign;
 use crate::array::{Arrangement, Block, ElementType, View, ViewMut};
 use crate::gpu::{Number, Shared, Underflow, mirrors};
 use crate::grid::{Axis, Bind, Grid, Placement, Sides};
@@ -24,51 +26,90 @@ pub enum Condition<'a> {
     DirichletCells(&'a [f64]),
     /// Both ends of the axis must be periodic.
     Periodic,
+    /// A convective side: k·∂u/∂n = `transfer`·(`ambient` − u) on the face.
+    Robin {
+        /// The transfer coefficient, which may not be negative.
+        transfer: f64,
+        /// The value that u is drawn to.
+        ambient: f64,
+    },
+    /// The same, cell by cell.
+    RobinCells {
+        /// The transfer coefficients. A face with 0 is insulated.
+        transfer: &'a [f64],
+        /// The values that u is drawn to.
+        ambient: &'a [f64],
+    },
 }
 
-impl Condition<'_> {
-    /// As shaders/solve/operator/sides.wgsl numbers it.
-    fn kind(self) -> i32 {
-        match self {
-            Self::Neumann(_) | Self::NeumannCells(_) => 0,
-            Self::Dirichlet(_) | Self::DirichletCells(_) => 1,
-            Self::Periodic => 2,
-        }
-    }
+/// As shaders/solve/operator/sides.wgsl numbers them.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Neumann,
+    Dirichlet,
+    Periodic,
+    Robin,
+}
 
-    fn is_dirichlet(self) -> bool {
-        matches!(self, Self::Dirichlet(_) | Self::DirichletCells(_))
-    }
-
-    /// One value for each of the side's `cells`, or none if all are zero.
-    fn values(self, cells: usize) -> Vec<f64> {
+impl<'a> Condition<'a> {
+    /// Its kind, its values, and its transfer coefficients.
+    fn parts(self) -> (Kind, Coefficient<'a>, Coefficient<'a>) {
+        let none = Coefficient::Uniform(0.0);
         match self {
-            Self::Periodic | Self::Neumann(0.0) | Self::Dirichlet(0.0) => Vec::new(),
-            Self::Neumann(value) | Self::Dirichlet(value) => vec![value; cells],
-            Self::NeumannCells(values) | Self::DirichletCells(values) => values.to_vec(),
-        }
-    }
-
-    fn check(self, grid: &Grid, side: &str, cells: usize) -> Result<()> {
-        let (precision, what) = (grid.number_type(), format!("the value on {side}"));
-        match self {
-            Self::Periodic => Ok(()),
-            Self::Neumann(value) | Self::Dirichlet(value) => {
-                precision.finite(&what, value).map(drop)
+            Self::Neumann(flux) => (Kind::Neumann, flux.into(), none),
+            Self::NeumannCells(fluxes) => (Kind::Neumann, fluxes.into(), none),
+            Self::Dirichlet(value) => (Kind::Dirichlet, value.into(), none),
+            Self::DirichletCells(values) => (Kind::Dirichlet, values.into(), none),
+            Self::Periodic => (Kind::Periodic, none, none),
+            Self::Robin { transfer: 0.0, ambient } if ambient.is_finite() => {
+                (Kind::Neumann, none, none)
             }
-            Self::NeumannCells(values) | Self::DirichletCells(values) if values.len() != cells => {
-                let given = values.len();
-                Err(Error::Invalid(format!("{side} of {grid} needs {cells} values, not {given}")))
-            }
-            Self::NeumannCells(values) | Self::DirichletCells(values) => {
-                let place =
-                    values.iter().position(|&value| precision.finite(&what, value).is_err());
-                let refuse =
-                    |place| precision.finite(&format!("value {place} on {side}"), values[place]);
-                place.map(refuse).transpose().map(drop)
+            Self::Robin { transfer, ambient } => (Kind::Robin, ambient.into(), transfer.into()),
+            Self::RobinCells { transfer, ambient } => {
+                (Kind::Robin, ambient.into(), transfer.into())
             }
         }
     }
+}
+
+/// One number for each cell of a side, or none if all are zero. Each is a `what`, such as "value".
+fn listed(
+    grid: &Grid,
+    (side, cells): (&str, usize),
+    (what, sign): (&str, Sign),
+    given: Coefficient<'_>,
+) -> Result<Vec<f64>> {
+    let precision = grid.number_type();
+    let check = |name: &dyn Fn() -> String, value: f64| match value {
+        _ if !precision.value(precision.number(value)).is_finite() => {
+            precision.finite(&name(), value).map(drop)
+        }
+        _ if !sign.admits(value) => {
+            Err(Error::Invalid(format!("{} is {value}; it must be finite{}", name(), sign.rule())))
+        }
+        _ => Ok(()),
+    };
+    match given {
+        Coefficient::Cells(values) if values.len() != cells => Err(Error::Invalid(format!(
+            "{side} of {grid} needs {cells} {what}s, not {}",
+            values.len()
+        ))),
+        Coefficient::Cells(values) => {
+            let check = |(place, &value)| check(&|| format!("{what} {place} on {side}"), value);
+            values.iter().enumerate().try_for_each(check).map(|()| values.to_vec())
+        }
+        Coefficient::Uniform(value) if value != 0.0 => {
+            check(&|| format!("the {what} on {side}"), value).map(|()| vec![value; cells])
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// What the caller can give on the faces of a high side, which no cell holds.
+#[derive(Clone, Copy)]
+pub(super) enum HighFaces {
+    Conductivities,
+    Velocities,
 }
 
 /// Mirrors `Side` in shaders/solve/operator/sides.wgsl, which explains the fields.
@@ -78,9 +119,11 @@ struct Side {
     kind: i32,
     values: i32,
     conductivities: i32,
-    unused: i32,
+    velocities: i32,
+    transfers: i32,
+    unused: [i32; 3],
 }
-mirrors!(Side, "Side" in "solve/operator/sides": kind, values, conductivities);
+mirrors!(Side, "Side" in "solve/operator/sides": kind, values, conductivities, velocities, transfers);
 
 /// Mirrors `Along` in the same file.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -99,19 +142,26 @@ mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_spacing, p
 pub(in crate::solve) struct SideData {
     axes: Shared,
     values: Shared,
-    /// Where the conductivities on each axis's high side start in `values`, if they are there.
-    high_faces: [usize; 3],
+    /// Where each axis's [`HighFaces`] start in `values`, if they are there.
+    high_faces: [[usize; 2]; 3],
     /// How many ends of each axis are Dirichlet sides.
     pub dirichlet_ends: [usize; 3],
-    /// The largest magnitude of a Dirichlet value.
+    /// Which sides are Robin sides.
+    pub robin: [[bool; 2]; 3],
+    /// The largest magnitude of a Dirichlet or an ambient value.
     pub largest_value: f64,
     /// No less than the 2-norm of what the Neumann sides add to the right-hand side.
     pub inflow: f64,
 }
 
 impl SideData {
-    pub fn has_dirichlet(&self) -> bool {
-        self.dirichlet_ends != [0; 3]
+    pub fn has_robin(&self) -> bool {
+        self.robin.as_flattened().contains(&true)
+    }
+
+    /// Whether some side draws u to a value.
+    pub fn has_anchor(&self) -> bool {
+        self.dirichlet_ends != [0; 3] || self.has_robin()
     }
 
     /// Whether the sides add to the right-hand side.
@@ -119,11 +169,11 @@ impl SideData {
         self.largest_value > 0.0 || self.inflow > 0.0
     }
 
-    /// `high_faces` has the conductivities on each axis's high side, or none where they are the cells'.
+    /// For each of [`HighFaces`], `high_faces` has what is given along each axis.
     pub(super) fn new(
         grid: &Grid,
         conditions: Sides<Condition<'_>>,
-        high_faces: &[Vec<f64>],
+        high_faces: [&[Vec<f64>]; 2],
     ) -> Result<Self> {
         let (precision, spacing) = (grid.number_type(), grid.checked_spacing()?);
         let mut axes = [0, 1, 2].map(|axis| {
@@ -143,54 +193,59 @@ impl SideData {
             start
         };
         let (mut dirichlet_ends, mut largest_value, mut inflow) = ([0; 3], 0.0, 0.0);
+        let mut robin = [[false; 2]; 3];
         for (axis, name) in Axis::ALL.into_iter().enumerate().take(grid.axes()) {
             let cells = grid.cells() / grid.extent()[axis];
             for (end, condition) in conditions.of(name).into_iter().enumerate() {
                 let name = format!("{name}-{}", ["low", "high"][end]);
-                condition.check(grid, &name, cells)?;
-                let (side, given) = (&mut axes[axis].ends[end], condition.values(cells));
-                (side.kind, side.values) = (condition.kind(), append(&given));
+                let ((kind, given, transfers), place) = (condition.parts(), (&name[..], cells));
+                let given = listed(grid, place, ("value", Sign::Any), given)?;
+                let transfers =
+                    listed(grid, place, ("transfer coefficient", Sign::NotNegative), transfers)?;
+                Underflow::of(precision, &transfers)
+                    .check(&format!("the transfer coefficient on {name}"))?;
+                let side = &mut axes[axis].ends[end];
+                (side.kind, side.values, side.transfers) =
+                    (kind as i32, append(&given), append(&transfers));
+                dirichlet_ends[axis] += usize::from(kind == Kind::Dirichlet);
+                robin[axis][end] = kind == Kind::Robin;
                 let largest = given.iter().fold(0.0, |most, value| value.abs().max(most));
-                if condition.is_dirichlet() {
-                    dirichlet_ends[axis] += 1;
-                    largest_value = largest.max(largest_value);
-                } else {
+                if kind == Kind::Neumann {
                     Underflow::of(precision, &given).check(&format!("the flux on {name}"))?;
-                    inflow += largest / spacing[axis] * (cells as f64).sqrt();
+                    let area = [1, 2].map(|next| grid.relative_range((axis + next) % 3)[1]);
+                    inflow += largest * area[0] * area[1] / spacing[axis] * (cells as f64).sqrt();
+                } else {
+                    largest_value = largest.max(largest_value);
                 }
             }
-            axes[axis].ends[1].conductivities = high_faces.get(axis).map_or(-1, |k| append(k));
+            let high = &mut axes[axis].ends[1];
+            [high.conductivities, high.velocities] =
+                high_faces.map(|given| given.get(axis).map_or(-1, |values| append(values)));
         }
-
-        let (gpus, needed) = (grid.gpus(), (values.len() * precision.bytes()) as u64);
-        if needed > gpus.binding_bytes() {
-            return Err(Error::TooLarge {
-                what: format!("the values on the sides of {grid}"),
-                needed: needed.into(),
-                limit: gpus.binding_bytes(),
-                limit_name: "the largest buffer".to_owned(),
-            });
-        }
-        let mut bytes = vec![0; needed as usize];
-        precision.encode(&values, &mut bytes);
-        let values = gpus.shared(needed.max(16))?;
-        values.write(&bytes)?;
-        let high_faces = axes.map(|along| along.ends[1].conductivities as usize);
+        let high_faces = axes.map(|Along { ends: [_, high], .. }| {
+            [high.conductivities as usize, high.velocities as usize]
+        });
         Ok(Self {
-            axes: gpus.shared_of(&axes)?,
-            values,
+            values: grid.table("the values on the sides", &values)?,
+            axes: grid.gpus().shared_of(&axes)?,
             high_faces,
             dirichlet_ends,
+            robin,
             largest_value,
             inflow,
         })
     }
 
-    /// Every device's copy of the conductivities on the high side of `axis`.
-    pub(super) fn high_faces<'a>(&'a self, grid: &'a Grid, axis: usize) -> ViewMut<'a> {
+    /// Every device's copy of `what` is on the high side of `axis`.
+    pub(super) fn high_faces<'a>(
+        &'a self,
+        grid: &'a Grid,
+        what: HighFaces,
+        axis: usize,
+    ) -> ViewMut<'a> {
         let (gpus, mut extent) = (grid.gpus(), grid.extent());
         extent[axis] = 1;
-        let placement = Placement::dense(self.high_faces[axis], extent, [0, 1, 2]);
+        let placement = Placement::dense(self.high_faces[axis][what as usize], extent, [0, 1, 2]);
         let blocks = (0..gpus.sites().len()).map(|site| Block {
             site,
             buffer: site.wrapping_sub(gpus.local_sites().start),
@@ -219,8 +274,10 @@ pub(super) fn periodic_axes(grid: &Grid, conditions: Sides<Condition<'_>>) -> Re
             let message = format!("both ends of {axis} must be periodic, or neither");
             return Err(Error::Invalid(message));
         }
-        let is_flux = |side| matches!(side, Condition::Neumann(_) | Condition::NeumannCells(_));
-        if !conditions.of(axis).into_iter().all(is_flux) {
+        let kinds = conditions.of(axis).map(|side| side.parts().0);
+        if kinds.contains(&Kind::Robin) {
+            grid.check_unstaggered(axis, "a Robin side")?;
+        } else if kinds != [Kind::Neumann; 2] {
             grid.check_unstaggered(axis, "a periodic or Dirichlet side")?;
         }
         *wraps = low;

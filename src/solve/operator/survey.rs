@@ -36,7 +36,9 @@ impl Survey {
     }
 
     pub(super) fn of(operator: &Operator) -> Result<Self> {
-        let (grid, shader) = (operator.grid(), operator.shader(SURVEY));
+        let is_plain = operator.diffusion().is_some() && operator.is_symmetric();
+        let jumps = if is_plain { "solve/operator/jumps" } else { "solve/operator/no_jumps" };
+        let (grid, shader) = (operator.grid(), operator.shader(SURVEY).import(jumps));
         let most: [f64; 8] =
             Totals::once(grid, shader, Reduction::Maxima, &operator.bindings(&[]))?;
         // The bounds were themselves rounded.

@@ -56,8 +56,8 @@ pub(super) fn choose(
 ) -> Result<Variant> {
     let grid = system.grid();
     let trial = SolverTrial::new(system, family);
-    // A user's kernel has no twin to be verified by.
-    if system.operator.diffusion().is_none() {
+    // A user's kernel has no twin to be verified by, and a rig has no velocity.
+    if system.operator.diffusion().is_none() || !system.operator.is_symmetric() {
         return Ok(trial.default_variant());
     }
     // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.

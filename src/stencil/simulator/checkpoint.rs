@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Simulator;
-use crate::Result;
 use crate::array::Host;
 use crate::array::checkpoint::{self, Contents};
+use crate::{Grid, Result};
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -20,6 +20,19 @@ struct Saved {
     parameters: BTreeMap<String, f64>,
     /// Older files lack it.
     spacing: Option<[f64; 3]>,
+    /// Even cells have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unevenness: Option<[f64; 3]>,
+}
+
+/// For each axis, a mean of the widths' departures that hardly any other widths share.
+fn unevenness(grid: &Grid) -> [f64; 3] {
+    [0, 1, 2].map(|axis| {
+        let widths =
+            if grid.is_uneven_along(axis) { grid.relative_widths(axis) } else { Vec::new() };
+        let share = |(cell, width): (u32, f64)| (width - 1.0) * f64::from(cell).sin();
+        (1..).zip(widths).map(share).sum::<f64>() / grid.extent()[axis] as f64
+    })
 }
 
 impl Simulator {
@@ -33,8 +46,10 @@ impl Simulator {
         let Self { steps, time, fixed_dt, .. } = *self;
         let limit = self.limit.filter(|limit| limit.is_finite());
         let parameters = self.kernels.stencil.parameters.0.iter().cloned().collect();
-        let spacing = Some(self.kernels.grid.checked_spacing()?);
-        let saved = Saved { steps, time, fixed_dt, limit, parameters, spacing };
+        let grid = &self.kernels.grid;
+        let (spacing, unevenness) =
+            (Some(grid.checked_spacing()?), grid.is_uneven().then(|| unevenness(grid)));
+        let saved = Saved { steps, time, fixed_dt, limit, parameters, spacing, unevenness };
         let contents = self.contents();
         let planes = contents.arrays.iter().map(|name| self.kernels.array(name, self.turn));
         let planes = planes.collect::<Result<Vec<_>>>()?;
@@ -58,6 +73,10 @@ impl Simulator {
             let reason =
                 format!("its spacing is {:?}, not {:?}", &theirs[..axes], &spacing[..axes]);
             return Err(checkpoint::refusal(path, &reason));
+        }
+        let mut pairs = saved.unevenness.unwrap_or_default().into_iter().zip(unevenness(grid));
+        if pairs.any(|(theirs, ours)| (theirs - ours).abs() > 1e-12) {
+            return Err(checkpoint::refusal(path, "its cells have other widths"));
         }
         let (ours, theirs) = (&self.kernels.stencil.parameters.0, &saved.parameters);
         if ours.len() != theirs.len() || !ours.iter().all(|(name, _)| theirs.contains_key(name)) {

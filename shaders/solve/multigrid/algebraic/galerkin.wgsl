@@ -123,7 +123,9 @@ fn own_place(n: u32) -> u32 {
 fn note_peak() {
     var peak = 0.0;
     for (var r = task.slots.x + task.member; r < task.slots.y; r += job.team) {
-        peak = max(peak, matrix_row(restriction[r] / 4u).diagonal);
+        let row = matrix_row(restriction[r] / 4u);
+        // Where a flow gathers, the weights add up to more than the diagonal.
+        peak = max(peak, row.diagonal - min(row.sum, 0.0));
     }
     for (var r = task.received.x + task.member; r < task.received.y; r += job.team) {
         peak = max(peak, abs(new_weights[r]));
@@ -131,7 +133,7 @@ fn note_peak() {
     atomicMax(&peaks[task.team], bitcast<u32>(peak));
 }
 
-// The power of two that keeps the row's sums below 2^31. A row of A adds less than its diagonal to each.
+// The power of two that keeps the row's sums below 2^31. A row of A adds less than its peak to each.
 // The 63 bits must span the contrast, so none is kept spare.
 fn row_scale() -> f32 {
     let bound = bitcast<f32>(atomicLoad(&peaks[task.team])) * f32(task.slots.y - task.slots.x + 1u);

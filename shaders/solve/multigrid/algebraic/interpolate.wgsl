@@ -1,4 +1,5 @@
 #import solve/multigrid/algebraic/prolongation
+#import solve/multigrid/algebraic/strength
 #import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
 #expects CANDIDATES, EXTENDS, MOST_PARENTS
 
@@ -108,7 +109,7 @@ fn interpolation(i: u32, seed: u32) -> Parents {
         found.weights[k] = best.weight;
     }
     if found.coarse.x != NONE {
-        let sum = select(0.0, max(row.sum, 0.0), EXTENDS);
+        let sum = select(0.0, job.minds_sums * max(row.sum, 0.0), EXTENDS);
         found.weights /= dot(found.weights, vec4(1.0));
         found.lack = sum / (sum + reach);
     }

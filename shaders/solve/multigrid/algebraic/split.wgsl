@@ -1,4 +1,5 @@
 #import solve/multigrid/algebraic/points
+#import solve/multigrid/algebraic/strength
 #import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
 
 // Splits the points into coarse and fine ones by PMIS (De Sterck, Yang and Heys, 2006).
@@ -13,7 +14,7 @@
 const FINE = 0u;
 const COARSE = 0xffffffffu;
 
-// The matrix is symmetric, so a row also holds its column.
+// A symmetric matrix's row also holds its column. In a flow, taking the one for the other coarsens as well.
 fn is_dependant(entry: Entry) -> bool {
     return (entry.weight >= thresholds[entry.column]) & (entry.weight > 0.0);
 }
@@ -33,7 +34,9 @@ fn measure(thread: Thread) {
         }
     }
     let state = (min(dependants, 254u) << 24u) | (scrambled(points.first + n) >> 8u);
-    next_states[point_of(n)] = select(FINE, state, dependants > 0u);
+    // It may have dependants downstream that its row does not show.
+    let is_in_flow = job.is_symmetric == 0u && thresholds[point_of(n)] < UNREACHABLE;
+    next_states[point_of(n)] = select(FINE, state, dependants > 0u || is_in_flow);
 }
 
 // A point that depends on a coarse one is fine. One that no strongly tied open point outranks is coarse.

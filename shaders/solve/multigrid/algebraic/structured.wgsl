@@ -1,7 +1,7 @@
 #import solve/multigrid/row
 #expects AXES, PERIODIC, SHIFT_FIELD
 
-// The finest level's matrix, behind the interface of sparse.wgsl. A face on a Dirichlet side is part of the
+// The finest level's matrix, behind the interface of sparse.wgsl. A face on a side is part of the
 // row's sum, and its entry has no weight.
 
 @group(0) @binding(4) var<uniform> finest: Patch;
@@ -41,7 +41,7 @@ fn matrix_row(index: u32) -> MatrixRow {
         if PERIODIC[axis] {
             beside = vec2(index_in(finest, cell - unit_along(axis)), index_in(finest, cell + unit_along(axis)));
         }
-        let faces = vec2(weights[i + axis * finest.plane], weights[beside.y + axis * finest.plane]);
+        let faces = vec2(weights[i + axis * finest.plane], weights[high_face(finest, i, beside.y, axis)]);
         let is_side = vec2(!PERIODIC[axis]) & (vec2(cell[axis]) == vec2(0, finest.cells[axis] - 1));
         let inner = select(faces, vec2(0.0), is_side);
         row.sum += dot(select(vec2(0.0), faces, is_side), vec2(1.0));

@@ -1,15 +1,13 @@
 #import solve/multigrid/algebraic/points
+#import solve/multigrid/algebraic/strength
 #import solve/multigrid/algebraic/structured | solve/multigrid/algebraic/sparse
 
 // The weight from which a row's entry is strong, so that its point depends on that column's.
 
-// The share of the row's largest weight.
-@group(0) @binding(2) var<uniform> job: vec4<f32>;
 @group(0) @binding(8) var<storage, read_write> thresholds: array<f32>;
 
 // Smoothing alone serves a row whose sum is this many times its weights.
 const DOMINANT = 10.0;
-const UNREACHABLE = 3e38;
 
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread) {
@@ -25,6 +23,6 @@ fn main(thread: Thread) {
         largest = max(largest, weight);
         total += abs(weight);
     }
-    let depends = job.x * largest > 0.0 && row.sum < DOMINANT * total;
-    thresholds[i] = select(UNREACHABLE, job.x * largest, depends);
+    let depends = job.share * largest > 0.0 && row.sum < DOMINANT * total;
+    thresholds[i] = select(UNREACHABLE, job.share * largest, depends);
 }

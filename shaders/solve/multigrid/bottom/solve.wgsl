@@ -1,7 +1,7 @@
 #import solve/control_read
 #import solve/multigrid/geometric/coarsest | solve/multigrid/algebraic/coarsest
 
-// Solves the coarsest level with the two matrices that factor.wgsl has left: x = W^T (D^-1 W b).
+// Solves the coarsest level with the two matrices that its elimination has left: x = U^-1 (D^-1 L^-1 b).
 
 @group(0) @binding(8) var<storage, read> columns: array<vec4<f32>>;
 @group(0) @binding(9) var<storage, read> rows: array<vec4<f32>>;
@@ -11,7 +11,7 @@
 // Loads in flight for each thread.
 const AT_ONCE = 8;
 
-// b, and then D^-1 W b.
+// b, and then D^-1 L^-1 b.
 var<workgroup> values: array<f32, 2 * THREADS>;
 
 fn four_values(first: i32) -> vec4<f32> {
@@ -28,7 +28,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     let i = select(0, index_of_unknown(lane), lane < count);
     values[lane] = rhs[i];
     workgroupBarrier();
-    // W is lower triangular.
+    // L is lower triangular.
     var sums = vec4(0.0);
     for (var quad = 0; 4 * quad <= lane; quad += AT_ONCE) {
         for (var n = 0; n < AT_ONCE; n++) { // unrolled

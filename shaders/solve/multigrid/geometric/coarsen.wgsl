@@ -1,10 +1,12 @@
 #import solve/multigrid/patch
+#import solve/multigrid/pairs | solve/multigrid/graded
 #expects AXES, PERIODIC, SHIFT_FIELD, THREADS
 
 // Forms a box of the next level's weights, a cell for each thread.
 //
 // A coarse face is the sum of the fine faces that it covers, times the old distance between
 // the centres on its two sides over the new one. On a Dirichlet side that is from the centre to the side.
+// On a Robin side only the part within the cell grows with it.
 
 // Mirrors `Coarsening` in src/solve/multigrid/geometric/coarsen.rs.
 struct Coarsening {
@@ -18,22 +20,22 @@ struct Coarsening {
 @group(0) @binding(3) var<storage, read> fine_weights: array<f32>;
 @group(0) @binding(4) var<storage, read_write> coarse_weights: array<f32>;
 
-// Twice that distance, along each axis, at the faces of these indices.
-fn gaps(p: Patch, face: vec3<i32>) -> vec3<f32> {
-    let below = select(widths(p, face - 1), select(vec3(0.0), p.last_width, PERIODIC), face == vec3(0));
-    let above = select(widths(p, face), select(vec3(0.0), widths(p, vec3(0)), PERIODIC), face == p.cells);
-    return below + above;
-}
-
-// The index of the fine face under a coarse one, which is also that of a coarse cell's first child.
-fn first_child(fine: Patch, coarse_cell: vec3<i32>) -> vec3<i32> {
-    return min(coarse_cell << vec3<u32>(fine.merged), fine.cells);
-}
-
 fn face_factors(fine: Patch, coarse: Patch, face: vec3<i32>) -> vec3<f32> {
-    let factors = gaps(fine, first_child(fine, face)) / gaps(coarse, face);
     // A face from a cell to itself carries nothing.
-    return select(factors, vec3(0.0), PERIODIC & (coarse.cells == vec3(1)));
+    return select(gap_ratios(fine, coarse, face), vec3(0.0), PERIODIC & (coarse.cells == vec3(1)));
+}
+
+// What a fine face on a Robin side counts for, before it is multiplied by `factor`. The half cell that the coarse
+// one adds conducts as the next face in.
+fn robin_share(child: vec3<i32>, axis: i32, weight: f32, factor: f32) -> f32 {
+    let end = i32(child[axis] > 0);
+    let is_side = child[axis] == end * job.fine.cells[axis];
+    if !is_side || ((scales.robin_sides >> u32(2 * axis + end)) & 1u) == 0u {
+        return weight;
+    }
+    let inner = fine_weights[index_in(job.fine, child + (1 - 2 * end) * unit_along(axis)) + axis * job.fine.plane];
+    let series = inner / (inner + (1.0 - factor) * weight);
+    return weight * select(1.0, max(1.0, series / factor), inner > 0.0);
 }
 
 // The n-th of the eight offsets that a child can have from the first.
@@ -53,23 +55,24 @@ fn main(
         return;
     }
     let cell = job.first + vec3<i32>(vec3(element % job.extent.x, row % job.extent.y, row / job.extent.y));
+    let factors = face_factors(job.fine, job.coarse, cell);
     var faces = vec3(0.0);
     var shift = 0.0;
     for (var n = 0; n < (1 << AXES); n++) {
         let offset = child_offset(n);
         let child = first_child(job.fine, cell) + offset;
         let i = index_in(job.fine, child);
-        let exists = (child < job.fine.cells) & (offset <= job.fine.merged);
+        let exists = child < first_child(job.fine, cell + 1);
         for (var axis = 0; axis < AXES; axis++) { // unrolled
             if offset[axis] == 0 && all(exists | (unit_along(axis) == vec3(1))) {
-                faces[axis] += fine_weights[i + axis * job.fine.plane];
+                faces[axis] += robin_share(child, axis, fine_weights[i + axis * job.fine.plane], factors[axis]);
             }
         }
         if SHIFT_FIELD && all(exists) {
             shift += fine_weights[i + AXES * job.fine.plane];
         }
     }
-    faces *= face_factors(job.fine, job.coarse, cell);
+    faces *= factors;
     let i = index_in(job.coarse, cell);
     for (var axis = 0; axis < AXES; axis++) { // unrolled
         coarse_weights[i + axis * job.coarse.plane] = faces[axis];

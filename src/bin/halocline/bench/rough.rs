@@ -1,8 +1,10 @@
 //! Made-up rough materials in the unit box, held at 0 on their last side.
 
-use halocline::{Axis, Condition, Sides};
+use halocline::{Advection, Axis, Condition, Sides};
 
-use super::general::{General, Values};
+use super::general::General;
+use crate::solve::keys::Key;
+use crate::solve::problem::Mesh;
 
 /// Scattered numbers in [0, 1).
 fn random(index: usize, stream: u64) -> f64 {
@@ -23,13 +25,15 @@ fn sample(cells: &[usize], k: impl Fn(usize, [f64; 3]) -> f64) -> General {
             None => 0.0,
         })
     };
+    let spacing = cells.iter().map(|&n| 1.0 / n as f64).collect();
     General {
-        cells: cells.to_vec(),
-        spacing: cells.iter().map(|&n| 1.0 / n as f64).collect(),
-        k: Values((0..count).map(|i| k(i, centre(i))).collect()),
-        along: cells.iter().map(|_| None).collect(),
-        shift: Values(vec![0.0]),
-        rhs: (0..count).map(|i| random(i, 0) - 0.5).collect(),
+        mesh: Mesh { cells: cells.to_vec(), spacing, widths: Default::default() },
+        arrays: [
+            (Key::K, (0..count).map(|i| k(i, centre(i))).collect()),
+            (Key::Rhs, (0..count).map(|i| random(i, 0) - 0.5).collect()),
+        ]
+        .into(),
+        advection: Advection::default(),
         sides: Sides::all(Condition::Neumann(0.0)).high(last, Condition::Dirichlet(0.0)),
     }
 }

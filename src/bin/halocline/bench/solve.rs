@@ -11,6 +11,7 @@ use super::row::{Measured, TIMED_RUNS, WholeSolve};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::solve::boundary;
+use crate::solve::keys::Key;
 use crate::solve::source::Source;
 
 /// The bubbles rise through this many places, and sink again.
@@ -25,10 +26,10 @@ impl Rig<'_> {
         let missing = || Failure::input("`solve` needs --problem FILE");
         let path = self.arguments.problem.as_deref().ok_or_else(missing)?;
         let (mut source, outline) = Source::open((path, self.precision()), self.ranks, console)?;
-        let sides = boundary::sides(&self.arguments.boundaries, outline.cells.len())?;
-        let problem = General::read(&mut source, outline, sides)?;
+        let sides = boundary::sides(&self.arguments.boundaries, outline.mesh.cells.len())?;
+        let problem = General::read(&mut source, outline, sides, self.arguments.advection.into())?;
         drop(source);
-        Ok((problem.cells.clone(), self.whole_solve("", &problem)?))
+        Ok((problem.mesh.cells.clone(), self.whole_solve("", &problem)?))
     }
 
     /// Our own rough materials, each with its size.
@@ -68,8 +69,8 @@ impl Rig<'_> {
 
     /// A new solver, and a solve from zero.
     fn whole_solve(&self, name: &str, problem: &General) -> Result<Measured, Failure> {
-        let grid = self.grid(&problem.cells)?.spacing(&problem.spacing);
-        let (operator, rhs) = (problem.operator(&grid)?, grid.upload(&problem.rhs)?);
+        let grid = problem.mesh.sized(self.grid(&problem.mesh.cells)?)?;
+        let (operator, rhs) = problem.upload(&grid)?;
         let (zeros, mut u, mut runs, mut variant) =
             (grid.zeros()?, grid.zeros()?, Vec::new(), String::new());
         self.timed(|| {
@@ -86,13 +87,13 @@ impl Rig<'_> {
     /// A step of a bubble flow: a new operator from a field of k, and a solve from the last answer.
     fn moving_bubbles(&self, cells: &[usize]) -> Result<Measured, Failure> {
         let places: Vec<_> = (0..PLACES).map(|step| rough::bubbles(cells, step)).collect();
-        let grid = self.grid(cells)?.spacing(&places[0].spacing);
-        let fields = places.iter().map(|place| grid.upload(&place.k.0));
+        let grid = places[0].mesh.sized(self.grid(cells)?)?;
+        let fields = places.iter().map(|place| grid.upload(&place.arrays[&Key::K]));
         let fields = fields.collect::<halocline::Result<Vec<_>>>()?;
         let operator = |place: usize| {
             Diffusion::new(&grid).conductivity(&fields[place]).sides(places[place].sides).build()
         };
-        let (rhs, mut u) = (grid.upload(&places[0].rhs)?, grid.zeros()?);
+        let (rhs, mut u) = (grid.upload(&places[0].arrays[&Key::Rhs])?, grid.zeros()?);
         let (mut solver, mut runs) = (self.new_solver(&operator(0)?)?, Vec::new());
         let mut path = (1..PLACES).chain((0..PLACES - 1).rev()).cycle();
         let (_, place) = self.timed(|| {
@@ -129,7 +130,7 @@ impl Rig<'_> {
             subdomains: Some(grid.split()),
             seconds,
             iterations: iterations.into(),
-            bytes: self.bytes(words, &problem.cells),
+            bytes: self.bytes(words, &problem.mesh.cells),
             transfer: None,
             whole_solve: Some(WholeSolve {
                 setup_ms: 1e3 * setups[TIMED_RUNS / 2],

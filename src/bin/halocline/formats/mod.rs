@@ -3,12 +3,12 @@
 mod dumps;
 pub mod npz;
 mod picture;
+mod vtk;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use npyz::WriterBuilder;
-use vtkio::model::{self as vtk, Vtk};
 
 pub use dumps::Dumps;
 
@@ -19,9 +19,16 @@ use crate::output::Output;
 pub struct Image<'a> {
     pub name: &'a str,
     pub values: &'a [f64],
-    pub cells: &'a [usize],
-    pub origin: &'a [f64],
+    /// It counts only if the cells are even.
     pub spacing: &'a [f64],
+    /// The coordinates of the faces.
+    pub edges: Vec<Vec<f64>>,
+}
+
+impl Image<'_> {
+    fn cells(&self) -> Vec<usize> {
+        self.edges.iter().map(|edges| edges.len() - 1).collect()
+    }
 }
 
 /// For x, y and z.
@@ -33,6 +40,7 @@ fn padded<T: Copy>(values: &[T], absent: T) -> [T; 3] {
 #[derive(Clone)]
 pub struct Destination {
     pub path: PathBuf,
+    pub needs_even_cells: bool,
     write: fn(&Image<'_>, &mut dyn Write) -> io::Result<()>,
 }
 
@@ -41,11 +49,12 @@ impl Destination {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let write = match extension.to_str() {
             Some("npy") => write_npy,
-            Some("vti") => write_vti,
+            Some("vti") => vtk::write_image,
+            Some("vtr") => vtk::write_rectilinear,
             Some("png") => picture::write_png,
-            _ => return Err("the name must end in .npy, .vti or .png"),
+            _ => return Err("the name must end in .npy, .vti, .vtr or .png"),
         };
-        Ok(Self { path, write })
+        Ok(Self { needs_even_cells: extension == "vti", path, write })
     }
 
     pub fn save(&self, image: &Image<'_>) -> Result<(), Failure> {
@@ -54,33 +63,9 @@ impl Destination {
 }
 
 fn write_npy(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let shape: Vec<_> = image.cells.iter().rev().map(|&cells| cells as u64).collect();
+    let shape: Vec<_> = image.cells().iter().rev().map(|&cells| cells as u64).collect();
     let options = npyz::WriteOptions::<f64>::new().default_dtype().shape(&shape);
     let mut writer = options.writer(file).begin_nd()?;
     writer.extend(image.values.iter().copied())?;
     writer.finish()
-}
-
-fn write_vti(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let extent = vtk::Extent::Ranges(padded(image.cells, 0).map(|cells| 0..=cells as i32));
-    let cell = vec![vtk::Attribute::scalars(image.name, 1).with_data(image.values.to_vec())];
-    let piece = vtk::ImageDataPiece {
-        extent: extent.clone(),
-        data: vtk::Attributes { point: Vec::new(), cell },
-    };
-    let data = vtk::DataSet::ImageData {
-        extent,
-        origin: padded(image.origin, 0.0).map(|origin| origin as f32),
-        spacing: padded(image.spacing, 1.0).map(|spacing| spacing as f32),
-        meta: None,
-        pieces: vec![vtk::Piece::Inline(Box::new(piece))],
-    };
-    let document = Vtk {
-        version: vtk::Version::new_xml(1, 0),
-        title: String::new(),
-        byte_order: vtk::ByteOrder::LittleEndian,
-        data,
-        file_path: None,
-    };
-    document.write_xml(file).map_err(|error| io::Error::other(error.to_string()))
 }

@@ -22,19 +22,21 @@ const INK: [u8; 3] = [32; 3];
 struct Plane<'a> {
     name: String,
     values: &'a [f64],
-    cells: [usize; 2],
-    spacing: [f64; 2],
+    /// The coordinates of the faces.
+    edges: [&'a [f64]; 2],
 }
 
 pub fn write_png(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
-    let ([nx, ny, nz], [dx, dy, _]) =
-        (padded(image.cells, 1), padded(image.spacing, image.spacing[0]));
+    let [nx, ny, nz] = padded(&image.cells(), 1);
+    // A line is drawn one cell high.
+    let edges =
+        [&image.edges[0][..], image.edges.get(1).map_or(&image.edges[0][..2], |edges| edges)];
     let name = match nz {
         1 => image.name.to_owned(),
         _ => format!("{}, slice {}", image.name, nz / 2),
     };
     let values = &image.values[nz / 2 * nx * ny..][..nx * ny];
-    let canvas = draw(&Plane { name, values, cells: [nx, ny], spacing: [dx, dy] });
+    let canvas = draw(&Plane { name, values, edges });
     let mut encoder = png::Encoder::new(file, canvas.width as u32, canvas.height() as u32);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
@@ -44,7 +46,7 @@ pub fn write_png(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
 
 fn draw(plane: &Plane<'_>) -> Canvas {
     let scale = Scale::spanning(plane.values);
-    let lengths = [0, 1].map(|axis| plane.spacing[axis] * plane.cells[axis] as f64);
+    let lengths = plane.edges.map(|edges| edges[edges.len() - 1] - edges[0]);
     let [width, height] = lengths.map(|length| {
         let share = length / lengths[0].max(lengths[1]);
         ((share * MAP_PIXELS.end as f64) as usize).max(MAP_PIXELS.start)
@@ -59,11 +61,12 @@ fn draw(plane: &Plane<'_>) -> Canvas {
     let labels_width = GLYPH * labels.iter().map(String::len).max().unwrap_or_default();
     let mut canvas = Canvas::new(labels_left + labels_width + MARGIN, top + height + MARGIN);
     canvas.text(MARGIN, MARGIN, &title);
-    for row in 0..height {
+    let columns = footprints(plane.edges[0], width);
+    for (row, cells) in footprints(plane.edges[1], height).iter().enumerate() {
         // Row 0 of the field is at the bottom.
         let y = top + height - 1 - row;
-        for column in 0..width {
-            let value = mean(plane, [(column, width), (row, height)]);
+        for (column, across) in columns.iter().enumerate() {
+            let value = mean(plane, [across, cells]);
             canvas.fill(MARGIN + column, y, [1, 1], colour(scale.position(value)));
         }
         canvas.fill(bar_left, y, [BAR_WIDTH, 1], colour(row as f64 / (height - 1) as f64));
@@ -76,16 +79,28 @@ fn draw(plane: &Plane<'_>) -> Canvas {
     canvas
 }
 
-/// The mean of the cells under one pixel, given as (index, count) along each axis.
-fn mean(plane: &Plane<'_>, pixel: [(usize, usize); 2]) -> f64 {
-    let [columns, rows] = [0, 1].map(|axis| {
-        let ((index, count), cells) = (pixel[axis], plane.cells[axis]);
-        let first = index * cells / count;
-        first..((index + 1) * cells / count).max(first + 1)
-    });
-    let share = 1.0 / (columns.len() * rows.len()) as f64;
-    let row = |y: usize| &plane.values[y * plane.cells[0]..][columns.clone()];
-    rows.flat_map(row).map(|value| value * share).sum()
+/// The cells under one pixel along an axis, each with its share of the pixel.
+type Footprint = Vec<(usize, f64)>;
+
+fn footprints(edges: &[f64], pixels: usize) -> Vec<Footprint> {
+    let cells = edges.len() - 1;
+    let at = |edge: f64| (edge - edges[0]) / (edges[cells] - edges[0]) * pixels as f64;
+    let mut footprints = vec![Footprint::new(); pixels];
+    for (cell, faces) in edges.windows(2).enumerate() {
+        let (low, high) = (at(faces[0]), at(faces[1]));
+        for (pixel, under) in
+            footprints.iter_mut().enumerate().take(high.ceil() as usize).skip(low as usize)
+        {
+            under.push((cell, high.min(pixel as f64 + 1.0) - low.max(pixel as f64)));
+        }
+    }
+    footprints
+}
+
+fn mean(plane: &Plane<'_>, [columns, rows]: [&Footprint; 2]) -> f64 {
+    let row = |y: usize| &plane.values[y * (plane.edges[0].len() - 1)..];
+    let along = |y| columns.iter().map(|&(x, share)| share * row(y)[x]).sum::<f64>();
+    rows.iter().map(|&(y, share)| share * along(y)).sum()
 }
 
 fn colour(position: f64) -> [u8; 3] {

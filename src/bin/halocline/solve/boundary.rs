@@ -27,22 +27,36 @@ impl FromStr for BoundaryRule {
         let (axis, ends) = side_of(side.trim()).ok_or_else(|| {
             format!("the side `{side}` is none of x, y, z, x-low, x-high and so on, or all")
         })?;
-        let (kind, value) =
-            kind.split_once(':').map_or((kind, None), |(kind, value)| (kind, Some(value)));
-        let number = value.map_or(Some(0.0), |value| value.trim().parse::<f64>().ok());
-        let number = number.filter(|number| number.is_finite());
-        let number =
-            number.ok_or_else(|| format!("`{}` is not a finite number", value.unwrap_or_default()));
-        let condition = match (kind.trim(), value) {
-            ("neumann", _) => Condition::Neumann(number?),
-            ("dirichlet", _) => Condition::Dirichlet(number?),
+        let (kind, values) =
+            kind.split_once(':').map_or((kind, None), |(kind, rest)| (kind, Some(rest)));
+        let condition = match (kind.trim(), values) {
+            ("neumann", _) => Condition::Neumann(values.map_or(Ok(0.0), number)?),
+            ("dirichlet", _) => Condition::Dirichlet(values.map_or(Ok(0.0), number)?),
+            ("robin", _) => robin(values.unwrap_or_default())?,
             ("periodic", None) => Condition::Periodic,
             ("periodic", Some(_)) => return Err("periodic takes no value".to_owned()),
             _ => {
-                return Err(format!("the kind `{kind}` is none of neumann, dirichlet or periodic"));
+                return Err(format!(
+                    "the kind `{kind}` is none of neumann, dirichlet, robin or periodic"
+                ));
             }
         };
         Ok(Self { axis, ends, condition })
+    }
+}
+
+fn number(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    number.ok_or_else(|| format!("`{text}` is not a finite number"))
+}
+
+fn robin(values: &str) -> Result<Condition<'static>, String> {
+    let (transfer, ambient) = values
+        .split_once(':')
+        .ok_or("robin needs a transfer coefficient and an ambient value, as in robin:25:298")?;
+    match (number(transfer)?, number(ambient)?) {
+        (transfer, ambient) if transfer >= 0.0 => Ok(Condition::Robin { transfer, ambient }),
+        _ => Err(format!("the transfer coefficient is {transfer}; it may not be negative")),
     }
 }
 
@@ -63,7 +77,7 @@ pub fn sides(rules: &[BoundaryRule], axes: usize) -> Result<Sides<Condition<'sta
     let mut sides = Sides::all(Condition::Neumann(0.0));
     for &BoundaryRule { axis: named, ends: [low, high], condition } in rules {
         if let Some(axis) = named.filter(|&axis| axis as usize >= axes) {
-            let message = format!("--boundary names {axis}, but `rhs` has only {axes} axes");
+            let message = format!("--boundary names {axis}, but the problem has only {axes} axes");
             return Err(Failure::input(message));
         }
         for (_, axis) in AXES.into_iter().filter(|&(_, axis)| named.is_none_or(|own| own == axis)) {

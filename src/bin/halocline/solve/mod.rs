@@ -1,6 +1,7 @@
 //! `halocline solve`: the general problem, from an npz file to its answer.
 
 pub mod boundary;
+pub mod keys;
 pub mod problem;
 pub mod source;
 
@@ -8,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use halocline::{
-    Axis, Coefficient, Diffusion, Error, Field, Gpus, Grid, Report, Solver, SolverOptions, Status,
-    Stop, Verdict,
+    Axis, Diffusion, Error, Field, Gpus, Report, Solver, SolverOptions, Status, Stop, Verdict,
 };
 use serde_json::json;
 
@@ -23,7 +23,8 @@ use crate::formats::{Destination, Image};
 use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{arguments, devices, interrupt};
-use problem::{Along, Outline};
+use keys::{Arrays, Key};
+use problem::Mesh;
 use source::Source;
 
 /// What the library allows in single precision, since data that was computed in f32 is no better in doubles.
@@ -40,7 +41,24 @@ impl Target {
     pub fn new(path: PathBuf) -> Result<Self, &'static str> {
         let archive = arguments::npz_path(path.clone()).map(Self::WithFluxes);
         let target = archive.or_else(|_| Destination::new(path).map(Self::Field));
-        target.map_err(|_| "the name must end in .npy, .vti, .png or .npz")
+        target.map_err(|_| "the name must end in .npy, .vti, .vtr, .png or .npz")
+    }
+
+    fn check(&self, mesh: &Mesh) -> Result<(), Failure> {
+        // Widths that were worked out from coordinates differ by their rounding.
+        let varies =
+            |widths: &Vec<f64>| widths.iter().any(|width| (width / widths[0] - 1.0).abs() > 1e-9);
+        match self {
+            Self::Field(file)
+                if file.needs_even_cells && mesh.widths.iter().flatten().any(varies) =>
+            {
+                Err(Failure::input(format!(
+                    "{}: a .vti file cannot hold widths that vary; save as .vtr instead",
+                    file.path.display()
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn path(&self) -> &Path {
@@ -59,57 +77,32 @@ pub fn run(
     let files: Vec<_> = [("the problem", &*arguments.problem)].into_iter().chain(saved).collect();
     ranks.agree(if ranks.is_lead() { check_distinct(&files) } else { Ok(()) })?;
     let (mut source, outline) = Source::open((&arguments.problem, precision), ranks, console)?;
+    let (mesh, axes) = (&outline.mesh, outline.mesh.cells.len());
+    arguments.save.iter().try_for_each(|target| target.check(mesh))?;
     // A path that cannot be written should cost a moment, and not the solve.
     let mut targets = arguments.save.iter().filter(|_| ranks.is_lead());
     ranks.agree(targets.try_for_each(|target| Output::create(target.path()).map(drop)))?;
-    let sides = boundary::sides(&arguments.boundaries, outline.cells.len())?;
+    let sides = boundary::sides(&arguments.boundaries, axes)?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let mut grid =
-        Grid::with_extent(&gpus, &outline.cells)?.spacing(&outline.spacing).precision(precision);
+    let mut grid = mesh.grid(&gpus)?.precision(precision);
     if let Some(counts) = &arguments.subdomains {
-        grid = grid.subdomains(counts.for_axes(outline.cells.len()))?;
+        grid = grid.subdomains(counts.for_axes(axes))?;
     }
-    let needs_k = outline.k.is_none() && outline.along.iter().any(Option::is_none);
-    let k = needs_k.then(|| source.upload(&grid, "k")).transpose()?;
-    let (mut cells, mut faces) = ([None, None, None], [None, None, None]);
-    for (axis, &along) in Axis::ALL.into_iter().zip(&outline.along) {
-        match along {
-            Some(along @ Along::Cells) => {
-                cells[axis as usize] = Some(source.upload(&grid, &along.key(axis))?)
-            }
-            Some(along @ Along::Faces) => {
-                faces[axis as usize] = Some(source.whole(&along.key(axis))?)
-            }
-            _ => {}
-        }
-    }
-    let shift = outline.shift.is_none().then(|| source.upload(&grid, "shift")).transpose()?;
-    let rhs = source.upload(&grid, "rhs")?;
-    let mut u = outline
-        .guess
-        .map_or_else(|| source.upload(&grid, "guess"), |value| Ok(uniform(&grid, value)?))?;
+    let mut arrays =
+        Arrays::new(&grid, outline.given.clone(), |key, grid| source.upload(key, grid))?;
+    let (rhs, mut u) = (arrays.take(Key::Rhs, &grid)?, arrays.take(Key::Guess, &grid)?);
     drop(source);
 
-    let mut builder = Diffusion::new(&grid)
-        .conductivity(coefficient(k.as_ref(), outline.k))
-        .shift(coefficient(shift.as_ref(), outline.shift));
-    for (axis, along) in Axis::ALL.into_iter().zip(&outline.along) {
-        builder = match (along, &cells[axis as usize], &faces[axis as usize]) {
-            (Some(Along::Uniform(k)), ..) => builder.conductivity_along(axis, *k),
-            (_, Some(k), _) => builder.conductivity_along(axis, k),
-            (.., Some(k)) => builder.face_conductivity_along(axis, k),
-            _ => builder,
-        };
-    }
+    let mut builder = arrays.describe(&grid).sides(sides).advection(arguments.advection.into());
     if arguments.imbalance == Imbalance::Drop {
         builder = builder.imbalance_tolerance(1.0);
     } else if outline.has_f32_rhs {
         builder = builder.imbalance_tolerance(F32_IMBALANCE);
     }
-    let (operator, forming) = timed(&gpus, || Ok(builder.sides(sides).build()?));
+    let (operator, forming) = timed(&gpus, || Ok(builder.build()?));
     let operator = operator?;
-    drop((k, cells, faces, shift));
+    drop(arrays);
     let options = SolverOptions::new(arguments.solver.into())
         .cycle(arguments.cycle.into())
         .expected_solves(1);
@@ -133,25 +126,19 @@ pub fn run(
     let outcome = report.and_then(|report| {
         announce(&report, &format!("{} on {grid} took {seconds:.3} s", solver.method()), console);
         drop(solver);
-        save(&arguments.save, &outline, &operator, &u)
+        announce_flow(
+            &operator,
+            &u,
+            outline.given.iter().any(|(key, _)| *key == Key::Held),
+            console,
+        )?;
+        save(&arguments.save, mesh, &operator, &u)
     });
     console.keys(json!({
         "device_bytes": gpus.usage().peak_bytes,
         "seconds": { "setup": setup.as_secs_f64(), "solve": seconds, "total": started.elapsed().as_secs_f64() },
     }));
     outcome
-}
-
-fn uniform(grid: &Grid, value: f64) -> halocline::Result<Field> {
-    let mut field = grid.zeros()?;
-    if value != 0.0 {
-        field.write_rows(|_, row| row.fill(value))?;
-    }
-    Ok(field)
-}
-
-fn coefficient(field: Option<&Field>, uniform: Option<f64>) -> Coefficient<'_> {
-    field.map_or(uniform.unwrap_or_default().into(), Coefficient::from)
 }
 
 /// Without compiling. `work` waits for the device.
@@ -230,14 +217,34 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
     }));
 }
 
-/// Every rank must call it, and the lead writes.
-fn save(
-    targets: &[Target],
-    outline: &Outline,
+fn announce_flow(
     operator: &Diffusion,
     u: &Field,
+    has_held: bool,
+    console: &mut Console,
 ) -> Result<(), Failure> {
-    let Outline { cells, spacing, .. } = outline;
+    let (flow, axes) = (operator.flow(u)?, &Axis::ALL[..operator.grid().axes()]);
+    let ends = |&axis: &Axis| {
+        [(format!("{axis}-low"), flow.low(axis)), (format!("{axis}-high"), flow.high(axis))]
+    };
+    let sides: Vec<_> = axes.iter().flat_map(ends).collect();
+    let open = sides.iter().filter(|(_, flow)| *flow != 0.0);
+    let open: Vec<_> = open.map(|(side, flow)| format!("{flow:.6e} through {side}")).collect();
+    if !open.is_empty() {
+        console.line(format!("Out flows {}", open.join(", ")));
+    }
+    if has_held {
+        console.line(format!("Into the held cells flows {:.6e}", flow.held));
+    }
+    let sides: serde_json::Map<_, _> =
+        sides.into_iter().map(|(side, flow)| (side, json!(flow))).collect();
+    console.keys(json!({ "flow": sides, "held_flow": has_held.then_some(flow.held) }));
+    Ok(())
+}
+
+/// Every rank must call it, and the lead writes.
+fn save(targets: &[Target], mesh: &Mesh, operator: &Diffusion, u: &Field) -> Result<(), Failure> {
+    let cells = &mesh.cells;
     let wants_fluxes = targets.iter().any(|target| matches!(target, Target::WithFluxes(_)));
     let axes =
         [Axis::X, Axis::Y, Axis::Z].into_iter().take(if wants_fluxes { cells.len() } else { 0 });
@@ -245,8 +252,8 @@ fn save(
     let fluxes = fluxes.collect::<halocline::Result<Vec<_>>>()?;
     let Some(values) = u.gather()? else { return Ok(()) };
 
-    let image =
-        Image { name: "u", values: &values, cells, origin: &[0.0; 3][..cells.len()], spacing };
+    let edges = Axis::ALL[..cells.len()].iter().map(|&axis| operator.grid().edges(axis)).collect();
+    let image = Image { name: "u", values: &values, spacing: &mesh.spacing, edges };
     let shape = |faces_across: Option<Axis>| {
         let along = |axis: usize| {
             cells[axis] + usize::from(faces_across.is_some_and(|a| a as usize == axis))

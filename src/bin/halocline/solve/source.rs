@@ -4,6 +4,7 @@ use std::path::Path;
 
 use halocline::{Field, Grid, Precision};
 
+use super::keys::Key;
 use super::problem::{Outline, ProblemFile};
 use crate::console::Console;
 use crate::failure::Failure;
@@ -30,22 +31,22 @@ impl<'a> Source<'a> {
         Ok((Self { ranks, file }, outline))
     }
 
-    fn read(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
-        self.file.as_mut().map_or(Ok(Vec::new()), |file| file.read(name))
+    fn read(&mut self, key: Key) -> Result<Vec<f64>, Failure> {
+        self.file.as_mut().map_or(Ok(Vec::new()), |file| file.read(key))
     }
 
-    /// An array of cells, of which each rank gets its share.
-    pub fn upload(&mut self, grid: &Grid, name: &str) -> Result<Field, Failure> {
+    /// An array on `grid`, of which each rank gets its share.
+    pub fn upload(&mut self, key: Key, grid: &Grid) -> Result<Field, Failure> {
         let field = grid.zeros().map_err(Failure::from);
         let (mut field, values) =
-            self.ranks.agree(field.and_then(|field| Ok((field, self.read(name)?))))?;
+            self.ranks.agree(field.and_then(|field| Ok((field, self.read(key)?))))?;
         self.ranks.agree(field.scatter(&values).map_err(Failure::from)).map(|()| field)
     }
 
     /// An array that each rank gets whole.
-    pub fn whole(&mut self, name: &str) -> Result<Vec<f64>, Failure> {
+    pub fn whole(&mut self, key: Key) -> Result<Vec<f64>, Failure> {
         let bytes =
-            self.ranks.lead_reads(|| Ok(bytemuck::cast_slice(&self.read(name)?).to_vec()))?;
+            self.ranks.lead_reads(|| Ok(bytemuck::cast_slice(&self.read(key)?).to_vec()))?;
         Ok(bytemuck::pod_collect_to_vec(&bytes))
     }
 }

@@ -24,6 +24,14 @@ pub(super) struct Transfer {
     pub correction_exchange: Program,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::solve) enum MatrixKind {
+    Symmetric,
+    Flow,
+    /// Its row sums have both signs, and say nothing of how an error varies.
+    ConvergingFlow,
+}
+
 /// How a level is coarsened.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Limits {
@@ -31,6 +39,9 @@ pub(in crate::solve) struct Limits {
     pub most_parents: u32,
     /// Every device holds all of a level that has up to this many points.
     pub most_gathered: u32,
+    /// If there are this many coarse levels, the last is only smoothed.
+    pub most_levels: Option<usize>,
+    pub matrix: MatrixKind,
 }
 
 /// The next level still lacks its row sums and diagonals.
@@ -39,7 +50,7 @@ pub(super) async fn coarsen(
     fine: &Level,
     limits: Limits,
 ) -> Result<(Transfer, Level)> {
-    let prolongation = Prolongation::new(worker, fine, limits.most_parents).await?;
+    let prolongation = Prolongation::new(worker, fine, limits).await?;
     let matrix = coarse_weights(worker, fine, &prolongation).await?;
     let (blocks, borders) = (prolongation.ghosts.blocks.clone(), Halo::new(&prolongation.ghosts)?);
     if blocks.is_split && blocks.points() <= limits.most_gathered {

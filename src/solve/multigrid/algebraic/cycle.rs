@@ -8,7 +8,7 @@ use super::kernels::{FROM_ZERO, PROLONG, RELAX, RESTRICT};
 use super::level::Level;
 use crate::Result;
 use crate::gpu::{Buffer, Command, Program, Shared, mirrors};
-use crate::solve::multigrid::levels::chebyshev_gains;
+use crate::solve::multigrid::levels::Smoother;
 
 /// The Jacobi steps damp the eigenvalues of D⁻¹A from this on.
 pub(super) const LOWER_BOUND: f64 = 0.4;
@@ -64,19 +64,20 @@ pub(super) struct Smoothing {
     pub up: Program,
 }
 
-/// The weights of a coarse level's Jacobi steps, each way.
-fn gains(level: &Level) -> Vec<f64> {
-    chebyshev_gains(if level.is_costly() { 1 } else { 2 }, LOWER_BOUND)
-}
-
 /// Makes the cycle's commands, which do nothing once `control` has stopped.
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
     pub teams: Teams,
+    pub smoother: Smoother,
     pub control: &'a Shared,
 }
 
 impl Commands<'_> {
+    /// The weights of a coarse level's Jacobi steps, each way.
+    fn gains(self, level: &Level) -> Vec<f64> {
+        self.smoother.gains(if level.is_costly() { 1 } else { 2 })
+    }
+
     /// A Jacobi step from one of the level's x to the other, or with no `gain` its residual.
     pub fn relax(self, level: &Level, from: usize, gain: f64) -> Result<Command> {
         let (blocks, vectors) = (&level.blocks, level.vectors());
@@ -101,7 +102,7 @@ impl Commands<'_> {
             level.exchange(&vectors.x[0], Record::WORD)?,
             level.exchange(&vectors.x[1], Record::WORD)?,
         ];
-        let gains = gains(level);
+        let gains = self.gains(level);
         // Each reads what the last has written, but for the first on the way up.
         let steps = |first: usize, gains: &[f64]| -> Result<Program> {
             let step = |(index, &gain): (usize, &f64)| {
@@ -130,7 +131,7 @@ impl Commands<'_> {
         let jobs = blocks.map(|b| {
             let rows = prolongation.ghosts.length(b);
             let entries_a_row = f64::from(prolongation.entries[b]) / f64::from(rows.max(1));
-            let job = self.teams.job(rows, entries_a_row, gains(coarse)[0]);
+            let job = self.teams.job(rows, entries_a_row, self.gains(coarse)[0]);
             RowJob { slots_start: prolongation.slots_start(b), ..job }
         });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
@@ -152,7 +153,7 @@ impl Commands<'_> {
 
     /// The first step, where the restriction could not make it.
     pub fn first_step(self, level: &Level) -> Result<Command> {
-        let (blocks, vectors, gain) = (&level.blocks, level.vectors(), gains(level)[0]);
+        let (blocks, vectors, gain) = (&level.blocks, level.vectors(), self.gains(level)[0]);
         let job = blocks.uniforms(|b| Teams::NONE.job(blocks.own(b).count, 1.0, gain))?;
         let bindings = [
             ("job", &job[..]),

@@ -26,7 +26,7 @@ mod twin;
 
 use std::sync::Arc;
 
-pub(in crate::solve) use coarsen::Limits;
+pub(in crate::solve) use coarsen::{Limits, MatrixKind};
 pub(in crate::solve) use cycle::Teams;
 pub(in crate::solve) use task::Task;
 pub(super) use tuning::choose_teams;
@@ -35,7 +35,7 @@ use super::bottom::{self, Bottom};
 use super::finest::{Finest, VCycle};
 use super::smoothing::{Marching, Passes};
 use super::structured::LevelBuffers;
-use crate::gpu::{Buffer, Kernel, Precision, Program, Shader, Shared};
+use crate::gpu::{Buffer, Precision, Program, Shader, Shared};
 use crate::solve::control::Control;
 use crate::{Error, Result};
 use coarsen::{Transfer, coarsen};
@@ -51,7 +51,12 @@ const MOST_COARSEST: u32 = bottom::MOST_UNKNOWNS as u32;
 const MOST_LEVELS: usize = 60;
 
 impl Limits {
-    pub const USUAL: Self = Self { most_parents: 4, most_gathered: 32_768 };
+    pub const USUAL: Self = Self {
+        most_parents: 4,
+        most_gathered: 32_768,
+        most_levels: None,
+        matrix: MatrixKind::Symmetric,
+    };
 }
 
 /// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
@@ -103,19 +108,36 @@ impl Setup {
         let is_split = structured.grid.partition().parts.len() > 1;
         let views = self.finest.unmerged(&self.finest.buffers.rhs, LOWER_BOUND);
         let passes = [0, 1].map(|index| self.passes(&views).shader(index));
-        let bottom = bottom::KERNELS.map(bottom_shader);
-        matrices.chain(kernels::others(is_split)).chain(passes).chain(bottom).collect()
+        matrices
+            .chain(kernels::others(is_split))
+            .chain(passes)
+            .chain(self.bottom_shaders())
+            .collect()
+    }
+
+    fn bottom_shaders(&self) -> [Shader; 2] {
+        let kernels = bottom::kernels(self.finest.structured.is_symmetric);
+        kernels.map(|it| it.shader(Precision::Single).import("solve/multigrid/algebraic/coarsest"))
     }
 
     fn passes<'a>(&'a self, [fine, residual]: &'a [LevelBuffers; 2]) -> Passes<'a> {
         let (structured, shape) = (&self.finest.structured, self.shape);
-        Passes { structured, shape, fine, coarse: residual, is_finest: true, prolongs: false }
+        Passes {
+            structured,
+            shape,
+            fine,
+            coarse: residual,
+            grading: None,
+            is_finest: true,
+            prolongs: false,
+        }
     }
 
     async fn cycle(&self, worker: &mut Worker, limits: Limits) -> Result<VCycle> {
         let (Finest { structured, buffers, .. }, mut fine) =
             (&*self.finest, Level::finest(&self.finest)?);
-        let commands = Commands { teams: self.teams, control: &structured.control };
+        let smoother = structured.smoother(LOWER_BOUND);
+        let commands = Commands { teams: self.teams, smoother, control: &structured.control };
         let running = structured.grid.gpus().shared_of(&Control::default())?;
 
         let mut residual = match buffers.x.get(1) {
@@ -126,13 +148,15 @@ impl Setup {
         let mut down = fine.exchange(&buffers.rhs, Record::WORD)?;
         down.push(self.passes(&views).command(0)?);
         let mut up = fine.exchange(&x, Record::WORD)?;
-        for _ in 1..MOST_LEVELS {
+        for depth in 1..MOST_LEVELS {
             let (transfer, coarse) =
-                next_level(worker, &fine, (limits, self.teams, &running)).await?;
+                next_level(worker, &fine, limits, Commands { control: &running, ..commands })
+                    .await?;
             down.extend(commands.restriction([&fine, &coarse], &transfer, &residual)?);
             up = [commands.prolongation(&fine, &transfer, &x)?, up].concat();
             if !coarse.blocks.is_split && coarse.blocks.points() <= MOST_COARSEST {
-                let Bottom { factor, solve } = bottom(&coarse, &structured.control)?;
+                let Bottom { factor, solve } =
+                    bottom(&coarse, &structured.control, self.bottom_shaders())?;
                 worker.run(&[factor]).await?;
                 let middle = [down, vec![solve], up].concat();
                 return Ok(VCycle { middle, exit: self.passes(&views).pass(1)? });
@@ -143,6 +167,12 @@ impl Setup {
             let smoothing = commands.smoothing(&coarse)?;
             down.extend(smoothing.down);
             (up, residual, x) = ([smoothing.up, up].concat(), smoothing.residual, smoothing.x);
+            if limits.most_levels == Some(depth) {
+                return Ok(VCycle {
+                    middle: [down, up].concat(),
+                    exit: self.passes(&views).pass(1)?,
+                });
+            }
             fine = coarse;
         }
         Err(Error::TooLarge {
@@ -157,18 +187,18 @@ impl Setup {
     }
 }
 
-/// `running` is a control that never stops.
+/// The control of `commands` must never stop.
 async fn next_level(
     worker: &mut Worker,
     fine: &Level,
-    (limits, teams, running): (Limits, Teams, &Shared),
+    limits: Limits,
+    commands: Commands<'_>,
 ) -> Result<(Transfer, Level)> {
     let (transfer, coarse) = coarsen(worker, fine, limits).await?;
     let vectors = coarse.vectors();
     let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
     let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
     let mut program: Program = vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
-    let commands = Commands { teams, control: running };
     program.extend(commands.restriction([fine, &coarse], &transfer, &defect)?);
     let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];
     program.push(coarse.command(&DIAGONALS.shader(), &bindings)?);
@@ -181,7 +211,7 @@ async fn next_level(
     Ok((transfer, coarse))
 }
 
-fn bottom(level: &Level, control: &Shared) -> Result<Bottom> {
+fn bottom(level: &Level, control: &Shared, shaders: [Shader; 2]) -> Result<Bottom> {
     let (vectors, control) = (level.vectors(), level.blocks.copies(control));
     let bindings =
         level.bindings(&[("control", &control), ("rhs", &vectors.rhs), ("x_out", &vectors.x[1])]);
@@ -189,9 +219,5 @@ fn bottom(level: &Level, control: &Shared) -> Result<Bottom> {
         bindings.iter().map(|&(name, all)| (name, all[b].clone())).collect()
     };
     let copies = level.blocks.map(|b| (&**level.blocks.gpu(b), own(b)));
-    Bottom::new(copies, bottom_shader)
-}
-
-fn bottom_shader(kernel: Kernel) -> Shader {
-    kernel.shader(Precision::Single).import("solve/multigrid/algebraic/coarsest")
+    Bottom::new(copies, shaders)
 }

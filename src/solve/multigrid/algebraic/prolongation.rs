@@ -1,19 +1,33 @@
 //! Chooses a level's coarse points, and forms the prolongation P from them and its transpose R.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::blocks::Blocks;
+use super::coarsen::{Limits, MatrixKind};
 use super::halo::{Ghosts, Numbers, Record};
 use super::kernels::{self, COUNT, DECIDE, FILL, FLAG, MEASURE, NUMBER, SORT, THRESHOLDS};
 use super::level::Level;
 use super::scan::scan;
 use super::task::Worker;
 use crate::Result;
-use crate::gpu::Buffer;
+use crate::gpu::{Buffer, mirrors};
 
 /// The rounds of PMIS. The few points that they leave open become coarse.
 pub(super) const ROUNDS: usize = 8;
 /// A weight is strong from this share of its row's largest: usually, and on a costly level, which is then
 /// coarsened faster.
 pub(super) const STRONG: (f32, f32) = (0.25, 0.17);
+
+/// Mirrors `Strength` in shaders/solve/multigrid/algebraic/strength.wgsl, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Strength {
+    share: f32,
+    minds_sums: f32,
+    is_symmetric: u32,
+    unused: u32,
+}
+mirrors!(Strength, "Strength" in "solve/multigrid/algebraic/strength": share, minds_sums, is_symmetric);
 
 #[derive(Debug)]
 pub(super) struct Prolongation {
@@ -28,8 +42,8 @@ pub(super) struct Prolongation {
 }
 
 impl Prolongation {
-    pub async fn new(worker: &mut Worker, fine: &Level, most_parents: u32) -> Result<Self> {
-        let (coarse, parents) = interpolate(worker, fine, most_parents).await?;
+    pub async fn new(worker: &mut Worker, fine: &Level, limits: Limits) -> Result<Self> {
+        let (coarse, parents) = interpolate(worker, fine, limits).await?;
         let ghosts = Ghosts::among(worker, &coarse, &Self::numbers(fine, &parents)).await?;
         worker.run(&fine.exchange(&parents, Record::PARENTS)?).await?;
         let mut prolongation =
@@ -81,17 +95,24 @@ impl Prolongation {
 async fn interpolate(
     worker: &mut Worker,
     fine: &Level,
-    most_parents: u32,
+    Limits { most_parents, matrix, .. }: Limits,
 ) -> Result<(Blocks, Vec<Buffer>)> {
     let blocks = &fine.blocks;
     let thresholds = blocks.scratch(fine.words(Record::WORD))?;
-    let (coarse, numbers) = split(worker, fine, &thresholds).await?;
+    let strength = blocks.uniforms(|_| Strength {
+        share: if fine.is_costly() { STRONG.1 } else { STRONG.0 },
+        minds_sums: (matrix != MatrixKind::ConvergingFlow).into(),
+        is_symmetric: (matrix == MatrixKind::Symmetric).into(),
+        unused: 0,
+    })?;
+    let (coarse, numbers) = split(worker, fine, &thresholds, &strength).await?;
 
     let parents = blocks.allocate(fine.words(Record::PARENTS))?;
     let direct = blocks.scratch(fine.words(Record::PARENTS))?;
     let pass = |extends, source: &[Buffer], target: &[Buffer]| {
         let bindings = [
             ("thresholds", &thresholds[..]),
+            ("job", &strength),
             ("numbers", &numbers),
             ("parents", source),
             ("new_parents", target),
@@ -110,16 +131,16 @@ async fn split(
     worker: &mut Worker,
     fine: &Level,
     thresholds: &[Buffer],
+    strength: &[Buffer],
 ) -> Result<(Blocks, Vec<Buffer>)> {
     let blocks = &fine.blocks;
     let vector = || blocks.scratch(fine.words(Record::WORD));
     let (numbers, spare) = (vector()?, vector()?);
-    let strong = blocks.uniforms(|_| [if fine.is_costly() { STRONG.1 } else { STRONG.0 }; 4])?;
     // A command, and the exchange of what it writes.
     let pass = |kernel: kernels::Entry, states: &[Buffer], written: &[Buffer]| {
         let bindings = [
             ("thresholds", thresholds),
-            ("job", &strong),
+            ("job", strength),
             ("states", states),
             ("next_states", written),
         ];

@@ -9,6 +9,7 @@ use super::twin::{Row, Twin};
 use super::*;
 use crate::gpu::testing::test_gpus;
 use crate::needs::first_or_all;
+use crate::solve::multigrid::levels::Smoother;
 use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;
@@ -48,8 +49,8 @@ fn cycle(system: &System, multigrid: &Multigrid, b: &[f64]) -> Vec<f64> {
 /// The next level of one block, with its prolongation and itself as the host holds them.
 async fn read_next_level(worker: &mut Worker, fine: &Level) -> Result<(Level, Vec<Row>, Twin)> {
     let running = fine.blocks.gpus().shared_of(&Control::default())?;
-    let (transfer, coarse) =
-        next_level(worker, fine, (Limits::USUAL, Teams::NONE, &running)).await?;
+    let commands = Commands { teams: Teams::NONE, smoother: Smoother::Damped, control: &running };
+    let (transfer, coarse) = next_level(worker, fine, Limits::USUAL, commands).await?;
     let (words, own) =
         (worker.download(&fine.blocks, &transfer.prolongation.parents).await?, fine.points[0]);
     let row = |n: u32| {

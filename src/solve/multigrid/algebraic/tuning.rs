@@ -11,6 +11,7 @@ use crate::Result;
 use crate::gpu::{Command, Precision, Readback};
 use crate::grid::Grid;
 use crate::solve::control::Control;
+use crate::solve::multigrid::levels::Smoother;
 use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload};
 
 const VERIFIED_ROWS: u32 = 1237;
@@ -70,7 +71,7 @@ fn x_at(i: u32) -> f32 {
 impl Sample {
     fn residual(&self, teams: Teams) -> Result<Command> {
         let control = &self.level.blocks.gpus().shared_of(&Control::default())?;
-        Commands { teams, control }.relax(&self.level, 0, 0.0)
+        Commands { teams, smoother: Smoother::Damped, control }.relax(&self.level, 0, 0.0)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cycle::LOWER_BOUND;
 use super::prolongation::{ROUNDS, STRONG};
-use crate::solve::multigrid::levels::chebyshev_gains;
+use crate::solve::multigrid::levels::Smoother;
 
 /// By column.
 pub(super) type Row = BTreeMap<usize, f64>;
@@ -120,7 +120,7 @@ impl Twin {
     }
 
     fn smoothed(&self, b: &[f64], mut x: Vec<f64>) -> Vec<f64> {
-        for gain in chebyshev_gains(2, LOWER_BOUND) {
+        for gain in Smoother::Chebyshev(LOWER_BOUND).gains(2) {
             for (i, product) in self.apply(&x).into_iter().enumerate() {
                 let positive: f64 = self.weights[i].values().map(|w| w.max(0.0)).sum();
                 x[i] += gain * (b[i] - product) / (positive + self.sums[i].max(0.5 * self.sums[i]));

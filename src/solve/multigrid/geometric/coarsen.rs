@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::Result;
-use crate::gpu::{Command, Kernel, mirrors};
+use crate::gpu::{Command, Kernel, Shared, mirrors};
 use crate::solve::multigrid::patches::{PatchRecord, corners};
+use crate::solve::multigrid::smoothing::with_grading;
 use crate::solve::multigrid::structured::{LevelBuffers, LocalPatch, Structured};
 
 const COARSEN: Kernel = Kernel("solve/multigrid/geometric/coarsen");
@@ -26,8 +27,10 @@ pub(super) fn command(
     structured: &Structured,
     fine: &LevelBuffers,
     coarse: &LevelBuffers,
+    grading: Option<&Shared>,
 ) -> Result<Command> {
-    let shader = structured.shader(COARSEN).constant("THREADS", COARSENING_THREADS);
+    let shader =
+        with_grading(structured.shader(COARSEN), grading).constant("THREADS", COARSENING_THREADS);
     let forms_any = |own: &LocalPatch<'_>| own.patch.forms.iter().all(|span| !span.is_empty());
     let dispatches = fine.own(&structured.grid).filter(forms_any).map(|own| {
         let (under, [first, end]) =
@@ -40,6 +43,8 @@ pub(super) fn command(
         })?;
         let buffers = [
             ("job", &job),
+            ("grading", grading.map_or(&job, |table| table.on(own.device))),
+            ("scales", structured.scales.on(own.device)),
             ("fine_weights", &fine.weights[own.local]),
             ("coarse_weights", &coarse.weights[under.local]),
         ];

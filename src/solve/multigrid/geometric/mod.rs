@@ -12,13 +12,14 @@
 mod coarsen;
 pub(super) mod twin;
 
-use super::bottom::Bottom;
+use super::bottom::{self, Bottom};
 use super::finest::{Finest, VCycle};
+use super::grading;
 use super::patches::Distribution;
 use super::smoothing::{Marching, Passes};
 use super::structured::{LevelBuffers, Structured};
 use crate::Result;
-use crate::gpu::Program;
+use crate::gpu::{Program, Shared};
 
 #[derive(Debug)]
 pub(super) struct Geometric {
@@ -30,17 +31,32 @@ pub(super) struct Geometric {
 impl Geometric {
     pub fn new(finest: &Finest, coarse: &[Distribution], shape: Marching) -> Result<Self> {
         let (structured, mut levels) = (&finest.structured, vec![finest.buffers.clone()]);
-        let mut coarsening = Program::new();
+        let (mut coarsening, mut gradings) = (Program::new(), Vec::new());
         for (finer, distribution) in coarse.iter().enumerate() {
             let x_buffers = if finer + 1 == coarse.len() { 1 } else { 2 };
             let level = structured.allocate(distribution.clone(), x_buffers)?;
-            coarsening.push(coarsen::command(structured, &levels[finer], &level)?);
+            gradings.push(upload_grading(structured, [&levels[finer], &level])?);
+            coarsening.push(coarsen::command(
+                structured,
+                &levels[finer],
+                &level,
+                gradings[finer].as_ref(),
+            )?);
             coarsening.extend(structured.weight_exchange(&level)?);
             levels.push(level);
         }
         let passes = |level: usize| {
             let (fine, coarse) = (&levels[level], &levels[level + 1]);
-            Passes { structured, shape, fine, coarse, is_finest: level == 0, prolongs: true }
+            let grading = gradings[level].as_ref();
+            Passes {
+                structured,
+                shape,
+                fine,
+                coarse,
+                grading,
+                is_finest: level == 0,
+                prolongs: true,
+            }
         };
         let mut middle = Program::new();
         for (level, buffers) in levels.iter().enumerate() {
@@ -63,6 +79,14 @@ impl Geometric {
     }
 }
 
+fn upload_grading(structured: &Structured, levels: [&LevelBuffers; 2]) -> Result<Option<Shared>> {
+    let words = grading::table(levels.map(|it| &it.distribution.level), structured.periodic());
+    let upload = |words: Vec<i32>| {
+        structured.grid.table_of_bytes("the widths", bytemuck::cast_slice(&words))
+    };
+    words.map(upload).transpose()
+}
+
 fn bottom(structured: &Structured, level: &LevelBuffers) -> Result<Bottom> {
     let copies = level.own(&structured.grid).map(|own| {
         let buffers = [
@@ -76,5 +100,5 @@ fn bottom(structured: &Structured, level: &LevelBuffers) -> Result<Bottom> {
         Ok((&**own.gpu, buffers.map(|(name, buffer)| (name, buffer.clone())).into()))
     });
     let shader = |kernel| structured.shader(kernel).import("solve/multigrid/geometric/coarsest");
-    Bottom::new(copies.collect::<Result<_>>()?, shader)
+    Bottom::new(copies.collect::<Result<_>>()?, bottom::kernels(true).map(shader))
 }

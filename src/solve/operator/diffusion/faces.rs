@@ -5,7 +5,7 @@ use super::{DiffusionBuilder, FaceMean};
 use crate::exchange::{Plan, Rule};
 use crate::gpu::{Kernel, Stream};
 use crate::grid::{Reduction, Sweep, Tiling, Totals, Window};
-use crate::solve::operator::{DiffusionForm, Operator, Survey};
+use crate::solve::operator::{Coefficient, DiffusionForm, Operator, Survey};
 use crate::{Error, Result};
 
 const FACES: Kernel = Kernel("solve/operator/faces");
@@ -15,18 +15,23 @@ const DETOURS: f64 = 50.0;
 /// What was seen while the faces were formed.
 pub(super) struct Formed {
     pub has_walls: bool,
-    pub has_open_dirichlet_face: bool,
+    /// Whether some face of a Dirichlet or a Robin side is open.
+    pub has_open_side: bool,
     /// Whether an open face's weight has become zero.
     has_underflowed: bool,
     /// Along each axis, as between cells. It is infinite if no face is open.
     least_weights: [f64; 3],
+    /// The same for Robin sides.
+    least_robin_weight: f64,
+    /// Of k, where widths vary and so the weights do not tell it.
+    spread: Option<f64>,
 }
 
 impl DiffusionBuilder<'_> {
     /// Each subdomain forms the faces in its halo too, since no neighbour holds those on the sides.
     pub(super) fn form_faces(&self, operator: &Operator) -> Result<Formed> {
         let (grid, form) = (self.grid, operator.diffusion().expect("it is being built as one"));
-        let (material, planes) = self.material.upload(grid, &form.sides)?;
+        let (material, planes) = self.material.upload(grid, form.sides())?;
         let halo = grid.partition().cut_halo().filter(|_| operator.has_deep_halo()).unwrap_or(1);
         let depth = [0, 1, 2].map(|axis| match grid.split()[axis] {
             1 => usize::from(operator.periodic[axis]),
@@ -35,17 +40,19 @@ impl DiffusionBuilder<'_> {
         let rules = operator.rules(Rule::Untouched);
         let plan = Plan::of_fields(grid, (depth, halo > 1), rules, [1, planes])?;
 
-        let shader = FACES.shader(grid.number_type()).constant("AXES", grid.axes());
+        let of = &form.discretisation;
+        let shader = of.volumes.added_to(FACES.shader(grid.number_type()));
+        let shader = shader.constant("AXES", grid.axes()).constant("ROBINS", of.sides.has_robin());
         let shader = self
             .material
             .added_to(shader)
             .constant("HARMONIC", self.face_mean == FaceMean::Harmonic);
         let (tiling, window) = (Tiling::default_for(grid), Window::Grown(halo - 1));
-        let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Maxima(6)))?;
-        let [fault, walls, dirichlet_weight, resistances @ ..] = Totals::<6>::of(grid, sweep)?
-            .after(
+        let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Maxima(7)))?;
+        let [fault, walls, side_weight, resistances @ .., robin_resistance] =
+            Totals::<7>::of(grid, sweep)?.after(
                 &plan.of([&material])?.whole(),
-                &operator.bindings(&[("material", &material)]),
+                &of.bindings(&[("material", &material)]),
                 &mut Stream::new(grid.gpus())?,
             )?;
         if fault > 1.0 {
@@ -54,9 +61,11 @@ impl DiffusionBuilder<'_> {
         }
         Ok(Formed {
             has_walls: walls != 0.0,
-            has_open_dirichlet_face: dirichlet_weight > 0.0,
+            has_open_side: side_weight > 0.0,
             has_underflowed: fault > 0.0,
             least_weights: resistances.map(f64::recip),
+            least_robin_weight: robin_resistance.recip(),
+            spread: grid.is_uneven().then(|| self.material.spread(&material)).transpose()?,
         })
     }
 
@@ -67,22 +76,42 @@ impl DiffusionBuilder<'_> {
             weight: Some(formed.least_weights[axis])
                 .filter(|weight| weight.is_finite())
                 .unwrap_or_default(),
-            dirichlet_ends: form.sides.dirichlet_ends[axis],
+            dirichlet_ends: form.sides().dirichlet_ends[axis],
         });
-        let is_singular = form.pieces.is_some() && !formed.has_open_dirichlet_face;
-        form.open_gain = comparison::gain(lines, survey.least_shift, is_singular);
+        let is_singular = form.pieces.is_some() && !formed.has_open_side;
+        // A Robin side is no weaker than an insulated one, nor than a Dirichlet side of a poor conductor.
+        let anchored = [0, 1, 2].map(|axis| match form.sides().robin[axis] {
+            ends if ends.contains(&true) && formed.least_robin_weight.is_finite() => Line {
+                weight: formed.least_weights[axis].min(formed.least_robin_weight),
+                dirichlet_ends: lines[axis].dirichlet_ends
+                    + usize::from(ends[0])
+                    + usize::from(ends[1]),
+                ..lines[axis]
+            },
+            _ => lines[axis],
+        });
+        let gains =
+            [lines, anchored].map(|it| comparison::gain(it, survey.least_shift, is_singular));
+        // A mean by volume moves an error by no more than its own size.
+        let margin = if is_singular && self.grid.is_uneven() { 2.0 } else { 1.0 };
+        form.open_gain = margin * gains[0].min(gains[1]);
         form.gain = if formed.has_walls { survey.least_shift.recip() } else { form.open_gain };
-        form.least_coefficient =
-            formed.least_weights.into_iter().fold(survey.least_positive_shift, f64::min);
+        let least_anchor = survey.least_positive_shift.min(formed.least_robin_weight);
+        form.least_coefficient = formed.least_weights.into_iter().fold(least_anchor, f64::min);
         let weights = lines.iter().map(|line| line.weight).filter(|&weight| weight > 0.0);
         // If the axes vary apart, a strong one could hide the spread of a weak one.
-        let weight = match self.material.varies_alike() {
+        let weight = match self.material.varies_alike() && !self.grid.is_uneven() {
             true => weights.sum(),
             false => weights.reduce(f64::min).unwrap_or_default(),
         };
         let widest = self.grid.extent().into_iter().fold(1, usize::max) as f64;
         let detour = if formed.has_walls { DETOURS * widest } else { 1.0 };
-        form.roughness = detour * survey.upper_bound / (survey.least_shift + 4.0 * weight);
+        let mut spread = survey.upper_bound / (survey.least_shift + 4.0 * weight);
+        // Graded levels follow widths that change gently.
+        if let (Some(of_k), Coefficient::Uniform(_)) = (formed.spread, self.shift) {
+            spread = spread.min(of_k * self.grid.steepest_grading().powi(2));
+        }
+        form.roughness = detour * spread;
     }
 
     /// Refuses a k or s that is lost to underflow, unless the other one drowns it in every cell.
@@ -97,9 +126,11 @@ impl DiffusionBuilder<'_> {
         let finest = self.grid.checked_spacing()?.into_iter().fold(1.0, f64::min);
         let (loses_k, loses_shift) =
             (self.material.underflows(precision), self.shift.underflows(precision));
+        let loses_velocity = self.velocity.underflows(self.grid);
         // Ranks may hold only their own cells.
-        let losses = self.grid.gpus().all_gather([loses_k, loses_shift])?;
-        let [loses_k, loses_shift] = [0, 1].map(|which| losses.iter().any(|it| it[which]));
+        let losses = self.grid.gpus().all_gather([loses_k, loses_shift, loses_velocity])?;
+        let [loses_k, loses_shift, loses_velocity] =
+            [0, 1, 2].map(|which| losses.iter().any(|it| it[which]));
         let least_weight = formed.least_weights.into_iter().fold(f64::MAX, f64::min);
         let (what, instead) = if formed.has_underflowed && survey.least_shift < drowning {
             ("conductivity over squared spacing", "k = 0 makes a wall")
@@ -109,6 +140,8 @@ impl DiffusionBuilder<'_> {
             && (form.pieces.is_some() || least_weight < drowning * self.grid.cells() as f64)
         {
             ("the shift", "it may be 0")
+        } else if loses_velocity && form.least_coefficient < drowning / finest {
+            ("the velocity", "it may be 0")
         } else {
             return Ok(());
         };

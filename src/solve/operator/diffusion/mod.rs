@@ -1,21 +1,19 @@
-//! The operator s·u − ∇·(k∇u).
+//! The operator s·u + ∇·(v·u − k∇u), as the caller describes it.
 
+mod assembly;
 mod comparison;
 mod faces;
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use super::coefficient::Sign;
-use super::material::{Material, Source, effective_spacing};
-use super::sides::periodic_axes;
-use super::{
-    Coefficient, Condition, DiffusionForm, Form, Operator, Pieces, SideData, Survey,
-    fill_whole_halo,
-};
+use super::held::Held;
+use super::material::{Material, Source};
+use super::velocity::Velocity;
+use super::{Advection, Coefficient, Condition, Discretisation, Mask, Operator};
 use crate::exchange::Plan;
 use crate::grid::{Axis, Grid, Sides};
-use crate::{Error, Field, Result};
+use crate::{Field, Result};
 
 /// How a face gets its conductivity from its two cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,10 +26,11 @@ pub enum FaceMean {
     Arithmetic,
 }
 
-/// The operator s·u − ∇·(k∇u) on cell centres, by finite volumes, with the conditions on its sides.
+/// The operator s·u + ∇·(v·u − k∇u) on cell centres, by finite volumes, with its sides and its held cells.
 ///
-/// On a connected piece of the grid with no shift and no Dirichlet side, solvers give the answer of zero
-/// mean, and the right-hand side must balance. A cell with k = s = 0 needs f = 0, and gets u = 0.
+/// On a connected piece of the grid with no shift, no held cell and no Dirichlet or Robin side, solvers give the
+/// answer of zero mean, and the right-hand side must balance. Both are weighted by volume. A cell with k = s = 0 and no
+/// velocity needs f = 0, and gets u = 0.
 ///
 /// ```
 /// use halocline::{Axis, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
@@ -76,8 +75,14 @@ impl Diffusion {
             face_mean: FaceMean::default(),
             shift: 0.0.into(),
             sides: Sides::all(Condition::Neumann(0.0)),
+            held: None,
+            velocity: Velocity::default(),
             imbalance_tolerance: None,
         }
+    }
+
+    pub(super) fn discretisation(&self) -> &Discretisation {
+        &self.diffusion().expect("it is one").discretisation
     }
 
     /// The fields of face weights, which share a buffer. One dimension is a single row of two.
@@ -95,6 +100,8 @@ pub struct DiffusionBuilder<'a> {
     face_mean: FaceMean,
     shift: Coefficient<'a>,
     sides: Sides<Condition<'a>>,
+    held: Option<Held<'a>>,
+    velocity: Velocity<'a>,
     imbalance_tolerance: Option<f64>,
 }
 
@@ -124,7 +131,7 @@ impl<'a> DiffusionBuilder<'a> {
         let is_on_faces =
             |field: &Field| self.grid.faces(axis).is_ok_and(|faces| faces.is(field.grid()));
         let source = match k.into() {
-            Coefficient::Field(field) if is_on_faces(field) => Source::FaceField(field),
+            k @ Coefficient::Field(field) if is_on_faces(field) => Source::Faces(k),
             k => Source::Conductivity(k),
         };
         Self { material: self.material.along(axis, source), ..self }
@@ -132,7 +139,7 @@ impl<'a> DiffusionBuilder<'a> {
 
     /// The same, with the host's k on the faces across that axis, laid out as for [`DiffusionBuilder::face_conductivity`].
     pub fn face_conductivity_along(self, axis: Axis, k: &'a [f64]) -> Self {
-        Self { material: self.material.along(axis, Source::Faces(k)), ..self }
+        Self { material: self.material.along(axis, Source::Faces(k.into())), ..self }
     }
 
     /// Sets how a face's k follows from its cells'.
@@ -150,6 +157,40 @@ impl<'a> DiffusionBuilder<'a> {
         Self { sides, ..self }
     }
 
+    /// Holds the cells of `mask` at these `values`, exactly. In the other cells `values` is not read, and in the held
+    /// ones neither is f. [`Diffusion::flow`] tells what flows into them.
+    pub fn held(self, mask: impl Into<Mask<'a>>, values: impl Into<Coefficient<'a>>) -> Self {
+        Self { held: Some(Held { mask: mask.into(), values: values.into() }), ..self }
+    }
+
+    /// Sets the velocity on the faces across `axis`: one number, a field on [`Grid::faces`], or the host's values laid
+    /// out as for [`DiffusionBuilder::face_conductivity`]. The operator is then not symmetric, even if all are zero.
+    ///
+    /// What flows in through a Dirichlet side has the side's value. Through a Neumann or a Robin side it has the cell's own.
+    ///
+    /// ```
+    /// use halocline::{Axis, Condition, Diffusion, Gpus, Grid, Sides, Solver, Stop};
+    ///
+    /// // A stream that enters clean, and takes up 0.5 along each metre.
+    /// let grid = Grid::new(&Gpus::best()?, [4])?;
+    /// let ends = Sides::all(Condition::Neumann(0.0)).low(Axis::X, Condition::Dirichlet(0.0));
+    /// let stream = Diffusion::new(&grid).conductivity(0.0).velocity(Axis::X, 2.0).sides(ends).build()?;
+    /// let mut u = grid.zeros()?;
+    /// Solver::auto(&stream)?.solve(&grid.upload(&[0.5; 4])?, &mut u, Stop::error(1e-9))?;
+    /// assert!((u.download()?[3] - 1.0).abs() < 1e-8);
+    /// # Ok::<(), halocline::Error>(())
+    /// ```
+    pub fn velocity(mut self, axis: Axis, v: impl Into<Coefficient<'a>>) -> Self {
+        self.velocity.along[axis as usize] = Some(v.into());
+        self
+    }
+
+    /// Sets the flux through a face that has a velocity.
+    pub fn advection(mut self, advection: Advection) -> Self {
+        self.velocity.advection = advection;
+        self
+    }
+
     /// Sets the |Σf|/Σ|f| up to which a singular piece counts as balanced. Solvers drop the mean that is
     /// left, so 1 accepts any f. The default allows for data that was rounded to f32: 1.2e-7, or 7.6e-6
     /// in single precision. By default a solver also forgives the rounding of the largest f that it has seen.
@@ -160,94 +201,9 @@ impl<'a> DiffusionBuilder<'a> {
     /// Forms the face weights on the device, and blocks until they are checked.
     ///
     /// # Errors
-    /// [`Error::Invalid`] names a coefficient or a side's value that cannot be used, and its cell. Others
-    /// come from allocating, as for [`Grid::zeros`].
+    /// [`Error::Invalid`](crate::Error::Invalid) names a coefficient or a side's value that cannot be used, and its cell, or a
+    /// cell in which a velocity leaves the problem singular. Others come from allocating, as for [`Grid::zeros`].
     pub fn build(self) -> Result<Diffusion> {
-        let (grid, tolerance) = (self.grid, self.checked_imbalance_tolerance()?);
-        let periodic = periodic_axes(grid, self.sides)?;
-        let uniform_shift = self.uniform_shift()?;
-        let spacing = grid.checked_spacing()?;
-        let weights =
-            grid.planes(Diffusion::planes_on(grid) + usize::from(uniform_shift.is_none()))?;
-        let high_faces = self.material.checked_high_faces(grid, periodic)?;
-        let mut form = DiffusionForm {
-            uniform_shift,
-            sides: SideData::new(grid, self.sides, &high_faces)?,
-            effective_spacing: spacing,
-            gain: f64::INFINITY,
-            open_gain: f64::INFINITY,
-            least_coefficient: 0.0,
-            roughness: f64::INFINITY,
-            pieces: None,
-        };
-        let shift = grid.number_type().number(uniform_shift.unwrap_or_default());
-        let (uniforms, unfinished) =
-            (grid.gpus().shared_of(&shift)?, Form::Diffusion(Box::new(form.clone())));
-        let mut operator = Operator::unsurveyed(weights, uniforms, unfinished, periodic);
-
-        let formed = self.form_faces(&operator)?;
-        if uniform_shift.is_none() {
-            let shift = self.shift.on(grid, "the shift")?;
-            fill_whole_halo(&shift)?;
-            grid.gpus().submit(&shift.copy_to(&operator.weights)?)?;
-        }
-        operator.survey = self.survey(&operator)?;
-        if !self.material.is_isotropic() {
-            form.effective_spacing = effective_spacing(&operator)?;
-        }
-        let pieces = match operator.survey {
-            Survey { least_shift, .. } if least_shift > 0.0 => None,
-            _ if formed.has_walls => Pieces::find(&operator, tolerance)?,
-            Survey { largest_shift, .. }
-                if largest_shift > 0.0 || formed.has_open_dirichlet_face =>
-            {
-                None
-            }
-            _ => Some(Pieces::whole(grid, tolerance)),
-        };
-        form.pieces = pieces.map(Arc::new);
-        self.compare(&mut form, &formed, &operator.survey);
-        self.check_underflow(&form, &formed, &operator.survey)?;
-        operator.form = Form::Diffusion(Box::new(form));
-        Ok(Diffusion { operator, flux_halo: Mutex::default() })
-    }
-
-    fn checked_imbalance_tolerance(&self) -> Result<Option<f64>> {
-        match self.imbalance_tolerance {
-            Some(share) if share < 0.0 || share.is_nan() => Err(Error::Invalid(format!(
-                "the imbalance tolerance is {share}; it may not be negative"
-            ))),
-            tolerance => Ok(tolerance),
-        }
-    }
-
-    fn uniform_shift(&self) -> Result<Option<f64>> {
-        match self.shift {
-            Coefficient::Uniform(shift) if Sign::NotNegative.admits(shift) => Ok(Some(shift)),
-            Coefficient::Uniform(shift) => Err(Error::Invalid(format!(
-                "the shift is {shift}; it must be finite and not negative"
-            ))),
-            _ => Ok(None),
-        }
-    }
-
-    fn survey(&self, operator: &Operator) -> Result<Survey> {
-        let survey = Survey::of(operator)?;
-        if !survey.has_bad_entry {
-            return Ok(survey);
-        }
-        if operator.uniform_shift().is_none() {
-            let shift = (&operator.weights, Diffusion::planes_on(self.grid));
-            Sign::NotNegative.check_cells(shift, "the shift")?;
-        }
-        Err(self.out_of_range())
-    }
-
-    fn out_of_range(&self) -> Error {
-        let precision = self.grid.number_type();
-        Error::Invalid(format!(
-            "the shift, or conductivity over squared spacing, is too large for {precision} precision; \
-             rescale the problem"
-        ))
+        self.assemble()
     }
 }

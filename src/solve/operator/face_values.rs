@@ -1,0 +1,114 @@
+//! Conductivities and velocities that the caller gives on faces.
+
+use super::Coefficient;
+use super::coefficient::Sign;
+use crate::array::{Field, ViewMut};
+use crate::grid::{Axis, Grid};
+use crate::{Error, Result, copy};
+
+/// A value on each face across one axis. The host holds them x fastest, with one more than the cells along it.
+pub(super) struct FaceValues<'a> {
+    pub grid: &'a Grid,
+    pub axis: usize,
+    pub values: Coefficient<'a>,
+    /// Such as "the conductivity".
+    pub role: String,
+    pub sign: Sign,
+}
+
+impl FaceValues<'_> {
+    fn extent(&self) -> [usize; 3] {
+        let mut extent = self.grid.extent();
+        extent[self.axis] += 1;
+        extent
+    }
+
+    fn index_of(&self, [x, y, z]: [usize; 3]) -> usize {
+        let [nx, ny, _] = self.extent();
+        x + nx * (y + ny * z)
+    }
+
+    /// The faces from `first` on along the axis, in the host's order.
+    fn from(&self, first: usize) -> impl Iterator<Item = [usize; 3]> {
+        let start = move |axis: usize| if axis == self.axis { first } else { 0 };
+        let [nx, ny, nz] = self.extent();
+        let rows = (start(2)..nz).flat_map(move |z| (start(1)..ny).map(move |y| (y, z)));
+        rows.flat_map(move |(y, z)| (start(0)..nx).map(move |x| [x, y, z]))
+    }
+
+    fn high_side(&self) -> impl Iterator<Item = [usize; 3]> {
+        self.from(self.grid.extent()[self.axis])
+    }
+
+    /// Checks what is on the host, and gives the values on the high side. The device fills in those of a field.
+    pub fn checked_high_side(&self, is_periodic: bool) -> Result<Vec<f64>> {
+        let (grid, cells) = (self.grid, self.grid.cells() / self.grid.extent()[self.axis]);
+        match self.values {
+            Coefficient::Uniform(value) => {
+                grid.number_type().finite(&self.role, value).map(|_| vec![value; cells])
+            }
+            Coefficient::Cells(values) => {
+                self.check_all(values, is_periodic)?;
+                Ok(self.high_side().map(|face| values[self.index_of(face)]).collect())
+            }
+            Coefficient::Field(field) => {
+                grid.faces(Axis::ALL[self.axis])?.check_owns(field, &self.role)?;
+                Ok(vec![0.0; cells])
+            }
+        }
+    }
+
+    /// Copies each cell's low face to the axis's plane, and a field's last faces to `high_side`.
+    pub fn upload(&self, planes: &Field, high_side: ViewMut<'_>) -> Result<()> {
+        match self.values {
+            Coefficient::Uniform(_) => self.values.fill((planes, self.axis), &self.role),
+            Coefficient::Cells(values) => planes.write_plane_rows(self.axis, |cell, row| {
+                row.copy_from_slice(&values[self.index_of(cell)..][..row.len()]);
+            }),
+            Coefficient::Field(field) => {
+                let (name, cells) = (Axis::ALL[self.axis], self.grid.extent()[self.axis]);
+                copy(field.view().slice(name, 0..cells)?, planes.plane(self.axis))?;
+                copy(field.view().slice(name, cells..cells + 1)?, high_side)
+            }
+        }
+    }
+
+    /// Names the first face of a field whose value cannot be used.
+    pub fn check_field(&self, is_periodic: bool) -> Result<()> {
+        let Coefficient::Field(field) = self.values else { return Ok(()) };
+        self.check_all(&field.download()?, is_periodic)
+    }
+
+    fn check_all(&self, values: &[f64], is_periodic: bool) -> Result<()> {
+        let (Self { grid, role, sign, .. }, name) = (self, Axis::ALL[self.axis]);
+        let count = self.extent().into_iter().fold(1, usize::saturating_mul);
+        let refuse = |face, rule: &str| {
+            let (value, face) = (values[self.index_of(face)], grid.name_of(face));
+            Err(Error::Invalid(format!(
+                "{role} on face {face} across {name} is {value}; it must be {rule}"
+            )))
+        };
+        if values.len() != count {
+            return Err(Error::Invalid(format!(
+                "for {role}, a grid of {grid} has {count} faces across {name}, not {}",
+                values.len()
+            )));
+        }
+        if let Some((face, _)) = self.from(0).zip(values).find(|(_, value)| !sign.admits(**value)) {
+            return refuse(face, &format!("finite{}", sign.rule()));
+        }
+        // A value that passes through zero is rounded as its largest is.
+        let signed = if is_periodic && *sign == Sign::Any { values } else { &[] };
+        let scale = signed.iter().fold(0.0, |most, value| value.abs().max(most));
+        let differs_from_first = |&last: &[usize; 3]| {
+            let mut first = last;
+            first[self.axis] = 0;
+            let [first, last] = [first, last].map(|face| values[self.index_of(face)]);
+            (first - last).abs() > f64::from(f32::EPSILON) * first.max(last).max(scale)
+        };
+        match self.high_side().take_while(|_| is_periodic).find(differs_from_first) {
+            Some(face) => refuse(face, "that of the first face, as the axis is periodic"),
+            None => Ok(()),
+        }
+    }
+}

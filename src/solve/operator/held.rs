@@ -1,0 +1,117 @@
+//! Cells that are held at a value, and their elimination from the matrix.
+
+use super::coefficient::Sign;
+use super::{Coefficient, Discretisation, Operator};
+use crate::array::{Field, Host};
+use crate::exchange::Plan;
+use crate::gpu::Kernel;
+use crate::grid::{Grid, Reduction, Totals};
+use crate::{Error, Result};
+
+const ELIMINATE: Kernel = Kernel("solve/operator/eliminate");
+
+/// Picks some of a grid's cells.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Mask<'a> {
+    /// On the host, x fastest.
+    Cells(&'a [bool]),
+    /// The cells of a field that are not zero.
+    Field(&'a Field),
+}
+
+impl<'a> From<&'a [bool]> for Mask<'a> {
+    fn from(cells: &'a [bool]) -> Self {
+        Self::Cells(cells)
+    }
+}
+
+impl<'a> From<&'a Vec<bool>> for Mask<'a> {
+    fn from(cells: &'a Vec<bool>) -> Self {
+        Self::Cells(cells)
+    }
+}
+
+impl<'a, const N: usize> From<&'a [bool; N]> for Mask<'a> {
+    fn from(cells: &'a [bool; N]) -> Self {
+        Self::Cells(cells)
+    }
+}
+
+impl<'a> From<&'a Field> for Mask<'a> {
+    fn from(field: &'a Field) -> Self {
+        Self::Field(field)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Held<'a> {
+    pub mask: Mask<'a>,
+    pub values: Coefficient<'a>,
+}
+
+impl Held<'_> {
+    /// Fills the two `planes`, and their `halo`.
+    pub fn upload(self, planes: &Field, halo: &Plan) -> Result<()> {
+        let (grid, [mask, values]) = (planes.grid(), ["the mask of held cells", "the held value"]);
+        match self.mask {
+            Mask::Cells(cells) => {
+                check_len(grid, mask, cells.len())?;
+                planes.write_plane_rows(0, |cell, row| {
+                    let own = row.iter_mut().zip(&cells[grid.index_of(cell)..]);
+                    own.for_each(|(value, &is_held)| *value = is_held.into());
+                })?;
+            }
+            Mask::Field(field) => {
+                Coefficient::from(field).fill((planes, 0), mask)?;
+                if field.norm_max()?.is_nan() {
+                    Sign::Any.check_cells((field, 0), mask)?;
+                }
+            }
+        }
+        match self.values {
+            Coefficient::Uniform(0.0) => {}
+            Coefficient::Cells(cells) => {
+                check_len(grid, values, cells.len())?;
+                planes.write_checked(1, Host::Owner, cells)?;
+            }
+            Coefficient::Uniform(value) => {
+                grid.number_type().normal(values, value)?;
+                self.values.fill((planes, 1), values)?;
+            }
+            Coefficient::Field(_) => self.values.fill((planes, 1), values)?,
+        }
+        grid.gpus().submit(&halo.of([planes])?.whole())
+    }
+}
+
+fn check_len(grid: &Grid, role: &str, given: usize) -> Result<()> {
+    grid.check_len(given).map_err(|error| Error::Invalid(format!("for {role}, {error}")))
+}
+
+/// Gives `operator` a matrix of its own, without held cells and open inflows. If some cell is held, it returns the
+/// largest magnitude of a held value.
+pub(super) fn eliminate(operator: &mut Operator, of: &Discretisation) -> Result<Option<f64>> {
+    let (grid, planes) = (of.grid(), super::Diffusion::planes_on(of.grid()));
+    operator.weights = grid.planes(planes + 1)?;
+    operator.velocities = of.velocities.as_ref().map(|_| grid.planes(planes)).transpose()?;
+    let (mut bindings, unwritten) =
+        (of.bindings(&[("new_weights", &operator.weights)]), grid.gpus().shared(16)?);
+    bindings.push((
+        "new_velocities",
+        operator.velocities.as_ref().map_or((&unwritten).into(), Into::into),
+    ));
+    let [holds, largest, fault] =
+        Totals::once(grid, of.shader(ELIMINATE), Reduction::Maxima, &bindings)?;
+    let Some(held) = of.held.as_ref().filter(|_| fault > 0.0) else {
+        return Ok((holds > 0.0).then_some(largest));
+    };
+    let mask = held.read_plane(0, Host::Every)?.unwrap_or_default();
+    let is_at_fault = |cell, value: f64| mask[grid.index_of(cell)] != 0.0 && !value.is_finite();
+    let (cell, value) = held.find(1, is_at_fault)?.unwrap_or_default();
+    Err(Error::Invalid(format!(
+        "the held value in cell {} is {value} in {} precision; it must be finite",
+        grid.name_of(cell),
+        grid.number_type()
+    )))
+}
