@@ -7,90 +7,113 @@
 
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 
-const FACES = select(4, 6, THREE_D);
+// Its velocity is along the axis.
+struct Face {
+    conductance: Real,
+    velocity: Real,
+}
 
-// Its faces are in the order of the sides, low x first.
 struct Row {
-    conductances: array<Real, FACES>,
-    outward: array<Real, FACES>,
+    west: Face,
+    east: Face,
+    south: Face,
+    north: Face,
+    down: Face,
+    up: Face,
     shift: Real,
 }
 
+fn load_face(i: i32, axis: i32, end: i32) -> Face {
+    let at = face_index(i, axis, end);
+    return Face(widen(weights[at]), widen(velocities[at]));
+}
+
 fn load_row(i: i32) -> Row {
-    var row = Row();
-    for (var face = 0; face < 6; face++) { // unrolled
-        if face < FACES {
-            row.conductances[face % FACES] = widen(weights[face_index(i, face / 2, face % 2)]);
-            row.outward[face % FACES] = outward_velocity(i, face / 2, face % 2);
-        }
+    var row = Row(load_face(i, 0, 0), load_face(i, 0, 1), load_face(i, 1, 0), load_face(i, 1, 1), Face(), Face(), Real());
+    if THREE_D {
+        row.down = load_face(i, 2, 0);
+        row.up = load_face(i, 2, 1);
     }
-    row.shift = widen(weights[i + FACES / 2 * tiles.plane]);
+    row.shift = widen(weights[i + select(2, 3, THREE_D) * tiles.plane]);
     return row;
 }
 
-alias Terms = array<Real, TERMS>;
-const TERMS = FACES + 1;
-
 // From the cell `below` a face to the one `above` it.
-fn flux(conductance: Real, velocity: Real, below: Real, above: Real) -> Real {
-    return mul_add(velocity, choose(above, below, is_positive(velocity)), mul(conductance, sub(below, above)));
+fn flux(face: Face, below: Real, above: Real) -> Real {
+    let upwind = choose(above, below, is_positive(face.velocity));
+    return mul_add(face.velocity, upwind, mul(face.conductance, sub(below, above)));
 }
+
+alias Terms = array<Real, TERMS>;
+const TERMS = select(5, 7, THREE_D);
 
 fn terms_of(row: Row, u: Star) -> Terms {
     var terms = Terms();
-    let below = array(u.west, u.south, u.down);
-    let above = array(u.east, u.north, u.up);
-    for (var axis = 0; axis < 3; axis++) { // unrolled
-        let low = 2 * axis % FACES;
-        if 2 * axis < FACES {
-            terms[low] = neg(flux(row.conductances[low], neg(row.outward[low]), below[axis], u.centre));
-            terms[low + 1] = flux(row.conductances[low + 1], row.outward[low + 1], u.centre, above[axis]);
-        }
+    if THREE_D {
+        terms[TERMS - 2] = neg(flux(row.down, u.down, u.centre));
+        terms[TERMS - 1] = flux(row.up, u.centre, u.up);
     }
-    terms[FACES] = mul(row.shift, u.centre);
+    terms[0] = mul(row.shift, u.centre);
+    terms[1] = neg(flux(row.west, u.west, u.centre));
+    terms[2] = flux(row.east, u.centre, u.east);
+    terms[3] = neg(flux(row.south, u.south, u.centre));
+    terms[4] = flux(row.north, u.centre, u.north);
     return terms;
 }
 
 fn apply(row: Row, u: Star) -> Real {
     let terms = terms_of(row, u);
-    var sum = add(add(terms[0], terms[1]), add(terms[2], terms[3]));
+    var sum = add(add(terms[1], terms[2]), add(terms[3], terms[4]));
     if THREE_D {
-        sum = add(sum, add(terms[FACES - 2], terms[FACES - 1]));
+        sum = add(sum, add(terms[TERMS - 2], terms[TERMS - 1]));
     }
-    return add(sum, terms[FACES]);
+    return add(sum, terms[0]);
 }
 
-// Over the faces, the sum of each one's conductance and of the velocity that has this `sign`, times `values`.
-fn weighted(row: Row, sign: f32, values: array<Real, 6>) -> Real {
-    var sum = Real();
-    for (var face = 0; face < 6; face++) { // unrolled
-        if face < FACES {
-            let outward = row.outward[face % FACES];
-            let carried = larger(choose(outward, neg(outward), sign < 0.0), Real());
-            sum = mul_add(add(row.conductances[face % FACES], carried), magnitude(values[face]), sum);
-        }
-    }
-    return sum;
+// The weight with which a face takes u from the cell below it to the one above, and the other way.
+fn upward(face: Face) -> Real {
+    return add(face.conductance, choose(Real(), face.velocity, is_positive(face.velocity)));
 }
 
-fn ones() -> array<Real, 6> {
-    let one = real(1.0);
-    return array(one, one, one, one, one, one);
+fn downward(face: Face) -> Real {
+    return upward(Face(face.conductance, neg(face.velocity)));
+}
+
+// What all the faces take out of the cell, for a u of 1.
+fn outflow(row: Row) -> Real {
+    let flat = add(add(downward(row.west), upward(row.east)), add(downward(row.south), upward(row.north)));
+    if THREE_D {
+        return add(flat, add(downward(row.down), upward(row.up)));
+    }
+    return flat;
+}
+
+// What they bring in, for the magnitudes of `u`.
+fn inflow(row: Row, u: Star) -> Real {
+    var sum = mul(upward(row.west), magnitude(u.west));
+    if THREE_D {
+        sum = mul_add(upward(row.down), magnitude(u.down), sum);
+        sum = mul_add(downward(row.up), magnitude(u.up), sum);
+    }
+    sum = mul_add(downward(row.east), magnitude(u.east), sum);
+    sum = mul_add(upward(row.south), magnitude(u.south), sum);
+    return mul_add(downward(row.north), magnitude(u.north), sum);
 }
 
 fn off_diagonal(row: Row) -> Real {
-    return weighted(row, -1.0, ones());
+    let one = real(1.0);
+    return inflow(row, Star(one, one, one, one, one, one, one));
 }
 
 fn diagonal(row: Row) -> Real {
-    return add(row.shift, weighted(row, 1.0, ones()));
+    return add(row.shift, outflow(row));
 }
 
 // What the diagonal has over the other entries, if anything.
 fn shift_of(row: Row) -> Real {
-    var divergence = add(add(row.outward[0], row.outward[1]), add(row.outward[2], row.outward[3]));
+    var divergence = add(sub(row.east.velocity, row.west.velocity), sub(row.north.velocity, row.south.velocity));
     if THREE_D {
-        divergence = add(divergence, add(row.outward[FACES - 2], row.outward[FACES - 1]));
+        divergence = add(divergence, sub(row.up.velocity, row.down.velocity));
     }
     return larger(add(row.shift, divergence), Real());
 }
@@ -101,9 +124,8 @@ fn coupling_below(row: Row) -> Real {
 }
 
 fn apply_magnitudes(row: Row, u: Star) -> Real {
-    let others = weighted(row, -1.0, array(u.west, u.east, u.south, u.north, u.down, u.up));
     // An inflow through an open side has made the shift negative.
-    return mul_add(add(magnitude(row.shift), weighted(row, 1.0, ones())), magnitude(u.centre), others);
+    return mul_add(add(magnitude(row.shift), outflow(row)), magnitude(u.centre), inflow(row, u));
 }
 
 fn has_overreached() -> bool {

@@ -11,7 +11,7 @@ use super::bottom::MOST_UNKNOWNS;
 use super::levels::{Level, STRETCH, Smoother};
 use crate::grid::Grid;
 
-/// A pair merges if it is within this factor of the others' thinnest pair...
+/// A pair merges if it is within this factor of the others' thinnest pairs...
 const OVER_THINNEST: f64 = 2.5;
 /// ...and within this of their mean pair. An even axis has [`STRETCH`] instead.
 const OVER_MEAN: f64 = 1.2;
@@ -31,9 +31,11 @@ pub(super) struct Line {
 impl Line {
     /// The widest pair that may merge along another axis.
     fn limit_for_other(&self, over_mean: f64) -> f64 {
-        let pairs = self.widths.chunks_exact(2).map(|pair| pair[0] + pair[1]);
-        let mean = pairs.clone().sum::<f64>() / pairs.len() as f64;
-        (OVER_THINNEST * pairs.fold(f64::INFINITY, f64::min)).min(over_mean * mean)
+        let pairs: Vec<_> = self.widths.chunks_exact(2).map(|pair| pair[0] + pair[1]).collect();
+        let mean = |pairs: &[f64]| pairs.iter().sum::<f64>() / pairs.len() as f64;
+        // One thin pair by itself is smoothed well enough.
+        let runs = pairs.windows(pairs.len().clamp(1, 2));
+        (OVER_THINNEST * runs.map(mean).fold(f64::INFINITY, f64::min)).min(over_mean * mean(&pairs))
     }
 
     /// Merges the pairs of up to this `width`, and returns the next level's line.

@@ -33,7 +33,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         let entry = dot(columns[k / 4 * THREADS + lane], vec4<f32>(places == vec4(k % 4)));
         let factor = select(entry * reciprocal, reciprocal, lane == k);
         sum += select(0.0, factor * pivot_sum, lane > k);
-        for (var quad = 0; 4 * quad < count && (factor != 0.0 || lane == k); quad++) {
+        for (var quad = 0; 4 * quad < count; quad++) {
             let at = 4 * quad + places;
             let before = columns[quad * THREADS + lane];
             let change = factor * four_couplings(quad);
