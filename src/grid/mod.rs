@@ -22,7 +22,7 @@ pub(crate) use kept::Kept;
 use layout::Layout;
 pub(crate) use partition::{Part, Partition};
 pub(crate) use placement::Placement;
-pub(crate) use split::{RUN, even_start};
+pub(crate) use split::{Layers, RUN, is_weighted};
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
 pub(crate) use tiles::{TileGrid, Tiling, Window};

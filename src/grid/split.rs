@@ -148,19 +148,9 @@ impl Wishes {
     /// Where each part starts along each axis, and where the last one ends.
     fn cuts(&self, gpus: &Gpus, counts: [usize; 3]) -> [Vec<usize>; 3] {
         std::array::from_fn(|axis| {
-            let ((needed, units), count) = (self.units(axis), counts[axis]);
-            let shares = is_weighted(gpus).then(|| shares_along(gpus, counts, axis));
-            let mut starts = vec![0];
-            for part in 1..count {
-                let wanted = match &shares {
-                    Some(shares) => {
-                        (shares[..part].iter().sum::<f64>() * units as f64).round() as usize
-                    }
-                    None => even_start(part, count, units),
-                };
-                starts
-                    .push(wanted.clamp(starts[part - 1] + needed, units - (count - part) * needed));
-            }
+            let (parts, stride) = (counts.iter().product(), counts[..axis].iter().product());
+            let starts =
+                Layers { parts, count: counts[axis], stride }.starts(gpus, self.units(axis));
             let starts = starts.into_iter().map(|start| start * self.unit(axis));
             starts.chain([self.extent[axis]]).collect()
         })
@@ -172,26 +162,53 @@ pub(super) fn site_of(part: usize, parts: usize, sites: usize) -> usize {
     part * sites.min(parts) / parts
 }
 
-fn is_weighted(gpus: &Gpus) -> bool {
+pub(crate) fn is_weighted(gpus: &Gpus) -> bool {
     gpus.sites().iter().any(|site| site.weight != gpus.sites()[0].weight)
 }
 
-/// The share of the cells that each layer of parts along `axis` is due.
-fn shares_along(gpus: &Gpus, counts: [usize; 3], axis: usize) -> Vec<f64> {
-    let (parts, sites) = (counts.iter().product(), gpus.sites());
-    let owners: Vec<_> = (0..parts).map(|part| site_of(part, parts, sites.len())).collect();
-    let (stride, total): (usize, f64) =
-        (counts[..axis].iter().product(), sites.iter().take(parts).map(|site| site.weight).sum());
-    let mut shares = vec![0.0; counts[axis]];
-    let held =
-        owners.chunk_by(|a, b| a == b).flat_map(|run| run.iter().map(|&site| (site, run.len())));
-    for (part, (site, siblings)) in held.enumerate() {
-        shares[part / stride % counts[axis]] += sites[site].weight / total / siblings as f64;
+/// The layers that a grid's parts form along one axis.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Layers {
+    /// In all layers together.
+    pub parts: usize,
+    pub count: usize,
+    /// How far a part's index is from that of its neighbour in the next layer.
+    pub stride: usize,
+}
+
+impl Layers {
+    /// Where each starts among so many `units`. They follow the devices' weights, if each can keep the units
+    /// that are `needed`.
+    pub fn starts(self, gpus: &Gpus, (needed, units): (usize, usize)) -> Vec<usize> {
+        let count = self.count;
+        if !is_weighted(gpus) || units / count < needed {
+            return (0..count).map(|layer| even_start(layer, count, units)).collect();
+        }
+        let (shares, mut starts) = (self.shares(gpus), vec![0]);
+        for layer in 1..count {
+            let wanted = (shares[..layer].iter().sum::<f64>() * units as f64).round() as usize;
+            starts.push(wanted.clamp(starts[layer - 1] + needed, units - (count - layer) * needed));
+        }
+        starts
     }
-    shares
+
+    /// The share of the cells that each is due.
+    fn shares(self, gpus: &Gpus) -> Vec<f64> {
+        let (Self { parts, count, stride }, sites) = (self, gpus.sites());
+        let owners: Vec<_> = (0..parts).map(|part| site_of(part, parts, sites.len())).collect();
+        let total: f64 = sites.iter().take(parts).map(|site| site.weight).sum();
+        let mut shares = vec![0.0; count];
+        let held = owners
+            .chunk_by(|a, b| a == b)
+            .flat_map(|run| run.iter().map(|&site| (site, run.len())));
+        for (part, (site, siblings)) in held.enumerate() {
+            shares[part / stride % count] += sites[site].weight / total / siblings as f64;
+        }
+        shares
+    }
 }
 
 /// Where one of `count` even parts of `units` starts. The last parts get what is left over.
-pub(crate) fn even_start(part: usize, count: usize, units: usize) -> usize {
+fn even_start(part: usize, count: usize, units: usize) -> usize {
     part * (units / count) + (part + units % count).saturating_sub(count)
 }

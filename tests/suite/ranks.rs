@@ -60,6 +60,8 @@ fn transposes_between_ranks_give_the_global_array() {
     on_ranks(3, |world| {
         let gpus = Gpus::for_ranks(world).unwrap();
         transposes::assert_random_transposes(&gpus, usual_or_thorough(3, 20));
+        let weighted = gpus.weighted(&[3.0, 1.0, 2.0]).unwrap();
+        transposes::assert_random_transposes(&weighted, usual_or_thorough(2, 12));
         transposes::assert_whole_plans_are_timed(&gpus);
         transposes::assert_heat_decays_exactly(&gpus, [3, 1]);
         // All three transports in one plan.

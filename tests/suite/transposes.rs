@@ -124,6 +124,44 @@ fn any_transpose_between_devices_gives_the_global_array() {
 }
 
 #[test]
+fn any_transpose_between_weighted_devices_gives_the_global_array() {
+    for weights in [[1.0, 3.0], [100.0, 1.0]] {
+        assert_random_transposes(&TWO_GPUS.weighted(&weights).unwrap(), usual_or_thorough(3, 20));
+    }
+}
+
+/// The cells that each device holds, along each axis.
+fn shares(pencils: &Pencils<u32>, devices: usize) -> [Vec<usize>; 3] {
+    Axis::ALL.map(|axis| {
+        let mut cells = vec![0; devices];
+        for buffer in pencils.zeros(axis).unwrap().stored().buffers() {
+            cells[buffer.subdomain.device] += buffer.subdomain.extent.iter().product::<usize>();
+        }
+        cells
+    })
+}
+
+#[test]
+fn pencils_follow_the_weights() {
+    let two = TWO_GPUS.weighted(&[1.0, 3.0]).unwrap();
+    for parts in [[2, 1], [1, 2], [4, 1], [3, 2]] {
+        let pencils = Pencils::new(&two, [8, 16, 24]).split(parts).build().unwrap();
+        assert_eq!(shares(&pencils, 2), [[768, 2304]; 3], "{parts:?}");
+    }
+    // No grid of 2 x 2 has these shares, and z is too short for slabs.
+    let four = TWO_GPUS.and(&devices::open()).unwrap().and(&devices::open()).unwrap();
+    let four = four.weighted(&[4.0, 1.0, 2.0, 3.0]).unwrap();
+    let pencils = Pencils::new(&four, [10, 20, 2]).build().unwrap();
+    assert_eq!(shares(&pencils, 4), [[160, 40, 80, 120]; 3]);
+
+    // However slow its device, a pencil is as thick as its halo.
+    let lopsided = TWO_GPUS.weighted(&[1000.0, 1.0]).unwrap();
+    let (extent, halo) = (vec![9, 8, 7], vec![1, 2, 3]);
+    let case = Case { extent, parts: [1, 2], halo, schedule: Schedule::Pipelined };
+    assert_every_transpose::<f32>(&lopsided, &case);
+}
+
+#[test]
 fn pencils_are_numbered_and_cut_as_in_dtfft() {
     let pencils = Pencils::<u32>::new(&TWO_GPUS, [3, 3, 2]).split([2, 2]).build().unwrap();
     let [mut x, y, z] = Axis::ALL.map(|axis| pencils.zeros(axis).unwrap());

@@ -31,6 +31,8 @@ pub struct PencilsBuilder<T> {
 ///
 /// Pencil (i, j) has index i + P j, and is on the same device along all three. Where the cells do not
 /// divide evenly the last pencils have one more, and the first may be empty. With two axes Q is 1.
+///
+/// The cuts follow [unequal weights](Gpus::weighted). Only slabs, where P or Q is 1, can do so exactly.
 #[derive(Debug, Clone)]
 pub struct Pencils<T> {
     pub(super) shape: Arc<Shape>,
@@ -40,7 +42,7 @@ pub struct Pencils<T> {
 
 impl<T: Element> PencilsBuilder<T> {
     /// Sets P and Q, with up to 64 pencils for each device. By default each device gets one, or more if
-    /// that would pass its largest buffer.
+    /// that would pass its largest buffer, and unequal weights get slabs.
     pub fn split(self, parts: [usize; 2]) -> Self {
         Self { parts: Some(parts), ..self }
     }

@@ -7,7 +7,7 @@ use crate::array::{Host, Store};
 use crate::exchange::mover::TILED;
 use crate::exchange::tiles::precision_of;
 use crate::gpu::Gpus;
-use crate::grid::Placement;
+use crate::grid::{Placement, is_weighted};
 use crate::tune::{JointTrial, Subject, Workload};
 use crate::{Effort, Error, Result, Tuner};
 
@@ -45,6 +45,9 @@ impl Request<'_> {
             let count = each * self.gpus.sites().len();
             let grids = (1..=count).filter(|p| count.is_multiple_of(*p)).map(|p| [p, count / p]);
             let mut grids: Vec<_> = grids.filter(|&[_, q]| self.axes == 3 || q == 1).collect();
+            if is_weighted(self.gpus) && grids.iter().any(|&grid| self.follows_weights(grid)) {
+                grids.retain(|&grid| self.follows_weights(grid));
+            }
             grids.sort_by(|a, b| self.modelled_cost(*a).total_cmp(&self.modelled_cost(*b)));
             self.runnable(grids)
         };
@@ -56,6 +59,12 @@ impl Request<'_> {
             outcome = with(each);
         }
         outcome
+    }
+
+    /// Only slabs can give each device any share, and only if they have cells to spare.
+    fn follows_weights(&self, [p, q]: [usize; 2]) -> bool {
+        let spares = |axis: usize, count: usize| self.extent[axis] / self.halo[axis].max(1) > count;
+        q == 1 && spares(0, p) && spares(1, p) || p == 1 && spares(1, q) && spares(2, q)
     }
 
     fn checked(&self, [p, q]: [usize; 2]) -> Result<[usize; 2]> {
@@ -153,7 +162,10 @@ impl JointTrial for PlanTrial<'_> {
         let (devices, ranks) = (gpus.sites().len(), gpus.ranks().map_or(1, |ranks| ranks.count()));
         let kernel = format!("pencils/{element_bytes}-byte/{devices}-devices/{ranks}-ranks");
         // A choice among a few says nothing of the others.
-        let source = format!("{}{parts:?}{schedule:?}", TILED.text());
+        let mut source = format!("{}{parts:?}{schedule:?}", TILED.text());
+        if is_weighted(gpus) {
+            source += "weighted";
+        }
         Subject::new(&kernel, &source, precision_of(element_bytes), extent)
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Schedule;
 use crate::array::Arrangement;
 use crate::gpu::{Gpus, TRANSFER_BYTES};
-use crate::grid::{Grid, Part, even_start};
+use crate::grid::{Grid, Layers, Part};
 use crate::{Axis, Error, Result};
 
 /// Each pair of pencils that meet costs a dispatch.
@@ -93,8 +93,13 @@ impl Shape {
         let in_plane = [([0, 1, 2], [p, 1], [1, p]), ([1, 0, 2], [p, 1], [1, p])];
         let orientation =
             |&(order, [across, down], [next, below]): &([usize; 3], [usize; 2], [usize; 2])| {
-                let cuts = [(0, 1), (1, across), (2, down)]
-                    .map(|(at, parts)| cuts(extent[order[at]], parts));
+                let cuts =
+                    [(0, 1, 1), (1, across, next), (2, down, below)].map(|(at, count, stride)| {
+                        let (cells, least) = (extent[order[at]], halo[order[at]].max(1));
+                        let starts =
+                            Layers { parts: p * q, count, stride }.starts(gpus, (least, cells));
+                        [starts, vec![cells]].concat()
+                    });
                 let grid = Grid::of_pencils(
                     gpus,
                     axes,
@@ -181,9 +186,4 @@ impl fmt::Display for Shape {
         let [p, q] = self.split.parts;
         write!(f, "{} in {p} x {q} pencils", self.orientations[0].grid)
     }
-}
-
-/// Where each part starts, and the last ends.
-fn cuts(cells: usize, parts: usize) -> Vec<usize> {
-    (0..=parts).map(|part| even_start(part, parts, cells)).collect()
 }
