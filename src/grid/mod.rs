@@ -301,7 +301,9 @@ impl Grid {
 
     /// Whether fields of the one are fields of the other.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.partition, &other.partition) && self.precision == other.precision
+        Arc::ptr_eq(&self.partition, &other.partition)
+            && self.precision == other.precision
+            && self.has_given_widths_of(other)
     }
 
     pub(crate) fn check_axis(&self, axis: Axis) -> Result<()> {

@@ -39,7 +39,7 @@ impl Widths {
 
 impl Grid {
     /// Gives each cell along `axis` a width of its own, in place of the [spacing](Grid::spacing). Set the widths
-    /// before you make fields or [grids of faces](Grid::faces).
+    /// before you make fields or [grids of faces](Grid::faces): earlier ones belong to another grid.
     ///
     /// ```
     /// use halocline::{Axis, Gpus, Grid};
@@ -117,6 +117,12 @@ impl Grid {
         self.uneven(axis) == other.uneven(axis) && self.mean_width(axis) == other.mean_width(axis)
     }
 
+    /// As that, along each axis that either has widths for. Grids that differ in their spacing alone share fields.
+    pub(super) fn has_given_widths_of(&self, other: &Self) -> bool {
+        let address = |grid: &Self, axis: usize| grid.widths[axis].as_ref().map(Arc::as_ptr);
+        (0..3).all(|at| address(self, at) == address(other, at) || self.has_widths_of(other, at))
+    }
+
     pub(crate) fn is_uneven_along(&self, axis: usize) -> bool {
         self.uneven(axis).is_some()
     }
@@ -137,7 +143,16 @@ impl Grid {
         (0..self.extent()[axis]).map(|at| self.entry(axis, at, is_face)[0] / mean).collect()
     }
 
-    /// The least and the greatest of those.
+    /// The same without what lies beyond the sides, which is half of a face that is on one.
+    pub(crate) fn relative_widths_inside(&self, axis: usize) -> Vec<f64> {
+        let mut widths = self.relative_widths(axis);
+        if let (true, [first, .., last]) = (self.is_staggered(axis), &mut widths[..]) {
+            (*first, *last) = (0.5 * *first, 0.5 * *last);
+        }
+        widths
+    }
+
+    /// The least and the greatest relative width.
     pub(crate) fn relative_range(&self, axis: usize) -> [f64; 2] {
         let Some(widths) = self.uneven(axis) else { return [1.0; 2] };
         let extreme = |pick| widths.each.iter().copied().fold(widths.each[0], pick) / widths.mean();
@@ -175,7 +190,15 @@ impl Volumes {
         if !grid.is_uneven() {
             return Ok(Self(None));
         }
-        let widths = [0, 1, 2].map(|axis| grid.relative_widths(axis));
+        Self::with(grid, [0, 1, 2].map(|axis| grid.relative_widths(axis)))
+    }
+
+    /// Without what lies beyond the sides.
+    pub fn inside(grid: &Grid) -> Result<Self> {
+        Self::with(grid, [0, 1, 2].map(|axis| grid.relative_widths_inside(axis)))
+    }
+
+    fn with(grid: &Grid, widths: [Vec<f64>; 3]) -> Result<Self> {
         let thinnest = (0..3).map(|axis| grid.relative_range(axis)[0]).product();
         grid.number_type().normal("the least volume of a cell over the mean", thinnest)?;
         let rows = 0..grid.extent().into_iter().fold(0, usize::max) + 2;

@@ -270,6 +270,78 @@ fn means_and_balances_are_weighted_by_volume() {
 }
 
 #[test]
+fn the_end_faces_count_half_in_an_integral() {
+    let even = Grid::new(&GPUS, [3, 2]).unwrap().spacing([2.0, 0.5]);
+    let uneven = even.clone().widths(Axis::X, [1.0, 2.0, 5.0]).unwrap();
+    for (grid, length) in [(even, 6.0), (uneven, 8.0)] {
+        // The trapezoidal rule is exact for 1 + x.
+        let faces = grid.faces(Axis::X).unwrap();
+        let row: Vec<_> = grid.edges(Axis::X).iter().map(|x| 1.0 + x).collect();
+        let (field, mean) = (faces.upload(&row.repeat(2)).unwrap(), 1.0 + length / 2.0);
+        let got = [field.mean().unwrap(), field.integral().unwrap()];
+        assert_close(&got, &[mean, mean * length], 1e-13);
+    }
+}
+
+#[test]
+fn fields_and_solvers_belong_to_the_widths_that_they_were_made_with() {
+    let even = Grid::new(&GPUS, [3, 2]).unwrap();
+    let with = |widths: [f64; 3]| even.clone().widths(Axis::X, widths).unwrap();
+    let operator_on = |grid: &Grid| Diffusion::new(grid).shift(1.0).build().unwrap();
+    let (uneven, early) = (with([0.5, 1.0, 1.5]), even.zeros().unwrap());
+    let (operator, mut product) = (operator_on(&uneven), uneven.zeros().unwrap());
+    assert_invalid(operator.apply(&early, &mut product), "another grid");
+    assert_invalid(with([2.0; 3]).zeros().unwrap().copy_from(&early), "another grid");
+    operator.apply(&with([0.5, 1.0, 1.5]).zeros().unwrap(), &mut product).unwrap();
+    even.clone().spacing([2.0, 3.0]).zeros().unwrap().copy_from(&early).unwrap();
+
+    let cg = options(Method::Cg, Preconditioner::None);
+    for [first, second] in [[&uneven, &even], [&even, &uneven]] {
+        let mut solver = Solver::new(&operator_on(first), &cg).unwrap();
+        assert_invalid(solver.set_operator(&operator_on(second)), "another grid");
+    }
+    let mut solver = Solver::new(&operator, &cg).unwrap();
+    assert_invalid(solver.set_operator(&operator_on(&uneven.spacing([1.0, 2.0]))), "its widths");
+}
+
+#[test]
+fn graded_levels_serve_an_axis_with_no_open_face() {
+    let (dx, dy) = (clustered(21, 30.0), clustered(18, 10.0));
+    let mut row = Transport::new(std::slice::from_ref(&dx), "D");
+    row.sides[0] = [(); 2].map(|()| Side::Dirichlet(vec![0.0]));
+    let f = noise(1, 21 * 18);
+    let answer_of = |f: &[f64]| Transport { f: f.to_vec(), ..row.clone() }.answer();
+    let expected: Vec<_> = f.chunks(21).flat_map(answer_of).collect();
+
+    let grid = Transport::new(&[dx, dy], "D").grid(&GPUS);
+    let rows = Diffusion::new(&grid).conductivity_along(Axis::Y, 0.0);
+    let rows = rows.sides(Sides::all(Condition::Dirichlet(0.0))).build().unwrap();
+    let mut solver = Solver::new(&rows, &auto().cycle(Cycle::Geometric)).unwrap();
+    let mut u = grid.zeros().unwrap();
+    let report = solver.solve(&grid.upload(&f).unwrap(), &mut u, Stop::error(1e-9)).unwrap();
+    assert!(report.iterations <= 12, "{report:?}");
+    assert_close(&u.download().unwrap(), &expected, 1e-8);
+}
+
+#[test]
+fn held_cells_count_as_zero_when_an_operator_is_applied() {
+    let mut problem = awkward(&[clustered(21, 50.0), clustered(18, 3.0)], "RNDR");
+    problem.shift.fill(2.0);
+    let (grid, u) = (problem.grid(&GPUS).subdomains([1, 2]).unwrap(), noise(4, problem.k.len()));
+    let mut product = grid.upload(&u).unwrap();
+    problem.builder(&grid).build().unwrap().apply(&grid.upload(&u).unwrap(), &mut product).unwrap();
+
+    let unless_held = |values: Vec<f64>| -> Vec<_> {
+        let cells = values.into_iter().enumerate();
+        cells.map(|(cell, value)| if problem.is_held(cell) { 0.0 } else { value }).collect()
+    };
+    // The source of zeros is what the values on the sides bring.
+    let [whole, sides] = [unless_held(u), vec![0.0; grid.cells()]].map(|u| problem.source_of(&u));
+    let expected = whole.iter().zip(sides).map(|(whole, sides)| whole - sides).collect();
+    assert_close(&product.download().unwrap(), &unless_held(expected), 1e-13);
+}
+
+#[test]
 fn an_operator_is_applied_as_it_is_solved() {
     let mut problem = Transport::new(&[clustered(21, 50.0), clustered(18, 3.0)], "RD");
     for side in problem.sides.as_flattened_mut() {

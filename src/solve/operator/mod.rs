@@ -223,8 +223,8 @@ impl Operator {
             )
         };
         let (own, theirs) = (self.grid(), other.grid());
-        let has_same_widths = |axis| !own.is_uneven() || own.has_widths_of(theirs, axis);
-        shape(self) == shape(other) && (0..3).all(has_same_widths)
+        let are_even = !own.is_uneven() && !theirs.is_uneven();
+        shape(self) == shape(other) && (are_even || (0..3).all(|at| own.has_widths_of(theirs, at)))
     }
 
     /// Readies `fields` of a solver's own for one application. Their other ghosts stay zero.
