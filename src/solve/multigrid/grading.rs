@@ -17,6 +17,9 @@ const OVER_THINNEST: f64 = 2.5;
 const OVER_MEAN: f64 = 1.2;
 /// A level that keeps more than this share of its cells is smoothed from this eigenvalue on. Found by trial.
 const SLOW_LEVEL: (f64, f64) = (0.4, 0.3);
+/// From this level on every pair merges. Widths that span many decades along two axes would otherwise take hundreds
+/// of levels, each nearly as large as the finest.
+const MOST_SELECTIVE_LEVELS: usize = 24;
 
 /// One level's cells along one axis.
 #[derive(Debug)]
@@ -80,6 +83,9 @@ pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
     let mut levels = Vec::<Level>::new();
     while levels.len() < 2 || levels[levels.len() - 1].count() > MOST_UNKNOWNS as f64 {
         let limits = [0, 1, 2].map(|axis| {
+            if levels.len() >= MOST_SELECTIVE_LEVELS {
+                return f64::INFINITY;
+            }
             let over_mean = if grid.is_uneven_along(axis) { OVER_MEAN } else { STRETCH };
             let limit = |other: usize| lines[other].limit_for_other(over_mean) * spacing[other];
             limit((axis + 1) % 3).min(limit((axis + 2) % 3)) / spacing[axis]
@@ -118,4 +124,26 @@ pub(super) fn table([fine, coarse]: [&Level; 2], periodic: [bool; 3]) -> Option<
         (0..12).map(move |word| along[word % 3][word / 3])
     };
     Some((0..=fine.cells.max_element() as usize).flat_map(row).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Axis;
+    use crate::gpu::testing::test_gpus;
+
+    /// Of 400 x 400 cells, whose widths grow by this factor from one side to the other.
+    fn level_count(ratio: f64) -> usize {
+        let widths: Vec<_> = (0..400).map(|cell| ratio.powf(f64::from(cell) / 399.0)).collect();
+        let grid = Grid::new(test_gpus(), [400, 400]).unwrap();
+        let grid = grid.widths(Axis::X, &widths).unwrap().widths(Axis::Y, &widths).unwrap();
+        levels(&grid, [1.0; 3]).len()
+    }
+
+    #[test]
+    fn only_extreme_ratios_of_widths_reach_the_cap_on_levels() {
+        let counts = [1e3, 1e6, 1e30, 1e140].map(level_count);
+        assert!(counts[1] <= MOST_SELECTIVE_LEVELS, "{counts:?}");
+        assert!(counts.iter().all(|&count| count <= MOST_SELECTIVE_LEVELS + 6), "{counts:?}");
+    }
 }
