@@ -105,6 +105,7 @@ fn operators_that_cannot_be_solved_are_refused() {
     ] {
         assert_invalid(of(sum).build(&grid), words);
     }
+    assert_invalid(of("0.0 * at(1, 0)").non_symmetric().build(&grid), "is zero in every cell");
     let spoilt: Vec<_> = (0..NX * NY).map(|i| if i == NX + 4 { f64::NAN } else { 1.0 }).collect();
     let weighted = of("w(0, 0) * at(0, 0)");
     assert_invalid(weighted.clone().coefficient("w", &spoilt).build(&grid), "`w` in cell (4, 1)");

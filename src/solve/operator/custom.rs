@@ -94,7 +94,7 @@ impl<'a> CustomOperator<'a> {
     ///
     /// # Errors
     /// [`Error::Wgsl`] names the line at fault. [`Error::Invalid`] is for an operator that is not
-    /// symmetric, has a diagonal that is not positive or reads beyond its reach, and for a bad name or
+    /// symmetric, is zero, has a diagonal that is not positive or reads beyond its reach, and for a bad name or
     /// value. Otherwise as for [`Grid::zeros`].
     pub fn build(&self, grid: &Grid) -> Result<Operator> {
         let periodic = [0, 1, 2].map(|axis| self.periodic[axis] && axis < grid.axes());
@@ -171,6 +171,8 @@ impl<'a> CustomOperator<'a> {
                 Sign::Any.check_cells((&operator.weights, plane), &role)?;
             }
             "has an entry that is not finite. A coefficient is 0 beyond a side".to_owned()
+        } else if survey.upper_bound == 0.0 && !self.is_symmetric {
+            "is zero in every cell".to_owned()
         } else if survey.has_bad_diagonal && self.is_symmetric || survey.upper_bound == 0.0 {
             "is not positive definite: the weight of `at` in the cell itself must be positive"
                 .to_owned()
