@@ -4,7 +4,7 @@ use halocline::tealeaf::{Deck, RunOptions, Simulation, Step, Tick};
 use halocline::{Method, Precision};
 
 use crate::GPUS;
-use crate::command::assert_close;
+use crate::command::{Sandbox, assert_close, read_npy};
 use crate::direct::Matrix;
 use crate::problem::{Kind, Problem};
 
@@ -81,6 +81,14 @@ fn mirrored_walls_and_preconditioners_change_no_answer() {
             assert_close(&temperature(&keywords), &expected, 1e-11);
         }
     }
+}
+
+#[test]
+fn the_command_runs_a_deck_with_bicgstab() {
+    let sandbox = Sandbox::with_keywords("tl_use_cg tl_eps=1e-15");
+    let json = sandbox.json(&["run", "--solver", "bicgstab", "--save", "u.npy"], 0);
+    assert!(json["solver"] == "bicgstab" && json["steps"] == 3, "{json}");
+    assert_close(&read_npy(&sandbox.path("u.npy")).1, &direct_answer(3, false).1, 1e-9);
 }
 
 #[test]

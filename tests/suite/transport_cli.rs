@@ -169,7 +169,6 @@ fn bad_input_names_its_array_and_cell_and_saves_nothing() {
             "",
             "`held_value` is NaN in cell (x, y) = (2, 1)",
         ),
-        (vec![("held_value", number(1.0))], "", "without `held`"),
         (vec![], "--boundary y=robin:-1:0", "transfer coefficient is -1"),
         (vec![], "--boundary y=robin:25", "as in robin:25:298"),
     ] {
@@ -182,4 +181,40 @@ fn bad_input_names_its_array_and_cell_and_saves_nothing() {
         sandbox.assert_fails(&words(&format!("solve in.npz --save u.npy {options}")), 2, expected);
         assert!(!sandbox.path("u.npy").exists());
     }
+}
+
+#[test]
+fn held_values_without_a_mask_are_ignored_with_a_warning() {
+    let sandbox = Sandbox::new();
+    let arrays = [
+        ("rhs", vec![1], vec![6.0]),
+        ("shift", vec![], vec![2.0]),
+        ("held_value", vec![3], vec![f64::NAN; 3]),
+    ];
+    let arrays = arrays.map(|(name, shape, values)| (name.to_owned(), (shape, values)));
+    npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
+    let json = sandbox.json(&words("solve in.npz --solver cg --save u.npy"), 0);
+    assert!(json["warnings"].to_string().contains("`held_value` is ignored"), "{json}");
+    assert_close(&read_npy(&sandbox.path("u.npy")).1, &[3.0], 1e-12);
+}
+
+#[test]
+fn the_two_ends_of_a_periodic_axis_s_faces_may_differ_by_rounding_alone() {
+    let sandbox = Sandbox::new();
+    let arguments = words("solve in.npz --boundary x=periodic --solver cg --save u.npy");
+    let write = |last: f64| {
+        let arrays =
+            [("rhs", vec![2], vec![3.0, -3.0]), ("face_kx", vec![3], vec![1.0, 2.0, last])];
+        let arrays = arrays.map(|(name, shape, values)| (name.to_owned(), (shape, values)));
+        npz::write(&sandbox.path("in.npz"), &arrays.into(), Style::default());
+    };
+    write(1.0 + f64::from(f32::EPSILON));
+    sandbox.json(&arguments, 0);
+    assert_close(&read_npy(&sandbox.path("u.npy")).1, &[0.5, -0.5], 1e-6);
+    write(1.000_001);
+    sandbox.assert_fails(
+        &arguments,
+        2,
+        "face (2) across x is 1.000001; it must be that of the first",
+    );
 }

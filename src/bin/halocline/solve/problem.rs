@@ -87,10 +87,14 @@ impl ProblemFile {
         let unknown = self.inputs.names().filter(|name| !known.iter().any(|it| it == name));
         let unknown: Vec<_> = unknown.take(MOST_NAMES).collect();
         let warning = format!("the arrays {unknown:?} are ignored; those that count are {known:?}");
-        let warnings = Vec::from_iter((!unknown.is_empty()).then_some(warning));
+        let mut warnings = Vec::from_iter((!unknown.is_empty()).then_some(warning));
+        if has(&self.inputs, Key::HeldValue) && !has(&self.inputs, Key::Held) {
+            warnings
+                .push("`held_value` is ignored without `held`, the mask of its cells".to_owned());
+        }
 
         let mut given = Vec::new();
-        for key in Key::all() {
+        for key in keys_that_count(&self.inputs) {
             let Some(entry) = self.inputs.find(&key.name())? else { continue };
             self.check_company(key, &entry, &given)?;
             given.push((key, self.number(key, &entry)?));
@@ -118,9 +122,6 @@ impl ProblemFile {
         let what = match key {
             Key::FaceK(axis) if has(Key::KAlong(axis)) => {
                 format!("is given with `{}`; keep one of them", Key::KAlong(axis).name())
-            }
-            Key::HeldValue if !has(Key::Held) => {
-                "is given without `held`, the mask of its cells".to_owned()
             }
             _ => return key.axis().map_or(Ok(()), |axis| self.check_axis(entry, axis)),
         };
@@ -278,9 +279,17 @@ impl ProblemFile {
     }
 }
 
+fn has(inputs: &Inputs, key: Key) -> bool {
+    inputs.names().any(|name| name == key.name())
+}
+
+fn keys_that_count(inputs: &Inputs) -> Vec<Key> {
+    Key::all().filter(|&key| key != Key::HeldValue || has(inputs, Key::Held)).collect()
+}
+
 /// The shape of the cells, with the array that gives it and that one's name.
 fn shape_in(inputs: &mut Inputs) -> Result<Option<(Entry, String, Vec<usize>)>, Failure> {
-    for key in Key::all() {
+    for key in keys_that_count(inputs) {
         let Some(entry) = inputs.find(&key.name())?.filter(|entry| entry.len() != 1) else {
             continue;
         };
