@@ -3,8 +3,8 @@
 use std::f64::consts::PI;
 
 use halocline::{
-    Advection, Axis, Condition, CustomOperator, Cycle, Diffusion, Error, Grid, Method, Precision,
-    Preconditioner, Sides, Solver, Stop,
+    Advection, Axis, Condition, CustomOperator, Cycle, Diffusion, Error, Gpus, Grid, Method,
+    Precision, Preconditioner, Sides, Solver, Stop,
 };
 
 use crate::command::assert_close;
@@ -233,6 +233,36 @@ fn a_flow_that_leaves_the_problem_singular_is_named_with_a_cell() {
     ] {
         assert_invalid(builder.build(), message);
     }
+}
+
+/// With no diffusion, one stream winds through all cells: along x in even rows, and back in odd ones.
+pub fn assert_a_winding_flow_is_followed(gpus: &Gpus) {
+    let mut problem = Transport::new(&even(&[9, 9]), "DNNN");
+    problem.k.fill(0.0);
+    let along = |face: usize| match (face % 10, face / 10) {
+        (0, 0) | (9, 8) => 1.0,
+        (0 | 9, _) => 0.0,
+        (_, y) => [1.0, -1.0][y % 2],
+    };
+    let across = |face: usize| (1..9).contains(&(face / 9)) && face % 9 == face / 9 % 2 * 8;
+    problem.velocity =
+        vec![(0..90).map(along).collect(), (0..90).map(|face| across(face).into()).collect()];
+    let grid = problem.grid(gpus).subdomains([3, 2]).unwrap();
+    let (_, u) = problem.solve(&grid, &auto(), Stop::relative_to_rhs(1e-12)).unwrap();
+    assert_close(&u, &problem.answer(), 1e-8);
+
+    // Only what has passed this cell is trapped by a closed outlet.
+    let mut closed = problem.clone();
+    (closed.shift[9 * 4 + 6], closed.velocity[0][89]) = (1.0, 0.0);
+    assert_invalid(closed.builder(&grid).build(), "what enters cell (7, 4) has no way out");
+    problem.sides[0][0] = Side::Neumann(vec![0.0; 9]);
+    problem.shift[9 * 4 + 6] = 1.0;
+    assert_invalid(problem.builder(&grid).build(), "nothing upstream fixes u in cell (0, 0)");
+}
+
+#[test]
+fn a_flow_is_followed_to_and_fro_across_the_cuts() {
+    assert_a_winding_flow_is_followed(&GPUS);
 }
 
 #[test]

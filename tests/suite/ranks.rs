@@ -10,11 +10,13 @@ use halocline::{Error, Gpus, Grid, HaloArray, Method, Precision, Preconditioner,
 use serde_json::json;
 
 use crate::command::{PROGRAM, Sandbox, assert_close, mpirun, read_npy};
-use crate::needs::usual_or_thorough;
+use crate::needs::{first_or_all, usual_or_thorough};
+use crate::problem::Kind::{Dirichlet, Neumann, Periodic};
+use crate::problem::Problem;
 use crate::solvers::Case;
 use crate::{
-    checkpoints, exchange, general, noise, solve_cli, splits, stencils, transport_cli, transposes,
-    water,
+    checkpoints, exchange, general, noise, npz, solve_cli, splits, stencils, transport_cli,
+    transposes, water,
 };
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
@@ -121,6 +123,38 @@ fn general_problems_are_solved_on_two_ranks() {
             &[&Gpus::for_ranks(world).unwrap()],
             usual_or_thorough(1, 5),
         );
+    });
+}
+
+#[test]
+fn pieces_and_flows_are_followed_from_rank_to_rank() {
+    on_ranks(3, |world| {
+        let gpus = Gpus::for_ranks(world).unwrap();
+        crate::advection::assert_a_winding_flow_is_followed(&gpus);
+        // With this many walls some pieces are anchored, some span all ranks, and every rank has void cells.
+        let porous = [
+            (&[23, 19][..], 0.4, &[3, 2][..], [Neumann, Dirichlet]),
+            (&[23, 19], 0.3, &[1, 3], [Neumann; 2]),
+            (&[8, 7, 6], 0.62, &[2, 3, 2], [Neumann, Dirichlet]),
+        ];
+        for (extent, walls, split, ends) in first_or_all(2, porous) {
+            let problem = general::rough(extent, &[ends, [Periodic; 2]], walls, 4).balanced();
+            let grid = problem.grid(&gpus).subdomains(split).unwrap();
+            let (_, u) = problem.solve(&grid, Method::Cg, 1e-13).unwrap();
+            assert_close(&u, &problem.answer(), 1e-9);
+        }
+
+        let mut walled = Problem::poisson(&[12, 6], &[[Dirichlet, Neumann], [Neumann; 2]]);
+        walled.k.chunks_mut(12).for_each(|row| row[6] = 0.0);
+        let mut walled = walled.balanced();
+        walled.f[71] += 15.0;
+        let grid = walled.grid(&gpus).subdomains([3, 2]).unwrap();
+        match walled.solve(&grid, Method::Cg, 1e-10) {
+            Err(Error::Unbalanced { cell, cells: 30, mean, .. }) if cell == [7, 0] => {
+                assert_close(&[mean], &[0.5], 1e-13);
+            }
+            other => panic!("{other:?}"),
+        }
     });
 }
 

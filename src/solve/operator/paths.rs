@@ -1,14 +1,16 @@
 //! Whether a flow leaves its problem singular.
 //!
 //! The matrix is regular if what enters any cell can get out, and if each cell's u follows from something that is
-//! fixed. The device says where each cell's u goes, and the host follows that. Every rank holds all cells meanwhile.
+//! fixed. The device says where each cell's u goes, and each rank follows that through its own cells.
 
 use std::collections::VecDeque;
 
+use glam::USizeVec3;
+
 use super::Discretisation;
-use crate::array::{Host, Store};
+use super::flags::{Mail, neighbour, read_flags};
 use crate::gpu::Kernel;
-use crate::grid::{Bind, Grid, Sweep, Tiling};
+use crate::grid::{Grid, Part};
 use crate::{Error, Result};
 
 const PATHS: Kernel = Kernel("solve/operator/paths");
@@ -22,10 +24,10 @@ const MOVES: u16 = 256;
 
 /// `names` are those of the velocity's components.
 pub(super) fn check_regular(of: &Discretisation, names: &str) -> Result<()> {
-    let (grid, mut paths) = (of.grid(), download(of)?);
+    let (grid, mut paths) = (of.grid(), Paths::read(of)?);
     for mark in [LEAKS, IS_TIED] {
-        spread(grid, &mut paths, mark);
-        if let Some(cell) = paths.iter().position(|bits| bits & (mark | MOVES) == MOVES) {
+        paths.spread(mark)?;
+        if let Some(cell) = paths.first_moving_without(mark)? {
             let cell = grid.name_of(grid.cell_at(cell));
             let reason = match mark {
                 LEAKS => format!("what enters cell {cell} has no way out; add an outflow"),
@@ -41,36 +43,113 @@ pub(super) fn check_regular(of: &Discretisation, names: &str) -> Result<()> {
     Ok(())
 }
 
-fn download(of: &Discretisation) -> Result<Vec<u16>> {
-    let (grid, paths) = (of.grid(), Store::new(of.grid(), size_of::<u32>(), 1)?);
-    let mut bindings = of.bindings(&[]);
-    bindings.push(("paths", Bind::Parts(&paths.buffers)));
-    let sweep = Sweep::new(grid, of.shader(PATHS), Tiling::default_for(grid))?;
-    grid.gpus().submit(&sweep.bind(&bindings)?)?;
-    let all = paths.read(0, Host::Every, |bytes, cells: &mut [u16]| {
-        let words = bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word));
-        cells.iter_mut().zip(words).for_each(|(bits, word)| *bits = word as u16);
-    })?;
-    Ok(all.unwrap_or_default())
+/// This process's subdomains.
+struct Paths<'a> {
+    grid: &'a Grid,
+    blocks: Vec<Block>,
 }
 
-/// Passes `mark` on: a leak to the cells that give to it, and a tie to those that it gives to.
-fn spread(grid: &Grid, paths: &mut [u16], mark: u16) {
-    let [nx, ny, nz] = grid.extent();
-    let mut waiting: VecDeque<_> =
-        (0..paths.len()).filter(|&cell| paths[cell] & mark != 0).collect();
-    while let Some(cell) = waiting.pop_front() {
-        let (place, axes) = (grid.cell_at(cell), [(1, nx), (nx, ny), (nx * ny, nz)]);
-        for (axis, (stride, count)) in axes.into_iter().enumerate().take(grid.axes()) {
-            // Nothing is given across a side that is not periodic.
-            let below = if place[axis] > 0 { cell - stride } else { cell + (count - 1) * stride };
-            let above =
-                if place[axis] + 1 < count { cell + stride } else { cell - (count - 1) * stride };
-            for (end, other) in [below, above].into_iter().enumerate() {
-                let (giver, face) = if mark == LEAKS { (other, 1 - end) } else { (cell, end) };
-                if paths[giver] >> (2 * axis + face) & 1 == 1 && paths[other] & mark == 0 {
-                    paths[other] |= mark;
-                    waiting.push_back(other);
+/// One subdomain's bits, x fastest.
+struct Block {
+    offset: USizeVec3,
+    extent: USizeVec3,
+    bits: Vec<u16>,
+    /// The cells whose mark is still to be passed on.
+    waiting: VecDeque<u32>,
+}
+
+impl<'a> Paths<'a> {
+    fn read(of: &'a Discretisation) -> Result<Self> {
+        let grid = of.grid();
+        let blocks = grid.local_parts().map(|(_, part)| Block::new(part)).collect();
+        let mut paths = Self { grid, blocks };
+        read_flags(grid, (of.shader(PATHS), "paths"), of.bindings(&[]), |cell, flags| {
+            let (block, first) = paths.locate(cell);
+            let row = block.bits[first..].iter_mut();
+            row.zip(flags).for_each(|(bits, &word)| *bits = word as u16);
+        })?;
+        Ok(paths)
+    }
+
+    /// The block of one of this process's cells, and its index there.
+    fn locate(&mut self, cell: [usize; 3]) -> (&mut Block, usize) {
+        let partition = self.grid.partition();
+        let block = &mut self.blocks[partition.part_at(cell) - partition.local.start];
+        let index = block.index_of(cell).expect("a cell is in its subdomain");
+        (block, index)
+    }
+
+    /// Passes `mark` on: a leak to the cells that give to it, and a tie to those that it gives to. Each round takes it
+    /// through the subdomains, and then across their cuts.
+    fn spread(&mut self, mark: u16) -> Result<()> {
+        for Block { bits, waiting, .. } in &mut self.blocks {
+            waiting.extend((0..).zip(bits).filter(|(_, bits)| **bits & mark != 0).map(|it| it.0));
+        }
+        let grid = self.grid;
+        while grid.gpus().all_gather(self.is_waiting())?.contains(&true) {
+            let mut mail = Mail::new(grid);
+            self.blocks.iter_mut().for_each(|block| block.spread(grid, mark, &mut mail));
+            for [cell, needed] in mail.deliver()? {
+                let (block, index) = self.locate(grid.cell_at(cell as usize));
+                block.offer(index, mark, needed as u16);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.blocks.iter().any(|block| !block.waiting.is_empty())
+    }
+
+    /// Among all ranks' cells, as an index of the host's arrays.
+    fn first_moving_without(&self, mark: u16) -> Result<Option<usize>> {
+        let first_in = |block: &Block| {
+            let index = block.bits.iter().position(|bits| bits & (mark | MOVES) == MOVES)?;
+            Some(self.grid.index_of(block.cell_at(index)))
+        };
+        let own = self.blocks.iter().filter_map(first_in).min();
+        Ok(self.grid.gpus().all_gather(own)?.into_iter().flatten().min())
+    }
+}
+
+impl Block {
+    fn new(part: &Part) -> Self {
+        let (offset, extent) = (part.offset, part.layout.extent);
+        Self { offset, extent, bits: vec![0; extent.element_product()], waiting: VecDeque::new() }
+    }
+
+    fn index_of(&self, cell: [usize; 3]) -> Option<usize> {
+        let (place, extent) = (USizeVec3::from(cell).wrapping_sub(self.offset), self.extent);
+        place.cmplt(extent).all().then(|| place.x + extent.x * (place.y + extent.y * place.z))
+    }
+
+    fn cell_at(&self, index: usize) -> [usize; 3] {
+        let [nx, ny, _] = self.extent.to_array();
+        (self.offset + USizeVec3::new(index % nx, index / nx % ny, index / nx / ny)).into()
+    }
+
+    /// Marks a cell if it has the bits that are `needed`.
+    fn offer(&mut self, index: usize, mark: u16, needed: u16) {
+        if self.bits[index] & (mark | needed) == needed {
+            self.bits[index] |= mark;
+            self.waiting.push_back(index as u32);
+        }
+    }
+
+    /// Offers to other subdomains' cells go in the `mail`, each with the bits that are needed.
+    fn spread(&mut self, grid: &Grid, mark: u16, mail: &mut Mail<'_, [u64; 2]>) {
+        while let Some(index) = self.waiting.pop_front() {
+            let (cell, bits) = (self.cell_at(index as usize), self.bits[index as usize]);
+            for face in 0..2 * grid.axes() {
+                let needed = match mark {
+                    LEAKS => 1 << (face ^ 1),
+                    _ if bits >> face & 1 == 1 => 0,
+                    _ => continue,
+                };
+                let other = neighbour(grid, cell, face / 2, face % 2);
+                match self.index_of(other) {
+                    Some(index) => self.offer(index, mark, needed),
+                    None => mail.post(other, [grid.index_of(other) as u64, needed.into()]),
                 }
             }
         }

@@ -1,0 +1,175 @@
+//! A rank's cells in runs along x, each labelled with the connected piece that it lies in.
+//!
+//! The device says what each cell is joined to. The host merges runs of like cells, so its work grows with the walls
+//! and not with the cells between them. Each rank joins its own runs, and all learn only which sets meet at the cuts.
+
+use std::ops::Range;
+
+use super::Operator;
+use super::flags::{Mail, neighbour, read_flags};
+use super::sets::Sets;
+use crate::Result;
+use crate::gpu::Kernel;
+use crate::grid::Grid;
+
+const LINKS: Kernel = Kernel("solve/operator/links");
+
+/// Bits 0 to 2 say that a cell is joined to the one before it along x, y and z. This one says that it has
+/// a shift, a face that draws it to a value, or a velocity.
+const ANCHORED: u32 = 8;
+/// It is joined to nothing, and has no shift.
+const VOID: u32 = 16;
+
+/// A set's first cell. `None` is the least, and stands for all sets that are anchored.
+type Label = Option<usize>;
+
+/// Cells that follow one another in a subdomain's row, and have the same links.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Span {
+    start: usize,
+    length: u32,
+    links: u32,
+}
+
+impl Span {
+    /// As indices of the host's arrays.
+    pub fn cells(self) -> Range<usize> {
+        self.start..self.start + self.length as usize
+    }
+
+    pub fn is_void(self) -> bool {
+        self.links & VOID != 0
+    }
+}
+
+/// This rank's runs that nothing anchors, in order, each with the first cell of its piece. All void cells are one piece.
+pub(super) fn unanchored_runs(operator: &Operator) -> Result<impl Iterator<Item = (Span, usize)>> {
+    let (grid, mut runs) = (operator.grid(), Runs::read(operator)?);
+    let crossings = runs.join_own(grid);
+    let mut meetings = Meetings::new(grid, runs.labels_that_meet(grid, crossings)?)?;
+    Ok((0..runs.all.len())
+        .filter_map(move |index| Some((runs.all[index], meetings.least(runs.label(index))?))))
+}
+
+struct Runs {
+    all: Vec<Span>,
+    /// It has one element more, for whatever anchors them.
+    sets: Sets,
+}
+
+impl Runs {
+    fn read(operator: &Operator) -> Result<Self> {
+        let (grid, mut all) = (operator.grid(), Vec::new());
+        let of = &operator.diffusion().expect("no other operator has pieces").discretisation;
+        let shader = of.shader(LINKS).constant("SHIFT_FIELD", operator.uniform_shift().is_none());
+        read_flags(grid, (shader, "links"), operator.bindings(&[]), |cell, links| {
+            let mut start = grid.index_of(cell);
+            for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
+                all.push(Span { start, length: run.len() as u32, links: run[0] });
+                start += run.len();
+            }
+        })?;
+        all.sort_by_key(|run| run.start);
+        Ok(Self { sets: Sets::new(all.len() + 1), all })
+    }
+
+    fn label(&mut self, run: usize) -> Label {
+        let root = self.sets.root(run);
+        (root != self.sets.root(self.all.len())).then(|| self.all[root].start)
+    }
+
+    /// The runs that have some of `cells`, which lie in one subdomain's row. The search starts at `hint`.
+    fn covering(&self, cells: &Range<usize>, hint: usize) -> Range<usize> {
+        let holds =
+            |at: &usize| self.all.get(*at).is_some_and(|it| it.cells().contains(&cells.start));
+        let first = (hint..hint + 4)
+            .find(holds)
+            .unwrap_or_else(|| self.all.partition_point(|run| run.cells().end <= cells.start));
+        first..first + self.all[first..].iter().take_while(|run| run.start < cells.end).count()
+    }
+
+    /// Returns the runs that are joined to another rank's cells, with those cells.
+    fn join_own(&mut self, grid: &Grid) -> Vec<(usize, Range<usize>)> {
+        // Along each axis, the run that was last found. The next is seldom far from it.
+        let (mut found, mut first_void, mut crossings) = ([0; 3], None, Vec::new());
+        for (index, run) in self.all.iter().enumerate() {
+            if run.links & ANCHORED != 0 {
+                self.sets.join(index, self.all.len());
+            } else if run.is_void() {
+                self.sets.join(index, *first_void.get_or_insert(index));
+            }
+            let cell = grid.cell_at(run.start);
+            for axis in (0..3).filter(|axis| run.links & (1 << axis) != 0) {
+                let first = grid.index_of(neighbour(grid, cell, axis, 0));
+                let before = first..first + if axis == 0 { 1 } else { run.cells().len() };
+                let beside = self.covering(&before, found[axis]);
+                if beside.is_empty() {
+                    crossings.push((index, before));
+                    continue;
+                }
+                found[axis] = beside.start;
+                beside.for_each(|other| self.sets.join(index, other));
+            }
+        }
+        crossings
+    }
+
+    /// Pairs of another rank's set and one of this rank's that are joined.
+    fn labels_that_meet(
+        &mut self,
+        grid: &Grid,
+        crossings: Vec<(usize, Range<usize>)>,
+    ) -> Result<Vec<[Label; 2]>> {
+        let mut mail = Mail::new(grid);
+        for (run, cells) in crossings {
+            let message = [cells.start as u64, cells.end as u64, encode(self.label(run))];
+            mail.post(grid.cell_at(cells.start), message);
+        }
+        let mut pairs = Vec::new();
+        for [start, end, theirs] in mail.deliver()? {
+            let beside = self.covering(&(start as usize..end as usize), 0);
+            pairs.extend(beside.map(|run| [decode(theirs), self.label(run)]));
+        }
+        // Every rank's void cells meet at a cell past the last.
+        let void = self.all.iter().find(|run| run.is_void());
+        pairs.extend(void.map(|run| [Some(grid.cells()), Some(run.start)]));
+        pairs.sort_unstable();
+        pairs.dedup();
+        Ok(pairs)
+    }
+}
+
+fn encode(label: Label) -> u64 {
+    label.map_or(0, |cell| cell as u64 + 1)
+}
+
+fn decode(word: u64) -> Label {
+    (word as usize).checked_sub(1)
+}
+
+/// All ranks' sets that meet another rank's.
+struct Meetings {
+    /// In order, so that a root is the least.
+    labels: Vec<Label>,
+    sets: Sets,
+}
+
+impl Meetings {
+    fn new(grid: &Grid, own: Vec<[Label; 2]>) -> Result<Self> {
+        let pairs = grid.gpus().all_gather_concat(own.iter().map(|it| it.map(encode)).collect())?;
+        let mut labels: Vec<_> = pairs.as_flattened().iter().copied().map(decode).collect();
+        labels.sort_unstable();
+        labels.dedup();
+        let mut sets = Sets::new(labels.len());
+        for pair in pairs {
+            let [a, b] = pair.map(|word| labels.partition_point(|&label| label < decode(word)));
+            sets.join(a, b);
+        }
+        Ok(Self { labels, sets })
+    }
+
+    /// The label of the whole piece that a rank's set lies in.
+    fn least(&mut self, label: Label) -> Label {
+        self.labels.binary_search(&label).map_or(label, |index| self.labels[self.sets.root(index)])
+    }
+}
