@@ -257,7 +257,9 @@ fn every_rank_ends_with_the_first_real_failure() {
     fs::write(sandbox.path("tea.in"), splits::DECK).unwrap();
     fs::write(sandbox.path("short.in"), splits::DECK.replace("tl_eps", "tl_max_iters=2 tl_eps"))
         .unwrap();
+    fs::write(sandbox.path("empty.in"), "").unwrap();
     for (arguments, status, words) in [
+        ("run empty.in", 2, "empty.in: "),
         ("run missing.in", 2, "missing.in: cannot read the deck"),
         ("run --subdomains 1x30", 2, "29 cells along y"),
         ("run --frobnicate", 2, "unexpected argument"),

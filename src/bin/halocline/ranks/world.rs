@@ -103,7 +103,10 @@ impl Ranks {
         let root = world.process_at_rank(from as i32);
         root.broadcast_into(&mut length);
         bytes.resize(length, 0);
-        root.broadcast_into(&mut bytes[..]);
+        // Open MPI takes an empty vector's address for `MPI_IN_PLACE`.
+        if length > 0 {
+            root.broadcast_into(&mut bytes[..]);
+        }
         bytes
     }
 }
