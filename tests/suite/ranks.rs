@@ -169,7 +169,16 @@ fn solve_reads_and_saves_on_the_lead() {
     let problem = solve_cli::problem_in(&sandbox, &[31, 24], Default::default());
     let arguments = format!("{} --solver cg --save all.npz", solve_cli::ARGUMENTS);
     sandbox.json_on_ranks(3, &solve_cli::words(&arguments), 0);
-    assert_close(&read_npy(&sandbox.path("u.npy")).1, &problem.answer(), 1e-9);
+    let ((_, u), (saved, _)) =
+        (read_npy(&sandbox.path("u.npy")), npz::read(&sandbox.path("all.npz")));
+    assert_close(&u, &problem.answer(), 1e-9);
+    assert_eq!(saved["u"].1, u);
+    for (axis, name, shape) in [(0, "flux_x", [24, 32]), (1, "flux_y", [25, 31])] {
+        assert_eq!(saved[name].0, shape);
+        assert_close(&saved[name].1, &problem.fluxes(&u, axis), 1e-11);
+    }
+    let bench = "bench solve --problem in.npz --boundary all=dirichlet";
+    assert_eq!(sandbox.json_on_ranks(2, &solve_cli::words(bench), 0)["rows"][0]["verified"], true);
     let unbalanced =
         sandbox.json_on_ranks(2, &["solve", "in.npz", "--save", "u.npy", "--solver", "cg"], 2);
     assert!(unbalanced["error"].to_string().contains("does not balance"), "{unbalanced}");

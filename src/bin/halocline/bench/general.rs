@@ -14,7 +14,7 @@ pub const TOLERANCE: f64 = 1e-10;
 
 pub struct General {
     pub mesh: Mesh,
-    /// Each has one number, or one for each cell or face.
+    /// Each has one number, or one for each cell or face. Only the lead needs the latter.
     pub arrays: BTreeMap<Key, Vec<f64>>,
     pub sides: Sides<Condition<'static>>,
     pub advection: Advection,
@@ -36,7 +36,7 @@ impl General {
         advection: Advection,
     ) -> Result<Self, Failure> {
         let read = |(key, number): (Key, Option<f64>)| {
-            Ok((key, number.map_or_else(|| source.whole(key), |number| Ok(vec![number]))?))
+            Ok((key, number.map_or_else(|| source.on_lead(key), |number| Ok(vec![number]))?))
         };
         let arrays = outline.given.into_iter().map(read).collect::<Result<_, Failure>>()?;
         Ok(Self { mesh: outline.mesh, arrays, sides, advection })
@@ -46,7 +46,10 @@ impl General {
     pub fn upload(&self, grid: &Grid) -> halocline::Result<(Diffusion, Field)> {
         let given =
             self.arrays.iter().map(|(&key, values)| (key, (values.len() == 1).then(|| values[0])));
-        let mut arrays = Arrays::new(grid, given, |key, grid| grid.upload(&self.arrays[&key]))?;
+        let mut arrays = Arrays::new(grid, given, |key, grid| {
+            let mut field = grid.zeros()?;
+            field.scatter(&self.arrays[&key]).map(|()| field)
+        })?;
         let operator = arrays.describe(grid).sides(self.sides).advection(self.advection).build()?;
         Ok((operator, arrays.take(Key::Rhs, grid)?))
     }

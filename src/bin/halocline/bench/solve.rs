@@ -125,6 +125,7 @@ impl Rig<'_> {
         });
         let (_, Report { iterations, cycle, error_estimate, .. }) = runs[runs.len() - 1];
         let words = (6 + grid.axes()) as f64 * f64::from(iterations);
+        let is_wrong = u.gather()?.is_some_and(|u| !problem.is_solved_by(&u, self.precision()));
         Ok(Measured {
             variant,
             subdomains: Some(grid.split()),
@@ -137,7 +138,7 @@ impl Rig<'_> {
                 cycle,
                 error_estimate,
             }),
-            verified: problem.is_solved_by(&u.download()?, self.precision()),
+            verified: !is_wrong,
         })
     }
 }

@@ -3,9 +3,9 @@
 pub mod boundary;
 pub mod keys;
 pub mod problem;
+mod save;
 pub mod source;
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use halocline::{
@@ -14,58 +14,20 @@ use halocline::{
 use serde_json::json;
 
 pub use boundary::BoundaryRule;
+pub use save::Target;
 
 use crate::arguments::Imbalance;
 use crate::console::Console;
 use crate::failure::Failure;
-use crate::formats::npz::NpzOutput;
-use crate::formats::{Destination, Image};
 use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{arguments, devices, interrupt};
 use keys::{Arrays, Key};
-use problem::Mesh;
+use save::save;
 use source::Source;
 
 /// What the library allows in single precision, since data that was computed in f32 is no better in doubles.
 const F32_IMBALANCE: f64 = 64.0 * f32::EPSILON as f64;
-
-/// One `--save`.
-#[derive(Clone)]
-pub enum Target {
-    Field(Destination),
-    WithFluxes(PathBuf),
-}
-
-impl Target {
-    pub fn new(path: PathBuf) -> Result<Self, &'static str> {
-        let archive = arguments::npz_path(path.clone()).map(Self::WithFluxes);
-        let target = archive.or_else(|_| Destination::new(path).map(Self::Field));
-        target.map_err(|_| "the name must end in .npy, .vti, .vtr, .png or .npz")
-    }
-
-    fn check(&self, mesh: &Mesh) -> Result<(), Failure> {
-        // Widths that were worked out from coordinates differ by their rounding.
-        let varies =
-            |widths: &Vec<f64>| widths.iter().any(|width| (width / widths[0] - 1.0).abs() > 1e-9);
-        match self {
-            Self::Field(file)
-                if file.needs_even_cells && mesh.widths.iter().flatten().any(varies) =>
-            {
-                Err(Failure::input(format!(
-                    "{}: a .vti file cannot hold widths that vary; save as .vtr instead",
-                    file.path.display()
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn path(&self) -> &Path {
-        let (Self::Field(Destination { path, .. }) | Self::WithFluxes(path)) = self;
-        path
-    }
-}
 
 pub fn run(
     arguments: &arguments::Solve,
@@ -240,37 +202,4 @@ fn announce_flow(
         sides.into_iter().map(|(side, flow)| (side, json!(flow))).collect();
     console.keys(json!({ "flow": sides, "held_flow": has_held.then_some(flow.held) }));
     Ok(())
-}
-
-/// Every rank must call it, and the lead writes.
-fn save(targets: &[Target], mesh: &Mesh, operator: &Diffusion, u: &Field) -> Result<(), Failure> {
-    let cells = &mesh.cells;
-    let wants_fluxes = targets.iter().any(|target| matches!(target, Target::WithFluxes(_)));
-    let axes =
-        [Axis::X, Axis::Y, Axis::Z].into_iter().take(if wants_fluxes { cells.len() } else { 0 });
-    let fluxes = axes.map(|axis| Ok((axis, operator.fluxes(u, axis)?)));
-    let fluxes = fluxes.collect::<halocline::Result<Vec<_>>>()?;
-    let Some(values) = u.gather()? else { return Ok(()) };
-
-    let edges = Axis::ALL[..cells.len()].iter().map(|&axis| operator.grid().edges(axis)).collect();
-    let image = Image { name: "u", values: &values, spacing: &mesh.spacing, edges };
-    let shape = |faces_across: Option<Axis>| {
-        let along = |axis: usize| {
-            cells[axis] + usize::from(faces_across.is_some_and(|a| a as usize == axis))
-        };
-        (0..cells.len()).rev().map(along).collect::<Vec<_>>()
-    };
-    let save = |target: &Target| match target {
-        Target::Field(destination) => destination.save(&image),
-        Target::WithFluxes(path) => {
-            let mut archive = NpzOutput::create(path)?;
-            archive.add("u", &shape(None), values.iter().copied())?;
-            for (axis, flux) in &fluxes {
-                archive.add(&format!("flux_{axis}"), &shape(Some(*axis)), flux.iter().copied())?;
-            }
-            archive.commit()
-        }
-    };
-    // One file's failure is no reason to lose the others.
-    Failure::of_all(targets.iter().map(save))
 }

@@ -43,10 +43,13 @@ impl<'a> Source<'a> {
         self.ranks.agree(field.scatter(&values).map_err(Failure::from)).map(|()| field)
     }
 
-    /// An array that each rank gets whole.
-    pub fn whole(&mut self, key: Key) -> Result<Vec<f64>, Failure> {
-        let bytes =
-            self.ranks.lead_reads(|| Ok(bytemuck::cast_slice(&self.read(key)?).to_vec()))?;
-        Ok(bytemuck::pod_collect_to_vec(&bytes))
+    /// An array on the lead. On the other ranks it is empty, unless it has just one value.
+    pub fn on_lead(&mut self, key: Key) -> Result<Vec<f64>, Failure> {
+        let mut values = Vec::new();
+        let single = self.ranks.lead_reads(|| {
+            values = self.read(key)?;
+            Ok(if values.len() == 1 { bytemuck::cast_slice(&values).to_vec() } else { Vec::new() })
+        })?;
+        Ok(if single.is_empty() { values } else { bytemuck::pod_collect_to_vec(&single) })
     }
 }
