@@ -282,6 +282,17 @@ fn every_rank_ends_with_the_first_real_failure() {
 }
 
 #[test]
+fn a_dump_that_the_lead_cannot_write_stops_all_ranks() {
+    let sandbox = Sandbox::with_keywords("tl_use_cg visit_frequency=1");
+    fs::create_dir_all(sandbox.path("tea.00001.00001.vtk/taken")).unwrap();
+    let json = sandbox.json_on_ranks(2, &["run"], 1);
+    assert!(
+        json["error"].as_str().unwrap().starts_with("cannot write") && json["steps"] == 1,
+        "{json}"
+    );
+}
+
+#[test]
 fn ranks_may_differ_in_their_adapter_alone() {
     let sandbox = Sandbox::new();
     fs::write(sandbox.path("tea.in"), splits::DECK).unwrap();

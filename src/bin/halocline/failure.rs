@@ -40,6 +40,10 @@ impl Failure {
         Self::new(130, "interrupted")
     }
 
+    pub fn is_interruption(&self) -> bool {
+        self.status == Self::interrupted().status
+    }
+
     /// Goes through all `outcomes`, and fails with the first failure's status and every message, since
     /// each may name a file that was kept.
     pub fn of_all(outcomes: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use halocline::tealeaf::{Deck, Profile, RunOptions, Simulation, Step, Summary, TeaOut, Tick};
-use halocline::{Error, Tuner};
+use halocline::{Error, Gpus, Tuner};
 use serde_json::json;
 
 use crate::arguments::{self, Counts, CycleName, Device, SolverName};
@@ -14,7 +14,7 @@ use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::{Dumps, Image};
 use crate::output::{Output, check_distinct};
-use crate::ranks::Ranks;
+use crate::ranks::{Ranks, Stopping};
 use crate::{devices, interrupt};
 
 const LOG_NAME: &str = "tea.out";
@@ -32,38 +32,14 @@ pub fn run(
     let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let options = options(
-        &deck,
-        (arguments.solver, arguments.cycle, &arguments.subdomains),
-        &arguments.device,
-        tuner,
-    );
-    let simulation = match &arguments.resume {
-        Some(path) => Simulation::resume(&gpus, &deck, &options, path)?,
-        None => Simulation::new(&gpus, &deck, &options)?,
-    };
-    if arguments.resume.is_some() && simulation.is_finished() {
-        console.warn(&format!(
-            "the checkpoint is at step {}, and the deck asks for no more",
-            simulation.steps()
-        ));
-    }
-    console.keys(json!({
-        "adapters": gpus.adapters(),
-        "first_step": simulation.steps() + 1,
-        "solver": simulation.solver().method(),
-        "variant": simulation.solver().variant(),
-        "precision": gpus.arithmetic(arguments.device.precision()),
-        "subdomains": simulation.temperature().grid().split(),
-    }));
-    let setup = started.elapsed().saturating_sub(simulation.solve_time());
+    let run = Run::start(arguments, &deck, (&gpus, tuner), ranks, console);
+    let mut run = ranks.agree(run.inspect_err(|failure| gpus.abort(&failure.message)))?;
+    let setup = started.elapsed().saturating_sub(run.simulation.solve_time());
 
-    // Until here there was no file to remove, and Ctrl-C simply ended the process.
-    interrupt::watch()?;
-    let mut run = Run::new(arguments, &deck, simulation, ranks)?;
-    let outcome = run.take_steps(console).or_else(|failure| {
-        // A signal reaches ranks at different points of a step, so they cannot gather the field together.
-        if interrupt::check().is_err() && !ranks.are_several() {
+    let mut stopping = Stopping::new(ranks, &gpus);
+    let outcome = run.take_steps(&mut stopping, console);
+    let outcome = stopping.end(outcome).or_else(|failure| {
+        if failure.is_interruption() {
             run.save_checkpoint(console)?;
         }
         Err(failure)
@@ -148,6 +124,38 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
+    fn start(
+        arguments: &'a arguments::Run,
+        deck: &'a Deck,
+        (gpus, tuner): (&Gpus, Tuner),
+        ranks: &Ranks,
+        console: &mut Console,
+    ) -> Result<Self, Failure> {
+        let choices = (arguments.solver, arguments.cycle, &arguments.subdomains);
+        let options = options(deck, choices, &arguments.device, tuner);
+        let simulation = match &arguments.resume {
+            Some(path) => Simulation::resume(gpus, deck, &options, path)?,
+            None => Simulation::new(gpus, deck, &options)?,
+        };
+        if arguments.resume.is_some() && simulation.is_finished() {
+            console.warn(&format!(
+                "the checkpoint is at step {}, and the deck asks for no more",
+                simulation.steps()
+            ));
+        }
+        console.keys(json!({
+            "adapters": gpus.adapters(),
+            "first_step": simulation.steps() + 1,
+            "solver": simulation.solver().method(),
+            "variant": simulation.solver().variant(),
+            "precision": gpus.arithmetic(arguments.device.precision()),
+            "subdomains": simulation.temperature().grid().split(),
+        }));
+        // Until here there was no file to remove, and Ctrl-C simply ended the process.
+        interrupt::watch()?;
+        Self::new(arguments, deck, simulation, ranks)
+    }
+
     fn new(
         arguments: &'a arguments::Run,
         deck: &'a Deck,
@@ -203,12 +211,16 @@ impl<'a> Run<'a> {
     }
 
     /// Returns the last summary.
-    fn take_steps(&mut self, console: &mut Console) -> Result<Summary, Failure> {
+    fn take_steps(
+        &mut self,
+        stopping: &mut Stopping<'_>,
+        console: &mut Console,
+    ) -> Result<Summary, Failure> {
         console.start_progress();
         loop {
             if self.simulation.dump_is_due() {
                 let started = Instant::now();
-                self.dumps.write(self.deck, &self.simulation)?;
+                stopping.settle(self.dumps.write(self.deck, &self.simulation))?;
                 self.profile.visit += started.elapsed();
             }
             if self.simulation.summary_is_due() {
@@ -220,7 +232,7 @@ impl<'a> Run<'a> {
                     return Ok(summary);
                 }
             }
-            let step = self.take_step(console)?;
+            let step = self.take_step(stopping, console)?;
             console.remark(&self.record(|log, simulation| log.step(simulation, &step))?);
             step.report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
             self.iterations.push(step.report.iterations);
@@ -256,12 +268,15 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn take_step(&mut self, console: &Console) -> Result<Step, Failure> {
+    fn take_step(
+        &mut self,
+        stopping: &mut Stopping<'_>,
+        console: &Console,
+    ) -> Result<Step, Failure> {
         let (done, expected) = (self.simulation.steps(), self.simulation.expected_steps());
         let number = done + 1;
         loop {
-            interrupt::check()?;
-            let tick = self.simulation.advance();
+            let tick = stopping.unless_stopped(|| self.simulation.advance())?;
             match tick.map_err(|error| Failure::from(error).at(format!("step {number}")))? {
                 Tick::Stepped(step) => {
                     self.hint(

@@ -41,6 +41,10 @@ impl Ranks {
         outcome
     }
 
+    pub fn greatest_during<T>(&self, own: u8, work: impl FnOnce() -> T) -> (u8, T) {
+        (own, work())
+    }
+
     pub fn open(&self, choices: &[Choice]) -> Result<Gpus, Failure> {
         Choice::open_all(choices)
     }

@@ -1,12 +1,19 @@
 //! The ranks of `MPI_COMM_WORLD`. Every rank must make the same calls, whatever has failed.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use halocline::Gpus;
+use halocline::mpi::collective::SystemOperation;
 use halocline::mpi::environment::Universe;
 use halocline::mpi::traits::{Communicator, CommunicatorCollectives, Root};
 use halocline::mpi::{self, Threading};
 
 use crate::devices::Choice;
 use crate::failure::Failure;
+
+/// A wait yields the core this long before it starts to sleep.
+const SPIN: Duration = Duration::from_millis(5);
 
 /// `None` unless a launcher started several. Dropping it ends MPI.
 pub struct Ranks(Option<Universe>);
@@ -72,7 +79,29 @@ impl Ranks {
             outcome.err().map(|failure| [&[failure.status], failure.message.as_bytes()].concat());
         let told = self.broadcast(culprit, own.unwrap_or_default());
         let failure = Failure::new(told[0], String::from_utf8_lossy(&told[1..]));
-        Err(if culprit == 0 { failure } else { failure.at(format!("rank {culprit}")) })
+        let names_rank = culprit > 0 && !failure.is_interruption();
+        Err(if names_rank { failure.at(format!("rank {culprit}")) } else { failure })
+    }
+
+    /// The greatest of the ranks' `own`, and the result of `work`. The numbers travel meanwhile.
+    pub fn greatest_during<T>(&self, own: u8, work: impl FnOnce() -> T) -> (u8, T) {
+        let Some(universe) = &self.0 else { return (own, work()) };
+        let (world, mut greatest) = (universe.world(), own);
+        let result = mpi::request::scope(|scope| {
+            let mut request =
+                world.immediate_all_reduce_into(scope, &own, &mut greatest, SystemOperation::max());
+            let (result, started) = (work(), Instant::now());
+            // MPI's own wait would keep the core from a rank that shares it.
+            while let Err(pending) = request.test() {
+                request = pending;
+                match started.elapsed() > SPIN {
+                    true => thread::sleep(Duration::from_micros(100)),
+                    false => thread::yield_now(),
+                }
+            }
+            result
+        });
+        (greatest, result)
     }
 
     /// Deals the chosen adapters out to each node's ranks, in turn.
@@ -127,7 +156,7 @@ fn shared_arguments() -> Vec<u8> {
 impl Drop for Ranks {
     fn drop(&mut self) {
         // Ending MPI in good order would wait for ranks that are waiting for this one.
-        if let Some(universe) = self.0.as_ref().filter(|_| std::thread::panicking()) {
+        if let Some(universe) = self.0.as_ref().filter(|_| thread::panicking()) {
             universe.world().abort(101);
         }
     }
