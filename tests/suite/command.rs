@@ -56,18 +56,18 @@ impl Sandbox {
     }
 }
 
-/// A run that hangs fails.
+/// Open MPI's launcher or MPICH's, whichever is on the path. Each ignores the other's settings. A run that hangs fails.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = Command::new("mpirun");
-    command.args([
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--bind-to",
-        "none",
-        "--timeout",
-        "400",
+    command.envs([
+        ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+        ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+        // The same, from Open MPI 5 on.
+        ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+        ("MPIEXEC_TIMEOUT", "400"),
     ]);
-    command.args(["-n", &ranks.to_string()]);
+    command.args(["--bind-to", "none", "-n", &ranks.to_string()]);
     command
 }
 

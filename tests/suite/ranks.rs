@@ -21,7 +21,7 @@ use crate::{
 
 /// Runs the calling test again on `count` ranks, which then call `test`.
 fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
-    if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_some() {
+    if std::env::var_os("HALOCLINE_TEST_IS_RANK").is_some() {
         // A rank that panics must end without waiting for the others.
         let universe =
             ManuallyDrop::new(mpi::initialize_with_threading(Threading::Serialized).unwrap().0);
@@ -30,6 +30,7 @@ fn on_ranks(count: usize, test: impl FnOnce(&SimpleCommunicator)) {
     }
     let name = std::thread::current().name().unwrap().to_owned();
     let mut command = mpirun(count);
+    command.env("HALOCLINE_TEST_IS_RANK", "1");
     let output =
         command.arg(std::env::current_exe().unwrap()).args([&name, "--exact", "--nocapture"]);
     let output = output.output().unwrap();
@@ -313,10 +314,14 @@ fn ranks_may_differ_in_their_adapter_alone() {
 #[test]
 fn another_mpi_s_launcher_is_refused() {
     let sandbox = Sandbox::with_keywords("tl_use_cg");
-    // What MPICH's mpiexec sets, and Open MPI takes no notice of.
-    let mut rank = sandbox.command(&["run"]);
-    let error =
-        Sandbox::json_of(rank.envs([("PMI_SIZE", "2"), ("PMI_RANK", "1")]), 2)["error"].to_string();
-    assert!(error.contains("2 processes were launched") && error.contains("Open MPI"), "{error}");
+    // Each MPI takes no notice of what the other's launcher sets.
+    let library = mpi::environment::library_version().unwrap();
+    let (name, size, rank) = match library.contains("Open MPI") {
+        true => ("Open MPI", "PMI_SIZE", "PMI_RANK"),
+        false => ("MPICH", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
+    };
+    let mut command = sandbox.command(&["run"]);
+    let error = Sandbox::json_of(command.envs([(size, "2"), (rank, "1")]), 2)["error"].to_string();
+    assert!(error.contains("2 processes were launched") && error.contains(name), "{error}");
     assert_eq!(sandbox.files(), ["tea.in"]);
 }
