@@ -2,7 +2,9 @@
 
 struct Factor {
     @size(8) a: Stored,
-    unused: vec2<u32>,
+    // The one that is filled, in a buffer of several fields.
+    plane: i32,
+    unused: u32,
 }
 
 @group(0) @binding(2) var<uniform> factor: Factor;

@@ -17,7 +17,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         } else if KEEPS {
             y[i] = narrow(mul(widen(factor.a), widen(y[i])));
         } else {
-            y[i] = factor.a;
+            y[i + factor.plane * tiles.plane] = factor.a;
         }
         i += tiles.pitch;
     }

@@ -1,7 +1,7 @@
 //! Arithmetic and reductions on fields. The grid keeps their kernels, so only the first call of each allocates.
 
 use super::Field;
-use crate::gpu::{Kernel, Shared, Stream};
+use crate::gpu::{Kernel, Number, Shared, Stream};
 use crate::grid::{Grid, Reduction, Sweep, Tiling, Totals};
 use crate::{Error, Result};
 
@@ -135,8 +135,22 @@ impl Field {
     }
 
     fn update(&self, name: &'static str, a: f64, x: Option<&Field>) -> Result<()> {
+        let number = self.precision().normal(&format!("the number for `{name}`"), a)?;
+        self.update_plane(name, (number, 0), x)
+    }
+
+    /// Queues the setting of one plane's cells to `value`, whatever that becomes on the device.
+    pub(crate) fn fill_plane(&self, plane: usize, value: f64) -> Result<()> {
+        self.update_plane("fill", (self.precision().number(value), plane as u32), None)
+    }
+
+    fn update_plane(
+        &self,
+        name: &'static str,
+        (number, plane): (Number, u32),
+        x: Option<&Field>,
+    ) -> Result<()> {
         let (grid, precision) = (self.grid(), self.precision());
-        let number = precision.normal(&format!("the number for `{name}`"), a)?;
         let make = |grid: &Grid| {
             let shader = UPDATE.shader(precision).constant("KEEPS", name != "fill");
             let shader = shader.constant("READS", x.is_some());
@@ -144,7 +158,7 @@ impl Field {
             Ok((sweep, grid.gpus().shared_of(&number)?, grid.gpus().shared(16)?))
         };
         grid.with_kept((name, 0), make, |(sweep, factor, no_x): &mut (Sweep, Shared, Shared)| {
-            factor.write(bytemuck::bytes_of(&number))?;
+            factor.write(&[bytemuck::bytes_of(&number), &plane.to_ne_bytes()].concat())?;
             let x = x.map_or((&*no_x).into(), Into::into);
             grid.gpus().enqueue(&sweep.bind(&[
                 ("factor", (&*factor).into()),
@@ -162,27 +176,36 @@ impl Field {
         y: &Field,
         a: f64,
     ) -> Result<[f64; N]> {
-        let (precision, number) = (self.precision(), self.precision().number(a));
+        self.grid().with_reduction(kernel, reduction, |(totals, stream, factor)| {
+            factor.write(bytemuck::bytes_of(&self.precision().number(a)))?;
+            totals.after(
+                &[],
+                &[("factor", (&*factor).into()), ("x", self.into()), ("y", y.into())],
+                stream,
+            )
+        })
+    }
+}
+
+impl Grid {
+    /// Compiles the kernels of [`Field::sum`] and [`Field::dot`] ahead of their first use.
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn prepare_sums(&self) -> Result<()> {
+        self.with_reduction::<2, _>(SUM_AND_DOT, Reduction::Sums, |_| Ok(()))
+    }
+
+    /// `work` also gets the buffer of the factor.
+    fn with_reduction<const N: usize, T>(
+        &self,
+        kernel: Kernel,
+        reduction: fn(u32) -> Reduction,
+        work: impl FnOnce(&mut (Totals<N>, Stream, Shared)) -> Result<T>,
+    ) -> Result<T> {
         let make = |grid: &Grid| {
-            let totals = Totals::new(
-                grid,
-                kernel.shader(precision),
-                Tiling::for_many_sums(grid),
-                reduction,
-            )?;
-            Ok((totals, Stream::new(grid.gpus())?, grid.gpus().shared_of(&number)?))
+            let (shader, tiling) = (kernel.shader(grid.number_type()), Tiling::for_many_sums(grid));
+            let totals = Totals::new(grid, shader, tiling, reduction)?;
+            Ok((totals, Stream::new(grid.gpus())?, grid.gpus().shared(16)?))
         };
-        self.grid().with_kept(
-            (kernel.0, 0),
-            make,
-            |(totals, stream, factor): &mut (Totals<N>, Stream, Shared)| {
-                factor.write(bytemuck::bytes_of(&number))?;
-                totals.after(
-                    &[],
-                    &[("factor", (&*factor).into()), ("x", self.into()), ("y", y.into())],
-                    stream,
-                )
-            },
-        )
+        self.with_kept((kernel.0, 0), make, work)
     }
 }

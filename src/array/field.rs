@@ -135,8 +135,9 @@ impl Field {
     pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
         let precision = self.precision();
         self.grid().check_len(values.len())?;
-        self.store
-            .read_into(0, (Host::Every, values), |bytes, values| precision.decode(bytes, values))
+        self.store.read_into(0, (Host::Every, [0, 1, 2], values), |bytes, values| {
+            precision.decode(bytes, values)
+        })
     }
 
     /// The values, x fastest, on rank 0. The other ranks get `None`.
@@ -185,6 +186,27 @@ impl Field {
         self.write_plane(plane, host, values)
     }
 
+    /// As [`Field::write_rows`] on several threads, each with a clone of `fill`.
+    #[cfg(feature = "tealeaf")]
+    pub(crate) fn write_runs(
+        &mut self,
+        mut fill: impl FnMut([usize; 3], &mut [f64]) + Clone + Sync,
+    ) -> Result<()> {
+        use crate::gpu::lock;
+        let (precision, mut run) = (self.precision(), Vec::new());
+        let underflow = &std::sync::Mutex::new(Underflow::new(precision));
+        self.store.write_runs(0, Host::Owner, move |cell, bytes| {
+            run.resize(bytes.len() / precision.bytes(), 0.0);
+            fill(cell, &mut run);
+            if precision == Precision::Single {
+                lock(underflow).note(&run);
+            }
+            precision.encode(&run, bytes);
+        })?;
+        let underflow = *lock(underflow);
+        self.check_underflow(underflow)
+    }
+
     /// As [`Field::write_plane_rows`], for a caller's values.
     pub(crate) fn write_checked_rows(
         &self,
@@ -225,14 +247,9 @@ impl Field {
     pub(crate) fn write_plane_rows(
         &self,
         plane: usize,
-        mut fill: impl FnMut([usize; 3], &mut [f64]),
+        fill: impl FnMut([usize; 3], &mut [f64]),
     ) -> Result<()> {
-        let (precision, mut values) = (self.grid().number_type(), Vec::new());
-        self.store.write_rows(plane, Host::Owner, |cell, bytes| {
-            values.resize(bytes.len() / precision.bytes(), 0.0);
-            fill(cell, &mut values);
-            precision.encode(&values, bytes);
-        })
+        self.store.write_rows(plane, fill, |values, bytes| self.precision().encode(values, bytes))
     }
 
     pub(crate) fn read_plane(&self, plane: usize, host: Host) -> Result<Option<Vec<f64>>> {
@@ -240,19 +257,19 @@ impl Field {
         self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
     }
 
-    /// The first cell in the host's order that is wanted, and that value. No rank holds more
-    /// than a few rows meanwhile.
+    /// The first cell in the host's order that is wanted, and that value. Each rank asks about all its own
+    /// cells, and holds only a few rows meanwhile.
     pub(crate) fn find(
         &self,
         plane: usize,
-        is_wanted: impl Fn([usize; 3], f64) -> bool,
+        mut is_wanted: impl FnMut([usize; 3], f64) -> bool,
     ) -> Result<Option<([usize; 3], f64)>> {
         let (grid, mut values, mut first) = (self.grid(), Vec::<f64>::new(), None);
         self.store.read_rows(plane, Host::Owner, |[x, y, z], bytes| {
             values.resize(bytes.len() / grid.number_type().bytes(), 0.0);
             grid.number_type().decode(bytes, &mut values);
-            let found = (x..).zip(&values).position(|(x, &value)| is_wanted([x, y, z], value));
-            let found = found.map(|at| ([z, y, x + at], values[at].to_bits()));
+            let found = (x..).zip(&values).filter(|&(x, &value)| is_wanted([x, y, z], value));
+            let found = found.map(|(x, value)| ([z, y, x], value.to_bits()));
             first = first.into_iter().chain(found).min();
         })?;
         let first = grid.gpus().all_gather(first)?.into_iter().flatten().min();

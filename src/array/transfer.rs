@@ -1,11 +1,14 @@
-//! Moves arrays between hosts and devices, a few megabytes of rows at a time.
+//! Cuts arrays into pieces for their transfers, and passes those between ranks.
 
+use std::marker::PhantomData;
 use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
 
 use super::Store;
 use crate::Result;
-use crate::gpu::{Buffer, Gpu, Readback, TRANSFER_BYTES, Uploader};
-use crate::grid::Part;
+use crate::gpu::{Mapped, Piece, TRANSFER_BYTES};
+use crate::grid::{Part, Placement};
 
 /// The ranks whose hosts take part in a transfer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,188 +21,257 @@ pub(crate) enum Host {
     Every,
 }
 
-/// Whole rows that lie together in a plane.
-struct Chunk {
+/// Whole rows that lie together in a plane, or some of one long row.
+struct Chunk<'a> {
+    part: &'a Part,
+    element_bytes: usize,
     rows: Range<usize>,
-    bytes: Range<usize>,
+    columns: Range<usize>,
 }
 
-impl Part {
-    fn chunks(&self, element_bytes: usize) -> Vec<Chunk> {
-        let layout = &self.layout;
+impl<'a> Chunk<'a> {
+    fn all(part: &'a Part, element_bytes: usize) -> impl Iterator<Item = Self> {
+        let (layout, most) = (&part.layout, TRANSFER_BYTES / element_bytes);
+        let (nx, rows) = (layout.extent.x, layout.rows());
         // Ghost rows lie between the rows of two slices.
-        let row_bytes = element_bytes * (layout.slice as usize).div_ceil(layout.extent.y);
-        let per_chunk = (TRANSFER_BYTES / row_bytes).max(1);
-        let chunk = |first: usize| {
-            let end = (first + per_chunk).min(layout.rows());
-            let last_cell = layout.row_start(end - 1) + layout.extent.x;
-            let bytes = layout.row_start(first) * element_bytes..last_cell * element_bytes;
-            Chunk { rows: first..end, bytes }
-        };
-        (0..layout.rows()).step_by(per_chunk).map(chunk).collect()
-    }
-
-    /// Each row's first cell in the grid, and its bytes within the chunk.
-    fn rows_of(
-        &self,
-        chunk: &Chunk,
-        element_bytes: usize,
-    ) -> impl Iterator<Item = ([usize; 3], Range<usize>)> {
-        let extent = self.layout.extent;
-        chunk.rows.clone().map(move |row| {
-            let cell = self.offset + glam::usizevec3(0, row % extent.y, row / extent.y);
-            let start = self.layout.row_start(row) * element_bytes - chunk.bytes.start;
-            (cell.into(), start..start + extent.x * element_bytes)
+        let per_chunk =
+            (most / (layout.slice as usize).div_ceil(layout.extent.y.max(1)).max(1)).max(1);
+        (0..rows).step_by(per_chunk).flat_map(move |y| {
+            let rows = y..rows.min(y + per_chunk);
+            let chunk = move |x| Self {
+                part,
+                element_bytes,
+                rows: rows.clone(),
+                columns: x..nx.min(x + most),
+            };
+            (0..nx).step_by(most).map(chunk)
         })
     }
 
-    /// Where a chunk of `plane` lies in the buffer.
-    fn place_of(&self, chunk: &Chunk, plane: usize, element_bytes: usize) -> Range<u64> {
-        let start = self.layout.len as usize * plane * element_bytes + chunk.bytes.start;
-        start as u64..(start + chunk.bytes.len()) as u64
+    /// Where it lies in a plane.
+    fn bytes(&self) -> Range<usize> {
+        let at = |row, x| (self.part.layout.row_start(row) + x) * self.element_bytes;
+        at(self.rows.start, self.columns.start)..at(self.rows.end - 1, self.columns.end)
+    }
+
+    /// Each row's first cell in the grid, and its bytes within the chunk.
+    fn runs(&self) -> impl Iterator<Item = ([usize; 3], Range<usize>)> {
+        let Part { offset, layout, .. } = self.part;
+        let (first, length) =
+            (layout.row_start(self.rows.start), self.columns.len() * self.element_bytes);
+        self.rows.clone().map(move |row| {
+            let cell =
+                glam::usizevec3(self.columns.start, row % layout.extent.y, row / layout.extent.y);
+            let start = (layout.row_start(row) - first) * self.element_bytes;
+            ((offset + cell).into(), start..start + length)
+        })
+    }
+
+    /// Ghosts between the rows become zero.
+    fn fill(&self, mut bytes: Mapped<'_>, fill: &mut impl FnMut([usize; 3], Mapped<'_>)) {
+        let mut filled = 0;
+        for (cell, run) in self.runs() {
+            bytes.slice(std::mem::replace(&mut filled, run.end)..run.start).fill(0);
+            fill(cell, bytes.slice(run));
+        }
+    }
+
+    fn show(&self, bytes: &[u8], mut read: impl FnMut([usize; 3], &[u8])) {
+        self.runs().for_each(|(cell, run)| read(cell, &bytes[run]));
     }
 }
 
 impl Store {
-    /// Every rank's subdomains that have cells, each with its rank, and its device and buffer if they are ours.
-    fn holders(
-        &self,
-    ) -> impl Iterator<Item = (&Part, usize, Option<(&std::sync::Arc<Gpu>, &Buffer)>)> {
-        let (gpus, partition) = (self.grid.gpus(), self.grid.partition());
-        let parts = partition.parts.iter().enumerate().filter(|(_, part)| part.layout.rows() > 0);
-        parts.map(move |(index, part)| {
-            let own = gpus.local_index(part.site).map(|device| {
-                (&gpus.local()[device], &self.buffers[index - partition.local.start])
-            });
-            (part, gpus.sites()[part.site].rank, own)
+    /// The pieces of this process's subdomains.
+    fn pieces(&self, plane: usize) -> impl Iterator<Item = Piece<Chunk<'_>>> {
+        self.grid.local_parts().zip(&self.buffers).flat_map(move |((device, part), buffer)| {
+            let start = part.layout.len as usize * plane * self.element_bytes;
+            Chunk::all(part, self.element_bytes).map(move |tag| {
+                let bytes = tag.bytes();
+                let window =
+                    buffer.window((start + bytes.start) as u64..(start + bytes.end) as u64);
+                Piece { device, window, tag }
+            })
         })
     }
 
-    /// Has `fill` set each piece of a row, given its first cell. Ghosts between the rows become zero.
-    pub fn write_rows(
+    /// The chunks of the subdomains of these indices, each with its rank.
+    fn chunks(&self, parts: Range<usize>) -> impl Iterator<Item = (usize, Chunk<'_>)> {
+        self.grid.partition().parts[parts].iter().flat_map(|part| {
+            let rank = self.grid.gpus().sites()[part.site].rank;
+            Chunk::all(part, self.element_bytes).map(move |chunk| (rank, chunk))
+        })
+    }
+
+    /// Has `fill` set each run of cells along x, given its first. Each thread takes a clone of it.
+    pub fn write_runs(
         &self,
         plane: usize,
         host: Host,
-        mut fill: impl FnMut([usize; 3], &mut [u8]),
+        mut fill: impl FnMut([usize; 3], Mapped<'_>) + Clone + Sync,
     ) -> Result<()> {
-        let (gpus, element_bytes) = (self.grid.gpus(), self.element_bytes);
-        let mut bytes = Vec::new();
-        for (part, owner, own) in self.holders() {
-            let filler = if host == Host::Lead { 0 } else { owner };
-            if ![filler, owner].contains(&gpus.rank()) {
-                continue;
-            }
-            let mut uploader = own.map(|(gpu, buffer)| (Uploader::new(gpu), buffer));
-            for chunk in part.chunks(element_bytes) {
-                let mut deliver = |bytes: &[u8]| match &mut uploader {
-                    Some((uploader, buffer)) => uploader.write(
-                        buffer,
-                        part.place_of(&chunk, plane, element_bytes).start,
-                        bytes,
-                    ),
-                    None => gpus.others().send(owner, bytes).and_then(|()| gpus.others().flush()),
-                };
-                if filler != gpus.rank() {
-                    gpus.others().receive_exactly(filler, chunk.bytes.len(), &mut deliver)?;
-                    continue;
-                }
-                bytes.clear();
-                bytes.resize(chunk.bytes.len(), 0);
-                part.rows_of(&chunk, element_bytes)
-                    .for_each(|(cell, row)| fill(cell, &mut bytes[row]));
-                deliver(&bytes)?;
-            }
+        let (gpus, partition) = (self.grid.gpus(), self.grid.partition());
+        if host == Host::Lead && gpus.rank() > 0 {
+            return gpus.upload_in_order(self.pieces(plane), |_, mut mapped| {
+                gpus.others().receive_exactly(0, mapped.len(), &mut |bytes| {
+                    mapped.copy_from_slice(bytes);
+                    Ok(())
+                })
+            });
         }
-        Ok(())
+        let mut bytes = Vec::new();
+        let others = self.chunks(partition.local.end..partition.parts.len());
+        for (rank, chunk) in others.take_while(|_| host == Host::Lead) {
+            bytes.resize(chunk.bytes().len(), 0);
+            chunk.fill(bytes.as_mut_slice().into(), &mut fill);
+            gpus.others().send(rank, &bytes).and_then(|()| gpus.others().flush())?;
+        }
+        gpus.upload(self.pieces(plane).collect(), move |chunk, bytes| chunk.fill(bytes, &mut fill))
     }
 
-    /// Shows each piece of a row to `read`, with its first cell, as the device stores it.
+    /// Has `fill` set each row of this process's subdomains, in order and on this thread.
+    pub fn write_rows<T: Pod>(
+        &self,
+        plane: usize,
+        mut fill: impl FnMut([usize; 3], &mut [T]),
+        encode: impl Fn(&[T], Mapped<'_>),
+    ) -> Result<()> {
+        let mut row = Vec::new();
+        self.grid.gpus().upload_in_order(self.pieces(plane), |chunk, bytes| {
+            row.resize(chunk.part.layout.extent.x, T::zeroed());
+            chunk.fill(bytes, &mut |cell, bytes| {
+                if chunk.columns.start == 0 {
+                    fill(cell, &mut row);
+                }
+                encode(&row[chunk.columns.clone()], bytes);
+            });
+            Ok(())
+        })
+    }
+
+    /// Shows each run of cells along x to `read`, with its first, as the device stores it. They come in order, on
+    /// this thread.
     pub fn read_rows(
         &self,
         plane: usize,
         host: Host,
         mut read: impl FnMut([usize; 3], &[u8]),
     ) -> Result<()> {
-        let (gpus, element_bytes) = (self.grid.gpus(), self.element_bytes);
-        for (part, owner, own) in self.holders() {
-            let readers = match host {
-                Host::Owner => owner..owner + 1,
-                Host::Lead => 0..1,
-                Host::Every => 0..gpus.ranks().map_or(1, |ranks| ranks.count()),
-            };
-            let is_reader = readers.contains(&gpus.rank());
-            let mut show = |chunk: &Chunk, bytes: &[u8]| {
-                let rows = part.rows_of(chunk, element_bytes).take_while(|_| is_reader);
-                rows.for_each(|(cell, row)| read(cell, &bytes[row]));
-                Ok(())
-            };
-            let chunks = part.chunks(element_bytes);
-            let Some((gpu, buffer)) = own else {
-                for chunk in chunks.iter().take_while(|_| is_reader) {
-                    let length = chunk.bytes.len();
-                    gpus.others()
-                        .receive_exactly(owner, length, &mut |bytes| show(chunk, bytes))?;
-                }
-                continue;
-            };
-            let largest = chunks.iter().map(|chunk| chunk.bytes.len()).max().unwrap_or_default();
-            let mut readback = Readback::new(gpu, largest as u64)?;
-            for chunk in &chunks {
-                readback.request(buffer, part.place_of(chunk, plane, element_bytes))?;
-                readback.receive(|bytes| {
-                    let mut others = readers.clone().filter(|&rank| rank != owner);
-                    others.try_for_each(|rank| gpus.others().send(rank, bytes))?;
-                    show(chunk, bytes)
-                })??;
-                gpus.ranks().map_or(Ok(()), |ranks| ranks.flush())?;
+        let (gpus, partition) = (self.grid.gpus(), self.grid.partition());
+        let readers = match host {
+            Host::Owner => gpus.rank()..gpus.rank() + 1,
+            Host::Lead => 0..1,
+            Host::Every => 0..gpus.ranks().map_or(1, |ranks| ranks.count()),
+        };
+        let is_reader = readers.contains(&gpus.rank());
+        let receive = |parts, read: &mut dyn FnMut([usize; 3], &[u8])| {
+            let mut chunks = self.chunks(parts).take_while(|_| is_reader && host != Host::Owner);
+            chunks.try_for_each(|(owner, chunk)| {
+                gpus.others().receive_exactly(owner, chunk.bytes().len(), &mut |bytes| {
+                    chunk.show(bytes, &mut *read);
+                    Ok(())
+                })
+            })
+        };
+        receive(0..partition.local.start, &mut read)?;
+        gpus.download_in_order(self.pieces(plane), |chunk, bytes| {
+            let mut others = readers.clone().filter(|&rank| rank != gpus.rank());
+            others.try_for_each(|rank| gpus.others().send(rank, bytes))?;
+            if is_reader {
+                chunk.show(bytes, &mut read);
             }
-        }
-        Ok(())
+            gpus.ranks().map_or(Ok(()), |ranks| ranks.flush())
+        })?;
+        receive(partition.local.end..partition.parts.len(), &mut read)
     }
 
     /// Replaces a plane by a whole array, which `encode` turns into the device's bytes.
-    pub fn write<T>(
+    pub fn write<T: Sync>(
         &self,
         plane: usize,
         (host, values): (Host, &[T]),
-        encode: impl Fn(&[T], &mut [u8]),
+        encode: impl Fn(&[T], Mapped<'_>) + Sync,
     ) -> Result<()> {
         let grid = &self.grid;
         grid.check_len(match host {
             Host::Lead => grid.gpus().lead_decides(|| Ok(values.len()))?,
             _ => values.len(),
         })?;
-        self.write_rows(plane, host, |cell, bytes| {
+        self.write_runs(plane, host, |cell, bytes| {
             encode(&values[grid.index_of(cell)..][..bytes.len() / self.element_bytes], bytes);
         })
     }
 
-    /// A plane as a whole array, on the ranks that `host` names.
-    pub fn read<T: bytemuck::Zeroable>(
+    /// A plane as a whole array, x fastest, on the ranks that `host` names.
+    pub fn read<T: Zeroable + Send>(
         &self,
         plane: usize,
         host: Host,
-        decode: impl Fn(&[u8], &mut [T]),
+        decode: impl Fn(&[u8], &mut [T]) + Sync,
+    ) -> Result<Option<Vec<T>>> {
+        self.read_in_order(plane, (host, [0, 1, 2]), decode)
+    }
+
+    /// The same with the grid's axes in this `order`, from fastest to slowest.
+    pub fn read_in_order<T: Zeroable + Send>(
+        &self,
+        plane: usize,
+        (host, order): (Host, [usize; 3]),
+        decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<Option<Vec<T>>> {
         let grid = &self.grid;
         let is_reader = host == Host::Every || grid.gpus().rank() == 0;
         let mut values = bytemuck::zeroed_vec(if is_reader { grid.cells() } else { 0 });
-        self.read_into(plane, (host, &mut values), decode)?;
+        self.read_into(plane, (host, order, &mut values), decode)?;
         Ok(is_reader.then_some(values))
     }
 
     /// The same into `values`, which on those ranks has an element for each cell.
-    pub fn read_into<T>(
+    pub fn read_into<T: Send>(
         &self,
         plane: usize,
-        (host, values): (Host, &mut [T]),
-        decode: impl Fn(&[u8], &mut [T]),
+        (host, order, values): (Host, [usize; 3], &mut [T]),
+        decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<()> {
-        self.read_rows(plane, host, |cell, bytes| {
-            decode(
-                bytes,
-                &mut values[self.grid.index_of(cell)..][..bytes.len() / self.element_bytes],
-            );
-        })
+        let (gpus, on_host) = (self.grid.gpus(), Placement::dense(0, self.grid.extent(), order));
+        let values = SharedSlice::new(values);
+        let read = |cell, bytes: &[u8]| {
+            let (start, stride) = (on_host.index(cell), on_host.strides[0]);
+            let step = if stride == 1 { bytes.len() } else { self.element_bytes };
+            for (start, bytes) in (start..).step_by(stride).zip(bytes.chunks_exact(step)) {
+                // SAFETY: each cell has an element of its own in a dense array, and comes in just one run.
+                unsafe {
+                    values.with(start..start + step / self.element_bytes, |own| decode(bytes, own))
+                };
+            }
+        };
+        if gpus.ranks().is_some() {
+            return self.read_rows(plane, host, read);
+        }
+        gpus.download(self.pieces(plane).collect(), |chunk, bytes| chunk.show(bytes, read))
+    }
+}
+
+/// A slice of which several threads write different stretches.
+struct SharedSlice<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it hands each element to one thread at a time, which `T: Send` allows.
+unsafe impl<T: Send> Sync for SharedSlice<'_, T> {}
+
+impl<'a, T> SharedSlice<'a, T> {
+    fn new(values: &'a mut [T]) -> Self {
+        Self { start: values.as_mut_ptr(), len: values.len(), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// No other call that is under way may have any of these elements.
+    unsafe fn with(&self, range: Range<usize>, write: impl FnOnce(&mut [T])) {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the range lies within the borrowed slice, and the caller vouches that it is its own.
+        write(unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) });
     }
 }

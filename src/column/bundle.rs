@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::columns::Chunk;
 use super::{Columns, Order};
 use crate::array::{Arrangement, Block, ElementType, View};
-use crate::gpu::{Buffer, Real, TRANSFER_BYTES, Uploader};
+use crate::gpu::{Buffer, Piece, Real, TRANSFER_BYTES};
 use crate::grid::{Kept, Placement};
 use crate::{Error, Result};
 
@@ -95,46 +95,46 @@ impl Bundle {
         View::new(gpus, &self.buffers, &self.kept, ElementType::real(*precision), arrangement)
     }
 
-    /// Calls `each` with a device, a buffer, bytes in it, and the host's values that belong there.
-    fn transfer(
-        &self,
-        plane: usize,
-        form: Form<'_>,
-        mut each: impl FnMut(usize, &Buffer, Range<u64>, Range<usize>) -> Result<()>,
-    ) -> Result<()> {
-        let value_bytes = self.columns.precision.bytes();
+    /// Each with the host's values that belong there.
+    fn pieces(&self, plane: usize, form: Form<'_>) -> Vec<Piece<Range<usize>>> {
+        let (value_bytes, mut pieces) = (self.columns.precision.bytes(), Vec::new());
         for (chunk, buffer) in self.columns.chunks().zip(&self.buffers) {
             let mut offset = (plane * chunk.plane * value_bytes) as u64;
-            for stretch in form.stretches(&self.columns, &chunk, TRANSFER_BYTES / value_bytes) {
-                let end = offset + (stretch.len() * value_bytes) as u64;
-                each(chunk.device, buffer, offset..end, stretch)?;
+            for tag in form.stretches(&self.columns, &chunk, TRANSFER_BYTES / value_bytes) {
+                let end = offset + (tag.len() * value_bytes) as u64;
+                pieces.push(Piece {
+                    device: chunk.device,
+                    window: buffer.window(offset..end),
+                    tag,
+                });
                 offset = end;
             }
         }
-        Ok(())
+        pieces
     }
 
     pub fn upload<T: Real>(&self, plane: usize, form: Form<'_>, values: &[T]) -> Result<()> {
         form.check(&self.columns, values.len())?;
-        let mut uploaders: Vec<_> =
-            self.columns.gpus.local().iter().map(|gpu| Uploader::new(gpu)).collect();
-        let mut bytes = Vec::new();
-        self.transfer(plane, form, |device, buffer, place, stretch| {
-            bytes.resize((place.end - place.start) as usize, 0);
-            self.columns.precision.encode(&values[stretch], &mut bytes);
-            uploaders[device].write(buffer, place.start, &bytes)
+        let Columns { gpus, precision, .. } = &self.columns;
+        gpus.upload(self.pieces(plane, form), |stretch, bytes| {
+            precision.encode(&values[stretch], bytes)
         })
     }
 
-    pub fn download<T: Real>(&self, plane: usize, form: Form<'_>, values: &mut [T]) -> Result<()> {
+    pub fn download<T: Real>(
+        &self,
+        plane: usize,
+        form: Form<'_>,
+        mut values: &mut [T],
+    ) -> Result<()> {
         form.check(&self.columns, values.len())?;
-        let precision = self.columns.precision;
-        let most = TRANSFER_BYTES.min(values.len().max(1) * precision.bytes());
-        let mut readbacks = self.columns.gpus.readbacks(most as u64)?;
-        self.transfer(plane, form, |device, buffer, place, stretch| {
-            let readback = &mut readbacks[device];
-            readback.request(buffer, place)?;
-            readback.receive(|bytes| precision.decode(bytes, &mut values[stretch]))
-        })
+        let (Columns { gpus, precision, .. }, mut pieces) =
+            (&self.columns, self.pieces(plane, form));
+        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.tag.start));
+        let pieces = pieces.into_iter().map(|Piece { device, window, tag }| {
+            let rest = values.split_off_mut(tag.start..).expect("the stretches do not overlap");
+            Piece { device, window, tag: &mut rest[..tag.len()] }
+        });
+        gpus.download(pieces.collect(), |values, bytes| precision.decode(bytes, values))
     }
 }

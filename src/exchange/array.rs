@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Element;
 use crate::array::{ElementType, Host, Store, SubdomainBuffer, View, ViewMut};
-use crate::gpu::{Readback, TRANSFER_BYTES};
+use crate::gpu::{Mapped, Piece, TRANSFER_BYTES};
 use crate::grid::Grid;
 use crate::{Error, Result};
 
@@ -46,8 +46,6 @@ impl<T: Element> HaloArray<T> {
     /// # Errors
     /// [`Error::Invalid`] if there is not one value for each cell, or a failure of a device.
     pub fn scatter(&mut self, values: &[T]) -> Result<()> {
-        let encode =
-            |values: &[T], bytes: &mut [u8]| bytes.copy_from_slice(bytemuck::cast_slice(values));
         self.store.write(0, (Host::Lead, values), encode)
     }
 
@@ -56,13 +54,8 @@ impl<T: Element> HaloArray<T> {
     ///
     /// # Errors
     /// If a device fails.
-    pub fn write_rows(&mut self, mut fill: impl FnMut([usize; 3], &mut [T])) -> Result<()> {
-        let mut values = Vec::new();
-        self.store.write_rows(0, Host::Owner, |cell, bytes| {
-            values.resize(bytes.len() / size_of::<T>(), T::zeroed());
-            fill(cell, &mut values);
-            bytes.copy_from_slice(bytemuck::cast_slice(&values));
-        })
+    pub fn write_rows(&mut self, fill: impl FnMut([usize; 3], &mut [T])) -> Result<()> {
+        self.store.write_rows(0, fill, encode)
     }
 
     /// The whole array on rank 0, x fastest and without ghosts. The other ranks get `None`.
@@ -70,9 +63,6 @@ impl<T: Element> HaloArray<T> {
     /// # Errors
     /// If a device fails.
     pub fn gather(&self) -> Result<Option<Vec<T>>> {
-        let decode = |bytes: &[u8], values: &mut [T]| {
-            bytemuck::cast_slice_mut(values).copy_from_slice(bytes)
-        };
         self.store.read(0, Host::Lead, decode)
     }
 
@@ -103,13 +93,13 @@ impl<T: Element> HaloArray<T> {
         })?;
         let ((device, part), buffer) =
             (grid.local_parts().nth(own).expect("it is local"), &self.store.buffers[own]);
-        let most = buffer.bytes().min(TRANSFER_BYTES as u64);
-        let mut readback = Readback::new(&grid.gpus().local()[device], most)?;
-        let mut stored = Vec::new();
-        for start in (0..buffer.bytes()).step_by(TRANSFER_BYTES) {
-            readback.request(buffer, start..buffer.bytes().min(start + most))?;
-            stored.extend(readback.receive(bytemuck::pod_collect_to_vec::<u8, T>)?);
-        }
+        let mut stored = vec![T::zeroed(); buffer.bytes() as usize / size_of::<T>()];
+        let starts = (0..).step_by(TRANSFER_BYTES);
+        let pieces =
+            starts.zip(stored.chunks_mut(TRANSFER_BYTES / size_of::<T>())).map(|(start, tag)| {
+                Piece { device, window: buffer.window(start..start + size_of_val(tag) as u64), tag }
+            });
+        grid.gpus().download(pieces.collect(), |values, bytes| decode(bytes, values))?;
         let [hx, hy, hz] = self.halo_depth().map(|depth| depth as isize);
         let [nx, ny, nz] = part.layout.extent.to_array().map(|cells| cells as isize);
         let rows = (-hz..nz + hz).flat_map(|z| (-hy..ny + hy).map(move |y| (y, z)));
@@ -117,6 +107,14 @@ impl<T: Element> HaloArray<T> {
             |(y, z)| &stored[part.layout.index([-hx, y, z])..part.layout.index([nx + hx, y, z])];
         Ok(rows.flat_map(row).copied().collect())
     }
+}
+
+pub(super) fn encode<T: Element>(values: &[T], mut bytes: Mapped<'_>) {
+    bytes.copy_from_slice(bytemuck::cast_slice(values));
+}
+
+pub(super) fn decode<T: Element>(bytes: &[u8], values: &mut [T]) {
+    bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
 }
 
 impl<'a, T: Element> From<&'a HaloArray<T>> for View<'a> {

@@ -9,7 +9,7 @@ use crate::{Boundary, Precision};
 pub trait Element: sealed::Sealed {}
 
 mod sealed {
-    pub trait Sealed: bytemuck::Pod {
+    pub trait Sealed: bytemuck::Pod + Send + Sync {
         /// The bits that negation flips, if it is that simple.
         const SIGN: Option<Self>;
     }

@@ -40,6 +40,6 @@ pub(super) fn sum(a: Bits, b: Bits, precision: Precision) -> Bits {
         precision.decode::<f64>(bytemuck::bytes_of(bits), &mut numbers[..count]);
     }
     let sums = [0, 1, 2, 3].map(|lane| numbers[0][lane] + numbers[1][lane]);
-    precision.encode(&sums[..count], bytemuck::bytes_of_mut(&mut sum));
+    precision.encode(&sums[..count], bytemuck::bytes_of_mut(&mut sum).into());
     sum
 }

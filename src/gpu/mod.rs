@@ -8,6 +8,7 @@ mod run;
 mod shader;
 #[cfg(test)]
 pub(crate) mod testing;
+mod threads;
 
 pub use device::adapter::{Adapter, AdapterKind};
 pub use device::discovery::adapters;
@@ -19,15 +20,19 @@ pub(crate) use comm::transfer::{Mailboxes, Route, Transfer};
 pub(crate) use device::{Gpu, lock};
 pub(crate) use memory::buffer::Buffer;
 pub(crate) use memory::flags::Flags;
+pub(crate) use memory::ring::{Piece, TRANSFER_BYTES};
 pub(crate) use memory::shared::Shared;
-pub(crate) use memory::staging::{Readback, TRANSFER_BYTES, Uploader, Writeback};
+pub(crate) use memory::staging::{Mapped, Readback, Writeback};
 pub(crate) use run::command::{Command, Dispatch, Program};
 pub(crate) use run::stream::Stream;
 pub(crate) use run::timer::Timer;
+pub(crate) use shader::compiler::Compiler;
 pub(crate) use shader::hiding::HIDDEN;
 pub(crate) use shader::nesting;
 pub(crate) use shader::pipeline::Pipeline;
 pub(crate) use shader::precision::Number;
 pub(crate) use shader::underflow::Underflow;
-pub(crate) use shader::workarounds::{merge_aliases, portable_module};
+pub(crate) use shader::workarounds::merge_aliases;
+#[cfg(test)]
+pub(crate) use shader::workarounds::portable_module;
 pub(crate) use shader::{Kernel, Shader, UserCode, mirrors};

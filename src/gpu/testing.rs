@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
-use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock, portable_module};
+use super::{Gpu, Gpus, HIDDEN, Kernel, Precision, Shader, lock};
 use crate::kernel::BUILT_INS;
 
 /// Gives the WGSL that is compiled in a kernel's place.
@@ -47,8 +47,11 @@ impl Gpu {
         (value, was_dropped)
     }
 
-    pub(super) fn stand_in_for(&self, shader: &Shader) -> Option<naga::Module> {
-        lock(&self.stand_in).map(|stand_in| portable_module(&stand_in(shader)).unwrap().0)
+    /// The kernels that have been compiled, and never submitted.
+    pub fn idle_kernels(&self) -> Vec<String> {
+        let pipelines = lock(&self.pipelines);
+        let idle = pipelines.iter().filter(|(_, it)| !it.has_run.load(Ordering::Relaxed));
+        idle.map(|(shader, _)| format!("{} {}", shader.name(), shader.entry_point())).collect()
     }
 }
 

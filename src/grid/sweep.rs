@@ -225,7 +225,7 @@ impl Sweep {
             let own = buffers.iter().map(|&(name, shared)| (name, shared.on(device)));
             let buffers: Vec<_> = own.chain([("partials", partials)]).collect();
             gpu.dispatch(
-                &*gpu.pipeline(&shader.clone().constant("THREADS", threads))?,
+                &gpu.pipeline(&shader.clone().constant("THREADS", threads))?,
                 &buffers,
                 [1, 1],
             )

@@ -161,9 +161,7 @@ impl Grid {
 
     /// Every device's copy of `values`, which are called `what`.
     pub(crate) fn table(&self, what: &str, values: &[f64]) -> Result<Shared> {
-        let mut bytes = vec![0; values.len() * self.number_type().bytes()];
-        self.number_type().encode(values, &mut bytes);
-        self.table_of_bytes(what, &bytes)
+        self.table_of_bytes(what, &self.number_type().encoded(values))
     }
 
     pub(crate) fn table_of_bytes(&self, what: &str, bytes: &[u8]) -> Result<Shared> {

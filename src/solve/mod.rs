@@ -10,6 +10,7 @@ mod options;
 mod precondition;
 mod report;
 mod solver;
+mod spare;
 mod state;
 mod stop;
 mod system;

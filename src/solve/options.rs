@@ -124,6 +124,8 @@ pub struct SolverOptions {
     pub(super) inner_steps: Option<u32>,
     pub(super) tuner: Option<Tuner>,
     pub(super) expected_solves: u64,
+    /// Whether kernels that few solves need are compiled beforehand, so that no solve pauses for them.
+    pub(crate) prepares_spares: bool,
 }
 
 impl SolverOptions {
@@ -139,6 +141,7 @@ impl SolverOptions {
             inner_steps: None,
             tuner: None,
             expected_solves: 10,
+            prepares_spares: true,
         }
     }
 
@@ -164,15 +167,21 @@ impl SolverOptions {
         Self { tuner: Some(tuner), ..self }
     }
 
-    /// Says how many solves are to come (10 by default), which decides whether quick tuning pays.
+    /// Says how many solves are to come (10 by default), which decides whether quick tuning pays. With 1, kernels that
+    /// few solves need are compiled only if that solve needs them.
     pub fn expected_solves(self, expected_solves: u64) -> Self {
-        Self { expected_solves, ..self }
+        Self { expected_solves, prepares_spares: expected_solves > 1, ..self }
     }
 
     /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size
-    /// of each. Multigrid's levels count as three, which is right for square cells in f64. A singular
-    /// operator, or one with values on its sides, held cells or uneven ones, takes one more. So does BiCGStab in the place of CG, and Chebyshev and PPCG up to five more in
-    /// emulated doubles. The [algebraic](Cycle::Algebraic) levels depend on the operator, and are not counted.
+    /// of each. Multigrid's levels count as three, which is right for square cells in f64.
+    ///
+    /// Some solvers take more:
+    /// - one more for a singular operator, or one with values on its sides, held cells or uneven ones;
+    /// - one more where [`Method::Auto`] takes BiCGStab;
+    /// - up to two more for CG on several devices;
+    /// - up to five more for Chebyshev and PPCG in emulated doubles;
+    /// - the [algebraic](Cycle::Algebraic) levels, which depend on the operator.
     pub fn fields(&self) -> usize {
         let levels = if matches!(self.method, Method::Auto | Method::Multigrid | Method::Bicgstab) {
             3

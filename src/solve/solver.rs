@@ -90,8 +90,14 @@ impl Solver {
         options: &SolverOptions,
         variant: Variant,
     ) -> Result<Self> {
-        let workspace = Workspace::new(system)?;
-        let algorithm = method::new(&workspace, single, options, variant)?;
+        let (workspace, algorithm) = system.gpus().clone().compiling(|| {
+            let workspace = Workspace::new(system)?;
+            let algorithm = method::new(&workspace, single, options, variant)?;
+            if options.prepares_spares {
+                workspace.prepare_spares(&*algorithm)?;
+            }
+            Ok((workspace, algorithm))
+        })?;
         let (method, is_cycle_named) = (options.method, options.cycle != Cycle::Auto);
         let mut solver =
             Self { method, is_cycle_named, variant, workspace, algorithm, driver: None };

@@ -1,6 +1,7 @@
 //! What all of a solver's kernels share: the operator, the preconditioner and the scalars.
 
 use super::control::Control;
+use super::operator::Discretisation;
 use super::precondition::Bounds;
 use super::{Operator, Preconditioner};
 use crate::Result;
@@ -68,6 +69,10 @@ impl System {
 
     pub fn grid(&self) -> &Grid {
         self.operator.grid()
+    }
+
+    pub fn discretisation(&self) -> &Discretisation {
+        &self.operator.diffusion().expect("no other operator has an estimate").discretisation
     }
 
     pub fn gpus(&self) -> &Gpus {

@@ -148,6 +148,7 @@ fn undivided<'a>(at: usize, spans: impl Iterator<Item = &'a Range<usize>>) -> Ra
 }
 
 /// Gives each row's states. It visits a cell once, however many states cover it.
+#[derive(Clone)]
 pub(super) struct Painter {
     mesh: Mesh,
     regions: Vec<Region>,

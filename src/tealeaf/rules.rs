@@ -11,9 +11,10 @@ const LARGE_MESH: usize = 250_000;
 
 impl Settings {
     pub fn solver_options(&self, requested: Method) -> SolverOptions {
-        let options = SolverOptions::new(requested)
+        let mut options = SolverOptions::new(requested)
             .preconditioner(self.preconditioner)
             .expected_solves(self.expected_steps());
+        options.prepares_spares = false;
         let root = self.mesh.cells.map(|cells| cells as f32).iter().product::<f32>().sqrt().sqrt();
         options.inner_steps(self.inner_steps.unwrap_or(match (self.dialect, self.mesh.axes) {
             (Dialect::Reference, 2) => 4 * root as u32,

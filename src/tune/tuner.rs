@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
@@ -11,11 +12,13 @@ use super::choices::{Choice, Choices, Key};
 use super::race::{self, Outcome};
 use super::store::Store;
 use super::{Candidate, JointTrial, Rejection, Subject, Trial, Tuning, assumed_bandwidth};
-use crate::gpu::{Gpus, lock};
+use crate::gpu::{Gpu, Gpus, lock};
 use crate::{Error, Result};
 
-/// Tuning gains some tens of percent, so a job shorter than this does not repay it.
-const SHORTEST_JOB_TUNED: f64 = 4.0;
+/// Quick tuning takes 2 s and gains a tenth or two, so a job of fewer seconds does not repay it.
+const SHORTEST_JOB_TUNED: f64 = 15.0;
+/// An adapter may be this many times slower than is usual for its kind.
+const SLOWEST: f64 = 4.0;
 
 /// How hard to look for the fastest kernels. It changes the rounding of sums, and nothing else.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -187,10 +190,9 @@ impl Tuner {
                 return Ok((index, Effort::Off));
             }
             let is_quick = self.effort == Effort::Quick;
-            let is_small = job_bytes / assumed_bandwidth(gpu) < SHORTEST_JOB_TUNED;
             // FXC would spend quick tuning's whole time on verifying the default.
-            let is_futile = gpu.adapter.fxc || is_small && !self.is_afresh;
-            if self.effort == Effort::Off || is_quick && is_futile {
+            let is_futile = || gpu.adapter.fxc || !self.is_afresh && !repays_tuning(gpu, job_bytes);
+            if self.effort == Effort::Off || is_quick && is_futile() {
                 return Ok((default, Effort::Off));
             }
             let outcomes = race::run(gpus, &mut trial, &candidates, is_quick)?;
@@ -295,4 +297,12 @@ impl Tuner {
             (None, _) => Ok((default, Effort::Off)),
         }
     }
+}
+
+/// The device's speed is measured only where it could decide, since that takes some milliseconds.
+fn repays_tuning(gpu: &Arc<Gpu>, job_bytes: f64) -> bool {
+    let is_long = |bytes_a_second: f64| job_bytes / bytes_a_second >= SHORTEST_JOB_TUNED;
+    let assumed = assumed_bandwidth(gpu);
+    job_bytes == f64::INFINITY
+        || is_long(assumed / SLOWEST) && is_long(gpu.copy_speed(Duration::ZERO).unwrap_or(assumed))
 }

@@ -211,6 +211,9 @@ pub struct Device {
     /// Give each device a share of the cells by its measured speed, and not an equal one
     #[arg(long)]
     pub balance: bool,
+    /// The most threads for transfers and for compiling [default: up to one for each core]
+    #[arg(long, value_name = "COUNT")]
+    pub threads: Option<NonZeroUsize>,
     /// The number type on the device; `double` is emulated where there is no f64 [default: double; for `columns`, the input's]
     #[arg(long, ignore_case = true)]
     precision: Option<PrecisionName>,
@@ -263,6 +266,7 @@ pub enum KernelName {
     Halo,
     Permute,
     ShallowWater,
+    Transfer,
     Solve,
 }
 

@@ -55,5 +55,6 @@ fn prepare(gpus: Gpus, device: &Device, console: &Console) -> Result<Gpus, Failu
             "note: {name} is a software adapter. It runs on the CPU, far slower than a GPU.\n"
         ));
     }
+    device.threads.into_iter().for_each(|most| gpus.limit_threads(most));
     Ok(if device.balance { gpus.weighted_by_speed()? } else { gpus })
 }

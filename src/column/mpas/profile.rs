@@ -26,9 +26,7 @@ impl Profile {
 
     pub fn set(&mut self, table: Vec<f64>) -> Result<()> {
         if table != self.written {
-            let mut bytes = vec![0; table.len() * self.columns.precision.bytes()];
-            self.columns.precision.encode(&table, &mut bytes);
-            self.buffer.write(&bytes)?;
+            self.buffer.write(&self.columns.precision.encoded(&table))?;
             self.written = table;
         }
         Ok(())

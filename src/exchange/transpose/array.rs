@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::shape::{Orientation, Shape};
 use crate::array::{ElementType, Host, Store, View, ViewMut};
+use crate::exchange::array::{decode, encode};
 use crate::grid::Placement;
 use crate::{Axis, Boundary, Corners, Element, HaloArray, HaloExchange, Result, Sides};
 
@@ -60,8 +61,12 @@ impl<T: Element> PencilArray<T> {
     ///
     /// # Errors
     /// If a device fails.
-    pub fn write_with(&mut self, value: impl FnMut([usize; 3]) -> T) -> Result<()> {
-        self.write(Host::Owner, value)
+    pub fn write_with(&mut self, mut value: impl FnMut([usize; 3]) -> T) -> Result<()> {
+        let along = self.orientation();
+        let fill = |[first, y, z]: [usize; 3], row: &mut [T]| {
+            (first..).zip(row).for_each(|(x, own)| *own = value(along.unrotated([x, y, z])));
+        };
+        self.store().write_rows(0, fill, encode)
     }
 
     /// Deals out rank 0's whole array, as [`HaloArray::scatter`] does: x is fastest in `values`.
@@ -70,9 +75,16 @@ impl<T: Element> PencilArray<T> {
     /// [`Error::Invalid`](crate::Error::Invalid) if there is not one value for each cell, or a failure of a
     /// device.
     pub fn scatter(&mut self, values: &[T]) -> Result<()> {
-        let (grid, whole) = (&self.shape.orientations[0].grid, self.on_host());
+        let grid = &self.shape.orientations[0].grid;
         grid.check_len(grid.gpus().lead_decides(|| Ok(values.len()))?)?;
-        self.write(Host::Lead, |cell| values[whole.index(cell)])
+        let (on_host, mut run) =
+            (Placement::dense(0, self.store().grid.extent(), self.host_order()), Vec::new());
+        self.store().write_runs(0, Host::Lead, move |first, bytes| {
+            let along = values[on_host.index(first)..].iter().step_by(on_host.strides[0]);
+            run.clear();
+            run.extend(along.take(bytes.len() / size_of::<T>()));
+            encode::<T>(&run, bytes);
+        })
     }
 
     /// The whole array on rank 0, x fastest and without ghosts. The other ranks get `None`.
@@ -80,17 +92,7 @@ impl<T: Element> PencilArray<T> {
     /// # Errors
     /// If a device fails.
     pub fn gather(&self) -> Result<Option<Vec<T>>> {
-        let (along, whole, is_lead) =
-            (self.orientation(), self.on_host(), self.shape.gpus.rank() == 0);
-        let mut values = bytemuck::zeroed_vec(if is_lead { along.grid.cells() } else { 0 });
-        self.store().read_rows(0, Host::Lead, |first, row| {
-            let places =
-                (whole.index(along.unrotated(first))..).step_by(whole.strides[along.order[0]]);
-            for (place, bytes) in places.zip(row.chunks_exact(size_of::<T>())) {
-                values[place] = bytemuck::pod_read_unaligned(bytes);
-            }
-        })?;
-        Ok(is_lead.then_some(values))
+        self.store().read_in_order(0, (Host::Lead, self.host_order()), decode)
     }
 
     /// Plans the filling of its ghost cells, with `sides` for x, y and z. Between fixed values in a corner,
@@ -109,19 +111,9 @@ impl<T: Element> PencilArray<T> {
         )
     }
 
-    fn on_host(&self) -> Placement {
-        Placement::dense(0, self.shape.extent, [0, 1, 2])
-    }
-
-    fn write(&self, host: Host, mut value: impl FnMut([usize; 3]) -> T) -> Result<()> {
-        let along = self.orientation();
-        self.store().write_rows(0, host, |first, row| {
-            let mut cell = along.unrotated(first);
-            for bytes in row.chunks_exact_mut(size_of::<T>()) {
-                bytes.copy_from_slice(bytemuck::bytes_of(&value(cell)));
-                cell[along.order[0]] += 1;
-            }
-        })
+    /// The stored axes that are x, y and z.
+    fn host_order(&self) -> [usize; 3] {
+        self.orientation().unrotated([0, 1, 2])
     }
 }
 

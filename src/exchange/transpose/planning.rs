@@ -176,8 +176,8 @@ impl JointTrial for PlanTrial<'_> {
     fn verify(&self, split: Split) -> Result<bool> {
         let Tour { shape, arrays, mut transposes } = self.tour(split)?;
         let (along, last) = (&shape.orientations, arrays.len() - 1);
-        arrays[0].write_rows(0, Host::Owner, |first, row| {
-            row.copy_from_slice(&self.numbered(&along[0], first, row.len()));
+        arrays[0].write_runs(0, Host::Owner, |first, mut run| {
+            run.copy_from_slice(&self.numbered(&along[0], first, run.len()));
         })?;
         let mut is_right = true;
         for (transposes, end) in transposes.chunks_mut(last).zip([last, 0]) {

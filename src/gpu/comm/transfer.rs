@@ -102,7 +102,8 @@ impl Transfer {
         let mut deliver = |route: &Route, bytes: &[u8]| match gpus.local_index(route.to) {
             Some(device) => {
                 let (_, staging) = incoming[device].as_mut().expect("a route ends in an inbox");
-                staging.write(route.to_offset, bytes)
+                let place = route.to_offset..route.to_offset + route.bytes;
+                staging.write(place, |mut mapped| mapped.copy_from_slice(bytes))
             }
             None => gpus.others().send(gpus.sites()[route.to].rank, bytes),
         };

@@ -105,6 +105,12 @@ impl Adapter {
         self.kind == AdapterKind::Software
     }
 
+    /// Whether kernels run at full speed on buffers that the host can map. DX12 cannot bind those for writing.
+    pub(in crate::gpu) fn can_map_buffers(&self) -> bool {
+        matches!(self.kind, AdapterKind::Integrated | AdapterKind::Software)
+            && ["vulkan", "metal"].contains(&&self.backend[..])
+    }
+
     /// Refuses `what` if it needs more than the memory, where that is known.
     pub(crate) fn check_memory(&self, needed: u128, what: impl FnOnce() -> String) -> Result<()> {
         self.memory_bytes

@@ -109,8 +109,7 @@ impl Gpu {
         precision: Precision,
         operands: &[[f64; 3]],
     ) -> Result<Vec<[f64; RESULTS]>> {
-        let mut bytes = vec![0; 3 * operands.len() * precision.bytes()];
-        precision.encode(operands.as_flattened(), &mut bytes);
+        let bytes = precision.encoded(operands.as_flattened());
         let (input, output) =
             (self.buffer_with(&bytes)?, self.buffer((bytes.len() / 3 * RESULTS) as u64)?);
         let pipeline = self.pipeline(&ARITHMETIC.shader(precision).constant("THREADS", THREADS))?;

@@ -57,7 +57,7 @@ pub struct Usage {
     pub cached_bytes: u64,
     /// How many buffers have been created.
     pub buffers_created: u64,
-    /// The time spent compiling pipelines.
+    /// The time that calls have spent on compiling pipelines, or on waiting for the threads that do.
     pub compile_time: Duration,
     /// The bytes that have gone from the host to a device: arrays, scalars, and messages from other devices.
     pub uploaded_bytes: u64,
@@ -221,8 +221,12 @@ impl Gpus {
     ///
     /// Allocating is slow, so a GPU that we opened keeps large buffers for the next field or solver of the same
     /// size. With them it holds at most a quarter more than [`Usage::peak_bytes`]. A borrowed device keeps none.
+    /// This also frees the staging buffers that each device keeps for transfers, which take up to 128 MiB.
     pub fn release_cache(&self) {
-        self.local.iter().for_each(|gpu| lock(&gpu.ledger).release());
+        for gpu in self.local.iter() {
+            lock(&gpu.ledger).release();
+            *lock(&gpu.ring) = Default::default();
+        }
     }
 
     /// Blocks until this process's devices are idle.

@@ -9,12 +9,13 @@ pub(super) mod speed;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use crate::gpu::device::discovery::Found;
 use crate::gpu::memory::cache::Ledger;
+use crate::gpu::memory::ring::Ring;
 use crate::gpu::run::batch::Batch;
 use crate::gpu::run::stamp::Stamp;
 use crate::gpu::{Adapter, Pipeline, Ranks, Shader, Usage};
@@ -45,6 +46,11 @@ pub(crate) struct Gpu {
     pub borrowed: bool,
     pub(in crate::gpu) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
     pub(in crate::gpu) ledger: Arc<Mutex<Ledger>>,
+    pub(in crate::gpu) ring: Mutex<Ring>,
+    /// Whether its large buffers lie in the host's memory, and can be written there.
+    pub(in crate::gpu) maps_buffers: bool,
+    /// The caller's limit, or 0.
+    pub(in crate::gpu) most_threads: AtomicUsize,
     pub(in crate::gpu) batch: Mutex<Batch>,
     /// Made for the first submission.
     pub(in crate::gpu) stamp: OnceLock<Stamp>,
@@ -67,7 +73,8 @@ impl std::fmt::Debug for Gpu {
 
 impl Gpu {
     pub(in crate::gpu) fn open(found: Found) -> Result<Self> {
-        let wanted = wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY;
+        let mut wanted = wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY;
+        wanted.set(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS, found.adapter.can_map_buffers());
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("halocline"),
             required_features: found.raw.features() & wanted,
@@ -93,6 +100,8 @@ impl Gpu {
         let limits = device.limits();
         // A host's memory is not ours to keep, and a CPU's is quick to allocate.
         let ledger = Arc::new(Mutex::new(Ledger::new(!borrowed && !adapter.is_software())));
+        let maps_buffers = adapter.can_map_buffers()
+            && device.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS);
         let (pipelines, batch, dependants, emulates_rightly) = Default::default();
         Self {
             id,
@@ -103,6 +112,9 @@ impl Gpu {
             borrowed,
             pipelines,
             ledger,
+            ring: Mutex::default(),
+            maps_buffers,
+            most_threads: AtomicUsize::new(0),
             batch,
             stamp: OnceLock::new(),
             cost_per_second: AtomicU64::new(0),
@@ -138,7 +150,10 @@ impl Gpu {
     }
 
     /// Every failure of the device passes through here.
-    pub fn failed(&self, error: Error) -> Error {
+    pub fn failed(&self, mut error: Error) -> Error {
+        if let Error::OutOfMemory { held } = &mut error {
+            *held = self.usage().bytes;
+        }
         let dependants: Vec<_> = lock(&self.dependants).iter().filter_map(Weak::upgrade).collect();
         dependants.iter().for_each(|ranks| ranks.abort(&error.to_string()));
         error
@@ -146,18 +161,7 @@ impl Gpu {
 
     /// Runs wgpu calls, turning what would be a panic outside an error scope into an error.
     pub fn guarded<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
-        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let scopes = [Internal, Validation, OutOfMemory].map(|f| self.device.push_error_scope(f));
-        let value = calls();
-        // Innermost first, so that running out of memory wins over the errors that it causes.
-        let errors = scopes.into_iter().rev().map(|scope| pollster::block_on(scope.pop()));
-        match errors.fold(None, Option::or) {
-            None => Ok(value),
-            Some(wgpu::Error::OutOfMemory { .. }) => {
-                Err(self.failed(Error::OutOfMemory { held: self.usage().bytes }))
-            }
-            Some(error) => Err(self.failed(Error::Device(error.to_string()))),
-        }
+        caught(&self.device, calls).map_err(|error| self.failed(error))
     }
 
     /// Waits for one submission, or for all.
@@ -186,6 +190,20 @@ impl Gpu {
             Ok(Err(error)) => Err(self.failed(Error::Device(error.to_string()))),
             Err(_) => Err(self.failed(Error::Device("it was lost".to_owned()))),
         }
+    }
+}
+
+/// As [`Gpu::guarded`], for a thread that must leave it to another to report the failure.
+pub(in crate::gpu) fn caught<T>(device: &wgpu::Device, calls: impl FnOnce() -> T) -> Result<T> {
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+    let scopes = [Internal, Validation, OutOfMemory].map(|filter| device.push_error_scope(filter));
+    let value = calls();
+    // Innermost first, so that running out of memory wins over the errors that it causes.
+    let errors = scopes.into_iter().rev().map(|scope| pollster::block_on(scope.pop()));
+    match errors.fold(None, Option::or) {
+        None => Ok(value),
+        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory { held: 0 }),
+        Some(error) => Err(Error::Device(error.to_string())),
     }
 }
 

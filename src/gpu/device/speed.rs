@@ -18,24 +18,24 @@ impl Gpus {
     /// # Errors
     /// If a device fails.
     pub fn weighted_by_speed(&self) -> Result<Self> {
-        let own: Vec<_> = self.local().iter().map(copy_speed).collect::<Result<_>>()?;
+        let own: Vec<_> =
+            self.local().iter().map(|gpu| gpu.copy_speed(MEASURING)).collect::<Result<_>>()?;
         self.weighted(&self.all_gather(own)?.concat())
     }
 }
 
-/// In bytes a second, at best.
-fn copy_speed(gpu: &Arc<Gpu>) -> Result<f64> {
-    // Far larger than any cache.
-    let wanted = if gpu.adapter.is_software() { 16 << 20 } else { 256 << 20 };
-    let room = gpu.adapter.memory_bytes.map_or(u64::MAX, |memory| memory / 8);
-    let bytes = room.min(wanted).min(gpu.adapter.binding_bytes) / 16 * 16;
-    let copy = [Command::new(vec![gpu.copy(&gpu.buffer(bytes)?, &gpu.buffer(bytes)?)?], 0)];
-    let mut timer = Timer::new(gpu)?;
-    // The first run also compiles, on some drivers.
-    let mut best = timer.seconds(&copy)?;
-    let started = Instant::now();
-    while started.elapsed() < MEASURING {
-        best = best.min(timer.seconds(&copy)?);
+impl Gpu {
+    /// In bytes read and written a second: the best of the copies that fit into `time`, and of at least three.
+    pub fn copy_speed(self: &Arc<Self>, time: Duration) -> Result<f64> {
+        // Far larger than any cache.
+        let wanted = if self.adapter.is_software() { 16 << 20 } else { 256 << 20 };
+        let room = self.adapter.memory_bytes.map_or(u64::MAX, |memory| memory / 8);
+        let bytes = room.min(wanted).min(self.adapter.binding_bytes) / 16 * 16;
+        let copy = [Command::new(vec![self.copy(&self.buffer(bytes)?, &self.buffer(bytes)?)?], 0)];
+        let (mut timer, mut best, started) = (Timer::new(self)?, f64::INFINITY, Instant::now());
+        for _ in (0..).take_while(|&copies| copies < 3 || started.elapsed() < time) {
+            best = best.min(timer.seconds(&copy)?);
+        }
+        Ok(2.0 * bytes as f64 / best)
     }
-    Ok(bytes as f64 / best)
 }

@@ -38,8 +38,11 @@ impl Drop for Counted {
 }
 
 impl Buffer {
+    /// Mapping waits for the device, which fewer bytes do not repay.
+    pub(super) const LEAST_MAPPED_BYTES: u64 = 1 << 20;
+
     pub(in crate::gpu) fn new(raw: wgpu::Buffer, ledger: Option<Arc<Mutex<Ledger>>>) -> Self {
-        let is_reusable = AtomicBool::new(raw.usage() == BINDABLE);
+        let is_reusable = AtomicBool::new(ledger.is_some() && raw.usage().contains(BINDABLE));
         Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, ledger, is_reusable }) }
     }
 
@@ -60,6 +63,13 @@ impl Buffer {
     pub fn exposed(&self) -> &wgpu::Buffer {
         self.whole.is_reusable.store(false, Ordering::Relaxed);
         self.raw()
+    }
+
+    /// Whether the host can write it where it lies. A caller who has seen it may submit work on it at any time.
+    pub(super) fn can_be_mapped(&self) -> bool {
+        self.raw().usage().contains(wgpu::BufferUsages::MAP_WRITE)
+            && self.whole.is_reusable.load(Ordering::Relaxed)
+            && self.offset().is_multiple_of(wgpu::MAP_ALIGNMENT)
     }
 
     /// Some of its bytes. To be bound, they must start at a multiple of 256.
@@ -96,14 +106,20 @@ impl Gpu {
 
     fn allocate(&self, bytes: u64) -> Result<Buffer> {
         lock(&self.ledger).make_room(bytes, self.adapter.memory_bytes);
+        let mut usage = BINDABLE;
+        // wgpu makes such memory write-combined, so downloads are faster through staging.
+        usage.set(
+            wgpu::BufferUsages::MAP_WRITE,
+            self.maps_buffers && bytes >= Buffer::LEAST_MAPPED_BYTES,
+        );
         if self.usage().cached_bytes > 0 {
-            if let Ok(buffer) = self.privately(|| self.counted(bytes, BINDABLE)) {
+            if let Ok(buffer) = self.privately(|| self.counted(bytes, usage)) {
                 return Ok(buffer);
             }
             lock(&self.ledger).release();
             self.wait(None)?;
         }
-        self.counted(bytes, BINDABLE)
+        self.counted(bytes, usage)
     }
 
     /// A buffer that holds one struct.
@@ -138,7 +154,7 @@ impl Gpu {
     }
 
     pub(in crate::gpu) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
-        Ok(self.account_for(self.raw_buffer(bytes, usage, false)?))
+        Ok(self.account_for(self.raw_buffer(bytes, usage)?))
     }
 
     fn account_for(&self, raw: wgpu::Buffer) -> Buffer {
@@ -150,9 +166,17 @@ impl Gpu {
         &self,
         size: u64,
         usage: wgpu::BufferUsages,
-        mapped_at_creation: bool,
     ) -> Result<wgpu::Buffer> {
         lock(&self.ledger).usage.buffers_created += 1;
+        self.uncounted(size, usage, false)
+    }
+
+    pub(super) fn uncounted(
+        &self,
+        size: u64,
+        usage: wgpu::BufferUsages,
+        mapped_at_creation: bool,
+    ) -> Result<wgpu::Buffer> {
         let label = Some("halocline");
         let descriptor = wgpu::BufferDescriptor { label, size, usage, mapped_at_creation };
         self.guarded(|| self.device.create_buffer(&descriptor))

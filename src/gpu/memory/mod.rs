@@ -3,5 +3,6 @@
 pub(super) mod buffer;
 pub(super) mod cache;
 pub(super) mod flags;
+pub(super) mod ring;
 pub(super) mod shared;
 pub(super) mod staging;

@@ -10,47 +10,37 @@ use crate::gpu::run::stamp::STAMP_BYTES;
 use crate::gpu::{Buffer, Gpu, Gpus, lock};
 use crate::{Error, Result};
 
-/// The most that a transfer moves at once: it stays in the host's cache, and hides a submission.
-pub(crate) const TRANSFER_BYTES: usize = 4 << 20;
+/// Bytes on their way to a device. They may be write-combined, and so cannot be read.
+pub(crate) type Mapped<'a> = wgpu::WriteOnly<'a, [u8]>;
 
-/// Uploads piece after piece, while wgpu holds staging memory for no more than two.
-pub(crate) struct Uploader<'a> {
-    gpu: &'a Gpu,
-    in_flight: Option<Submission>,
-}
-
-impl<'a> Uploader<'a> {
-    pub fn new(gpu: &'a Gpu) -> Self {
-        Self { gpu, in_flight: None }
-    }
-
-    pub fn write(&mut self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.gpu.write(buffer, offset, bytes)?;
-        let before = self.in_flight.replace(self.gpu.submit([])?);
-        before.map_or(Ok(()), |before| self.gpu.wait(Some(before)))
-    }
-}
+type MapOutcome = Result<(), wgpu::BufferAsyncError>;
 
 /// A buffer that the host and the device use in turn.
 #[derive(Debug)]
-struct Staging {
-    gpu: Arc<Gpu>,
+pub(in crate::gpu) struct Staging {
     buffer: wgpu::Buffer,
     mode: wgpu::MapMode,
-    sender: mpsc::SyncSender<Result<(), wgpu::BufferAsyncError>>,
-    mapped: mpsc::Receiver<Result<(), wgpu::BufferAsyncError>>,
+    sender: mpsc::SyncSender<MapOutcome>,
+    mapped: mpsc::Receiver<MapOutcome>,
+    is_with_host: bool,
+    /// What hands it back, where that is known.
+    submission: Option<Submission>,
 }
 
 impl Staging {
     /// One that the host writes starts in the host's hands.
-    fn new(gpu: &Arc<Gpu>, bytes: u64, mode: wgpu::MapMode) -> Result<Self> {
+    pub fn new(gpu: &Gpu, bytes: u64, mode: wgpu::MapMode) -> Result<Self> {
         use wgpu::BufferUsages as U;
-        let buffer = match mode {
-            wgpu::MapMode::Read => gpu.raw_buffer(bytes, U::MAP_READ | U::COPY_DST, false)?,
-            wgpu::MapMode::Write => gpu.raw_buffer(bytes, U::MAP_WRITE | U::COPY_SRC, true)?,
-        };
-        let (sender, mapped) = mpsc::sync_channel(1);
-        Ok(Self { gpu: gpu.clone(), buffer, mode, sender, mapped })
+        let is_with_host = mode == wgpu::MapMode::Write;
+        let usage =
+            if is_with_host { U::MAP_WRITE | U::COPY_SRC } else { U::MAP_READ | U::COPY_DST };
+        let (buffer, (sender, mapped)) =
+            (gpu.uncounted(bytes, usage, is_with_host)?, mpsc::sync_channel(1));
+        Ok(Self { buffer, mode, sender, mapped, is_with_host, submission: None })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.buffer.size()
     }
 
     fn map_after(&self, encoder: &wgpu::CommandEncoder) {
@@ -60,25 +50,28 @@ impl Staging {
             sender.try_send(result).ok();
         });
     }
+}
 
+impl Gpu {
     /// Call once the submission is done. Another thread's poll may have taken our callback, and not
     /// have run it yet.
-    fn await_map(&self) -> Result<()> {
-        let mapped = self.mapped.recv_timeout(WAIT_LIMIT).map_err(|error| self.failed(error))?;
-        mapped.map_err(|error| self.failed(error))
+    pub(super) fn await_map(&self, mapped: &mpsc::Receiver<MapOutcome>) -> Result<()> {
+        let mapped = mapped.recv_timeout(WAIT_LIMIT).map_err(|error| self.broke_off(error))?;
+        mapped.map_err(|error| self.broke_off(error))
     }
 
-    fn failed(&self, error: impl Display) -> Error {
-        self.gpu.failed(Error::Device(format!("a transfer broke off: {error}")))
+    pub(super) fn broke_off(&self, error: impl Display) -> Error {
+        self.failed(Error::Device(format!("a transfer broke off: {error}")))
     }
 }
 
 /// Host memory that the device copies results into. It can be used again and again.
 #[derive(Debug)]
 pub(crate) struct Readback {
-    staging: Staging,
-    /// The submission that fills it, and with how many bytes.
-    pending: Option<(Submission, u64)>,
+    pub(super) gpu: Arc<Gpu>,
+    pub(super) staging: Staging,
+    /// The bytes that have been requested.
+    pending: u64,
 }
 
 impl Gpus {
@@ -90,10 +83,12 @@ impl Gpus {
 
 impl Readback {
     pub fn new(gpu: &Arc<Gpu>, bytes: u64) -> Result<Self> {
-        Ok(Self {
-            staging: Staging::new(gpu, bytes + STAMP_BYTES, wgpu::MapMode::Read)?,
-            pending: None,
-        })
+        lock(&gpu.ledger).usage.buffers_created += 1;
+        Ok(Self::through(gpu, Staging::new(gpu, bytes + STAMP_BYTES, wgpu::MapMode::Read)?))
+    }
+
+    pub(super) fn through(gpu: &Arc<Gpu>, staging: Staging) -> Self {
+        Self { gpu: gpu.clone(), staging, pending: 0 }
     }
 
     /// Submits a copy of `range` of `source`. It does not wait.
@@ -108,91 +103,104 @@ impl Readback {
         source: &Buffer,
         range: Range<u64>,
     ) -> Result<()> {
-        if self.pending.is_some() {
-            self.receive(|_| ())?;
-        }
-        let (staging, bytes) = (&self.staging, range.end - range.start);
-        let submission = staging.gpu.submit_with(|recording| {
+        self.drop_answer()?;
+        let submission = self.gpu.submit_with(|recording| {
             record(recording);
-            let Recording { encoder, stamp, .. } = recording;
-            // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
-            let end = staging.buffer.size() - STAMP_BYTES;
-            encoder.copy_buffer_to_buffer(
-                stamp.counter.raw(),
-                0,
-                &staging.buffer,
-                end,
-                STAMP_BYTES,
-            );
-            let start = source.offset() + range.start;
-            encoder.copy_buffer_to_buffer(source.raw(), start, &staging.buffer, 0, bytes);
-            staging.map_after(encoder);
+            self.record(recording, &source.window(range.clone()));
         })?;
-        lock(&staging.gpu.ledger).usage.downloaded_bytes += bytes;
-        self.pending = Some((submission, bytes));
+        self.expect(submission, range.end - range.start);
         Ok(())
+    }
+
+    pub(in crate::gpu) fn drop_answer(&mut self) -> Result<()> {
+        if self.staging.submission.is_some() { self.receive(|_| ()) } else { Ok(()) }
+    }
+
+    /// Adds the copy of `source`. Once that is submitted, call [`Readback::expect`].
+    pub(in crate::gpu) fn record(&self, recording: &mut Recording<'_>, source: &Buffer) {
+        let (Recording { encoder, stamp, .. }, buffer) = (recording, &self.staging.buffer);
+        // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
+        let end = buffer.size() - STAMP_BYTES;
+        encoder.copy_buffer_to_buffer(stamp.counter.raw(), 0, buffer, end, STAMP_BYTES);
+        encoder.copy_buffer_to_buffer(source.raw(), source.offset(), buffer, 0, source.bytes());
+        self.staging.map_after(encoder);
+    }
+
+    pub(in crate::gpu) fn expect(&mut self, submission: Submission, bytes: u64) {
+        lock(&self.gpu.ledger).usage.downloaded_bytes += bytes;
+        (self.staging.submission, self.pending) = (Some(submission), bytes);
     }
 
     /// Waits for what was requested.
     pub(in crate::gpu) fn wait(&self) -> Result<()> {
-        let failed = || self.staging.failed("an earlier one failed");
-        let (submission, _) = self.pending.clone().ok_or_else(failed)?;
-        self.staging.gpu.wait(Some(submission))
+        let failed = || self.gpu.broke_off("an earlier one failed");
+        self.gpu.wait(Some(self.staging.submission.clone().ok_or_else(failed)?))
     }
 
     /// Waits for what was requested, and shows it to `read`.
     pub fn receive<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let waited = self.wait();
-        let (staging, pending) = (&self.staging, self.pending.take());
-        waited.and_then(|()| staging.await_map())?;
-        let (submission, bytes) = pending.expect("it has been waited for");
-        let view = staging.buffer.get_mapped_range(..).map_err(|error| staging.failed(error))?;
-        let stamped =
-            staging.gpu.check_stamp(&view[view.len() - STAMP_BYTES as usize..], submission.passes);
-        let value = stamped.map(|()| read(&view[..bytes as usize]));
+        let (submission, Self { gpu, staging, pending }) = (self.staging.submission.take(), &*self);
+        waited.and_then(|()| gpu.await_map(&staging.mapped))?;
+        let passes = submission.expect("it has been waited for").passes;
+        let view = staging.buffer.get_mapped_range(..).map_err(|error| gpu.broke_off(error))?;
+        let stamped = gpu.check_stamp(&view[view.len() - STAMP_BYTES as usize..], passes);
+        let value = stamped.map(|()| read(&view[..*pending as usize]));
         drop(view);
-        staging.gpu.guarded(|| staging.buffer.unmap())?;
+        gpu.guarded(|| staging.buffer.unmap())?;
         value
     }
 }
 
-/// Host memory that the device copies messages from. It can be used again and again.
+/// Host memory that the device copies from. It can be used again and again.
 #[derive(Debug)]
 pub(crate) struct Writeback {
-    staging: Staging,
-    is_with_host: bool,
+    pub(super) gpu: Arc<Gpu>,
+    pub(super) staging: Staging,
 }
 
 impl Writeback {
     pub fn new(gpu: &Arc<Gpu>, bytes: u64) -> Result<Self> {
-        Ok(Self { staging: Staging::new(gpu, bytes, wgpu::MapMode::Write)?, is_with_host: true })
+        lock(&gpu.ledger).usage.buffers_created += 1;
+        Ok(Self { gpu: gpu.clone(), staging: Staging::new(gpu, bytes, wgpu::MapMode::Write)? })
     }
 
-    /// It waits only if the device has yet to copy the last messages.
-    pub fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        let staging = &self.staging;
-        if !self.is_with_host {
+    /// Shows some of its `bytes` to `fill`. It waits only if the device has yet to copy the last ones.
+    pub fn write<T>(&mut self, bytes: Range<u64>, fill: impl FnOnce(Mapped<'_>) -> T) -> Result<T> {
+        let Self { gpu, staging } = self;
+        if !staging.is_with_host {
             match staging.mapped.try_recv() {
-                Ok(mapped) => mapped.map_err(|error| staging.failed(error))?,
-                Err(_) => staging.gpu.wait(None).and_then(|()| staging.await_map())?,
+                Ok(mapped) => mapped.map_err(|error| gpu.broke_off(error))?,
+                Err(_) => gpu
+                    .wait(staging.submission.clone())
+                    .and_then(|()| gpu.await_map(&staging.mapped))?,
             }
-            self.is_with_host = true;
+            (staging.is_with_host, staging.submission) = (true, None);
         }
         // A view must start at a multiple of 8 bytes, and a message need not.
         let view = staging.buffer.get_mapped_range_mut(..);
-        let place = offset as usize..offset as usize + bytes.len();
-        view.map_err(|error| staging.failed(error))?.slice(place).copy_from_slice(bytes);
+        let place = bytes.start as usize..bytes.end as usize;
+        Ok(fill(view.map_err(|error| gpu.broke_off(error))?.slice(place)))
+    }
+
+    /// Submits the copy of what was written to `destination`.
+    pub(super) fn send(&mut self, destination: &Buffer) -> Result<()> {
+        let submission = self.gpu.clone().submit_with(|recording| {
+            self.record(&mut recording.encoder, destination);
+            recording.compute([], None);
+        })?;
+        self.staging.submission = Some(submission);
         Ok(())
     }
 
-    /// Records the copy of what was written to `destination`.
+    /// Records that copy.
     pub(in crate::gpu) fn record(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,
         destination: &Buffer,
     ) {
-        let staging = &self.staging;
-        lock(&staging.gpu.ledger).usage.uploaded_bytes += destination.bytes();
+        let staging = &mut self.staging;
+        lock(&self.gpu.ledger).usage.uploaded_bytes += destination.bytes();
         staging.buffer.unmap();
         encoder.copy_buffer_to_buffer(
             &staging.buffer,
@@ -202,6 +210,6 @@ impl Writeback {
             destination.bytes(),
         );
         staging.map_after(encoder);
-        self.is_with_host = false;
+        staging.is_with_host = false;
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::Result;
 use crate::gpu::device::Submission;
 use crate::gpu::run::stamp::Stamp;
-use crate::gpu::{Buffer, Gpu, Kernel, Precision, Transfer};
+use crate::gpu::{Buffer, Gpu, Kernel, Pipeline, Precision, Transfer};
+use crate::{Error, Result};
 
 const COPY: Kernel = Kernel("gpu/copy");
 /// What one workgroup of that kernel moves.
@@ -19,7 +19,7 @@ pub(crate) type Program = Vec<Command>;
 #[derive(Debug)]
 pub(crate) struct Dispatch {
     pub(in crate::gpu) device: u64,
-    pub(in crate::gpu) pipeline: wgpu::ComputePipeline,
+    pub(in crate::gpu) pipeline: Arc<Pipeline>,
     pub(in crate::gpu) bindings: wgpu::BindGroup,
     /// Keeps its storage buffers out of the cache. Uniforms are too small to get there.
     pub(in crate::gpu) _buffers: Vec<Buffer>,
@@ -109,14 +109,22 @@ impl Command {
 }
 
 impl Dispatch {
-    pub(in crate::gpu) fn record(&self, pass: &mut wgpu::ComputePass<'_>, slide: u32) {
-        pass.set_pipeline(&self.pipeline);
+    pub(in crate::gpu) fn record(
+        &self,
+        gpu: &Gpu,
+        pass: &mut wgpu::ComputePass<'_>,
+        slide: u32,
+    ) -> Result<()> {
+        pass.set_pipeline(gpu.compiled(&self.pipeline)?);
+        #[cfg(test)]
+        self.pipeline.has_run.store(true, Ordering::Relaxed);
         pass.set_bind_group(
             0,
             &self.bindings,
             self.has_sliding_uniform.then_some(slide).as_slice(),
         );
         pass.dispatch_workgroups(self.groups[0], self.groups[1], 1);
+        Ok(())
     }
 }
 
@@ -126,6 +134,8 @@ pub(in crate::gpu) struct Recording<'a> {
     pub stamp: &'a Stamp,
     pub encoder: wgpu::CommandEncoder,
     passes: u32,
+    /// Of a kernel that was still being compiled.
+    failure: Option<Error>,
 }
 
 impl Recording<'_> {
@@ -169,11 +179,12 @@ impl Recording<'_> {
             if let Action::Recorded(Recorder(record)) = &command.action {
                 record(&mut pass);
             }
-            command
-                .dispatches_on(self.gpu)
-                .for_each(|dispatch| dispatch.record(&mut pass, command.slide));
+            let mut own = command.dispatches_on(self.gpu);
+            let record =
+                || own.try_for_each(|it| it.record(self.gpu, &mut pass, command.slide)).err();
+            self.failure = self.failure.take().or_else(record);
         }
-        self.stamp.record(&mut pass);
+        self.failure = self.failure.take().or(self.stamp.record(self.gpu, &mut pass).err());
     }
 }
 
@@ -201,15 +212,17 @@ impl Gpu {
     ) -> Result<Submission> {
         let stamp = self.stamp()?;
         let (earlier, is_done) = (stamp.submitted(), Arc::new(AtomicBool::new(false)));
-        let (index, passes) = self.guarded(|| {
+        let (index, passes, failure) = self.guarded(|| {
             let encoder = self.device.create_command_encoder(&Default::default());
-            let mut recording = Recording { gpu: self, stamp, encoder, passes: 0 };
+            let mut recording = Recording { gpu: self, stamp, encoder, passes: 0, failure: None };
             record(&mut recording);
             let flag = is_done.clone();
             recording.encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
-            (self.queue.submit([recording.encoder.finish()]), recording.passes)
+            // Even then it is submitted, since it hands staging buffers back.
+            (self.queue.submit([recording.encoder.finish()]), recording.passes, recording.failure)
         })?;
         stamp.count(passes);
+        failure.map_or(Ok(()), Err)?;
         Ok(Submission { index, is_done, passes: earlier.wrapping_add(passes) })
     }
 
@@ -241,9 +254,12 @@ impl Gpu {
         self.dispatch(&pipeline, &buffers, groups)
     }
 
-    /// Compiles the kernels of [`Gpu::copy`] and [`Gpu::clear`] ahead of their first use.
-    pub fn prepare_copies(&self) -> Result<()> {
-        let shaders = ["copy", "clear"].map(|entry| COPY.shader(Precision::Single).entry(entry));
-        shaders.iter().try_for_each(|shader| self.pipeline(shader).map(drop))
+    /// Compiles the kernel of [`Gpu::copy`] ahead of its first use.
+    pub fn prepare_copy(&self) -> Result<()> {
+        self.pipeline(&COPY.shader(Precision::Single).entry("copy")).map(drop)
+    }
+
+    pub fn prepare_clear(&self) -> Result<()> {
+        self.pipeline(&COPY.shader(Precision::Single).entry("clear")).map(drop)
     }
 }

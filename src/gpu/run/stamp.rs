@@ -34,9 +34,9 @@ impl Stamp {
         self.submitted.fetch_add(passes, Ordering::AcqRel);
     }
 
-    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+    pub fn record(&self, gpu: &Gpu, pass: &mut wgpu::ComputePass<'_>) -> Result<()> {
         self.recorded.fetch_add(1, Ordering::AcqRel);
-        self.increment.record(pass, 0);
+        self.increment.record(gpu, pass, 0)
     }
 }
 
@@ -47,7 +47,7 @@ impl Gpu {
         }
         use wgpu::BufferUsages as U;
         let usage = U::STORAGE | U::COPY_SRC | U::COPY_DST;
-        let counter = Buffer::new(self.raw_buffer(16, usage, false)?, None);
+        let counter = Buffer::new(self.raw_buffer(16, usage)?, None);
         let pipeline = self.pipeline(&STAMP.shader(Precision::Single))?;
         let increment = self.dispatch(&pipeline, &[("passes", &counter)], [1, 1])?;
         Ok(self.stamp.get_or_init(|| Stamp {

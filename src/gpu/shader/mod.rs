@@ -1,5 +1,6 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
+pub(super) mod compiler;
 pub(super) mod hiding;
 pub(super) mod imports;
 pub(crate) mod nesting;

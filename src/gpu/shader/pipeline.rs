@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use naga::valid::ModuleInfo;
+use naga::valid::{ModuleInfo, ValidationFlags};
 
+use super::compiler::Compiler;
 use super::nesting::Depth;
-use crate::gpu::device::lock;
-use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader, portable_module};
+use super::workarounds::module_checked_for;
+use crate::gpu::device::{caught, lock};
+use crate::gpu::threads::unwinding;
+use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -63,12 +66,104 @@ impl Slot {
     }
 }
 
+/// A shader on its way to one device, in two steps. The first thread that needs a step takes it, and others wait.
 #[derive(Debug)]
 pub(crate) struct Pipeline {
-    name: &'static str,
-    raw: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
+    shader: Shader,
+    device: wgpu::Device,
+    interface: OnceLock<Result<Interface>>,
+    raw: OnceLock<Result<wgpu::ComputePipeline>>,
+    #[cfg(test)]
+    stand_in: Option<crate::gpu::testing::StandIn>,
+    #[cfg(test)]
+    pub(in crate::gpu) has_run: std::sync::atomic::AtomicBool,
+}
+
+/// What parsing gives. It is enough for binding, so the driver can compile meanwhile.
+#[derive(Debug)]
+struct Interface {
     slots: Vec<Slot>,
+    layout: wgpu::BindGroupLayout,
+    /// Until it is compiled.
+    module: Mutex<Option<naga::Module>>,
+}
+
+impl Pipeline {
+    pub(super) fn is_compiled(&self) -> bool {
+        self.raw.get().is_some()
+    }
+
+    fn interface(&self) -> Result<&Interface> {
+        self.interface
+            .get_or_init(|| self.with_room(|| self.parse()))
+            .as_ref()
+            .map_err(Error::clone)
+    }
+
+    pub(super) fn raw(&self) -> Result<&wgpu::ComputePipeline> {
+        let compile = || self.with_room(|| self.compile(self.interface()?));
+        self.raw.get_or_init(compile).as_ref().map_err(Error::clone)
+    }
+
+    fn with_room<T: Send>(&self, step: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        unwinding(|| match self.shader.user_text() {
+            Some((text, _)) => Depth::of(text).with_room(step),
+            None => step(),
+        })
+    }
+
+    fn parse(&self) -> Result<Interface> {
+        let (shader, label) = (&self.shader, Some(self.shader.name()));
+        let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name()));
+        // wgpu validates it anyway.
+        let (module, info) =
+            module_checked_for(&shader.source(), ValidationFlags::empty()).map_err(failed)?;
+        let slots = shader.slots(&module, &info).map_err(failed)?;
+        #[cfg(test)]
+        let module =
+            self.stand_in.map_or(module, |it| crate::gpu::portable_module(&it(shader)).unwrap().0);
+        let entries: Vec<_> = slots.iter().map(Slot::layout_entry).collect();
+        let descriptor = wgpu::BindGroupLayoutDescriptor { label, entries: &entries };
+        let layout = caught(&self.device, || self.device.create_bind_group_layout(&descriptor))?;
+        Ok(Interface { slots, layout, module: Mutex::new(Some(module)) })
+    }
+
+    fn compile(&self, interface: &Interface) -> Result<wgpu::ComputePipeline> {
+        let (Self { shader, device, .. }, started) = (self, Instant::now());
+        let (label, module) = (Some(shader.name()), lock(&interface.module).take());
+        let source =
+            wgpu::ShaderSource::Naga(Cow::Owned(module.expect("it is compiled only once")));
+        let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+        let raw = caught(device, || {
+            let module = if shader.has_user_text() {
+                device.create_shader_module(descriptor)
+            } else {
+                let checks = wgpu::ShaderRuntimeChecks::unchecked();
+                // SAFETY: all of it is this crate's own WGSL. Its loops are counted, its divisors are
+                // positive, and its indices stay within the layout that is passed along with buffers of that
+                // layout. The checks would keep drivers from unrolling loops into registers.
+                unsafe { device.create_shader_module_trusted(descriptor, checks) }
+            };
+            let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                label,
+                bind_group_layouts: &[Some(&interface.layout)],
+                immediate_size: 0,
+            });
+            device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: Some(&layout),
+                module: &module,
+                entry_point: Some(&shader.entry_point()),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            })
+        });
+        log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
+        raw
+    }
 }
 
 impl Gpus {
@@ -81,81 +176,73 @@ impl Gpus {
 }
 
 impl Gpu {
-    pub fn has_compiled(&self, shader: &Shader) -> bool {
-        lock(&self.pipelines).contains_key(&shader.on(&self.adapter))
-    }
-
+    /// It is compiled when this returns, or within [`Gpus::compiling`] when that does.
     pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
-        let shader = &shader.on(&self.adapter);
-        if let Some(pipeline) = lock(&self.pipelines).get(shader) {
-            return Ok(pipeline.clone());
+        let pipeline = self.uncompiled(shader);
+        if !pipeline.is_compiled() && self.waiting(|| Compiler::takes_on(self, &pipeline)) {
+            return Ok(pipeline);
         }
-        let started = Instant::now();
-        let pipeline = Arc::new(match shader.user_text() {
-            Some((text, _)) => Depth::of(text).with_room(|| self.translate(shader))?,
-            None => self.translate(shader)?,
-        });
-        log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
-        lock(&self.ledger).usage.compile_time += started.elapsed();
-        lock(&self.pipelines).insert(shader.clone(), pipeline.clone());
+        self.compiled(&pipeline)?;
         Ok(pipeline)
     }
 
-    fn translate(&self, shader: &Shader) -> Result<Pipeline> {
-        let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name()));
-        let (module, info) = portable_module(&shader.source()).map_err(failed)?;
-        let slots = shader.slots(&module, &info).map_err(failed)?;
-        #[cfg(test)]
-        let module = self.stand_in_for(shader).unwrap_or(module);
-        self.guarded(|| self.compile(shader, module, slots))
+    pub(super) fn uncompiled(&self, shader: &Shader) -> Arc<Pipeline> {
+        let new = |shader: &Shader| {
+            Arc::new(Pipeline {
+                shader: shader.clone(),
+                device: self.device.clone(),
+                interface: OnceLock::new(),
+                raw: OnceLock::new(),
+                #[cfg(test)]
+                stand_in: *lock(&self.stand_in),
+                #[cfg(test)]
+                has_run: false.into(),
+            })
+        };
+        lock(&self.pipelines).entry(shader.on(&self.adapter)).or_insert_with_key(new).clone()
     }
 
-    fn compile(&self, shader: &Shader, module: naga::Module, slots: Vec<Slot>) -> Pipeline {
-        let label = Some(shader.name());
-        let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-        let descriptor = wgpu::ShaderModuleDescriptor { label, source };
-        let module = if shader.has_user_text() {
-            self.device.create_shader_module(descriptor)
-        } else {
-            let checks = wgpu::ShaderRuntimeChecks::unchecked();
-            // SAFETY: all of it is this crate's own WGSL. Its loops are counted, its divisors are
-            // positive, and its indices stay within the layout that is passed along with buffers of that
-            // layout. The checks would keep drivers from unrolling loops into registers.
-            unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
-        };
-        let entries: Vec<_> = slots.iter().map(Slot::layout_entry).collect();
-        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
-        let pipeline_layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label,
-            bind_group_layouts: &[Some(&layout)],
-            immediate_size: 0,
-        });
-        let raw = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&pipeline_layout),
-            module: &module,
-            entry_point: Some(&shader.entry_point()),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        Pipeline { name: shader.name(), raw, layout, slots }
+    pub(in crate::gpu) fn compiled<'a>(
+        &self,
+        pipeline: &'a Pipeline,
+    ) -> Result<&'a wgpu::ComputePipeline> {
+        self.awaited(pipeline, pipeline.is_compiled(), Pipeline::raw)
+    }
+
+    fn awaited<'a, T>(
+        &self,
+        pipeline: &'a Pipeline,
+        is_ready: bool,
+        step: fn(&'a Pipeline) -> Result<T>,
+    ) -> Result<T> {
+        let outcome = if is_ready { step(pipeline) } else { self.waiting(|| step(pipeline)) };
+        outcome.map_err(|error| {
+            // The next attempt may find the memory that this one lacked.
+            lock(&self.pipelines).remove(&pipeline.shader);
+            self.failed(error)
+        })
+    }
+
+    /// Counts the time of `wait` as compiling.
+    pub(super) fn waiting<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (started, value) = (Instant::now(), wait());
+        lock(&self.ledger).usage.compile_time += started.elapsed();
+        value
     }
 
     /// Binds buffers by their names in the WGSL. Those that this variant does not use are ignored.
     pub fn dispatch(
         &self,
-        pipeline: &Pipeline,
+        pipeline: &Arc<Pipeline>,
         buffers: &[(&str, &Buffer)],
         groups: [u32; 2],
     ) -> Result<Dispatch> {
+        let is_parsed = pipeline.interface.get().is_some();
+        let Interface { slots, layout, .. } =
+            self.awaited(pipeline, is_parsed, Pipeline::interface)?;
+        let label = pipeline.shader.name();
         let entry = |slot: &Slot| {
-            let missing = || Error::Device(format!("{} lacks `{}`", pipeline.name, slot.name));
+            let missing = || Error::Device(format!("{label} lacks `{}`", slot.name));
             let (_, buffer) =
                 buffers.iter().find(|(name, _)| *name == slot.name).ok_or_else(missing)?;
             let size = slot.window.or(wgpu::BufferSize::new(buffer.bytes()));
@@ -164,22 +251,18 @@ impl Gpu {
             let resource = wgpu::BindingResource::Buffer(window);
             Ok(wgpu::BindGroupEntry { binding: slot.binding, resource })
         };
-        let entries = pipeline.slots.iter().map(entry).collect::<Result<Vec<_>>>()?;
-        let descriptor = wgpu::BindGroupDescriptor {
-            label: Some(pipeline.name),
-            layout: &pipeline.layout,
-            entries: &entries,
-        };
-        let storage =
-            pipeline.slots.iter().filter(|slot| slot.kind != wgpu::BufferBindingType::Uniform);
+        let entries = slots.iter().map(entry).collect::<Result<Vec<_>>>()?;
+        let descriptor =
+            wgpu::BindGroupDescriptor { label: Some(label), layout, entries: &entries };
+        let storage = slots.iter().filter(|slot| slot.kind != wgpu::BufferBindingType::Uniform);
         let is_bound = |(name, _): &&(&str, _)| storage.clone().any(|slot| slot.name == *name);
         Ok(Dispatch {
             _buffers: buffers.iter().filter(is_bound).map(|&(_, buffer)| buffer.clone()).collect(),
             device: self.id,
-            pipeline: pipeline.raw.clone(),
+            pipeline: pipeline.clone(),
             bindings: self.guarded(|| self.device.create_bind_group(&descriptor))?,
             groups,
-            has_sliding_uniform: pipeline.slots.iter().any(|slot| slot.window.is_some()),
+            has_sliding_uniform: slots.iter().any(|slot| slot.window.is_some()),
         })
     }
 }

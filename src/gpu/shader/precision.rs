@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use crate::gpu::Adapter;
+use crate::gpu::{Adapter, Mapped};
 use crate::{Error, Result};
 
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
@@ -27,7 +27,7 @@ impl Real for f32 {}
 impl Real for f64 {}
 
 mod sealed {
-    pub trait Sealed: bytemuck::Pod {
+    pub trait Sealed: bytemuck::Pod + Send + Sync {
         fn to_f64(self) -> f64;
         fn from_f64(value: f64) -> Self;
     }
@@ -136,19 +136,28 @@ impl Precision {
     }
 
     /// Writes `values` as the device stores them.
-    pub(crate) fn encode<T: Real>(self, values: &[T], bytes: &mut [u8]) {
-        fn convert<T: Real, Stored: Real>(values: &[T], bytes: &mut [u8]) {
-            for (bytes, value) in bytes.chunks_exact_mut(size_of::<Stored>()).zip(values) {
-                bytes.copy_from_slice(bytemuck::bytes_of(&Stored::from_f64(value.to_f64())));
-            }
+    pub(crate) fn encode<T: Real>(self, values: &[T], mut bytes: Mapped<'_>) {
+        match size_of::<T>() == self.bytes() {
+            true => bytes.copy_from_slice(bytemuck::cast_slice(values)),
+            false => self.encode_each(values.iter().map(|value| value.to_f64()), bytes),
         }
+    }
+
+    pub(crate) fn encode_each(self, values: impl Iterator<Item = f64>, bytes: Mapped<'_>) {
         match self {
-            _ if size_of::<T>() == self.bytes() => {
-                bytes.copy_from_slice(bytemuck::cast_slice(values))
+            Self::Double | Self::Emulated => {
+                bytes.into_chunks().0.write_iter(values.map(f64::to_ne_bytes))
             }
-            Self::Double | Self::Emulated => convert::<T, f64>(values, bytes),
-            Self::Single => convert::<T, f32>(values, bytes),
+            Self::Single => {
+                bytes.into_chunks().0.write_iter(values.map(|value| (value as f32).to_ne_bytes()))
+            }
         }
+    }
+
+    pub(crate) fn encoded(self, values: &[f64]) -> Vec<u8> {
+        let mut bytes = vec![0; values.len() * self.bytes()];
+        self.encode(values, bytes.as_mut_slice().into());
+        bytes
     }
 
     /// Reads what the device stored.

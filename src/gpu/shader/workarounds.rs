@@ -8,11 +8,19 @@ use naga::{
     UniqueArena,
 };
 
-/// The module that a device is given for `source`. The error quotes the lines at fault.
+#[cfg(test)]
 pub(crate) fn portable_module(source: &str) -> Result<(Module, ModuleInfo), String> {
+    module_checked_for(source, ValidationFlags::all())
+}
+
+/// The module that a device is given for `source`. The error quotes the lines at fault.
+pub(super) fn module_checked_for(
+    source: &str,
+    checks: ValidationFlags,
+) -> Result<(Module, ModuleInfo), String> {
     let mut module = naga::front::wgsl::parse_str(source).map_err(|e| e.emit_to_string(source))?;
     merge_aliases(&mut module);
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+    let info = Validator::new(checks, Capabilities::all())
         .validate(&module)
         .map_err(|error| error.emit_to_string(source))?;
     use_logical_operators(&mut module, &info);

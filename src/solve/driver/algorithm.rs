@@ -7,7 +7,6 @@ use super::{Estimate, Goal, Metric, Norms, Problem, Quantity};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Program, Stream};
-use crate::solve::operator::Discretisation;
 use crate::solve::system::System;
 use crate::solve::{Opening, Report, SolverState};
 
@@ -16,6 +15,11 @@ use crate::solve::{Opening, Report, SolverState};
 pub(in crate::solve) trait Algorithm: Debug + Send {
     /// Forgets what it knew of the last solve's error.
     fn begin(&mut self) {}
+
+    /// Compiles the kernels that only some solves need.
+    fn prepare_spares(&self, _system: &System) -> Result<()> {
+        Ok(())
+    }
 
     /// Does what must precede a stage, with work of about the cost `budget`. Tells whether that is done.
     fn prepare(&mut self, _system: &System, _budget: u64) -> Result<bool> {
@@ -86,16 +90,12 @@ pub(in crate::solve) struct Stage<'a> {
     pub(super) load: Option<&'a mut Load>,
 }
 
-impl<'a> Stage<'a> {
+impl Stage<'_> {
     /// Takes the mean on each singular piece out of `field`.
     pub fn centre(&mut self, field: &Field, quantity: Quantity) -> Result<()> {
         self.load
             .iter_mut()
             .try_for_each(|load| load.centre(&self.system.operator, field, quantity))
-    }
-
-    pub fn discretisation(&self) -> &'a Discretisation {
-        &self.system.operator.diffusion().expect("no other operator has an estimate").discretisation
     }
 }
 

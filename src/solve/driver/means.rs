@@ -149,8 +149,7 @@ impl Means {
         for share in &self.shares {
             let mean = |&piece: &usize| sums[piece][0] / pieces.all[piece].volume;
             let means: Vec<_> = share.pieces.iter().map(mean).collect();
-            let mut bytes = vec![0; means.len() * precision.bytes()];
-            precision.encode(&means, &mut bytes);
+            let bytes = precision.encoded(&means);
             self.grid.gpus().local()[share.device].write(&share.partials, 0, &bytes)?;
         }
         self.run("subtract", field, quantity == Quantity::Load)

@@ -5,6 +5,7 @@ use crate::array::Field;
 use crate::gpu::Kernel;
 use crate::gpu::{Command, Precision, Program, Stream};
 use crate::grid::{Reduction, Totals};
+use crate::solve::spare::Spare;
 use crate::solve::system::System;
 
 const PEAKS: Kernel = Kernel("solve/driver/peaks");
@@ -104,23 +105,25 @@ impl Problem {
 
 #[derive(Debug)]
 pub(in crate::solve) struct TrueResidual {
-    peaks: Totals<2>,
+    peaks: Spare<Totals<2>>,
     renew: Totals<8>,
 }
 
 impl TrueResidual {
     pub fn new(system: &System) -> Result<Self> {
-        let peaks = system.operator.shader(PEAKS);
-        Ok(Self {
-            peaks: Totals::new(system.grid(), peaks, system.default_tiling(), Reduction::Maxima)?,
-            renew: measuring(system, true)?,
-        })
+        Ok(Self { peaks: Spare::default(), renew: measuring(system, true)? })
+    }
+
+    pub fn peaks(&self, system: &System) -> Result<&Totals<2>> {
+        let shader = system.operator.shader(PEAKS);
+        self.peaks
+            .get(|| Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Maxima))
     }
 
     /// The power of four that brings the residual near 1, so that its squares stay in range and its
     /// bits stay as they are.
     pub fn scale(&self, system: &System, problem: &Problem, stream: &mut Stream) -> Result<f64> {
-        let [residual, terms] = self.peaks.after(
+        let [residual, terms] = self.peaks(system)?.after(
             &problem.readied(system, &[])?,
             &system.bindings(&problem.fields()),
             stream,

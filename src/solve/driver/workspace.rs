@@ -33,7 +33,7 @@ pub(in crate::solve) struct Workspace {
 
 impl Workspace {
     pub fn new(system: System) -> Result<Self> {
-        system.gpus().local().iter().try_for_each(|gpu| gpu.prepare_copies())?;
+        system.gpus().local().iter().try_for_each(|gpu| gpu.prepare_clear())?;
         Ok(Self {
             residual: system.grid().zeros()?,
             scale: 1.0,
@@ -46,6 +46,13 @@ impl Workspace {
             load: Load::new(&system.operator, None)?,
             system,
         })
+    }
+
+    /// Compiles what only some solves need, and `method`'s like kernels.
+    pub fn prepare_spares(&self, method: &dyn Algorithm) -> Result<()> {
+        self.system.gpus().local().iter().try_for_each(|gpu| gpu.prepare_copy())?;
+        self.true_residual.peaks(&self.system)?;
+        method.prepare_spares(&self.system)
     }
 
     /// Does a piece of what `method` needs before a stage, and tells whether it is ready.

@@ -7,7 +7,6 @@ use crate::array::Field;
 use crate::gpu::{Kernel, Number, Shared, mirrors};
 use crate::grid::Sweep;
 use crate::solve::driver::{Metric, Stage};
-use crate::solve::operator::Discretisation;
 use crate::solve::system::System;
 
 const PROBE: Kernel = Kernel("solve/estimate/probe");
@@ -30,9 +29,13 @@ pub(in crate::solve) struct Probe {
 }
 
 impl Probe {
-    pub fn new(system: &System, of: &Discretisation) -> Result<Self> {
+    pub fn new(system: &System) -> Result<Self> {
         Ok(Self {
-            sweep: Sweep::new(system.grid(), of.shader(PROBE), system.default_tiling())?,
+            sweep: Sweep::new(
+                system.grid(),
+                system.discretisation().shader(PROBE),
+                system.default_tiling(),
+            )?,
             draw: system.gpus().shared_of(&Draw::zeroed())?,
         })
     }
@@ -49,7 +52,7 @@ impl Probe {
         let (system, precision) = (stage.system, stage.system.precision());
         let underflow = underflow / precision.epsilon();
         let (of, speed) =
-            (stage.discretisation(), system.operator.diffusion().map_or(0.0, |form| form.speed));
+            (system.discretisation(), system.operator.diffusion().map_or(0.0, |form| form.speed));
         let norm = stage.norms.rhs_norm()
             + stage.norms.value(Metric::Residual)
             + of.sides.inflow

@@ -100,18 +100,19 @@ impl Algorithm for Checked {
         self.reserve.iter_mut().for_each(Algorithm::begin);
     }
 
+    fn prepare_spares(&self, system: &System) -> Result<()> {
+        self.method.prepare_spares(system)
+    }
+
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
         if self.state == ReserveState::Checking && self.reserve.is_none() {
             let shape = self.variant.marching(system);
             let settings =
                 Settings { is_cautious: true, ..Settings::new(system, Cycle::Auto, shape) };
-            let reserve = MultigridKrylov::new(
-                system,
-                &self.residual,
-                settings,
-                self.variant.tiling(system),
-                false,
-            );
+            let tiling = self.variant.tiling(system);
+            let reserve = system.gpus().compiling(|| {
+                MultigridKrylov::new(system, &self.residual, settings, tiling, false)
+            });
             self.reserve = if_it_fits(system, reserve)?;
             if self.reserve.is_none() {
                 self.state = ReserveState::TooLarge;

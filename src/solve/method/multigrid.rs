@@ -10,6 +10,7 @@ use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
 use crate::solve::estimate::{ErrorBound, Probe, lost_in_f32, relative};
 use crate::solve::multigrid::{Multigrid, Settings};
+use crate::solve::spare::Spare;
 use crate::solve::system::System;
 use crate::solve::{Apply, Cycle, Operator, Report, SolverState};
 
@@ -35,7 +36,7 @@ pub(super) struct MultigridKrylov {
     outer: Outer,
     multigrid: Multigrid,
     bound: ErrorBound,
-    probe: Probe,
+    probe: Spare<Probe>,
     trial: Trial,
     shortfall: Shortfall,
     /// The cycle gives way to a more robust one at the next `prepare`.
@@ -72,13 +73,12 @@ impl MultigridKrylov {
             && system.operator.is_symmetric()
             && approximation(system).is_symmetric();
         settings.is_cautious |= !is_cg || system.operator.diffusion().is_none();
-        let of = &approximation(system).diffusion().expect("multigrid needs one").discretisation;
         Ok(Self {
             outer: Outer::new(system, residual, tiling, is_cg)?,
             multigrid: Multigrid::new(system, settings)?,
             bound: ErrorBound::new(system)?,
-            probe: Probe::new(system, of)?,
-            trial: Trial::new(system, of)?,
+            probe: Spare::default(),
+            trial: Trial::default(),
             shortfall: Shortfall::Unknown,
             is_switching: false,
             condition: 1.0,
@@ -173,7 +173,7 @@ impl MultigridKrylov {
         let harmless = 30.0 * error.min(stage.goal.accuracy.wanted).max(epsilon);
         let (mut worst, mut chance) = (0.0, 1.0);
         for seed in 0..MOST_PROBES {
-            let unit = self.probe.draw(
+            let unit = self.probe.get(|| Probe::new(stage.system))?.draw(
                 stage,
                 seed,
                 (rounding.underflow, solution),
@@ -205,6 +205,14 @@ impl Algorithm for MultigridKrylov {
         if self.shortfall == Shortfall::OnTrial {
             self.shortfall = Shortfall::Unknown;
         }
+    }
+
+    fn prepare_spares(&self, system: &System) -> Result<()> {
+        if system.operator.diffusion().is_some() {
+            self.probe.get(|| Probe::new(system))?;
+            self.trial.sweep(system)?;
+        }
+        Ok(())
     }
 
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {

@@ -15,8 +15,8 @@ use crate::solve::control::{Control, EXHAUSTED};
 use crate::solve::driver::{Quantity, Stage};
 use crate::solve::estimate::ErrorBound;
 use crate::solve::multigrid::Multigrid;
-use crate::solve::operator::Discretisation;
 use crate::solve::precondition::Bounds;
+use crate::solve::spare::Spare;
 use crate::solve::system::System;
 
 const TRIAL: Kernel = Kernel("solve/method/trial");
@@ -29,23 +29,25 @@ const MOST_ITERATIONS: u32 = 25;
 /// Only an eigenvalue below this is of interest.
 const UPPER_BOUND: f64 = 2.0;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Trial {
-    sweep: Sweep,
+    sweep: Spare<Sweep>,
     /// max|M·b| of the trial under way.
     cycled: f64,
 }
 
 impl Trial {
-    pub fn new(system: &System, of: &Discretisation) -> Result<Self> {
-        let sweep = Sweep::new(system.grid(), of.shader(TRIAL), system.default_tiling())?;
-        Ok(Self { sweep, cycled: 0.0 })
+    pub fn sweep(&self, system: &System) -> Result<&Sweep> {
+        let shader = system.discretisation().shader(TRIAL);
+        self.sweep.get(|| Sweep::new(system.grid(), shader, system.default_tiling()))
     }
 
     /// Queues the right-hand side, and returns about its norm.
     pub fn fill(&self, stage: &mut Stage<'_>, residual: &Field) -> Result<f64> {
-        let (system, of) = (stage.system, stage.discretisation());
-        system.gpus().submit(&self.sweep.bind(&of.bindings(&[("residual", residual)]))?)?;
+        let (system, of) = (stage.system, stage.system.discretisation());
+        system
+            .gpus()
+            .submit(&self.sweep(system)?.bind(&of.bindings(&[("residual", residual)]))?)?;
         stage.centre(residual, Quantity::Load)?;
         Ok((system.grid().cells() as f64).sqrt())
     }

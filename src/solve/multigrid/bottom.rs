@@ -35,7 +35,7 @@ impl Bottom {
             ]);
             let buffers: Vec<_> = buffers.iter().map(|(name, buffer)| (*name, buffer)).collect();
             for (shader, dispatches) in shaders.iter().zip(&mut dispatches) {
-                dispatches.push(gpu.dispatch(&*gpu.pipeline(shader)?, &buffers, [1, 1])?);
+                dispatches.push(gpu.dispatch(&gpu.pipeline(shader)?, &buffers, [1, 1])?);
             }
         }
         let [factor, solve] = dispatches;

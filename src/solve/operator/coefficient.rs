@@ -71,7 +71,7 @@ impl Coefficient<'_> {
     /// Copies it to one plane of a field.
     pub(super) fn fill(self, (planes, plane): (&Field, usize), role: &str) -> Result<()> {
         match self {
-            Self::Uniform(value) => planes.write_plane_rows(plane, |_, row| row.fill(value)),
+            Self::Uniform(value) => planes.fill_plane(plane, value),
             Self::Cells(values) => planes.write_plane(plane, Host::Owner, values),
             Self::Field(field) => {
                 planes.grid().check_owns(field, role)?;
@@ -91,12 +91,17 @@ pub(super) enum Sign {
 
 impl Sign {
     pub fn admits(self, value: f64) -> bool {
-        value.is_finite()
-            && match self {
-                Self::Any => true,
-                Self::NotNegative => value >= 0.0,
-                Self::Positive => value > 0.0,
-            }
+        self.admits_all(&[value])
+    }
+
+    /// It has no early exit, so that it is vectorised.
+    pub fn admits_all(self, values: &[f64]) -> bool {
+        let least = match self {
+            Self::Any => f64::MIN,
+            Self::NotNegative => 0.0,
+            Self::Positive => 0_f64.next_up(),
+        };
+        values.iter().fold(true, |all, &value| all & (least <= value) & (value <= f64::MAX))
     }
 
     /// As it follows "finite" in a message.

@@ -1,8 +1,10 @@
 //! Conductivities and velocities that the caller gives on faces.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::Coefficient;
 use super::coefficient::Sign;
-use crate::array::{Field, ViewMut};
+use crate::array::{Field, Host, ViewMut};
 use crate::grid::{Axis, Grid};
 use crate::{Error, Result, copy};
 
@@ -40,7 +42,7 @@ impl FaceValues<'_> {
         self.from(self.grid.extent()[self.axis])
     }
 
-    /// Checks what is on the host, and gives the values on the high side. The device fills in those of a field.
+    /// Checks the host's values on the high side, and gives them. The device fills in those of a field.
     pub fn checked_high_side(&self, is_periodic: bool) -> Result<Vec<f64>> {
         let (grid, cells) = (self.grid, self.grid.cells() / self.grid.extent()[self.axis]);
         match self.values {
@@ -48,8 +50,16 @@ impl FaceValues<'_> {
                 grid.number_type().finite(&self.role, value).map(|_| vec![value; cells])
             }
             Coefficient::Cells(values) => {
-                self.check_all(values, is_periodic)?;
-                Ok(self.high_side().map(|face| values[self.index_of(face)]).collect())
+                self.check_len(values.len())?;
+                let value = |face| values[self.index_of(face)];
+                let is_plain = |face: [usize; 3]| {
+                    self.sign.admits(value(face))
+                        && (!is_periodic || value(face) == value(self.opposite(face)))
+                };
+                if !self.high_side().all(is_plain) {
+                    self.check_all(values, is_periodic)?;
+                }
+                Ok(self.high_side().map(value).collect())
             }
             Coefficient::Field(field) => {
                 grid.faces(Axis::ALL[self.axis])?.check_owns(field, &self.role)?;
@@ -62,9 +72,7 @@ impl FaceValues<'_> {
     pub fn upload(&self, planes: &Field, high_side: ViewMut<'_>) -> Result<()> {
         match self.values {
             Coefficient::Uniform(_) => self.values.fill((planes, self.axis), &self.role),
-            Coefficient::Cells(values) => planes.write_plane_rows(self.axis, |cell, row| {
-                row.copy_from_slice(&values[self.index_of(cell)..][..row.len()]);
-            }),
+            Coefficient::Cells(values) => self.upload_checked(planes, values),
             Coefficient::Field(field) => {
                 let (name, cells) = (Axis::ALL[self.axis], self.grid.extent()[self.axis]);
                 copy(field.view().slice(name, 0..cells)?, planes.plane(self.axis))?;
@@ -73,27 +81,56 @@ impl FaceValues<'_> {
         }
     }
 
-    /// Names the first face of a field whose value cannot be used.
+    /// The check shares the threads, and the cache, with the copy.
+    fn upload_checked(&self, planes: &Field, values: &[f64]) -> Result<()> {
+        let (precision, has_fault) = (planes.precision(), AtomicBool::new(false));
+        planes.store.write_runs(self.axis, Host::Owner, |cell, bytes| {
+            let run = &values[self.index_of(cell)..][..bytes.len() / precision.bytes()];
+            if !self.sign.admits_all(run) {
+                has_fault.store(true, Ordering::Relaxed);
+            }
+            precision.encode(run, bytes);
+        })?;
+        if !self.grid.gpus().all_gather(has_fault.into_inner())?.contains(&true) {
+            return Ok(());
+        }
+        let own = self.check_all(values, false).err().map(|error| error.to_string());
+        let first = self.grid.gpus().all_gather(own)?.into_iter().flatten().next();
+        first.map_or(Ok(()), |message| Err(Error::Invalid(message)))
+    }
+
+    /// Names the first face of a field whose value cannot be used. Only rank 0 holds the values meanwhile.
     pub fn check_field(&self, is_periodic: bool) -> Result<()> {
         let Coefficient::Field(field) = self.values else { return Ok(()) };
-        self.check_all(&field.download()?, is_periodic)
+        let values = field.gather()?.unwrap_or_default();
+        let check = || Ok(self.check_all(&values, is_periodic).map_err(|error| error.to_string()));
+        self.grid.gpus().lead_decides(check)?.map_err(Error::Invalid)
+    }
+
+    fn check_len(&self, given: usize) -> Result<()> {
+        let (Self { grid, role, .. }, name) = (self, Axis::ALL[self.axis]);
+        match self.extent().into_iter().fold(1, usize::saturating_mul) {
+            count if count == given => Ok(()),
+            count => Err(Error::Invalid(format!(
+                "for {role}, a grid of {grid} has {count} faces across {name}, not {given}"
+            ))),
+        }
+    }
+
+    /// The face on the low side that faces this one.
+    fn opposite(&self, mut face: [usize; 3]) -> [usize; 3] {
+        face[self.axis] = 0;
+        face
     }
 
     fn check_all(&self, values: &[f64], is_periodic: bool) -> Result<()> {
         let (Self { grid, role, sign, .. }, name) = (self, Axis::ALL[self.axis]);
-        let count = self.extent().into_iter().fold(1, usize::saturating_mul);
         let refuse = |face, rule: &str| {
             let (value, face) = (values[self.index_of(face)], grid.name_of(face));
             Err(Error::Invalid(format!(
                 "{role} on face {face} across {name} is {value}; it must be {rule}"
             )))
         };
-        if values.len() != count {
-            return Err(Error::Invalid(format!(
-                "for {role}, a grid of {grid} has {count} faces across {name}, not {}",
-                values.len()
-            )));
-        }
         if let Some((face, _)) = self.from(0).zip(values).find(|(_, value)| !sign.admits(**value)) {
             return refuse(face, &format!("finite{}", sign.rule()));
         }
@@ -101,9 +138,7 @@ impl FaceValues<'_> {
         let signed = if is_periodic && *sign == Sign::Any { values } else { &[] };
         let scale = signed.iter().fold(0.0, |most, value| value.abs().max(most));
         let differs_from_first = |&last: &[usize; 3]| {
-            let mut first = last;
-            first[self.axis] = 0;
-            let [first, last] = [first, last].map(|face| values[self.index_of(face)]);
+            let [first, last] = [self.opposite(last), last].map(|face| values[self.index_of(face)]);
             (first - last).abs() > f64::from(f32::EPSILON) * first.max(last).max(scale)
         };
         match self.high_side().take_while(|_| is_periodic).find(differs_from_first) {

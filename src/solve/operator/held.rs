@@ -57,9 +57,9 @@ impl Held<'_> {
         match self.mask {
             Mask::Cells(cells) => {
                 check_len(grid, mask, cells.len())?;
-                planes.write_plane_rows(0, |cell, row| {
-                    let own = row.iter_mut().zip(&cells[grid.index_of(cell)..]);
-                    own.for_each(|(value, &is_held)| *value = is_held.into());
+                planes.store.write(0, (Host::Owner, cells), |cells, bytes| {
+                    grid.number_type()
+                        .encode_each(cells.iter().map(|&is_held| is_held.into()), bytes);
                 })?;
             }
             Mask::Field(field) => {
@@ -106,8 +106,14 @@ pub(super) fn eliminate(operator: &mut Operator, of: &Discretisation) -> Result<
     let Some(held) = of.held.as_ref().filter(|_| fault > 0.0) else {
         return Ok((holds > 0.0).then_some(largest));
     };
-    let mask = held.read_plane(0, Host::Every)?.unwrap_or_default();
-    let is_at_fault = |cell, value: f64| mask[grid.index_of(cell)] != 0.0 && !value.is_finite();
+    let mut held_cells = Vec::new();
+    // Each rank marks its own cells, which the two searches visit in the same order.
+    held.find(0, |_, mask| {
+        held_cells.push(mask != 0.0);
+        false
+    })?;
+    let mut held_cells = held_cells.into_iter();
+    let is_at_fault = |_, value: f64| held_cells.next() == Some(true) && !value.is_finite();
     let (cell, value) = held.find(1, is_at_fault)?.unwrap_or_default();
     Err(Error::Invalid(format!(
         "the held value in cell {} is {value} in {} precision; it must be finite",

@@ -2,8 +2,8 @@
 
 use super::Operator;
 use crate::Result;
-use crate::gpu::Kernel;
-use crate::grid::{Reduction, Totals};
+use crate::gpu::{Kernel, Stream};
+use crate::grid::{Reduction, Tiling, Totals};
 
 const SURVEY: Kernel = Kernel("solve/operator/survey");
 
@@ -35,12 +35,21 @@ impl Survey {
         self.upper_bound / self.least_diagonal
     }
 
-    pub(super) fn of(operator: &Operator) -> Result<Self> {
+    /// Its pass, which can be compiled before the operator has its weights.
+    pub(super) fn pass(operator: &Operator) -> Result<Totals<8>> {
         let is_plain = operator.diffusion().is_some() && operator.is_symmetric();
         let jumps = if is_plain { "solve/operator/jumps" } else { "solve/operator/no_jumps" };
         let (grid, shader) = (operator.grid(), operator.shader(SURVEY).import(jumps));
-        let most: [f64; 8] =
-            Totals::once(grid, shader, Reduction::Maxima, &operator.bindings(&[]))?;
+        Totals::new(grid, shader, Tiling::for_many_sums(grid), Reduction::Maxima)
+    }
+
+    pub(super) fn of(operator: &Operator) -> Result<Self> {
+        Self::by(&Self::pass(operator)?, operator)
+    }
+
+    pub(super) fn by(pass: &Totals<8>, operator: &Operator) -> Result<Self> {
+        let grid = operator.grid();
+        let most = pass.after(&[], &operator.bindings(&[]), &mut Stream::new(grid.gpus())?)?;
         // The bounds were themselves rounded.
         let margin = 1.0 + 8.0 * grid.number_type().epsilon();
         Ok(Self {

@@ -133,18 +133,20 @@ impl Simulation {
             Diffusion::planes_on(&grid),
         )?;
 
-        let density = paint(&grid, deck, |state, _| state.density)?;
-        let temperature = paint(&grid, deck, |state, _| state.density * state.energy)?;
-        gpus.wait()?;
-
-        let (started, compiling) = (Instant::now(), gpus.usage().compile_time);
-        let builder = Diffusion::new(&grid).face_mean(FaceMean::Arithmetic).shift(1.0);
-        let operator = match settings.inverse_density {
-            true => builder.conductivity(&density).build()?,
-            false => builder.resistivity(&density).build()?,
-        };
-        let coefficient_time =
-            started.elapsed().saturating_sub(gpus.usage().compile_time - compiling);
+        let (density, temperature, (operator, coefficient_time)) = gpus.compiling(|| {
+            // These compile while the host paints.
+            gpus.local().iter().try_for_each(|gpu| gpu.prepare_copy())?;
+            grid.prepare_sums()?;
+            let density = paint(&grid, deck, |state, _| state.density)?;
+            let temperature = paint(&grid, deck, |state, _| state.density * state.energy)?;
+            gpus.wait()?;
+            let builder = Diffusion::new(&grid).face_mean(FaceMean::Arithmetic).shift(1.0);
+            let (operator, time) = timed(gpus, || match settings.inverse_density {
+                true => builder.conductivity(&density).build(),
+                false => builder.resistivity(&density).build(),
+            });
+            Ok((density, temperature, (operator?, time)))
+        })?;
 
         let padding =
             (settings.reflective && solver_options.has_pivots()).then(|| outer_faces(&grid, deck));
@@ -184,13 +186,14 @@ impl Simulation {
         if self.is_finished() {
             return Err(Error::Invalid("the run is finished".to_owned()));
         }
-        let started = Instant::now();
-        if self.in_step.is_none() {
-            self.start_step()?;
-            self.in_step = Some(Duration::ZERO);
-        }
-        let status = self.advance_step().inspect_err(|_| self.abandon_step())?;
-        let duration = self.in_step.unwrap_or_default() + started.elapsed();
+        let (status, time) = timed(&self.density.grid().gpus().clone(), || {
+            if self.in_step.is_none() {
+                self.start_step()?;
+                self.in_step = Some(Duration::ZERO);
+            }
+            self.advance_step().inspect_err(|_| self.abandon_step())
+        });
+        let (status, duration) = (status?, self.in_step.unwrap_or_default() + time);
         self.in_step = Some(duration);
         Ok(match status {
             Status::Running(progress) => Tick::Solving(progress),
@@ -337,6 +340,12 @@ impl Simulation {
     }
 }
 
+/// Without compiling.
+fn timed<T>(gpus: &Gpus, work: impl FnOnce() -> T) -> (T, Duration) {
+    let (started, compiling) = (Instant::now(), gpus.usage().compile_time);
+    (work(), started.elapsed().saturating_sub(gpus.usage().compile_time - compiling))
+}
+
 /// Cuts along y fall on multiples of `run`.
 fn split(gpus: &Gpus, deck: &Deck, run: usize, subdomains: Option<&[usize]>) -> Result<Grid> {
     let axes = deck.extent().len();
@@ -350,10 +359,14 @@ fn split(gpus: &Gpus, deck: &Deck, run: usize, subdomains: Option<&[usize]>) -> 
 }
 
 /// A field whose cells take `value` of their state and their (x, y, z).
-fn paint(grid: &Grid, deck: &Deck, value: impl Fn(&State, [usize; 3]) -> f64) -> Result<Field> {
+fn paint(
+    grid: &Grid,
+    deck: &Deck,
+    value: impl Fn(&State, [usize; 3]) -> f64 + Copy + Sync,
+) -> Result<Field> {
     let mut painter = Painter::new(&deck.settings.mesh, &deck.states);
     let mut field = grid.zeros()?;
-    field.write_rows(|[first, y, z], row| {
+    field.write_runs(move |[first, y, z], row| {
         for (x, (cell, &state)) in (first..).zip(row.iter_mut().zip(&painter.row([y, z])[first..]))
         {
             *cell = value(&deck.states[state], [x, y, z]);

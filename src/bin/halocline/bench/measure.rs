@@ -40,7 +40,9 @@ impl Rig<'_> {
     pub fn measure(&self, kernel: KernelName, size: &[usize]) -> Result<Vec<Measured>, Failure> {
         let flat = <[usize; 2]>::try_from(size);
         let flat = flat.map_err(|_| {
-            Failure::input("only the solvers, halo and permute take a size with three axes")
+            Failure::input(
+                "only the solvers, halo, permute and transfer take a size with three axes",
+            )
         });
         let measured = match kernel {
             KernelName::Cg => self.solver(Method::Cg, size),
@@ -51,6 +53,7 @@ impl Rig<'_> {
             KernelName::Halo => self.halo::<u64>(size),
             KernelName::Solve => return Ok(Vec::new()),
             KernelName::ShallowWater => self.shallow_water(flat?),
+            KernelName::Transfer => return self.transfers(size),
             KernelName::Permute => return self.permutations(size),
             KernelName::Coefficients | KernelName::Acoustic | KernelName::Tridiagonal => {
                 self.columns(kernel, flat?)
@@ -318,7 +321,7 @@ impl Rig<'_> {
 }
 
 /// Refuses a size at which the host cannot hold this many arrays of f64, to verify with.
-fn check_host(size: &[usize], arrays: u128) -> Result<(), Failure> {
+pub fn check_host(size: &[usize], arrays: u128) -> Result<(), Failure> {
     let needed = size.iter().fold(8 * arrays, |bytes, &cells| bytes.saturating_mul(cells as u128));
     host::check_memory(needed).map_err(|lack| Failure::input(format!("this size {lack}")))
 }

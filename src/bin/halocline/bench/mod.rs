@@ -8,6 +8,7 @@ pub mod problem;
 mod rough;
 mod row;
 mod solve;
+mod transfer;
 mod transpose;
 pub mod water;
 
@@ -31,9 +32,11 @@ impl KernelName {
             (Self::Solve, _) => &[],
             (Self::Permute, true) => &[&[64; 3]],
             (Self::Permute, false) => &[&[512; 3], &[509, 487, 521]],
+            (Self::Transfer, true) => &[&[1024; 2]],
             (_, true) => &[&[128; 2]],
             (Self::Cg, false) => &[&[250; 2], &[1000; 2], &[4000; 2]],
             (Self::Multigrid, false) => &[&[1000; 2], &[4000; 2], &[250; 3]],
+            (Self::Transfer, false) => &[&[8192; 2]],
             (Self::ShallowWater, false) => &[&[4096; 2]],
             (Self::Chebyshev | Self::Ppcg | Self::Halo, false) => &[&[4000; 2]],
         }

@@ -200,7 +200,7 @@ impl Blocks {
         let dispatches = (0..self.local.len()).filter(|&b| threads(b) > 0).map(|b| {
             let buffers: Vec<_> = bindings.iter().map(|&(name, all)| (name, &all[b])).collect();
             let (gpu, groups) = (self.gpu(b), threads(b).div_ceil(THREADS.into()));
-            gpu.dispatch(&*gpu.pipeline(shader)?, &buffers, gpu.folded(groups as u32))
+            gpu.dispatch(&gpu.pipeline(shader)?, &buffers, gpu.folded(groups as u32))
         });
         Ok(Command::new(dispatches.collect::<Result<_>>()?, cost))
     }

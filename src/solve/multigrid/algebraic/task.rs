@@ -4,15 +4,14 @@
 //! places, since costs are the same on all.
 
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::blocks::Blocks;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Gpus, Readback, Shader};
+use crate::gpu::{Buffer, Command, Compiler, Gpus, Readback, Shader};
 
 /// How long one poll waits for the compiler.
 const COMPILER_WAIT: Duration = Duration::from_micros(500);
@@ -98,51 +97,12 @@ impl Worker {
         words
     }
 
-    /// Compiles `shaders` on another thread, and pauses until they are ready.
+    /// Compiles `shaders` on other threads, and pauses until they are ready.
     pub async fn compile(&mut self, shaders: Vec<Shader>) -> Result<()> {
-        let compiler = Compiler::start(&self.gpus, shaders);
-        while self.gpus.all_gather(compiler.is_done())?.contains(&false) {
+        let compiler = Compiler::start(&self.gpus, &shaders);
+        while self.gpus.all_gather(compiler.is_done_within(COMPILER_WAIT))?.contains(&false) {
             self.pause().await;
         }
         Ok(())
-    }
-}
-
-/// It only fills the devices' caches of pipelines. Whatever it leaves out, or fails on, is compiled again
-/// where it is needed.
-struct Compiler {
-    thread: Option<JoinHandle<()>>,
-    /// Nothing is sent. The other end goes with the thread.
-    running: mpsc::Receiver<()>,
-    is_cancelled: Arc<AtomicBool>,
-}
-
-impl Compiler {
-    fn start(gpus: &Gpus, shaders: Vec<Shader>) -> Self {
-        // GL has one context, and wgpu panics if a thread waits long for it.
-        let gpus = gpus.local().iter().filter(|gpu| gpu.adapter.backend != "gl");
-        let jobs = gpus.flat_map(|gpu| shaders.iter().map(|shader| (gpu.clone(), shader.clone())));
-        let jobs: Vec<_> = jobs.filter(|(gpu, shader)| !gpu.has_compiled(shader)).collect();
-        let ((alive, running), is_cancelled) = (mpsc::channel(), Arc::<AtomicBool>::default());
-        let (has_jobs, flag) = (!jobs.is_empty(), is_cancelled.clone());
-        let compile = move || {
-            let _alive = alive;
-            let mut wanted = jobs.iter().take_while(|_| !flag.load(Ordering::Relaxed));
-            wanted.try_for_each(|(gpu, shader)| gpu.pipeline(shader).map(drop)).ok();
-        };
-        let thread = has_jobs.then(|| thread::Builder::new().spawn(compile).ok()).flatten();
-        Self { thread, running, is_cancelled }
-    }
-
-    fn is_done(&self) -> bool {
-        self.running.recv_timeout(COMPILER_WAIT) != Err(mpsc::RecvTimeoutError::Timeout)
-    }
-}
-
-/// A driver may crash if the process exits while it compiles.
-impl Drop for Compiler {
-    fn drop(&mut self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
-        self.thread.take().map(JoinHandle::join);
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn command(
             ("coarse_weights", &coarse.weights[under.local]),
         ];
         let groups = ((end - first).element_product() as u32).div_ceil(COARSENING_THREADS);
-        own.gpu.dispatch(&*own.gpu.pipeline(&shader)?, &buffers, own.gpu.folded(groups))
+        own.gpu.dispatch(&own.gpu.pipeline(&shader)?, &buffers, own.gpu.folded(groups))
     });
     Ok(Command::new(dispatches.collect::<Result<_>>()?, fine.cost()))
 }

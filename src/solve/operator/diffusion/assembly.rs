@@ -23,9 +23,10 @@ impl DiffusionBuilder<'_> {
         let (mut operator, mut form) = self.allocate()?;
         let (of, periodic) = (form.discretisation.clone(), operator.periodic);
 
+        let surveying = Survey::pass(&operator)?;
         let formed = self.form_faces(&operator)?;
         let shift = if form.uniform_shift.is_none() { self.form_shift(&operator)? } else { None };
-        operator.survey = self.survey(&operator, shift)?;
+        operator.survey = self.checked(Survey::by(&surveying, &operator)?, shift)?;
         let still = operator.survey;
         if !self.material.is_isotropic() {
             form.effective_spacing = effective_spacing(&operator)?;
@@ -42,7 +43,7 @@ impl DiffusionBuilder<'_> {
             currents = self.velocity.form(&of, velocities, &halo(grid.axes())?, periodic)?;
             operator.velocities = Some(velocities.alias());
             // Elimination keeps this survey's bounds true.
-            operator.survey = self.survey(&operator, None)?;
+            operator.survey = self.checked(Survey::of(&operator)?, None)?;
             form.speed = currents.speed;
             form.converges = velocity::converges(&of)?;
         }
@@ -163,8 +164,7 @@ impl DiffusionBuilder<'_> {
         }
     }
 
-    fn survey(&self, operator: &Operator, shift: Option<Field>) -> Result<Survey> {
-        let survey = Survey::of(operator)?;
+    fn checked(&self, survey: Survey, shift: Option<Field>) -> Result<Survey> {
         if !survey.has_bad_entry {
             return Ok(survey);
         }

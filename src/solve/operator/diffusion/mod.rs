@@ -204,6 +204,6 @@ impl<'a> DiffusionBuilder<'a> {
     /// [`Error::Invalid`](crate::Error::Invalid) names a coefficient or a side's value that cannot be used, and its cell, or a
     /// cell in which a velocity leaves the problem singular. Others come from allocating, as for [`Grid::zeros`].
     pub fn build(self) -> Result<Diffusion> {
-        self.assemble()
+        self.grid.gpus().compiling(|| self.assemble())
     }
 }

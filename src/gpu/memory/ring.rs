@@ -1,0 +1,208 @@
+//! The one way by which arrays go between the host and the devices.
+//!
+//! An array moves in pieces, through a ring of staging buffers that each device keeps. While the bus carries some
+//! pieces, the host's threads convert others. One thread copies at a quarter of the bus's speed.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, mpsc};
+
+use wgpu::MapMode;
+
+use super::staging::Staging;
+use crate::Result;
+use crate::gpu::run::stamp::STAMP_BYTES;
+use crate::gpu::{Buffer, Gpu, Gpus, Mapped, Readback, Writeback, lock};
+
+/// The most that should move at once. It hides a submission, and with a stamp it fits a power of two.
+pub(crate) const TRANSFER_BYTES: usize = (4 << 20) - 1024;
+/// More gain nothing on PCIe 5 × 16.
+const MOST_THREADS: usize = 8;
+/// The uploads that may wait for the bus.
+const UPLOADS_IN_FLIGHT: usize = 4;
+/// The downloads that each thread asks for ahead.
+const DOWNLOADS_AHEAD: usize = 2;
+
+/// Some bytes of a buffer on one of this process's devices, and what tells the caller which they are.
+pub(crate) struct Piece<T> {
+    pub device: usize,
+    pub window: Buffer,
+    pub tag: T,
+}
+
+/// A device's staging buffers that no thread has in hand, the longest idle first.
+#[derive(Debug, Default)]
+pub(in crate::gpu) struct Ring {
+    up: VecDeque<Staging>,
+    down: VecDeque<Staging>,
+}
+
+impl Ring {
+    fn towards(&mut self, mode: MapMode) -> &mut VecDeque<Staging> {
+        if mode == MapMode::Write { &mut self.up } else { &mut self.down }
+    }
+}
+
+impl Gpu {
+    fn take_staging(&self, bytes: u64, mode: MapMode) -> Result<Staging> {
+        let least = if mode == MapMode::Write { UPLOADS_IN_FLIGHT } else { 1 };
+        let oldest =
+            |idle: &mut VecDeque<_>| if idle.len() >= least { idle.pop_front() } else { None };
+        let kept = oldest(lock(&self.ring).towards(mode));
+        let rounded = bytes.next_power_of_two().min(self.limits.max_buffer_size / 8 * 8).max(bytes);
+        kept.filter(|it: &Staging| it.bytes() >= bytes)
+            .map_or_else(|| Staging::new(self, rounded, mode), Ok)
+    }
+
+    fn keep_staging(&self, staging: Staging, mode: MapMode) {
+        let mut ring = lock(&self.ring);
+        if ring.towards(mode).len() < DOWNLOADS_AHEAD * MOST_THREADS {
+            ring.towards(mode).push_back(staging);
+        }
+    }
+}
+
+impl Gpus {
+    /// Has `fill` set the bytes of each piece. Each thread takes a clone of it.
+    pub(crate) fn upload<T: Send>(
+        &self,
+        pieces: Vec<Piece<T>>,
+        fill: impl FnMut(T, Mapped<'_>) + Clone + Sync,
+    ) -> Result<()> {
+        let is_large =
+            pieces.iter().any(|piece| piece.window.bytes() >= Buffer::LEAST_MAPPED_BYTES);
+        if is_large && pieces.iter().all(|piece| piece.window.can_be_mapped()) {
+            return self.write_in_place(pieces, fill);
+        }
+        self.share_out(pieces, |pieces| {
+            let mut fill = fill.clone();
+            self.upload_in_order(pieces, |tag, bytes| {
+                fill(tag, bytes);
+                Ok(())
+            })
+        })
+    }
+
+    /// The same on this thread alone.
+    pub(crate) fn upload_in_order<T>(
+        &self,
+        pieces: impl IntoIterator<Item = Piece<T>>,
+        mut fill: impl FnMut(T, Mapped<'_>) -> Result<()>,
+    ) -> Result<()> {
+        for Piece { device, window, tag } in pieces {
+            let gpu = self.local()[device].clone();
+            let staging = gpu.take_staging(window.bytes(), MapMode::Write)?;
+            let mut slot = Writeback { gpu, staging };
+            slot.write(0..window.bytes(), |bytes| fill(tag, bytes))??;
+            slot.send(&window)?;
+            slot.gpu.keep_staging(slot.staging, MapMode::Write);
+        }
+        Ok(())
+    }
+
+    /// Shows the bytes of each piece to `read`, on several threads.
+    pub(crate) fn download<T: Send>(
+        &self,
+        pieces: Vec<Piece<T>>,
+        read: impl Fn(T, &[u8]) + Sync,
+    ) -> Result<()> {
+        self.share_out(pieces, |pieces| {
+            self.download_in_order(pieces, |tag, bytes| {
+                read(tag, bytes);
+                Ok(())
+            })
+        })
+    }
+
+    /// The same on this thread alone.
+    pub(crate) fn download_in_order<T>(
+        &self,
+        pieces: impl IntoIterator<Item = Piece<T>>,
+        mut read: impl FnMut(T, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut pieces, mut requested) = (pieces.into_iter(), VecDeque::new());
+        loop {
+            for Piece { device, window, tag } in
+                pieces.by_ref().take(DOWNLOADS_AHEAD - requested.len())
+            {
+                let gpu = &self.local()[device];
+                let staging = gpu.take_staging(window.bytes() + STAMP_BYTES, MapMode::Read)?;
+                let mut slot = Readback::through(gpu, staging);
+                slot.request(&window, 0..window.bytes())?;
+                requested.push_back((slot, tag));
+            }
+            let Some((mut slot, tag)) = requested.pop_front() else { return Ok(()) };
+            slot.receive(|bytes| read(tag, bytes))??;
+            slot.gpu.keep_staging(slot.staging, MapMode::Read);
+        }
+    }
+
+    /// Runs `work` on as many threads as the pieces are worth. They draw on all devices' pieces in turn.
+    fn share_out<T: Send>(
+        &self,
+        pieces: Vec<Piece<T>>,
+        work: impl Fn(&mut dyn Iterator<Item = Piece<T>>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let bytes: u64 = pieces.iter().map(|piece| piece.window.bytes()).sum();
+        let mut taken = vec![0; self.local().len()];
+        let mut turns: Vec<_> = pieces
+            .into_iter()
+            .map(|piece| {
+                taken[piece.device] += 1;
+                (taken[piece.device], piece)
+            })
+            .collect();
+        turns.sort_by_key(|(turn, _)| *turn);
+        let threads = (bytes as usize / TRANSFER_BYTES).min(MOST_THREADS * self.local().len());
+        let waiting = Mutex::new(turns.into_iter().map(|(_, piece)| piece));
+        self.on_threads(threads, || work(&mut std::iter::from_fn(|| lock(&waiting).next())))
+    }
+
+    /// Maps the buffers themselves, once the devices are done with them.
+    fn write_in_place<T: Send>(
+        &self,
+        pieces: Vec<Piece<T>>,
+        fill: impl FnMut(T, Mapped<'_>) + Clone + Sync,
+    ) -> Result<()> {
+        let buffers = pieces.iter().map(|piece| (piece.device, piece.window.raw().clone()));
+        let mut buffers: Vec<_> = buffers.collect();
+        buffers.sort_unstable();
+        buffers.dedup();
+        let map =
+            |(device, raw): (usize, wgpu::Buffer)| MappedBuffer::new(&self.local()[device], raw);
+        let _mapped: Vec<_> = buffers.into_iter().map(map).collect::<Result<_>>()?;
+        self.share_out(pieces, |pieces| {
+            let mut fill = fill.clone();
+            for Piece { device, window, tag } in pieces {
+                let (gpu, start) = (&self.local()[device], window.offset());
+                let view = window.raw().get_mapped_range_mut(start..start + window.bytes());
+                fill(tag, view.map_err(|error| gpu.broke_off(error))?.slice(..));
+                lock(&gpu.ledger).usage.uploaded_bytes += window.bytes();
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A buffer that is with the host until this is dropped.
+struct MappedBuffer {
+    gpu: Arc<Gpu>,
+    raw: wgpu::Buffer,
+}
+
+impl MappedBuffer {
+    fn new(gpu: &Arc<Gpu>, raw: wgpu::Buffer) -> Result<Self> {
+        gpu.flush()?;
+        let (sender, mapped) = mpsc::sync_channel(1);
+        let report = move |outcome| sender.try_send(outcome).unwrap_or_default();
+        gpu.guarded(|| raw.map_async(MapMode::Write, .., report))?;
+        let buffer = Self { gpu: gpu.clone(), raw };
+        gpu.wait(None).and_then(|()| gpu.await_map(&mapped)).map(|()| buffer)
+    }
+}
+
+impl Drop for MappedBuffer {
+    fn drop(&mut self) {
+        // A device that cannot take it back fails the next call too.
+        self.gpu.guarded(|| self.raw.unmap()).ok();
+    }
+}
