@@ -7,7 +7,9 @@ mod cavity;
 use std::time::Instant;
 
 use halocline::column::ColumnSolver;
-use halocline::{Axis, Boundary, CellKernel, Field, Gpus, Grid, Precision, Result, copy};
+use halocline::{
+    Axis, Boundary, CellKernel, Diffusion, Field, Gpus, Grid, Precision, Result, copy,
+};
 
 const CALLS: u32 = 40;
 
@@ -66,6 +68,24 @@ impl Bench {
             1e3 * last[1],
             1e-9 * bytes / last[1]
         );
+        Ok(())
+    }
+
+    /// Operators from the host's arrays. Their product with a uniform field is the shift.
+    fn operators(&self) -> Result<()> {
+        let grid = self.grid(&[4096; 2])?;
+        let k: Vec<_> = (0..grid.cells() + grid.extent()[0]).map(pattern).collect();
+        let plain = Diffusion::new(&grid).shift(3.0);
+        let (mut ones, mut product) = (grid.zeros()?, grid.zeros()?);
+        ones.fill(1.0)?;
+        for (name, words, builder) in [
+            ("an operator from cells", 1.0, plain.clone().conductivity(&k[..grid.cells()])),
+            ("an operator from faces", 2.0, plain.face_conductivity([&k, &k])),
+        ] {
+            self.time(name, (&grid, words), || builder.clone().build().map(drop))?;
+            builder.build()?.apply(&ones, &mut product)?;
+            verify(&product, 0.0, |_| 3.0)?;
+        }
         Ok(())
     }
 
@@ -187,6 +207,7 @@ fn main() -> Result<()> {
         bench.copies(&[8192; 2])?;
         bench.copies(&[400; 3])?;
         bench.kernels()?;
+        bench.operators()?;
         Axis::ALL.into_iter().try_for_each(|axis| bench.columns(axis, false))?;
         bench.columns(Axis::Z, true)?;
         bench.cavity()?;

@@ -39,10 +39,16 @@ fn update_status() {
     }
 }
 
-// Brings `per_norm` up to a new r . r, and returns the factor by which that has changed. Only this is sure to fit an f32.
+// The factor by which r . r has changed since `per_norm` was set. Only this is sure to fit an f32.
+fn change_of_norm(rr: Real) -> f32 {
+    let per_norm = widen(control.per_norm);
+    return clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
+}
+
+// Brings `per_norm` up to a new r . r, and returns that factor.
 fn follow_norm(rr: Real) -> f32 {
     let per_norm = widen(control.per_norm);
-    let change = clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);
+    let change = change_of_norm(rr);
     if control.keeps_per_norm == 0u {
         control.per_norm = narrow(mul(per_norm, real(inverseSqrt(change))));
     }

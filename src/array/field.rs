@@ -2,7 +2,7 @@
 
 use super::transfer::Host;
 use super::{ElementType, Store, View, ViewMut};
-use crate::gpu::{Kernel, Precision, Program, Real, Underflow};
+use crate::gpu::{Buffer, Kernel, Precision, Program, Real, Underflow};
 use crate::grid::{Bind, Grid, Sweep, Tiling};
 use crate::{Error, Result};
 
@@ -279,6 +279,22 @@ impl Field {
     /// Another handle to the same values. Outside the crate a field has one owner.
     pub(crate) fn alias(&self) -> Self {
         Self { store: self.store.clone() }
+    }
+
+    /// The same memory as a field in single precision, which takes its first part. The values mean nothing.
+    pub(crate) fn reused_in_f32(&self) -> Self {
+        let first_part = |buffer: &Buffer| {
+            buffer.window(0..buffer.bytes() / self.store.element_bytes as u64 * 4)
+        };
+        let (grid, buffers) =
+            (self.grid().clone().precision(Precision::Single), &self.store.buffers);
+        Self {
+            store: Store {
+                grid,
+                element_bytes: 4,
+                buffers: buffers.iter().map(first_part).collect(),
+            },
+        }
     }
 
     /// A handle to the first subdomain's values, which involves no other device. Only rank 0 has it.

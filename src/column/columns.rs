@@ -175,15 +175,9 @@ impl Columns {
         (0..sites.len()).map(|site| (site, first_of(site)..first_of(site + 1))).collect()
     }
 
-    /// Other columns of the same levels on the first device, for the tuner to try a kernel on.
-    pub(super) fn resized(&self, cells: usize) -> Self {
-        Self {
-            gpus: self.gpus.first_alone(),
-            cells,
-            range: 0..cells,
-            pencils: None,
-            ..self.clone()
-        }
+    /// Other columns of the same levels on the first of `gpus`, for the tuner to try a kernel on.
+    pub(super) fn resized(&self, gpus: &Gpus, cells: usize) -> Self {
+        Self { gpus: gpus.first_alone(), cells, range: 0..cells, pencils: None, ..self.clone() }
     }
 
     pub(super) fn chunks(&self) -> impl Iterator<Item = Chunk> {

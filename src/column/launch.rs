@@ -8,7 +8,7 @@ use super::Columns;
 use super::bundle::Bundle;
 use super::columns::Chunk;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Pipeline, Precision, Program, Shader, Shared, mirrors};
+use crate::gpu::{Buffer, Command, PerKind, Pipeline, Precision, Program, Shader, Shared, mirrors};
 
 /// A workgroup of `threads` that takes `columns` whole columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,26 +64,34 @@ pub(super) struct Launch {
 }
 
 impl Launch {
-    pub fn new(columns: &Columns, shader: Shader, shape: Shape) -> Result<Self> {
-        let (gpus, levels) = (columns.gpus.local(), columns.levels);
+    pub fn new(
+        columns: &Columns,
+        shader: Shader,
+        shapes: impl Into<PerKind<Shape>>,
+    ) -> Result<Self> {
+        let (gpus, levels, shapes) = (columns.gpus.local(), columns.levels, shapes.into());
         // Copies of emulated arithmetic gain nothing, and can take minutes to compile.
         let shader = shader
             .unrolling(columns.gpus.arithmetic(columns.precision) != Precision::Emulated)
-            .constant("LEVELS", levels)
-            .constant("THREADS", shape.threads)
-            .constant("COLUMNS", shape.columns)
-            .constant("ITEMS", shape.items(levels))
-            .constant("STRIDE", shape.stride(levels));
+            .constant("LEVELS", levels);
+        let shaped = |shape: Shape| {
+            shader
+                .clone()
+                .constant("THREADS", shape.threads)
+                .constant("COLUMNS", shape.columns)
+                .constant("ITEMS", shape.items(levels))
+                .constant("STRIDE", shape.stride(levels))
+        };
         let chunks = (0..).zip(columns.chunks()).map(|(index, chunk)| {
             let (gpu, cells) = (&gpus[chunk.device], chunk.cells.len() as u32);
-            let groups = gpu.folded(cells.div_ceil(shape.columns));
+            let groups = gpu.folded(cells.div_ceil(shapes.on(gpu).columns));
             let uniforms =
                 ChunkUniforms { cells, plane: chunk.plane as u32, fold: groups[0], index };
             Ok((chunk, gpu.buffer_of(&uniforms)?, groups))
         });
         Ok(Self {
             columns: columns.clone(),
-            pipelines: columns.gpus.pipelines(&shader)?,
+            pipelines: columns.gpus.pipelines_of(|gpu| shaped(shapes.on(gpu)))?,
             chunks: chunks.collect::<Result<_>>()?,
         })
     }

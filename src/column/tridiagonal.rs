@@ -5,7 +5,7 @@ use super::launch::{Bind, Launch, Shape};
 use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
 use super::{Columns, Order, Values};
-use crate::gpu::{Buffer, Flags, Kernel, Real, Shader, Shared};
+use crate::gpu::{Buffer, Flags, Gpus, Kernel, PerKind, Real, Shader, Shared};
 use crate::transpose::PencilArray;
 use crate::{Element, Error, Result, ViewMut};
 
@@ -42,7 +42,7 @@ pub struct Tridiagonal {
     /// Bound in place of the right-hand side and the solution while only factoring.
     unused: [Shared; 2],
     /// For each [`Mode`].
-    launches: [Option<(Shape, Launch)>; 3],
+    launches: [Option<(PerKind<Shape>, Launch)>; 3],
     product: Option<Launch>,
     /// The entry points of [`SINGULAR`]: `vet`, and `solve_closed` if that is wanted.
     singular: Vec<Launch>,
@@ -308,16 +308,16 @@ impl Tridiagonal {
         (shader, shapes)
     }
 
-    fn launch(&self, mode: Mode, shape: Shape) -> Result<Launch> {
+    fn launch(&self, mode: Mode, shape: PerKind<Shape>) -> Result<Launch> {
         Launch::new(&self.matrix.columns, self.kernel(mode).0, shape)
     }
 
-    fn use_shape(&mut self, mode: Mode, shape: Shape) -> Result<()> {
+    fn use_shape(&mut self, mode: Mode, shape: PerKind<Shape>) -> Result<()> {
         self.launches[mode as usize] = Some((shape, self.launch(mode, shape)?));
         Ok(())
     }
 
-    fn tune(&self, mode: Mode, values: Option<[&Values; 2]>) -> Result<Shape> {
+    fn tune(&self, mode: Mode, values: Option<[&Values; 2]>) -> Result<PerKind<Shape>> {
         let (columns, (shader, shapes)) = (&self.matrix.columns, self.kernel(mode));
         ColumnTrial {
             columns,
@@ -325,28 +325,30 @@ impl Tridiagonal {
             shader,
             shapes,
             words: 5,
-            verify: &mut |shape| self.verify(mode, shape),
-            call: &mut |shape| self.launch(mode, shape)?.bind(&self.bindings(values)),
+            verify: &|gpus, shape| self.verify(gpus, mode, shape),
+            call: &|shape| self.launch(mode, shape)?.bind(&self.bindings(values)),
         }
         .choose()
     }
 
     /// Whether `shape` solves made-up systems as the CPU does.
-    pub(super) fn verify(&self, mode: Mode, shape: Shape) -> Result<bool> {
+    pub(super) fn verify(&self, gpus: &Gpus, mode: Mode, shape: Shape) -> Result<bool> {
         let levels = self.matrix.columns.levels;
-        let columns =
-            self.matrix.columns.resized(verified_cells(levels).max(shape.columns as usize + 3));
+        let columns = self
+            .matrix
+            .columns
+            .resized(gpus, verified_cells(levels).max(shape.columns as usize + 3));
         let sample = TridiagonalSample::new(levels, columns.cells, self.order);
         let mut systems = Self::new(&columns, self.order)?;
         systems.set_matrix(&sample.lower, &sample.diagonal, &sample.upper)?;
         let (rhs, mut solution) = (systems.upload(&sample.rhs)?, systems.zeros()?);
         if mode == Mode::Both {
-            systems.use_shape(mode, shape)?;
+            systems.use_shape(mode, shape.into())?;
             systems.factor_and_solve(&rhs, &mut solution)?;
         } else {
             [Mode::Factor, Mode::Solve]
                 .into_iter()
-                .try_for_each(|mode| systems.use_shape(mode, shape))?;
+                .try_for_each(|mode| systems.use_shape(mode, shape.into()))?;
             systems.factor()?;
             systems.solve(&rhs, &mut solution)?;
         }

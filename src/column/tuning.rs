@@ -3,7 +3,7 @@
 use super::Columns;
 use super::launch::Shape;
 use crate::Result;
-use crate::gpu::{Program, Shader};
+use crate::gpu::{Gpus, PerKind, Program, Shader};
 use crate::tune::{Subject, Trial, Workgroup, Workload, distance};
 
 /// Two workgroups of any shape and part of a third, for a kernel that stages its columns.
@@ -72,16 +72,21 @@ pub(super) struct ColumnTrial<'a> {
     pub shapes: Shapes,
     /// The words that a call moves for each level of a column.
     pub words: usize,
-    pub verify: &'a mut dyn FnMut(Shape) -> Result<bool>,
+    /// On the first of those devices.
+    pub verify: &'a dyn Fn(&Gpus, Shape) -> Result<bool>,
     /// One call, which changes nothing that the real one will read.
-    pub call: &'a mut dyn FnMut(Shape) -> Result<Program>,
+    pub call: &'a dyn Fn(PerKind<Shape>) -> Result<Program>,
 }
 
 impl ColumnTrial<'_> {
-    pub fn choose(self) -> Result<Shape> {
+    pub fn choose(&self) -> Result<PerKind<Shape>> {
         let columns = self.columns;
         let job_bytes = self.call_bytes() * columns.expected_calls as f64;
-        columns.tuner.choose_for(&columns.gpus, self, job_bytes)
+        columns.tuner.choose_for(
+            &columns.gpus,
+            |gpus, lead| OnKind { trial: self, gpus, lead },
+            job_bytes,
+        )
     }
 
     fn call_bytes(&self) -> f64 {
@@ -90,29 +95,38 @@ impl ColumnTrial<'_> {
     }
 }
 
-impl Trial for ColumnTrial<'_> {
+/// A trial on the first of `gpus`, with the `lead`'s shape if that is another kind of adapter.
+struct OnKind<'a> {
+    trial: &'a ColumnTrial<'a>,
+    gpus: Gpus,
+    lead: Option<Shape>,
+}
+
+impl Trial for OnKind<'_> {
     type Variant = Shape;
 
     fn subject(&self) -> Subject {
+        let ColumnTrial { columns, name, shader, .. } = self.trial;
         Subject {
             // The best shape follows the exact number of levels.
-            kernel: format!("{}/{}", self.name, self.columns.levels),
-            source: self.shader.on(self.columns.gpus.lead()).source(),
-            precision: self.columns.gpus.arithmetic(self.columns.precision),
-            extent: [self.columns.levels, self.columns.cells_a_device(), 1],
+            kernel: format!("{name}/{}", columns.levels),
+            source: shader.on(self.gpus.lead()).source(),
+            precision: self.gpus.arithmetic(columns.precision),
+            extent: [columns.levels, columns.cells_a_device(), 1],
         }
     }
 
     fn candidates(&self) -> Shapes {
-        self.shapes.clone()
+        self.trial.shapes.clone()
     }
 
     fn verify(&mut self, shape: Shape) -> Result<bool> {
-        (self.verify)(shape)
+        (self.trial.verify)(&self.gpus, shape)
     }
 
     fn workload(&mut self, shape: Shape) -> Result<Workload> {
-        let calls = if self.columns.gpus.lead().is_software() { 1 } else { TIMED_CALLS };
-        Ok(Workload::repeating((self.call)(shape)?, calls, self.call_bytes()))
+        let calls = if self.gpus.lead().is_software() { 1 } else { TIMED_CALLS };
+        let shapes = PerKind::from(self.lead.unwrap_or(shape)).with(self.gpus.first(), shape);
+        Ok(Workload::repeating((self.trial.call)(shapes)?, calls, self.trial.call_bytes()))
     }
 }

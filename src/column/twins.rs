@@ -32,16 +32,16 @@ impl Family {
         match self {
             Self::Coefficients => {
                 let kernel = Coefficients::new(columns, ConstantEpssm(0.1))?;
-                all(kernel.shapes(), &|shape| kernel.verify(shape))
+                all(kernel.shapes(), &|shape| kernel.verify(&columns.gpus, shape))
             }
             Self::Acoustic { is_masked } => {
                 let kernel = Acoustic::<ConstantEpssm>::new(columns)?;
-                all(kernel.shapes(), &|shape| kernel.verify(shape, is_masked))
+                all(kernel.shapes(), &|shape| kernel.verify(&columns.gpus, shape, is_masked))
             }
             Self::Tridiagonal { order, keeps_factors } => {
                 let mode = if keeps_factors { Mode::Solve } else { Mode::Both };
                 let systems = Tridiagonal::new(columns, order)?;
-                all(systems.kernel(mode).1, &|shape| systems.verify(mode, shape))
+                all(systems.kernel(mode).1, &|shape| systems.verify(&columns.gpus, mode, shape))
             }
         }
     }

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::boxes::BoxMove;
 use crate::Result;
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Pipeline, Precision, Shader, mirrors};
+use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, PerKind, Pipeline, Precision, Shader, mirrors};
 
 pub(super) const TILED: Kernel = Kernel("exchange/box_tiled");
 const STRAIGHT: Kernel = Kernel("exchange/box_straight");
@@ -80,7 +80,7 @@ pub(super) struct Mover {
     /// Whether the source has f32 where the destination has f64, or the reverse.
     pub converts: bool,
     /// For the moves that turn.
-    pub tile: Tile,
+    pub tile: PerKind<Tile>,
 }
 
 impl Mover {
@@ -93,7 +93,7 @@ impl Mover {
         let moved = moved.simplified();
         let lanes = if self.converts { [1; 2] } else { moved.lanes(self.element_bytes) };
         let (shader, count) = if moved.turns() {
-            (self.tiled(lanes), self.tile.count(moved.extent))
+            (self.tiled(self.tile.on(gpu), lanes), self.tile.on(gpu).count(moved.extent))
         } else {
             let group_bytes = STRAIGHT_THREADS * STRAIGHT_THREAD_BYTES;
             (self.straight(lanes), moved.len().div_ceil(group_bytes / self.element_bytes))
@@ -121,15 +121,15 @@ impl Mover {
             .constant("ITEMS", STRAIGHT_THREAD_BYTES / self.element_bytes / lanes[0])
     }
 
-    fn tiled(self, lanes: [usize; 2]) -> Shader {
-        let Tile { sides, threads } = self.tile;
+    fn tiled(self, tile: Tile, lanes: [usize; 2]) -> Shader {
+        let Tile { sides, threads } = tile;
         self.shader(TILED, lanes)
             .include(&self.lane_functions(lanes))
             .constant("THREADS", threads)
             .constant("TILE_READ", sides[0])
             .constant("TILE_WRITTEN", sides[1])
-            .constant("READS", self.tile.len() / threads / lanes[0])
-            .constant("WRITES", self.tile.len() / threads / lanes[1])
+            .constant("READS", tile.len() / threads / lanes[0])
+            .constant("WRITES", tile.len() / threads / lanes[1])
     }
 
     fn shader(self, kernel: Kernel, [read, written]: [usize; 2]) -> Shader {

@@ -18,9 +18,9 @@ pub(super) fn choose(
     element_bytes: usize,
 ) -> Result<Mover> {
     let typical = typical.simplified();
-    let trial = TileTrial::new(gpus, typical.extent, element_bytes);
-    let tile = match fitting(gpus, trial.candidates()).first() {
-        Some(&tile) if !typical.turns() => tile,
+    let trial = |gpus: Gpus, _| TileTrial::new(&gpus, typical.extent, element_bytes);
+    let tile = match fitting(gpus, trial(gpus.clone(), None).candidates()).first() {
+        Some(&tile) if !typical.turns() => tile.into(),
         _ => {
             let job_bytes = 2.0 * (typical.len() * element_bytes) as f64 * EXPECTED_CALLS;
             tuner.choose_for(gpus, trial, job_bytes)?
@@ -76,8 +76,8 @@ pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) 
     Ok(agrees)
 }
 
-pub(super) struct TileTrial<'a> {
-    gpus: &'a Gpus,
+pub(super) struct TileTrial {
+    gpus: Gpus,
     /// Of a simplified move.
     extent: [usize; 3],
     element_bytes: usize,
@@ -85,13 +85,13 @@ pub(super) struct TileTrial<'a> {
     scratch: Option<[Buffer; 2]>,
 }
 
-impl<'a> TileTrial<'a> {
-    pub fn new(gpus: &'a Gpus, extent: [usize; 3], element_bytes: usize) -> Self {
-        Self { gpus, extent, element_bytes, scratch: None }
+impl TileTrial {
+    pub fn new(gpus: &Gpus, extent: [usize; 3], element_bytes: usize) -> Self {
+        Self { gpus: gpus.clone(), extent, element_bytes, scratch: None }
     }
 
     fn command(&self, tile: Tile, moved: &BoxMove, buffers: [&Buffer; 2]) -> Result<Command> {
-        let mover = Mover { element_bytes: self.element_bytes, converts: false, tile };
+        let mover = Mover { element_bytes: self.element_bytes, converts: false, tile: tile.into() };
         Ok(Command::new(
             vec![mover.dispatch(self.gpus.first(), moved, buffers)?],
             moved.len() as u64,
@@ -99,7 +99,7 @@ impl<'a> TileTrial<'a> {
     }
 }
 
-impl Trial for TileTrial<'_> {
+impl Trial for TileTrial {
     type Variant = Tile;
 
     fn subject(&self) -> Subject {

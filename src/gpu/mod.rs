@@ -16,14 +16,16 @@ pub use device::gpus::{Gpus, Usage};
 pub use shader::precision::{Precision, Real};
 
 pub(crate) use comm::ranks::Ranks;
+pub(crate) use comm::round_trips::round_trips_of;
 pub(crate) use comm::transfer::{Mailboxes, Route, Transfer};
+pub(crate) use device::per_kind::PerKind;
 pub(crate) use device::{Gpu, lock};
 pub(crate) use memory::buffer::Buffer;
 pub(crate) use memory::flags::Flags;
 pub(crate) use memory::ring::{Piece, TRANSFER_BYTES};
 pub(crate) use memory::shared::Shared;
 pub(crate) use memory::staging::{Mapped, Readback, Writeback};
-pub(crate) use run::command::{Command, Dispatch, Program};
+pub(crate) use run::command::{Command, Dispatch, Program, sharing_a_trip};
 pub(crate) use run::stream::Stream;
 pub(crate) use run::timer::Timer;
 pub(crate) use shader::compiler::Compiler;

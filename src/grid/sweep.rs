@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::tiles::Tiles;
 use super::{Grid, TileGrid, Tiling, Window};
 use crate::Result;
-use crate::gpu::{Buffer, Command, Kernel, Pipeline, Program, Shader, Shared};
+use crate::gpu::{Buffer, Command, Kernel, PerKind, Pipeline, Program, Shader, Shared};
 
 const SUBTOTALS: Kernel = Kernel("grid/subtotals");
 /// From this cost on, a pass of their own repays the subdomains of one device.
@@ -73,41 +73,44 @@ struct Launch {
 }
 
 impl Sweep {
-    pub fn new(grid: &Grid, shader: Shader, tiling: Tiling) -> Result<Self> {
+    pub fn new(grid: &Grid, shader: Shader, tiling: impl Into<PerKind<Tiling>>) -> Result<Self> {
         Self::over(grid, shader, tiling, Window::WHOLE, None)
     }
 
     /// A sweep whose kernel calls `publish`.
-    pub fn reducing(grid: &Grid, shader: Shader, tiling: Tiling, what: Reduction) -> Result<Self> {
+    pub fn reducing(
+        grid: &Grid,
+        shader: Shader,
+        tiling: impl Into<PerKind<Tiling>>,
+        what: Reduction,
+    ) -> Result<Self> {
         Self::over(grid, shader, tiling, Window::WHOLE, Some(what))
     }
 
     pub fn over(
         grid: &Grid,
         shader: Shader,
-        tiling: Tiling,
+        tiling: impl Into<PerKind<Tiling>>,
         window: Window,
         reduction: Option<Reduction>,
     ) -> Result<Self> {
-        let shape = [tiling.width, tiling.threads()];
-        Self::shaped(grid, shader, (shape, tiling.tile_grid()), window, reduction)
+        Self::shaped(grid, shader, tiling.into().map(Tiling::shape), window, reduction)
     }
 
     /// A sweep whose kernel lays `threads`, in lines of `width`, over its tile in a way of its own.
     pub fn shaped(
         grid: &Grid,
         shader: Shader,
-        (shape, tile): ([u32; 2], TileGrid),
+        shapes: PerKind<([u32; 2], TileGrid)>,
         window: Window,
         reduction: Option<Reduction>,
     ) -> Result<Self> {
         let (gpus, partition) = (grid.gpus.local(), grid.partition());
-        let shader = Self::completed(shader, shape, reduction);
         let mut tile_counts = vec![0; gpus.len()];
         let mut stages: Vec<_> = (0..window.stages()).map(|_| Vec::new()).collect();
         for (stage, launches) in stages.iter_mut().enumerate() {
             for (index, (device, part)) in grid.local_parts().enumerate() {
-                let gpu = &gpus[device];
+                let (gpu, (_, tile)) = (&gpus[device], shapes.on(&gpus[device]));
                 for corners in window.boxes(partition, part, stage) {
                     let tiles =
                         Tiles::of((partition, part, gpu), corners, tile, tile_counts[device]);
@@ -132,9 +135,11 @@ impl Sweep {
         });
         Ok(Self {
             grid: grid.clone(),
-            pipelines: grid.gpus.pipelines(&shader)?,
+            pipelines: grid
+                .gpus
+                .pipelines_of(|gpu| Self::completed(shader.clone(), shapes.on(gpu).0, reduction))?,
             stages,
-            cost: partition.most_cells_a_site() * u64::from(tile.work),
+            cost: partition.most_cells_a_site() * u64::from(shapes.1.work),
             partials: partials.transpose()?,
         })
     }

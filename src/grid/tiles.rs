@@ -52,8 +52,15 @@ impl Tiling {
         self.width * self.height
     }
 
-    pub fn tile_grid(self) -> TileGrid {
-        TileGrid { columns: self.width, rows: self.height * self.rows, walk: self.rows, work: 1 }
+    /// The workgroup's width and threads, and its tiles.
+    pub fn shape(self) -> ([u32; 2], TileGrid) {
+        let tiles = TileGrid {
+            columns: self.width,
+            rows: self.height * self.rows,
+            walk: self.rows,
+            work: 1,
+        };
+        ([self.width, self.threads()], tiles)
     }
 }
 
@@ -108,7 +115,18 @@ impl Window {
         };
         let low = depth.min(extent);
         let high = (extent - depth).max(low);
-        let (mut rim, mut rest) = (Vec::new(), [IVec3::ZERO, extent]);
+        let mut boxes = if stage == 0 {
+            vec![[low, high]]
+        } else {
+            Self::rim([IVec3::ZERO, extent], [low, high])
+        };
+        boxes.retain(|[low, high]| low.cmplt(*high).all());
+        boxes
+    }
+
+    /// Six boxes, some of which may be empty, that make up `whole` with its `interior`.
+    pub fn rim(whole: Corners, [low, high]: Corners) -> Vec<Corners> {
+        let (mut rim, mut rest) = (Vec::new(), whole);
         // The slowest axis first, so that most of the rim is whole rows.
         for axis in [2, 1, 0] {
             let (mut below, mut above) = (rest, rest);
@@ -116,9 +134,7 @@ impl Window {
             (rest[0][axis], rest[1][axis]) = (low[axis], high[axis]);
             rim.extend([below, above]);
         }
-        let mut boxes = if stage == 0 { vec![rest] } else { rim };
-        boxes.retain(|[low, high]| low.cmplt(*high).all());
-        boxes
+        rim
     }
 }
 

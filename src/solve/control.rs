@@ -58,7 +58,8 @@ pub(super) struct Control {
     pub per_norm: Number,
     /// BiCGStab's second step length.
     pub omega: Number,
-    /// Unless it is 0, BiCGStab multiplies A·z by this and `per_norm` before it squares that.
+    /// Brings the operator's products near 1. Unless it is 0, BiCGStab multiplies A·z by this and `per_norm` before it
+    /// squares that.
     pub product_unit: Number,
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,

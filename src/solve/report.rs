@@ -50,6 +50,9 @@ pub struct Report {
     pub dropped_mean: f64,
     /// Why the geometric cycle ran, if [`Cycle::Auto`] chose the algebraic one and its levels did not fit.
     pub fallback: Option<String>,
+    /// How often the devices' work stood waiting for the host to pass data between devices or ranks. It is 0 on one
+    /// device.
+    pub round_trips: u64,
 }
 
 /// The point where Chebyshev or PPCG began.

@@ -11,6 +11,7 @@ use super::{
     SolverState, Status, Stop, method,
 };
 use crate::array::Field;
+use crate::gpu::PerKind;
 use crate::tune::Tuner;
 use crate::{Error, Result};
 
@@ -23,7 +24,7 @@ use crate::{Error, Result};
 pub struct Solver {
     method: Method,
     is_cycle_named: bool,
-    variant: Variant,
+    variant: PerKind<Variant>,
     workspace: Workspace,
     algorithm: Box<dyn Algorithm>,
     /// The solve under way.
@@ -88,7 +89,7 @@ impl Solver {
     pub(super) fn assemble(
         (system, single): (System, Option<SingleSystem>),
         options: &SolverOptions,
-        variant: Variant,
+        variant: PerKind<Variant>,
     ) -> Result<Self> {
         let (workspace, algorithm) = system.gpus().clone().compiling(|| {
             let workspace = Workspace::new(system)?;

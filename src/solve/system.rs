@@ -127,6 +127,16 @@ impl System {
         self.preconditioner.added_to(self.operator.shader(kernel))
     }
 
+    /// A kernel that reads a vector of this `precision`, which is the grid's or else single.
+    pub fn with_vector(&self, kernel: Kernel, precision: Precision) -> Shader {
+        let is_own = precision == self.precision();
+        kernel.shader(self.precision()).import(if is_own {
+            "solve/vector/stored"
+        } else {
+            "solve/vector/single"
+        })
+    }
+
     /// The shared buffers, and `fields`.
     pub fn bindings<'a>(&'a self, fields: &[(&'a str, &'a Field)]) -> Vec<(&'a str, Bind<'a>)> {
         let mut bindings = self.operator.bindings(fields);

@@ -2,7 +2,7 @@
 
 use super::driver::Workspace;
 use super::estimate::SmoothedBound;
-use super::multigrid::{Multigrid, Settings};
+use super::multigrid::{Marching, Multigrid, Settings};
 use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::Family;
@@ -50,6 +50,7 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
             let multigrid =
                 Multigrid::new(&system, Settings::new(&system, Cycle::Algebraic, shape));
             multigrid.unwrap().ask_for_algebraic_kernels(operator);
+            ask_for_tiles(&system, shape);
             for (method, family) in [
                 (Method::Jacobi, Family::Jacobi),
                 (Method::Cg, Family::Cg),
@@ -100,10 +101,41 @@ pub(crate) fn ask_for_general_kernels(gpus: &Gpus, precision: Precision) {
             let (system, variant) = (&work.system, usable(&work.system, Family::Multigrid)[0]);
             SmoothedBound::new(system).unwrap();
             let cycle = if operator.is_symmetric() { Cycle::Geometric } else { Cycle::Auto };
-            method::new(&work, None, &SolverOptions::new(Method::Bicgstab).cycle(cycle), variant)
+            let options = SolverOptions::new(Method::Bicgstab).cycle(cycle);
+            work.prepare_spares(&*method::new(&work, None, &options, variant.into()).unwrap())
                 .unwrap();
             let settings = Settings::new(system, Cycle::Algebraic, variant.marching(system));
             Multigrid::new(system, settings).unwrap().ask_for_algebraic_kernels(operator);
+            ask_for_tiles(system, variant.marching(system));
+        }
+    });
+}
+
+/// Software adapters never choose these.
+fn ask_for_tiles(system: &System, shape: Marching) {
+    let cycle = if system.operator.is_symmetric() { Cycle::Geometric } else { Cycle::Algebraic };
+    for stages in [2, 4] {
+        let settings = Settings::new(system, cycle, Marching { stages, ..shape });
+        if system.grid().axes() < 3 {
+            let multigrid = Multigrid::new(system, Settings { most_tiled: u64::MAX, ..settings });
+            multigrid.unwrap().ask_for_algebraic_kernels(&system.operator);
+        }
+    }
+}
+
+/// CG with one reduction, which takes several devices.
+pub(crate) fn ask_for_merged_cg(gpus: &Gpus, precision: Precision) {
+    let [flat, deep] = [&[40, 32][..], &[8, 8, 8]]
+        .map(|it| Grid::with_extent(gpus, it).unwrap().precision(precision));
+    let custom =
+        CustomOperator::new("fn apply() -> Real { return at(0, 0); }").build(&flat).unwrap();
+    let [flat, deep] = [&flat, &deep].map(|grid| Diffusion::new(grid).shift(1.0).build().unwrap());
+    gpus.first().dryly(|| {
+        let operators = PRECONDITIONERS.into_iter().zip([&*deep, &*flat, &*flat]);
+        for (preconditioner, operator) in operators.chain([(Preconditioner::None, custom.as_ref())])
+        {
+            Solver::new(operator, &SolverOptions::new(Method::Cg).preconditioner(preconditioner))
+                .unwrap();
         }
     });
 }
@@ -119,7 +151,7 @@ fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, 
     for variant in variants.into_iter().take(if is_thorough { usize::MAX } else { 1 }) {
         let system = system();
         let single = SingleSystem::of(&system, options.method).unwrap();
-        Solver::assemble((system, single), options, variant).unwrap();
+        Solver::assemble((system, single), options, variant.into()).unwrap();
     }
 }
 

@@ -7,6 +7,7 @@ use super::testing::{PRECONDITIONERS, ask_for_custom_kernels};
 use super::tuning::variant::{Blocking, Variant};
 use super::tuning::{Family, SolverTrial};
 use super::*;
+use crate::gpu::round_trips_of;
 use crate::gpu::testing::{assert_calls_are_hidden, test_gpus};
 use crate::grid::{Grid, Tiling};
 use crate::needs::{first_or_all, usual_or_thorough};
@@ -67,34 +68,42 @@ fn multigrid_s_candidates_agree_with_its_twin() {
     }
 }
 
-/// One device would gather every level but the finest, so this says how small they must be.
+/// One device would gather every level but the finest, and small levels are not overlapped, so this asks for all that.
 #[test]
-fn a_cycle_is_the_same_on_any_split() {
-    for (extent, split) in
-        first_or_all(1, [(&[211, 150][..], &[3, 4][..]), (&[37, 41, 30], &[2, 3, 2])])
-    {
+fn a_cycle_is_the_same_on_any_split_and_schedule() {
+    let two = test_gpus().and(&Gpus::best().unwrap()).unwrap();
+    let cases =
+        [(&[211, 150][..], &[3, 4][..], &[5, 1][..]), (&[37, 41, 30], &[2, 3, 2], &[2, 1, 2])];
+    for (extent, split, along_walls) in first_or_all(1, cases) {
         let values: Vec<_> =
             (0..extent.iter().product()).map(|i: usize| 1.1 + (i as f64).cos()).collect();
         let sides = Sides::all(Condition::Dirichlet(0.0)).both(Axis::Y, Condition::Periodic);
-        let cycle = |split: &[usize], most_gathered| {
-            let grid = Grid::with_extent(test_gpus(), extent).unwrap().subdomains(split).unwrap();
+        let cycle = |gpus: &Gpus, split: &[usize], most_gathered, most_tiled| {
+            let grid = Grid::with_extent(gpus, extent).unwrap().subdomains(split).unwrap();
             let operator =
                 Diffusion::new(&grid).conductivity(&values).sides(sides).build().unwrap();
             let system = System::new(&operator, Preconditioner::None, None).unwrap();
             system.set_control(&Control::endless(Precision::Double, 1.0)).unwrap();
             let shape = Variant::Tiled(system.default_tiling()).marching(&system);
             let settings = Settings::new(&system, Cycle::Geometric, shape);
-            let mut multigrid =
-                Multigrid::new(&system, Settings { most_gathered, ..settings }).unwrap();
+            let settings = Settings { most_gathered, most_tiled, least_overlapped: 0, ..settings };
+            let mut multigrid = Multigrid::new(&system, settings).unwrap();
             assert!(multigrid.prepare(&operator, u64::MAX).unwrap());
-            let cycle = multigrid.preconditioner();
             let (b, x) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());
-            grid.gpus().submit(&cycle.program(&b, &x, &x).unwrap()).unwrap();
-            x.download().unwrap()
+            let program = multigrid.preconditioner().program(&b, &x, &x).unwrap();
+            let (outcome, round_trips) = round_trips_of(|| gpus.submit(&program));
+            (outcome.and_then(|()| x.download()).unwrap(), round_trips)
         };
-        let whole = cycle(&[1; 3][..extent.len()], f64::MAX);
+        let (whole, _) = cycle(test_gpus(), &[1; 3][..extent.len()], f64::MAX, 0);
         assert!(whole.iter().all(|x| *x > 0.0));
-        assert!([0.0, 3000.0].iter().all(|&most_gathered| cycle(split, most_gathered) == whole));
+        for most_gathered in [0.0, 3000.0] {
+            assert!(cycle(test_gpus(), split, most_gathered, 0).0 == whole);
+            assert!(cycle(&two, split, most_gathered, 0).0 == whole);
+            let (deep, round_trips) = cycle(&two, along_walls, most_gathered, 0);
+            assert!(deep == whole && (2..=3).contains(&round_trips), "{round_trips}");
+        }
+        let (tiled, _) = cycle(&two, along_walls, 0.0, u64::MAX);
+        assert!(tiled.iter().zip(&whole).all(|(tiled, whole)| (tiled / whole - 1.0).abs() < 1e-4));
     }
 }
 
@@ -116,8 +125,12 @@ fn blocking_and_splitting_change_no_iteration_count_or_answer() {
                 let operator =
                     Diffusion::new(grid).conductivity(&values).shift(0.05).build().unwrap();
                 let system = System::new(&operator, preconditioner, None).unwrap();
-                let mut solver =
-                    Solver::assemble((system, None), &SolverOptions::new(method), variant).unwrap();
+                let mut solver = Solver::assemble(
+                    (system, None),
+                    &SolverOptions::new(method),
+                    Variant::into(variant),
+                )
+                .unwrap();
                 let (rhs, mut u) = (grid.upload(&values).unwrap(), grid.zeros().unwrap());
                 let report =
                     solver.solve(&rhs, &mut u, Stop::relative_to_rhs(10.0 * tolerance)).unwrap();
@@ -220,4 +233,46 @@ fn bicgstab_starts_again_if_the_residual_is_at_right_angles_to_its_shadow() {
     for (cell, u) in u.download().unwrap().into_iter().enumerate() {
         assert!((u - b[..=cell].iter().sum::<f64>()).abs() < 1e-12);
     }
+}
+
+#[cfg(feature = "tealeaf")]
+#[test]
+fn a_deck_compiles_no_kernel_that_it_does_not_run() {
+    use crate::tealeaf::{Deck, RunOptions, Simulation};
+
+    let text = "*tea\nstate 1 density=100 energy=0.1\nstate 2 density=0.1 energy=9 geometry=rectangle xmin=0 xmax=5 ymin=1 \
+        ymax=2\nx_cells=70 y_cells=60 xmin=0 xmax=10 ymin=0 ymax=10\ninitial_timestep=0.04 end_step=3 tl_eps=1e-15\n*endtea";
+    let gpus = Gpus::best().unwrap();
+    let options = RunOptions::default().method(Method::Multigrid);
+    let mut simulation =
+        Simulation::new(&gpus, &Deck::parse(text.as_bytes()).unwrap(), &options).unwrap();
+    while !simulation.is_finished() {
+        simulation.advance().unwrap();
+    }
+    simulation.summary().unwrap();
+    assert_eq!(gpus.first().idle_kernels(), [""; 0]);
+}
+
+#[test]
+fn a_kernel_that_fails_on_another_thread_is_an_error_and_can_be_tried_again() {
+    let stand_ins: [crate::gpu::testing::StandIn; 2] = [
+        |_| "@compute @workgroup_size(1) fn misnamed() {}".to_owned(),
+        |_| panic!("the driver gave up"),
+    ];
+    let gpus = Gpus::best().unwrap();
+    let (operator, options) =
+        (operator(&gpus, [12, 9], Precision::Single, false), SolverOptions::new(Method::Cg));
+    for (stand_in, threads) in stand_ins.into_iter().flat_map(|it| [(it, 1), (it, 4)]) {
+        gpus.limit_threads(threads.try_into().unwrap());
+        gpus.first().miscompiling(stand_in, || {
+            assert!(matches!(Solver::new(&operator, &options), Err(crate::Error::Device(_))));
+        });
+    }
+    let (b, mut u) =
+        (operator.grid().upload(&[1.0; 108]).unwrap(), operator.grid().zeros().unwrap());
+    Solver::new(&operator, &options)
+        .unwrap()
+        .solve(&b, &mut u, Stop::relative_to_rhs(1e-4))
+        .unwrap();
+    assert!(u.download().unwrap().iter().all(|u| (u - 20.0).abs() < 0.1));
 }

@@ -5,7 +5,7 @@ use super::clock::Clock;
 use super::source::{Pass, Source};
 use crate::array::Field;
 use crate::exchange::{Plan, Rule, Variable};
-use crate::gpu::{Kernel, Program, Shader, Shared};
+use crate::gpu::{Kernel, PerKind, Program, Shader, Shared};
 use crate::grid::{Reduction, Sweep, Tiling, Window};
 use crate::kernel::Positions;
 use crate::{Boundary, Corners, Grid, Result, Sides};
@@ -100,7 +100,13 @@ impl Kernels {
         Tiling { rows: usual.rows.min(8), ..usual }
     }
 
-    pub fn sweep(&self, grid: &Grid, pass: Pass, tiling: Tiling, window: Window) -> Result<Sweep> {
+    pub fn sweep(
+        &self,
+        grid: &Grid,
+        pass: Pass,
+        tiling: impl Into<PerKind<Tiling>>,
+        window: Window,
+    ) -> Result<Sweep> {
         let findings = self.source.examines(pass).then_some(FINDINGS);
         Sweep::over(grid, self.shader(pass), tiling, window, findings)
     }
@@ -133,7 +139,7 @@ impl Kernels {
     }
 
     /// One whole step for each turn.
-    pub fn steps(&self, tiling: Tiling) -> Result<Vec<Program>> {
+    pub fn steps(&self, tiling: PerKind<Tiling>) -> Result<Vec<Program>> {
         let last = self.stencil.substeps as usize - 1;
         // Within one device nothing travels, and the rim's dispatches would only cost.
         let overlaps = self.grid.gpus().sites().len() > 1;

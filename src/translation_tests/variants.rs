@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::column::{ColumnSolver, Columns, Family, Order, Tridiagonal};
 use crate::gpu::{HIDDEN, Shader};
 use crate::solve::testing::{
-    ask_for_custom_kernels, ask_for_diffusion_kernels, ask_for_general_kernels,
+    ask_for_custom_kernels, ask_for_diffusion_kernels, ask_for_general_kernels, ask_for_merged_cg,
 };
 use crate::stencil::{Scheme, ShallowWater, Stencil};
 use crate::transpose::{self, Pencils};
@@ -65,8 +65,9 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
     for precision in [precision, Precision::Emulated] {
         gpus.first().arithmetic_fault(precision).unwrap();
     }
-    let two = gpus.and(&Gpus::best().unwrap()).unwrap();
+    let two = Gpus::best().unwrap().and(&Gpus::best().unwrap()).unwrap();
     Grid::new(&two, [9]).unwrap().precision(precision).zeros().unwrap().sum().unwrap();
+    ask_for_merged_cg(&two, precision);
     ask_for_custom_kernels(&gpus, precision);
     ask_for_awkward_operator(&gpus, precision);
     ask_for_general_kernels(&gpus, precision);
@@ -81,7 +82,7 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
         ask_for_arithmetic(&grid);
         ask_for_cell_kernels(&grid);
         #[cfg(feature = "tealeaf")]
-        crate::tealeaf::Audit::new(&grid).unwrap();
+        crate::tealeaf::Audit::default().change_on(&grid).unwrap();
         ask_for_exchange::<u32>(&grid);
         ask_for_exchange::<u64>(&grid);
         ask_for_exchange::<[f64; 2]>(&grid);
@@ -95,7 +96,7 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
             transpose::agrees_with_host(&gpus, |count| (0..count).collect()).unwrap();
         }
     });
-    gpus.first().compiled_shaders()
+    [gpus.first().compiled_shaders(), two.first().compiled_shaders()].concat()
 }
 
 fn ask_for_awkward_operator(gpus: &Gpus, precision: Precision) {

@@ -41,7 +41,7 @@ pub(crate) use trial::{JointTrial, fitting};
 pub use trial::{Subject, Trial, Workgroup, Workload};
 pub use tuner::{Effort, Tuner};
 
-use crate::gpu::{AdapterKind, Gpu};
+use crate::gpu::Gpu;
 
 /// How many doublings apart two lists of sizes are, in hundredths.
 pub(crate) fn distance<const N: usize>(a: [u32; N], b: [u32; N]) -> u32 {
@@ -51,11 +51,7 @@ pub(crate) fn distance<const N: usize>(a: [u32; N], b: [u32; N]) -> u32 {
 
 /// Bytes a second for a middling adapter of this kind: enough to tell a small job from a large one.
 pub(crate) fn assumed_bandwidth(gpu: &Gpu) -> f64 {
-    match gpu.adapter.kind {
-        AdapterKind::Discrete => 5e11,
-        AdapterKind::Integrated | AdapterKind::Other => 8e10,
-        AdapterKind::Software => 4e9,
-    }
+    gpu.adapter.kind.usual_speed()
 }
 
 #[cfg(test)]

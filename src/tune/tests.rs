@@ -54,8 +54,8 @@ fn choose(effort: Effort, cache: &Path, candidates: &[u32], wrong: &[u32], job: 
 fn choose_with(tuner: &Tuner, candidates: &[u32], wrong: &[u32], job: f64) -> (u32, u32) {
     let verified = Cell::new(0);
     (
-        tuner
-            .choose_for(test_gpus(), Copies { candidates, wrong, verified: &verified }, job)
+        *tuner
+            .choose_for(test_gpus(), |_, _| Copies { candidates, wrong, verified: &verified }, job)
             .unwrap(),
         verified.get(),
     )

@@ -12,7 +12,7 @@ use super::choices::{Choice, Choices, Key};
 use super::race::{self, Outcome};
 use super::store::Store;
 use super::{Candidate, JointTrial, Rejection, Subject, Trial, Tuning, assumed_bandwidth};
-use crate::gpu::{Gpu, Gpus, lock};
+use crate::gpu::{Gpu, Gpus, PerKind, lock};
 use crate::{Error, Result};
 
 /// Quick tuning takes 2 s and gains a tenth or two, so a job of fewer seconds does not repay it.
@@ -120,7 +120,7 @@ impl Tuner {
         Self { is_afresh: true, ..self }
     }
 
-    /// Calls `observer` on rank 0 each time that a kernel has been timed.
+    /// Calls `observer` each time that a kernel has been timed. Among adapters of one kind only rank 0 times any.
     #[must_use]
     pub fn observer(self, observer: impl Fn(&Tuning) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
@@ -141,17 +141,28 @@ impl Tuner {
         Self::new(if is_borrowed { Effort::Off } else { Effort::Quick })
     }
 
-    /// The variant to use for a job that will move about `job_bytes` on each device with this kernel.
+    /// The variants to use for a job that will move about `job_bytes` on the busiest device with this kernel.
     ///
-    /// Only rank 0's first device runs the trial, so its workloads may hold no transfer.
-    pub(crate) fn choose_for<T: Trial>(
+    /// Rank 0's first device runs the first trial, and then each rank one for each other kind that it has. So no
+    /// workload may hold a transfer. `trial` gets the devices whose first is to run it, and for the other kinds the
+    /// lead's variant.
+    pub(crate) fn choose_for<T: Trial<Variant: Copy>>(
         &self,
         gpus: &Gpus,
-        trial: T,
+        trial: impl Fn(Gpus, Option<T::Variant>) -> T,
         job_bytes: f64,
-    ) -> Result<T::Variant> {
+    ) -> Result<PerKind<T::Variant>> {
         // The job may run where a trial cannot, as when its scratch arrays do not fit.
-        self.decide(gpus, trial, job_bytes, true)
+        let lead = self.decide(gpus, trial(gpus.clone(), None), job_bytes, true)?;
+        let chosen = gpus.other_kinds().into_iter().try_fold(
+            PerKind::from(lead),
+            |chosen, (alone, share)| {
+                let own =
+                    self.decide(&alone, trial(alone.clone(), Some(lead)), share * job_bytes, true);
+                own.map(|own| chosen.with(alone.first(), own))
+            },
+        );
+        chosen.inspect_err(|error| gpus.abort(&error.to_string()))
     }
 
     fn decide<T: Trial>(
@@ -169,8 +180,8 @@ impl Tuner {
                 subject.kernel, gpu.adapter
             )));
         };
-        // One device's trial would vouch for no other kind.
-        if !gpus.are_alike() {
+        // A caller's kernel has one variant for all, and one device's trial would vouch for no other kind.
+        if !trusts_default && !gpus.are_alike() {
             return Ok(candidates[default].0.clone());
         }
         let key = Key::new(&gpu.adapter, &subject);

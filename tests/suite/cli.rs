@@ -291,6 +291,18 @@ fn bench_verifies_its_rows() {
 }
 
 #[test]
+fn bench_times_transfers_and_counts_the_round_trips_of_a_device_looped_back() {
+    let arguments = "bench transfer cg --size 48x40 --tune off --loopback 3 --threads 1";
+    let json = Sandbox::new().json(&arguments.split(' ').collect::<Vec<_>>(), 0);
+    let rows = json["rows"].as_array().unwrap();
+    assert!(rows.len() == 3 && rows.iter().all(|row| row["verified"] == true), "{json}");
+    assert_eq!([&rows[0]["variant"], &rows[1]["variant"]], ["upload", "download"]);
+    let [round_trips, iterations] =
+        ["round_trips", "iterations"].map(|key| rows[2][key].as_u64().unwrap());
+    assert!((iterations..=iterations + 15).contains(&round_trips), "{json}");
+}
+
+#[test]
 fn the_shipped_deck_reads_without_warnings() {
     let deck = halocline::tealeaf::Deck::parse(include_bytes!("../../decks/heat_sink.in")).unwrap();
     assert_eq!((deck.extent(), deck.warnings()), (&[192, 128][..], &[][..]));

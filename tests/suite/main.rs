@@ -41,6 +41,7 @@ mod promise;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod rough;
+mod round_trips;
 mod runtime;
 mod solve_cli;
 mod solvers;
@@ -49,6 +50,7 @@ mod staggered;
 mod stencil_errors;
 mod stencil_steps;
 mod stencils;
+mod transfers;
 mod transport;
 mod transport_cli;
 mod transposes;

@@ -3,11 +3,16 @@
 use std::fs;
 use std::sync::mpsc;
 
+use halocline::column::sample::TridiagonalSample;
+use halocline::column::{Columns, Order, Tridiagonal};
 use halocline::tune::{Rejection, Subject, Trial, Workgroup, Workload};
-use halocline::{Effort, Tuner};
+use halocline::{Effort, Method, Precision, Solver, SolverOptions, Stop, Tuner, wgpu};
 
 use crate::GPUS;
-use crate::command::Sandbox;
+use crate::command::{Sandbox, assert_close};
+use crate::devices::borrowed;
+use crate::needs::{first_or_all, needs};
+use crate::problem::{Kind, Problem};
 use crate::solve_cli::words;
 
 #[path = "../../examples/tune_own_kernel.rs"]
@@ -120,4 +125,46 @@ fn a_user_s_kernel_that_cannot_run_is_never_chosen() {
         Tuner::new(Effort::Full).cache_dir(None).choose(&GPUS, Broken),
         "out of coffee",
     );
+}
+
+/// A device that is granted no f64 counts as another kind.
+#[test]
+fn adapters_of_different_kinds_are_each_tuned_and_work_together() {
+    needs!(F64);
+    let gpus = GPUS.and(&borrowed(wgpu::Features::empty(), wgpu::Limits::default())).unwrap();
+    let (sender, tunings) = mpsc::channel();
+    let tuner = Tuner::new(Effort::Quick).afresh().cache_dir(None);
+    let tuner = tuner.observer(move |it| sender.send(it.chosen.is_some()).unwrap());
+    let assert_both_tuned = || {
+        let tuned: Vec<_> = tunings.try_iter().collect();
+        assert_eq!(tuned, [true; 2]);
+    };
+
+    let problem = Problem::poisson(&[40, 30], &[[Kind::Dirichlet; 2]]);
+    let grid = problem.grid(&gpus);
+    let (operator, b) = (problem.builder(&grid).build().unwrap(), grid.upload(&problem.f).unwrap());
+    for method in first_or_all(1, [Method::Multigrid, Method::Cg]) {
+        let (options, mut u) =
+            (SolverOptions::new(method).tuner(tuner.clone()), grid.zeros().unwrap());
+        Solver::new(&operator, &options)
+            .unwrap()
+            .solve(&b, &mut u, Stop::relative_to_rhs(1e-11))
+            .unwrap();
+        assert_close(&u.download().unwrap(), &problem.answer(), 1e-9);
+        assert_both_tuned();
+    }
+
+    let (sample, mut answer) =
+        (TridiagonalSample::new(9, 300, Order::ColumnFastest), vec![0.0; 2700]);
+    let mut systems =
+        Tridiagonal::new(&Columns::new(&gpus, 9, 300).unwrap().tuner(tuner), Order::ColumnFastest)
+            .unwrap();
+    systems.set_matrix(&sample.lower, &sample.diagonal, &sample.upper).unwrap();
+    let (rhs, mut solution) = (systems.upload(&sample.rhs).unwrap(), systems.zeros().unwrap());
+    systems
+        .factor_and_solve(&rhs, &mut solution)
+        .and_then(|()| solution.download_into(&mut answer))
+        .unwrap();
+    assert!(sample.is_solved_by(&answer, Precision::Double));
+    assert_both_tuned();
 }

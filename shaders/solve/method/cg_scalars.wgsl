@@ -1,16 +1,9 @@
 #import solve/control_write
+#import solve/method/history
+#import solve/method/pace
 #expects SUMS, THREADS
 
 // CG's scalars. Each entry point finishes the reduction of the sweep before it.
-
-// One iteration's alpha and beta, from which the host forms the Lanczos matrix.
-// Mirrors a pair of `Number`s in src/gpu/shader/precision.rs.
-struct Logged {
-    @size(8) alpha: Stored,
-    @size(8) beta: Stored,
-}
-
-@group(0) @binding(8) var<storage, read_write> history: array<Logged>;
 
 fn note_iteration() {
     if control.iteration <= arrayLength(&history) {
@@ -69,25 +62,6 @@ fn conclude(@builtin(local_invocation_index) thread: u32) {
         update_status();
         stored_control = control;
     }
-}
-
-// The first iterations say little: the residual often rises in one, and its rough part falls at once.
-const FIRST_JUDGED = 4u;
-// The latest iteration's share in the pace.
-const RECENCY = 0.35;
-
-// Within 0.06. It takes no built-in function, whose last bits differ between drivers.
-fn rough_log2(x: f32) -> f32 {
-    return f32(bitcast<u32>(x)) * 0x1p-23 - 126.96;
-}
-
-// Notes an iteration's change in log2 of r . r.
-fn is_too_slow(change: f32) -> bool {
-    control.excess += change;
-    control.pace = select(fma(RECENCY, change - control.pace, control.pace), change, control.iteration <= 2u);
-    // However late it is, a few more iterations cost less than another preconditioner.
-    let left = max(f32(control.allowance) - f32(control.iteration), 3.0);
-    return control.allowance > 0u && control.iteration >= FIRST_JUDGED && control.excess + left * control.pace > 0.0;
 }
 
 // After cg_residual, when the preconditioner is still to run and may be spared.

@@ -17,16 +17,19 @@ fn high_face(p: Patch, i: i32, above: i32, axis: i32) -> i32 {
     return select(i + (AXES + 1 + axis) * p.plane, above + axis * p.plane, SYMMETRIC);
 }
 
+fn shift_at(p: Patch, cell: vec3<i32>, i: i32) -> f32 {
+    if SHIFT_FIELD {
+        return weights[i + AXES * p.plane];
+    }
+    return uniform_shift_of(p, wrapped(cell, p.cells));
+}
+
 fn load_row(p: Patch, cell: vec3<i32>, i: i32) -> Row {
     var row = Row();
     for (var axis = 0; axis < AXES; axis++) { // unrolled
         row.low[axis] = weights[i + axis * p.plane];
         row.high[axis] = weights[high_face(p, i, index_in(p, cell + unit_along(axis)), axis)];
     }
-    if SHIFT_FIELD {
-        row.shift = weights[i + AXES * p.plane];
-    } else {
-        row.shift = uniform_shift_of(p, wrapped(cell, p.cells));
-    }
+    row.shift = shift_at(p, cell, i);
     return row;
 }

@@ -1,7 +1,7 @@
 #import solve/operator/discretisation
 #expects AXES, SHIFT_FIELD, THREADS
 
-// What each cell is joined to, as the bits that src/solve/operator/pieces.rs names. It is given the matrix's own
+// What each cell is joined to, as the bits that src/solve/operator/runs.rs names. It is given the matrix's own
 // weights and velocities. A cell in a flow counts as anchored, since paths.wgsl has shown that it is.
 
 @group(0) @binding(8) var<storage, read_write> links: array<u32>;

@@ -157,7 +157,7 @@ pub struct Adapters {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The kernels to time [default: all but `solve`; with --problem, that alone]
+    /// The kernels to time [default: all but `solve` and `transfer`; with --problem, `solve` alone]
     #[arg(value_name = "KERNEL", ignore_case = true)]
     pub kernels: Vec<KernelName>,
     /// The fastest axis first: x by y (by z), or levels by cells [default: those of docs/performance.md on a GPU, small on a software adapter]
@@ -181,6 +181,9 @@ pub struct Bench {
     /// The layers of ghost cells [default: the solvers' own choice; for `halo`, 2]
     #[arg(long, value_name = "LAYERS")]
     pub halo_depth: Option<NonZeroUsize>,
+    /// Let the device stand for this many, whose halos go through the host and back to it
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub loopback: Option<u16>,
     /// The size of an element of `permute` [default: that of the precision]
     #[arg(long, value_name = "BYTES")]
     pub element_bytes: Option<ElementBytes>,

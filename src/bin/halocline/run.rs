@@ -118,6 +118,7 @@ struct Run<'a> {
     profile: Profile,
     iterations: Vec<u32>,
     inner_iterations: Vec<u64>,
+    round_trips: u64,
     last_step: Option<Step>,
     /// Only the deck's own choice of solver draws a hint, and only one.
     may_hint: bool,
@@ -194,6 +195,7 @@ impl<'a> Run<'a> {
             profile: Profile::default(),
             iterations: Vec::new(),
             inner_iterations: Vec::new(),
+            round_trips: 0,
             last_step: None,
             may_hint: arguments.solver.is_none(),
         })
@@ -237,6 +239,7 @@ impl<'a> Run<'a> {
             step.report.fallback.iter().for_each(|reason| console.warn_of_fallback(reason));
             self.iterations.push(step.report.iterations);
             self.inner_iterations.push(step.report.inner_iterations);
+            self.round_trips += step.report.round_trips;
             if step.number % self.arguments.checkpoint_every == 0 && !self.simulation.is_finished()
             {
                 // A full disk may have room again by the next one.
@@ -382,8 +385,9 @@ impl<'a> Run<'a> {
             "time": self.simulation.time(),
             "iterations": self.iterations,
             "inner_iterations": self.inner_iterations,
-        "cycle": self.simulation.solver().cycle(),
-        "error_estimate": self.last_step.as_ref().and_then(|step| step.report.error_estimate),
+            "round_trips": self.round_trips,
+            "cycle": self.simulation.solver().cycle(),
+            "error_estimate": self.last_step.as_ref().and_then(|step| step.report.error_estimate),
             "true_residual": self.last_step.as_ref().map(Step::true_residual),
         }));
         let noted = failure

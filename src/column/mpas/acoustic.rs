@@ -12,7 +12,7 @@ use crate::column::bundle::Bundle;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
-use crate::gpu::{Kernel, Real, Shader};
+use crate::gpu::{Gpus, Kernel, PerKind, Real, Shader};
 use crate::{Error, Result, View, ViewMut};
 
 const KERNEL: Kernel = Kernel("column/acoustic");
@@ -24,7 +24,7 @@ const KERNEL: Kernel = Kernel("column/acoustic");
 pub struct Acoustic<C> {
     store: Store,
     profile: Profile,
-    shape: Option<Shape>,
+    shape: Option<PerKind<Shape>>,
     /// By whether the step is a first one, and whether there is a mask.
     launches: [Option<Launch>; 4],
     convention: PhantomData<C>,
@@ -174,23 +174,23 @@ impl<C: Convention> Acoustic<C> {
         Appetite { threads: 128, items: 2 }.shapes(&self.store.columns)
     }
 
-    fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<Shape> {
+    fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<PerKind<Shape>> {
         let (columns, shader) =
             (&self.store.columns, self.shader(false, mesh.store.has(Array::SpecZoneMaskCell)));
         // Timing must not advance the caller's state.
-        let mut scratch = None;
+        let scratch = std::cell::OnceCell::new();
         ColumnTrial {
             columns,
             name: "acoustic",
             shader: shader.clone(),
             shapes: self.shapes(),
             words: 25,
-            verify: &mut |shape| self.verify(shape, mesh.store.has(Array::SpecZoneMaskCell)),
-            call: &mut |shape| {
-                let state = match &scratch {
-                    Some(state) => state,
-                    None => scratch.insert(Bundle::new(columns, STATE.len())?),
-                };
+            verify: &|gpus, shape| {
+                self.verify(gpus, shape, mesh.store.has(Array::SpecZoneMaskCell))
+            },
+            call: &|shape| {
+                let state = scratch.get_or_init(|| Bundle::new(columns, STATE.len()));
+                let state = state.as_ref().map_err(Clone::clone)?;
                 let bindings = self.bindings(mesh, coefficients, Bind::Bundle(state))?;
                 Launch::new(columns, shader.clone(), shape)?.bind(&bindings)
             },
@@ -199,9 +199,14 @@ impl<C: Convention> Acoustic<C> {
     }
 
     /// Whether `shape` takes the CPU's step on made-up columns.
-    pub(in crate::column) fn verify(&self, shape: Shape, is_masked: bool) -> Result<bool> {
+    pub(in crate::column) fn verify(
+        &self,
+        gpus: &Gpus,
+        shape: Shape,
+        is_masked: bool,
+    ) -> Result<bool> {
         let levels = self.store.columns.levels;
-        let columns = self.store.columns.resized(verified_cells(levels));
+        let columns = self.store.columns.resized(gpus, verified_cells(levels));
         let mut sample = Atmosphere::new(levels, columns.cells);
         if is_masked {
             sample.mask_every(3);
@@ -210,7 +215,7 @@ impl<C: Convention> Acoustic<C> {
         let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
         ready_made
             .upload(Array::COEFFICIENTS, |array, values| coefficients.write(array, values))?;
-        let mut acoustic = Acoustic { shape: Some(shape), ..Acoustic::new(&columns)? };
+        let mut acoustic = Acoustic { shape: Some(shape.into()), ..Acoustic::new(&columns)? };
         sample.upload(&[FORCING, Array::STATE].concat(), |array, values| {
             acoustic.write(array, values)
         })?;

@@ -8,7 +8,7 @@ use crate::column::Columns;
 use crate::column::launch::{Bind, Launch, Shape};
 use crate::column::sample::Atmosphere;
 use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
-use crate::gpu::{Kernel, Real, Shader};
+use crate::gpu::{Gpus, Kernel, PerKind, Real, Shader};
 use crate::{Error, Result, View, ViewMut};
 
 const KERNEL: Kernel = Kernel("column/coefficients");
@@ -42,7 +42,7 @@ pub struct Coefficients<C> {
     /// That of the last computation, unless coefficients have been uploaded since.
     pub(super) dts: Option<f64>,
     profile: Profile,
-    launch: Option<(Shape, Launch)>,
+    launch: Option<(PerKind<Shape>, Launch)>,
 }
 
 impl<C: Convention> Coefficients<C> {
@@ -163,12 +163,12 @@ impl<C: Convention> Coefficients<C> {
         Appetite { threads: 128, items: 4 }.shapes(&self.store.columns)
     }
 
-    fn use_shape(&mut self, shape: Shape) -> Result<()> {
+    fn use_shape(&mut self, shape: PerKind<Shape>) -> Result<()> {
         self.launch = Some((shape, Launch::new(&self.store.columns, self.shader(), shape)?));
         Ok(())
     }
 
-    fn tune(&self, mesh: &Mesh) -> Result<Shape> {
+    fn tune(&self, mesh: &Mesh) -> Result<PerKind<Shape>> {
         let columns = &self.store.columns;
         ColumnTrial {
             columns,
@@ -176,22 +176,20 @@ impl<C: Convention> Coefficients<C> {
             shader: self.shader(),
             shapes: self.shapes(),
             words: 16,
-            verify: &mut |shape| self.verify(shape),
-            call: &mut |shape| {
-                Launch::new(columns, self.shader(), shape)?.bind(&self.bindings(mesh)?)
-            },
+            verify: &|gpus, shape| self.verify(gpus, shape),
+            call: &|shape| Launch::new(columns, self.shader(), shape)?.bind(&self.bindings(mesh)?),
         }
         .choose()
     }
 
     /// Whether `shape` gives the CPU's coefficients on made-up columns.
-    pub(in crate::column) fn verify(&self, shape: Shape) -> Result<bool> {
+    pub(in crate::column) fn verify(&self, gpus: &Gpus, shape: Shape) -> Result<bool> {
         let levels = self.store.columns.levels;
-        let columns = self.store.columns.resized(verified_cells(levels));
+        let columns = self.store.columns.resized(gpus, verified_cells(levels));
         let sample = Atmosphere::new(levels, columns.cells);
         let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
         sample.upload(THERMODYNAMICS, |array, values| coefficients.write(array, values))?;
-        coefficients.use_shape(shape)?;
+        coefficients.use_shape(shape.into())?;
         coefficients.compute(&sample.mesh(&columns)?, sample.dts)?;
         let expected = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
         expected

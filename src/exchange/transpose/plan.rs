@@ -25,9 +25,10 @@ impl Transpose {
         [(from, source), (to, destination)]: [(&Orientation, &Store); 2],
     ) -> Result<Self> {
         let (gpus, from, to) = (&shape.gpus, from.arrangement(), to.arrangement());
-        let last = from.blocks.len() - 1;
-        let largest = BoxMove::between(&from.blocks[last], &to.blocks[last]);
-        let largest = largest.expect("both last pencils have the last cell");
+        let staying =
+            from.blocks.iter().zip(&to.blocks).filter_map(|(from, to)| BoxMove::between(from, to));
+        let largest =
+            staying.max_by_key(BoxMove::len).expect("both last pencils have the last cell");
         let mover = tiles::choose((gpus, tuner), &largest, shape.element_bytes)?;
         let (schedule, mailbox_len) = (shape.split.schedule, shape.mailbox_len());
         let plan = Planner { gpus, movers: [mover; 2], schedule, mailbox_len }.plan(&from, &to)?;

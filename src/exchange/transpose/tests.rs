@@ -1,6 +1,7 @@
 use super::shape::{Shape, Split};
 use super::{Schedule, Transpose, agrees_with_host};
 use crate::array::{Host, Store};
+use crate::exchange::array::{decode, encode};
 use crate::exchange::boxes::BoxMove;
 use crate::exchange::tiles::TileTrial;
 use crate::gpu::testing::test_gpus;
@@ -67,13 +68,8 @@ fn many_short_messages_share_two_mailboxes() {
     assert!(transpose.program.iter().filter(|command| command.is_transfer()).count() > 20);
     for first in [1, 1000] {
         let values: Vec<u32> = (first..first + 9 * 7 * 5).collect();
-        let encode =
-            |values: &[u32], bytes: &mut [u8]| bytes.copy_from_slice(bytemuck::cast_slice(values));
         source.write(0, (Host::Owner, &values), encode).unwrap();
         transpose.run().unwrap();
-        let decode = |bytes: &[u8], values: &mut [u32]| {
-            bytemuck::cast_slice_mut(values).copy_from_slice(bytes)
-        };
         let expected = (0..values.len()).map(|at| values[at / 5 + 63 * (at % 5)]);
         assert_eq!(destination.read(0, Host::Lead, decode).unwrap(), Some(expected.collect()));
     }

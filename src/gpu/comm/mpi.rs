@@ -12,6 +12,7 @@ use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
 use crate::gpu::device::discovery;
 use crate::gpu::device::lock;
+use crate::gpu::device::speed::weights_by_kind;
 use crate::gpu::{Gpus, Ranks};
 use crate::{Error, Result};
 
@@ -39,7 +40,8 @@ impl Gpus {
         let ranks = Arc::new(Mpi::new(communicator));
         let own =
             discovery::usable().and_then(|mut all| Self::open([all.remove(turn % all.len())]));
-        own.inspect_err(|error| ranks.abort(&error.to_string()))?.among(ranks)
+        let gpus = own.inspect_err(|error| ranks.abort(&error.to_string()))?.among(ranks)?;
+        gpus.weighted(&weights_by_kind(&gpus.adapters()))
     }
 
     /// These devices together with those of the other ranks of `communicator`, which is duplicated.

@@ -40,6 +40,8 @@ pub(crate) struct Transfer {
     pub(in crate::gpu) ports: Arc<Mutex<Vec<Port>>>,
     /// The bytes of each device's outbox and inbox that the routes use.
     pub(in crate::gpu) loads: Vec<[u64; 2]>,
+    /// Whether it replaces the other devices' scalars by the first one's.
+    pub(in crate::gpu) is_broadcast: bool,
 }
 
 impl Transfer {
@@ -77,7 +79,12 @@ impl Transfer {
                 }
             }
         }
-        Arc::new(Self { routes, ports, loads })
+        Arc::new(Self { routes, ports, loads, is_broadcast: false })
+    }
+
+    pub fn as_broadcast(&self) -> Arc<Self> {
+        let (routes, ports, loads) = (self.routes.clone(), self.ports.clone(), self.loads.clone());
+        Arc::new(Self { routes, ports, loads, is_broadcast: true })
     }
 
     /// Sends the outboxes on their way. It does not wait.

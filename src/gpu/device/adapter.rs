@@ -1,6 +1,7 @@
 //! What an adapter is, and what it can do.
 
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +104,16 @@ impl Adapter {
     /// Whether it runs on the CPU.
     pub fn is_software(&self) -> bool {
         self.kind == AdapterKind::Software
+    }
+
+    /// Adapters have the same if they give the same bits for the same work. It holds within one process.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((
+            &self.name,
+            &self.backend,
+            &self.driver,
+            self.f64,
+        ))
     }
 
     /// Whether kernels run at full speed on buffers that the host can map. DX12 cannot bind those for writing.

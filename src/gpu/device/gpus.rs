@@ -1,5 +1,6 @@
 //! The set of devices that a computation runs on, in this process and in others.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::gpu::comm::round_trips;
 use crate::gpu::device::discovery::{self, Found};
+use crate::gpu::device::speed::weights_by_kind;
 use crate::gpu::{Adapter, Gpu, Precision, Ranks, lock};
 use crate::{Error, Result};
 
@@ -85,12 +88,14 @@ impl Gpus {
 
     /// Opens every hardware adapter of one backend, or the software ones if there is no other.
     ///
-    /// `WGPU_ADAPTER_NAME` narrows the choice.
+    /// `WGPU_ADAPTER_NAME` narrows the choice. An integrated GPU beside a discrete one gets a sixth of that one's
+    /// share of the cells. [`Gpus::weighted_by_speed`] measures better shares.
     ///
     /// # Errors
     /// [`Error::NoAdapter`] says what to install.
     pub fn all() -> Result<Self> {
-        Self::open(discovery::usable()?)
+        let gpus = Self::open(discovery::usable()?)?;
+        gpus.weighted(&weights_by_kind(&gpus.adapters()))
     }
 
     /// Opens the first adapter whose name contains `part`, in any letter case.
@@ -284,11 +289,25 @@ impl Gpus {
 
     /// Whether all devices give the same bits for the same work.
     pub(crate) fn are_alike(&self) -> bool {
-        let Adapter { name, backend, driver, f64, .. } = self.lead();
-        let mut adapters = self.sites.iter().map(|site| &site.adapter);
-        adapters.all(|own| {
-            (&own.name, &own.backend, &own.driver, &own.f64) == (name, backend, driver, f64)
-        })
+        let lead = self.lead().fingerprint();
+        self.sites.iter().all(|site| site.adapter.fingerprint() == lead)
+    }
+
+    /// For each kind of this process's but the lead's, one device alone, and its weight over the largest.
+    pub(crate) fn other_kinds(&self) -> Vec<(Self, f64)> {
+        let heaviest = self.sites.iter().map(|site| site.weight).fold(0.0, f64::max);
+        let mut seen = HashSet::from([self.lead().fingerprint()]);
+        let own = self.local.iter().zip(&self.sites[self.local_sites()]);
+        let alone =
+            |(gpu, site): (&Arc<Gpu>, &Site)| (Self::of(vec![gpu.clone()]), site.weight / heaviest);
+        own.filter(|(gpu, _)| seen.insert(gpu.kind)).map(alone).collect()
+    }
+
+    /// Whether two devices that we have opened are known to take turns on one card.
+    pub(crate) fn share_a_card(&self) -> bool {
+        let opened = self.local.iter().filter(|gpu| !gpu.borrowed && self.ranks.is_none());
+        let cards: Vec<_> = opened.filter_map(|gpu| gpu.adapter.pci_bus_id.as_ref()).collect();
+        (1..cards.len()).any(|index| cards[..index].contains(&cards[index]))
     }
 
     pub(crate) fn fits_workgroup(&self, threads: u32, bytes: u32) -> bool {
@@ -316,9 +335,16 @@ impl Gpus {
         self.ranks().expect("a device that is not ours is another rank's")
     }
 
+    fn count_round_trip(&self) {
+        if self.sites.len() > 1 {
+            round_trips::count();
+        }
+    }
+
     /// Each rank's `own`, in the order of the ranks. JSON carries them, so NaN cannot travel.
     pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
         let Some(ranks) = self.ranks() else { return Ok(vec![own]) };
+        self.count_round_trip();
         let garbled = |error| ranks.out_of_step(&error);
         let messages = ranks.all_gather(&serde_json::to_vec(&own).map_err(garbled)?)?;
         messages.iter().map(|message| serde_json::from_slice(message).map_err(garbled)).collect()
@@ -326,6 +352,7 @@ impl Gpus {
 
     /// Every rank's `own`, one after the other in the order of the ranks.
     pub(crate) fn all_gather_concat<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
+        self.count_round_trip();
         let Some(ranks) = self.ranks() else { return Ok(own) };
         Ok(bytemuck::pod_collect_to_vec(&ranks.all_gather(bytemuck::cast_slice(&own))?.concat()))
     }
@@ -335,6 +362,7 @@ impl Gpus {
         &self,
         mut messages: Vec<Vec<T>>,
     ) -> Result<Vec<Vec<T>>> {
+        self.count_round_trip();
         let Some(ranks) = self.ranks() else { return Ok(messages) };
         let others = || (0..ranks.count()).filter(|&rank| rank != ranks.rank());
         others().try_for_each(|rank| ranks.send(rank, bytemuck::cast_slice(&messages[rank])))?;

@@ -5,6 +5,7 @@ pub(super) mod arithmetic;
 pub(super) mod capacity;
 pub(super) mod discovery;
 pub(super) mod gpus;
+pub(super) mod per_kind;
 pub(super) mod speed;
 
 use std::collections::HashMap;
@@ -43,6 +44,8 @@ pub(crate) struct Gpu {
     pub(in crate::gpu) queue: wgpu::Queue,
     pub(in crate::gpu) limits: wgpu::Limits,
     pub adapter: Adapter,
+    /// Its adapter's [`Adapter::fingerprint`].
+    pub kind: u64,
     pub borrowed: bool,
     pub(in crate::gpu) pipelines: Mutex<HashMap<Shader, Arc<Pipeline>>>,
     pub(in crate::gpu) ledger: Arc<Mutex<Ledger>>,
@@ -108,6 +111,7 @@ impl Gpu {
             device,
             queue,
             limits,
+            kind: adapter.fingerprint(),
             adapter,
             borrowed,
             pipelines,

@@ -13,8 +13,8 @@ use crate::Result;
 use crate::gpu::run::stamp::STAMP_BYTES;
 use crate::gpu::{Buffer, Gpu, Gpus, Mapped, Readback, Writeback, lock};
 
-/// The most that should move at once. It hides a submission, and with a stamp it fits a power of two.
-pub(crate) const TRANSFER_BYTES: usize = (4 << 20) - 1024;
+/// The most that should move at once. It hides a submission, and with a stamp it fits a slot of under 4 MiB.
+pub(crate) const TRANSFER_BYTES: usize = (4 << 20) - (128 << 10);
 /// More gain nothing on PCIe 5 × 16.
 const MOST_THREADS: usize = 8;
 /// The uploads that may wait for the bus.
@@ -42,13 +42,19 @@ impl Ring {
     }
 }
 
+/// A little under a power of two. Slots that filled wgpu's blocks of memory would leave no room for small writes, each
+/// of which would then allocate a block.
+fn slot_for(bytes: u64) -> u64 {
+    (bytes + bytes / 63 + 1).max(4096).next_power_of_two() / 64 * 63
+}
+
 impl Gpu {
     fn take_staging(&self, bytes: u64, mode: MapMode) -> Result<Staging> {
         let least = if mode == MapMode::Write { UPLOADS_IN_FLIGHT } else { 1 };
         let oldest =
             |idle: &mut VecDeque<_>| if idle.len() >= least { idle.pop_front() } else { None };
         let kept = oldest(lock(&self.ring).towards(mode));
-        let rounded = bytes.next_power_of_two().min(self.limits.max_buffer_size / 8 * 8).max(bytes);
+        let rounded = slot_for(bytes).min(self.limits.max_buffer_size / 8 * 8).max(bytes);
         kept.filter(|it: &Staging| it.bytes() >= bytes)
             .map_or_else(|| Staging::new(self, rounded, mode), Ok)
     }

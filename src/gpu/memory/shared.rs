@@ -79,7 +79,8 @@ impl Shared {
             Mailboxes { outbox: copy_if(site == 0), inbox: copy_if(site > 0) }
         });
         let transfer =
-            Transfer::new(&self.gpus, (1..self.gpus.sites().len()).map(route), mailboxes)?;
+            Transfer::new(&self.gpus, (1..self.gpus.sites().len()).map(route), mailboxes)?
+                .as_broadcast();
         Ok(vec![transfer.post(), transfer.land()])
     }
 }

@@ -107,6 +107,7 @@ impl Readback {
         let submission = self.gpu.submit_with(|recording| {
             record(recording);
             self.record(recording, &source.window(range.clone()));
+            self.record_stamp(recording);
         })?;
         self.expect(submission, range.end - range.start);
         Ok(())
@@ -116,13 +117,18 @@ impl Readback {
         if self.staging.submission.is_some() { self.receive(|_| ()) } else { Ok(()) }
     }
 
-    /// Adds the copy of `source`. Once that is submitted, call [`Readback::expect`].
+    /// Adds the copy of `source`.
     pub(in crate::gpu) fn record(&self, recording: &mut Recording<'_>, source: &Buffer) {
+        let (start, buffer) = (source.offset(), &self.staging.buffer);
+        recording.encoder.copy_buffer_to_buffer(source.raw(), start, buffer, 0, source.bytes());
+    }
+
+    /// It follows the last pass. Once that is submitted, call [`Readback::expect`].
+    pub(in crate::gpu) fn record_stamp(&self, recording: &mut Recording<'_>) {
         let (Recording { encoder, stamp, .. }, buffer) = (recording, &self.staging.buffer);
         // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
         let end = buffer.size() - STAMP_BYTES;
         encoder.copy_buffer_to_buffer(stamp.counter.raw(), 0, buffer, end, STAMP_BYTES);
-        encoder.copy_buffer_to_buffer(source.raw(), source.offset(), buffer, 0, source.bytes());
         self.staging.map_after(encoder);
     }
 

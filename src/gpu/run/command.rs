@@ -11,9 +11,22 @@ use crate::{Error, Result};
 const COPY: Kernel = Kernel("gpu/copy");
 /// What one workgroup of that kernel moves.
 const COPY_GROUP_BYTES: u64 = 256 * 16;
+/// Some 10 µs of a GPU's work.
+const WORTH_OVERLAPPING: u64 = 1 << 18;
 
 /// Commands that run in order.
 pub(crate) type Program = Vec<Command>;
+
+/// `first` and then `second`, but with the first transfer of each posted before either lands. What `second` does
+/// before its first landing may not need what `first` does after its own.
+pub(crate) fn sharing_a_trip(first: &[Command], second: &[Command]) -> Program {
+    let landing = |program: &[Command]| program.iter().position(Command::is_landing);
+    let (first, second) = (
+        first.split_at(landing(first).unwrap_or(first.len())),
+        second.split_at(landing(second).unwrap_or(0)),
+    );
+    [first.0, second.0, first.1, second.1].concat()
+}
 
 /// One kernel on one device, with its buffers bound.
 #[derive(Debug)]
@@ -88,6 +101,24 @@ impl Command {
 
     pub fn is_transfer(&self) -> bool {
         matches!(self.action, Action::Post(_) | Action::Land(_))
+    }
+
+    pub fn is_post(&self) -> bool {
+        matches!(self.action, Action::Post(_))
+    }
+
+    pub fn is_landing(&self) -> bool {
+        matches!(self.action, Action::Land(_))
+    }
+
+    /// Whether it lands what makes unlike devices agree. Until then their scalars may differ.
+    pub fn lands_broadcast(&self) -> bool {
+        matches!(&self.action, Action::Land(transfer) if transfer.is_broadcast)
+    }
+
+    /// Whether it is worth a submission of its own, to run while the host passes messages on.
+    pub fn is_worth_overlapping(&self) -> bool {
+        self.cost >= WORTH_OVERLAPPING
     }
 
     pub(in crate::gpu) fn runs_on(&self, gpu: &Gpu) -> bool {

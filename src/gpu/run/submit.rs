@@ -1,12 +1,10 @@
 //! Runs a program on all of this process's devices at once.
 
 use crate::Result;
+use crate::gpu::comm::round_trips;
 use crate::gpu::device::lock;
-use crate::gpu::run::command::{Action, Recording};
+use crate::gpu::run::command::Action;
 use crate::gpu::{Buffer, Command, Gpus, Readback, Transfer};
-
-/// Work of this cost is worth a submission of its own, to run while the host waits for messages.
-const WORTH_OVERLAPPING: u64 = 1 << 14;
 
 /// What goes into each device's next submission.
 #[derive(Default)]
@@ -14,6 +12,8 @@ struct Leg<'a> {
     /// Transfers whose messages wait in staging memory.
     landed: Vec<&'a Transfer>,
     commands: Vec<&'a Command>,
+    /// Each with the number of commands before it.
+    posted: Vec<(usize, &'a Transfer)>,
 }
 
 impl Leg<'_> {
@@ -24,49 +24,68 @@ impl Leg<'_> {
         device: usize,
         watched: Option<(&Buffer, &mut Readback)>,
     ) -> Result<()> {
+        let sends = |(_, transfer): &&(usize, &Transfer)| transfer.loads[device][0] > 0;
+        let posted: Vec<_> = self.posted.iter().filter(sends).collect();
+        // Taken out, since the leg may hold these same transfers' last messages.
+        let take = |(_, transfer): &&(_, &Transfer)| lock(&transfer.ports)[device].outgoing.take();
+        let mut outgoing: Vec<_> = posted.iter().map(take).collect();
+        let reads = posted.iter().zip(outgoing.iter_mut().flatten());
+        let reads = reads.map(|(&&(place, transfer), (outbox, readback))| {
+            (place, outbox.window(0..transfer.loads[device][0]), readback)
+        });
+        let watched =
+            watched.map(|(source, readback)| (self.commands.len(), source.clone(), readback));
+        let outcome = self.submit_reading(gpus, device, reads.chain(watched).collect());
+        for ((_, transfer), outgoing) in posted.into_iter().zip(outgoing) {
+            lock(&transfer.ports)[device].outgoing = outgoing;
+        }
+        outcome
+    }
+
+    /// Each of `reads` follows so many commands.
+    fn submit_reading(
+        &self,
+        gpus: &Gpus,
+        device: usize,
+        mut reads: Vec<(usize, Buffer, &mut Readback)>,
+    ) -> Result<()> {
         let gpu = &gpus.local()[device];
-        let record = |recording: &mut Recording<'_>| {
+        if reads.is_empty()
+            && self.landed.is_empty()
+            && !self.commands.iter().any(|it| it.runs_on(gpu))
+        {
+            return Ok(());
+        }
+        reads.iter_mut().try_for_each(|(.., readback)| readback.drop_answer())?;
+        let submission = gpu.submit_with(|recording| {
             for transfer in &self.landed {
-                let [_, received] = transfer.loads[device];
-                let mut ports = lock(&transfer.ports);
+                let ([_, received], mut ports) = (transfer.loads[device], lock(&transfer.ports));
                 if let Some((inbox, staging)) =
                     ports[device].incoming.as_mut().filter(|_| received > 0)
                 {
                     staging.record(&mut recording.encoder, &inbox.window(0..received));
                 }
             }
-            recording.compute(self.commands.iter().copied(), None);
-        };
-        let has_work = || self.commands.iter().any(|command| command.runs_on(gpu));
-        match watched {
-            Some((source, readback)) => readback.request_after(record, source, 0..source.bytes()),
-            None if self.landed.is_empty() && !has_work() => Ok(()),
-            None => gpu.submit_with(record).map(drop),
-        }
+            let mut recorded = None;
+            for read in reads.iter().map(Some).chain([None]) {
+                let place = read.map_or(self.commands.len(), |(place, ..)| *place);
+                if recorded != Some(place) {
+                    let first = recorded.replace(place).unwrap_or_default();
+                    recording.compute(self.commands[first..place].iter().copied(), None);
+                }
+                read.into_iter()
+                    .for_each(|(_, source, readback)| readback.record(recording, source));
+            }
+            reads.iter().for_each(|(.., readback)| readback.record_stamp(recording));
+        })?;
+        reads.into_iter().for_each(|(_, source, it)| it.expect(submission.clone(), source.bytes()));
+        Ok(())
     }
 
     /// Submits every share, with a read of the first device's `watched`, and starts afresh.
     fn send(&mut self, gpus: &Gpus, mut watched: Option<(&Buffer, &mut Readback)>) -> Result<()> {
         let leg = std::mem::take(self);
         (0..gpus.local().len()).try_for_each(|device| leg.submit(gpus, device, watched.take()))
-    }
-
-    fn post(&mut self, gpus: &Gpus, transfer: &Transfer) -> Result<()> {
-        let leg = std::mem::take(self);
-        for device in 0..gpus.local().len() {
-            // Taken out, since the leg may hold this same transfer's last messages.
-            let mut outgoing = lock(&transfer.ports)[device].outgoing.take();
-            let [sent, _] = transfer.loads[device];
-            let outcome = match outgoing.as_mut().filter(|_| sent > 0) {
-                Some((outbox, staging)) => {
-                    leg.submit(gpus, device, Some((&outbox.window(0..sent), staging)))
-                }
-                None => leg.submit(gpus, device, None),
-            };
-            lock(&transfer.ports)[device].outgoing = outgoing;
-            outcome?;
-        }
-        Ok(())
     }
 }
 
@@ -85,10 +104,21 @@ impl Gpus {
         let mut leg = Leg::default();
         for command in commands {
             match &command.action {
-                Action::Compute { .. } | Action::Recorded(_) => leg.commands.push(command),
-                Action::Post(transfer) => leg.post(self, transfer)?,
+                Action::Compute { .. } | Action::Recorded(_) => {
+                    if command.is_worth_overlapping() && !leg.posted.is_empty() {
+                        leg.send(self, None)?;
+                    }
+                    leg.commands.push(command);
+                }
+                Action::Post(transfer) => {
+                    round_trips::note_post();
+                    leg.posted.push((leg.commands.len(), transfer));
+                }
                 Action::Land(transfer) => {
-                    if leg.commands.iter().any(|held| held.cost >= WORTH_OVERLAPPING) {
+                    round_trips::note_landing();
+                    if !leg.posted.is_empty()
+                        || leg.commands.iter().any(|it| it.is_worth_overlapping())
+                    {
                         leg.send(self, None)?;
                     }
                     transfer.carry(self)?;

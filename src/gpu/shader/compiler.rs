@@ -133,11 +133,12 @@ impl Gpus {
             let compiler = open.as_mut().expect("it has been opened");
             (compiler.gpus.clone(), compiler.taken.split_off(earlier.unwrap_or_default()))
         });
-        let value = outcome?;
         // The other threads start from the first.
-        for (device, pipeline) in taken.iter().rev() {
-            gpus.local()[*device].compiled(pipeline)?;
-        }
-        Ok(value)
+        let mut all = taken.iter().rev().map(|(device, it)| (&gpus.local()[*device], it));
+        let finish =
+            |value| all.try_for_each(|(gpu, it)| gpu.compiled(it).map(drop)).map(|()| value);
+        outcome.and_then(finish).inspect_err(|_| {
+            taken.iter().for_each(|(device, it)| gpus.local()[*device].forget_unless_ready(it));
+        })
     }
 }

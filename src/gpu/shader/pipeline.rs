@@ -169,9 +169,22 @@ impl Pipeline {
 impl Gpus {
     /// One for each of this process's devices.
     pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
-        let emulates = |gpu: &&Arc<Gpu>| shader.precision().on(&gpu.adapter) == Precision::Emulated;
-        self.local().iter().filter(emulates).try_for_each(|gpu| gpu.vouch_for_emulation())?;
-        self.local().iter().map(|gpu| gpu.pipeline(shader)).collect()
+        self.pipelines_of(|_| shader.clone())
+    }
+
+    /// The same, where each device has a variant of its own.
+    pub(crate) fn pipelines_of(
+        &self,
+        shader: impl Fn(&Gpu) -> Shader,
+    ) -> Result<Vec<Arc<Pipeline>>> {
+        let pipeline = |gpu: &Arc<Gpu>| {
+            let shader = shader(gpu);
+            if shader.precision().on(&gpu.adapter) == Precision::Emulated {
+                gpu.vouch_for_emulation()?;
+            }
+            gpu.pipeline(&shader)
+        };
+        self.local().iter().map(pipeline).collect()
     }
 }
 
@@ -216,11 +229,16 @@ impl Gpu {
         step: fn(&'a Pipeline) -> Result<T>,
     ) -> Result<T> {
         let outcome = if is_ready { step(pipeline) } else { self.waiting(|| step(pipeline)) };
-        outcome.map_err(|error| {
-            // The next attempt may find the memory that this one lacked.
+        outcome
+            .inspect_err(|_| self.forget_unless_ready(pipeline))
+            .map_err(|error| self.failed(error))
+    }
+
+    /// The next attempt may find the memory that this one lacked.
+    pub(super) fn forget_unless_ready(&self, pipeline: &Pipeline) {
+        if !pipeline.raw.get().is_some_and(Result::is_ok) {
             lock(&self.pipelines).remove(&pipeline.shader);
-            self.failed(error)
-        })
+        }
     }
 
     /// Counts the time of `wait` as compiling.

@@ -24,7 +24,7 @@ pub(super) use workspace::Workspace;
 use super::control::Control;
 use super::stop::ErrorRule;
 use super::{Progress, Report, Status, Stop};
-use crate::gpu::Command;
+use crate::gpu::{Command, round_trips_of};
 use crate::{Error, Result};
 use accuracy::ErrorMonitor;
 
@@ -85,7 +85,18 @@ impl Driver {
     }
 
     pub fn advance(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Status> {
-        let next = match (self.goal, self.phase) {
+        let (next, round_trips) = round_trips_of(|| self.work(work, method));
+        self.report.round_trips += round_trips;
+        if next? == Next::Running {
+            return Ok(Status::Running(self.progress));
+        }
+        method.describe(&mut self.report);
+        self.report.error_estimate = self.error_estimate();
+        Ok(Status::Converged(self.report.clone()))
+    }
+
+    fn work(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Next> {
+        Ok(match (self.goal, self.phase) {
             (None, _) => self.begin(work, method)?,
             (Some(goal), Phase::BeforeStage) => self.start_stage(work, method, &goal)?,
             (Some(goal), Phase::InStage) => self.iterate(work, method, &goal)?,
@@ -99,13 +110,7 @@ impl Driver {
                 self.judge_error(work, method, &goal)?
             }
             (Some(_), Phase::BeforeCheck | Phase::InTrial) => Next::Running,
-        };
-        if next == Next::Running {
-            return Ok(Status::Running(self.progress));
-        }
-        method.describe(&mut self.report);
-        self.report.error_estimate = self.error_estimate();
-        Ok(Status::Converged(self.report.clone()))
+        })
     }
 
     /// Ends as at the iteration limit, which brings u up to date.

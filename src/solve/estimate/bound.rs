@@ -6,6 +6,7 @@ use crate::gpu::{Command, Kernel, Precision};
 use crate::grid::{Reduction, Totals};
 use crate::solve::Operator;
 use crate::solve::driver::{Metric, Stage, error_floor};
+use crate::solve::spare::Spare;
 use crate::solve::system::System;
 
 const EXTREMES: Kernel = Kernel("solve/estimate/extremes");
@@ -46,12 +47,25 @@ fn amplified(operator: &Operator, norm: f64, largest: f64) -> f64 {
 }
 
 #[derive(Debug)]
-pub(in crate::solve) struct ErrorBound(Totals<4>);
+pub(in crate::solve) struct ErrorBound {
+    /// For fields in the grid's precision, and in f32.
+    totals: [Spare<Totals<4>>; 2],
+}
 
 impl ErrorBound {
-    pub fn new(system: &System) -> Result<Self> {
-        let (shader, tiling) = (EXTREMES.shader(system.precision()), system.reducing_tiling());
-        Totals::new(system.grid(), shader, tiling, Reduction::Maxima).map(Self)
+    /// Compiles its pass for a field like `likeliest`.
+    pub fn new(system: &System, likeliest: &Field) -> Result<Self> {
+        let bound = Self { totals: Default::default() };
+        bound.totals_for(system, likeliest)?;
+        Ok(bound)
+    }
+
+    pub fn totals_for(&self, system: &System, field: &Field) -> Result<&Totals<4>> {
+        self.totals[usize::from(field.precision() != system.precision())].get(|| {
+            let (shader, tiling) =
+                (system.with_vector(EXTREMES, field.precision()), system.reducing_tiling());
+            Totals::new(system.grid(), shader, tiling, Reduction::Maxima)
+        })
     }
 
     /// Runs `before` first.
@@ -62,7 +76,8 @@ impl ErrorBound {
         field: &Field,
     ) -> Result<Extremes> {
         let bindings = [("field", field.into()), ("solution", (&stage.problem.solution).into())];
-        let [above, below, solution, is_lost] = self.0.after(before, &bindings, stage.stream)?;
+        let [above, below, solution, is_lost] =
+            self.totals_for(stage.system, field)?.after(before, &bindings, stage.stream)?;
         let field = if is_lost == 0.0 { above.max(below) } else { f64::INFINITY };
         Ok(Extremes { field, has_both_signs: above.min(below) > 0.0, solution })
     }

@@ -16,8 +16,8 @@ use super::krylov::{Flexible, Reducing, rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::Exchange;
-use crate::gpu::{Kernel, Number, Program, Shader};
-use crate::grid::{Reduction, Sweep, Tiling};
+use crate::gpu::{Kernel, Number, PerKind, Program, Shader};
+use crate::grid::{Sweep, Tiling};
 use crate::solve::Apply;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
@@ -55,14 +55,23 @@ pub(super) struct Bicgstab {
 
 impl Bicgstab {
     /// If it `has_cycle`, [`Bicgstab::start_with`] is given that.
-    pub fn new(system: &System, residual: &Field, tiling: Tiling, has_cycle: bool) -> Result<Self> {
+    pub fn new(
+        system: &System,
+        residual: &Field,
+        tiling: PerKind<Tiling>,
+        has_cycle: bool,
+    ) -> Result<Self> {
         let (grid, precision) = (system.grid(), system.precision());
         let finish = |sweep: &Sweep, entry| {
             system.finish(sweep, SCALARS.shader(precision).entry(entry), &[])
         };
         let reducing = |shader: Shader, sums, entry| {
-            let sweep = Sweep::reducing(grid, shader, tiling, Reduction::Sums(sums))?;
-            Ok::<_, crate::Error>(Reducing { finish: finish(&sweep, entry)?, sweep })
+            Reducing::new(
+                system,
+                (shader, tiling, sums),
+                SCALARS.shader(precision).entry(entry),
+                &[],
+            )
         };
         let (product, update) = (system.operator.shader(PRODUCT), UPDATE.shader(precision));
         let first = [

@@ -11,12 +11,12 @@
 
 use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
-use super::krylov::{Flexible, Reducing, rounding};
+use super::krylov::{Flexible, History, Reducing, rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, Number, Program, Readback, Shared};
-use crate::grid::{Reduction, Sweep, Tiling};
+use crate::gpu::{Kernel, Number, PerKind, Program, sharing_a_trip};
+use crate::grid::Tiling;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, Step};
 use crate::solve::precondition::FusedPreconditioner;
@@ -27,9 +27,6 @@ pub(in crate::solve) const CG_DIRECTION: Kernel = Kernel("solve/method/cg_direct
 const CG_DOTS: Kernel = Kernel("solve/method/cg_dots");
 pub(in crate::solve) const CG_RESIDUAL: Kernel = Kernel("solve/method/cg_residual");
 const CG_SCALARS: Kernel = Kernel("solve/method/cg_scalars");
-
-/// The iterations whose α and β are kept for the Lanczos estimate.
-const HISTORY: u64 = 4096;
 
 /// Directions alternate between two vectors, since a sweep reads its neighbours' old values.
 #[derive(Debug)]
@@ -97,9 +94,7 @@ pub(in crate::solve) struct Cg {
     /// It forms the first r·z, which multigrid has no use for.
     begin: Option<Reducing>,
     preconditioning: Preconditioning,
-    /// Each iteration's α and β.
-    history: Shared,
-    readback: Readback,
+    pub history: History,
     /// For z and p, from which the first sweep forms its neighbours' new p.
     halos: Plan,
     correct: Correct,
@@ -119,18 +114,16 @@ impl Cg {
     /// Unless the `flavour` is plain, [`Cg::start_with`] is given the preconditioner.
     pub fn new(
         system: &System,
-        tiling: Tiling,
+        tiling: PerKind<Tiling>,
         flavour: Flavour,
         vectors: Vectors,
     ) -> Result<Self> {
-        let (grid, precision) = (system.grid(), system.precision());
+        let precision = system.precision();
         let (flexible, is_polynomial) = (flavour != Flavour::Plain, flavour == Flavour::Polynomial);
-        let history = grid.gpus().shared(HISTORY * size_of::<[Number; 2]>() as u64)?;
+        let history = History::new(system)?;
         let reducing = |shader, sums, entry| {
-            let sweep = Sweep::reducing(grid, shader, tiling, Reduction::Sums(sums))?;
             let scalars = CG_SCALARS.shader(precision).entry(entry);
-            let finish = system.finish(&sweep, scalars, &[("history", &history)])?;
-            Ok(Reducing { sweep, finish })
+            Reducing::new(system, (shader, tiling, sums), scalars, &[("history", &history.pairs)])
         };
         let direction = |owed: u32| {
             let shader = system.operator.shader(CG_DIRECTION).constant("OWED", owed);
@@ -164,7 +157,6 @@ impl Cg {
             residual,
             begin,
             preconditioning,
-            readback: Readback::new(grid.gpus().first(), history.on(0).bytes())?,
             history,
             halos,
             vectors,
@@ -218,8 +210,13 @@ impl Cg {
                 bindings.insert(0, ("preconditioned", (&system.unwritten).into()));
             }
             if let Preconditioning::Flexible(dots) = &self.preconditioning {
-                pair.extend(self.residual.program(&bindings, Exchange::default())?);
-                pair.extend(precondition(flexible.later, &vectors.directions[1 - parity])?);
+                let residual = self.residual.program(&bindings, Exchange::default())?;
+                let later = precondition(flexible.later, &vectors.directions[1 - parity])?;
+                pair.extend(match self.flavour {
+                    // The sweep has rounded the residual, so a cycle's first halo need not wait for r·r.
+                    Flavour::Multigrid => sharing_a_trip(&residual, &later),
+                    _ => [residual, later].concat(),
+                });
                 pair.extend(
                     dots.program(&system.bindings(&vectors.named(parity)), halos(parity)?)?,
                 );
@@ -238,18 +235,6 @@ impl Cg {
             system.set_control(&Control { previous_step: Number::default(), ..*control })?;
         }
         self.correct.program(system, [&directions[1 - parity], &directions[parity]], solution)
-    }
-
-    /// The (α, β) of the first `iterations`, or of as many as are kept.
-    pub fn history(&mut self, system: &System, iterations: u32) -> Result<Vec<(f64, f64)>> {
-        let kept = self.history.on(0);
-        let bytes = kept.bytes().min(u64::from(iterations) * size_of::<[Number; 2]>() as u64);
-        let pairs = system.gpus().lead_decides(|| {
-            self.readback.request(kept, 0..bytes)?;
-            self.readback.receive(bytemuck::pod_collect_to_vec::<u8, [Number; 2]>)
-        })?;
-        let value = |number| system.precision().value(number);
-        Ok(pairs.into_iter().map(|pair| pair.map(value).into()).collect())
     }
 
     /// Starts a stage, with scalars that `adjust` may change.

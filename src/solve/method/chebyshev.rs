@@ -8,7 +8,7 @@ use super::correct::Correct;
 use super::opening::Opener;
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::{Program, Stream};
+use crate::gpu::{PerKind, Program, Stream};
 use crate::solve::SolverState;
 use crate::solve::control::Control;
 use crate::solve::driver::{
@@ -51,7 +51,7 @@ impl Chebyshev {
         system: &System,
         residual: &Field,
         single: Option<SingleSystem>,
-        variant: Variant,
+        variant: PerKind<Variant>,
     ) -> Result<Self> {
         let vectors = Vectors::new(residual, true)?;
         let opener = Opener::new(system, &vectors)?;

@@ -3,6 +3,7 @@
 use super::multigrid::MultigridKrylov;
 use crate::Result;
 use crate::array::Field;
+use crate::gpu::PerKind;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
 use crate::solve::estimate::{ErrorBound, SmoothedBound};
 use crate::solve::multigrid::{Settings, lacks_room};
@@ -28,7 +29,7 @@ pub(super) struct Checked {
     method: Box<dyn Algorithm>,
     bound: ErrorBound,
     residual: Field,
-    variant: Variant,
+    variant: PerKind<Variant>,
     /// These two are compiled and allocated only once they are needed.
     smoothed: Option<SmoothedBound>,
     reserve: Option<MultigridKrylov>,
@@ -40,9 +41,9 @@ impl Checked {
         method: Box<dyn Algorithm>,
         system: &System,
         residual: &Field,
-        variant: Variant,
+        variant: PerKind<Variant>,
     ) -> Result<Self> {
-        let (bound, residual) = (ErrorBound::new(system)?, residual.alias());
+        let (bound, residual) = (ErrorBound::new(system, residual)?, residual.alias());
         Ok(Self {
             method,
             bound,
@@ -106,10 +107,10 @@ impl Algorithm for Checked {
 
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
         if self.state == ReserveState::Checking && self.reserve.is_none() {
-            let shape = self.variant.marching(system);
+            let shape = self.variant.map(|it| it.marching(system));
             let settings =
                 Settings { is_cautious: true, ..Settings::new(system, Cycle::Auto, shape) };
-            let tiling = self.variant.tiling(system);
+            let tiling = self.variant.map(|it| it.tiling(system));
             let reserve = system.gpus().compiling(|| {
                 MultigridKrylov::new(system, &self.residual, settings, tiling, false)
             });

@@ -1,15 +1,15 @@
 //! Feeds iterations to the device, which decides by itself when they end.
 
 use crate::Result;
-use crate::gpu::{Command, Program};
+use crate::gpu::{Command, Program, Stream};
 use crate::solve::control::{Control, EXHAUSTED, HANDED_OVER, RUNNING};
 use crate::solve::driver::{End, Metric, Reason, Stage, Step};
 
 /// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
 const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
 
-/// The same with several devices, whose transfers wait for the host even past the end.
-const SHARED_BATCH: usize = 32;
+/// With several devices, a call makes no more round trips than this.
+const MOST_TRIPS: usize = 32;
 
 /// Work of this cost hides a read-back however few its commands are.
 const HIDING_COST: u64 = 40_000_000;
@@ -75,11 +75,12 @@ impl DeviceLoop {
     /// How the iterations are batched has no effect on their results.
     pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Control> {
         let mut feed = self.feed.take().expect("the driver starts a stage before it advances it");
-        feed.top_up(stage)?;
-        let control = stage.stream.pop(|bytes| {
-            let control = Control::read(bytes);
-            (control, control.status == RUNNING)
-        })?;
+        let control = if stage.system.gpus().sites().len() > 1 {
+            feed.follow_trips(stage)?
+        } else {
+            feed.top_up(stage)?;
+            next_control(stage.stream)?
+        };
         if control.status != RUNNING {
             self.last_iterations = control.iteration;
             return Ok(control);
@@ -119,22 +120,64 @@ impl DeviceLoop {
     }
 }
 
+fn next_control(stream: &mut Stream) -> Result<Control> {
+    stream.pop(|bytes| {
+        let control = Control::read(bytes);
+        (control, control.status == RUNNING)
+    })
+}
+
 impl Feed {
+    /// With several devices the host waits for every message. The scalars come along with each, so they cost no wait
+    /// of their own, and nothing is exchanged past the end.
+    fn follow_trips(&mut self, Stage { system, stream, .. }: &mut Stage<'_>) -> Result<Control> {
+        stream.drain()?;
+        let (mut trips, mut cost) = (0, 0);
+        loop {
+            let first = self.submitted;
+            let (posted, end) = self.next_leg(stream.budget());
+            let commands = |range: std::ops::Range<usize>| range.map(|at| self.body.command(at));
+            stream.push(commands(first..posted), &system.control)?;
+            system.gpus().submit(commands(posted..end))?;
+            cost += commands(first..end).map(|command| command.cost).sum::<u64>();
+            (self.submitted, trips) = (end, trips + 1);
+            let control = next_control(stream)?;
+            if control.status != RUNNING || trips == MOST_TRIPS || cost > stream.budget() {
+                return Ok(control);
+            }
+        }
+    }
+
+    /// The commands up to the next landing that the host must wait for: where the work starts that overlaps that
+    /// wait, and where they end.
+    fn next_leg(&self, budget: u64) -> (usize, usize) {
+        let (mut has_posted, mut overlap, mut cost, mut at) = (false, None, 0, self.submitted);
+        loop {
+            let command = self.body.command(at);
+            // The scalars are read only once they have been handed round.
+            let is_due = has_posted && command.is_landing() && !command.lands_broadcast();
+            if is_due || cost > budget && !has_posted && !command.is_transfer() {
+                return (overlap.unwrap_or(at), at);
+            }
+            if has_posted && command.is_worth_overlapping() {
+                overlap.get_or_insert(at);
+            }
+            has_posted = command.is_post() || has_posted && !command.is_landing();
+            (cost, at) = (cost + command.cost, at + 1);
+        }
+    }
+
     fn top_up(&mut self, Stage { system, stream, .. }: &mut Stage<'_>) -> Result<()> {
         let expected_end = self.expected_iterations * self.body.per_iteration() as f64;
         while !stream.is_full() {
             let wanted = (expected_end - self.submitted as f64) as usize;
             let first = self.submitted;
             // The device idles while the first are recorded, so those are short.
-            let most = if system.gpus().sites().len() > 1 { SHARED_BATCH } else { *BATCH.end() };
-            let last = first + wanted.min(first).clamp(*BATCH.start(), most);
+            let last = first + wanted.min(first).clamp(*BATCH.start(), *BATCH.end());
             let mut cost = 0;
             // Commands past the end do nothing, but on a large grid each still takes tens of microseconds.
             let is_due = |at: usize, cost| at < last && (at < first + wanted || cost < HIDING_COST);
-            // The scalars are read only once they have been handed round.
-            while is_due(self.submitted, cost) && cost <= stream.budget()
-                || self.body.command(self.submitted).is_transfer()
-            {
+            while is_due(self.submitted, cost) && cost <= stream.budget() {
                 cost += self.body.command(self.submitted).cost;
                 self.submitted += 1;
             }

@@ -3,7 +3,7 @@
 use super::device_loop::{DeviceLoop, LoopBody};
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::{Kernel, Program};
+use crate::gpu::{Kernel, PerKind, Program};
 use crate::grid::{Reduction, Sweep, Tiling};
 use crate::solve::driver::{Algorithm, Metric, Problem, Stage, Step};
 use crate::solve::system::System;
@@ -24,7 +24,7 @@ impl Jacobi {
     /// The sums that the sweep forms.
     pub const SUMS: u32 = 3;
 
-    pub fn new(system: &System, tiling: Tiling, other: Field) -> Result<Self> {
+    pub fn new(system: &System, tiling: PerKind<Tiling>, other: Field) -> Result<Self> {
         let shader = system.shader(JACOBI);
         let sweep = Sweep::reducing(system.grid(), shader, tiling, Reduction::Sums(Self::SUMS))?;
         let finish = system.finish(&sweep, JACOBI_SCALARS.shader(system.precision()), &[])?;

@@ -8,6 +8,8 @@ mod correct;
 mod device_loop;
 pub(super) mod jacobi;
 pub(super) mod krylov;
+mod merged_cg;
+mod mixed_cg;
 mod multigrid;
 mod opening;
 mod outer;
@@ -20,17 +22,21 @@ use super::precondition::SingleSystem;
 use super::tuning::Variant;
 use super::{Cycle, Method, SolverOptions};
 use crate::Result;
+use crate::gpu::PerKind;
 
 /// The method that `options` name, with `variant` of its main kernel.
 pub(super) fn new(
     Workspace { system, residual, .. }: &Workspace,
     single: Option<SingleSystem>,
     options: &SolverOptions,
-    variant: Variant,
+    variant: PerKind<Variant>,
 ) -> Result<Box<dyn Algorithm>> {
-    let tiling = variant.tiling(system);
+    let tiling = variant.map(|it| it.tiling(system));
     let method: Box<dyn Algorithm> = match options.method {
         Method::Jacobi => Box::new(jacobi::Jacobi::new(system, tiling, system.grid().zeros()?)?),
+        Method::Cg if system.gpus().sites().len() > 1 => {
+            Box::new(merged_cg::MergedCg::new(system, tiling, residual)?)
+        }
         Method::Cg => {
             let vectors = cg::Vectors::new(residual, system.is_preconditioned())?;
             Box::new(cg::Cg::new(system, tiling, cg::Flavour::Plain, vectors)?)
@@ -48,7 +54,7 @@ pub(super) fn new(
             let tuner = options.tuner.clone().map(|tuner| (tuner, options.expected_solves));
             let settings = Settings {
                 tuner,
-                ..Settings::new(system, options.cycle, variant.marching(system))
+                ..Settings::new(system, options.cycle, variant.map(|it| it.marching(system)))
             };
             let prefers_bicgstab = options.method == Method::Bicgstab;
             Box::new(multigrid::MultigridKrylov::new(

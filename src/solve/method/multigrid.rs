@@ -4,6 +4,7 @@ use super::outer::{Borrowed, Outer};
 use super::trial::Trial;
 use crate::Result;
 use crate::array::Field;
+use crate::gpu::PerKind;
 use crate::gpu::Precision;
 use crate::grid::Tiling;
 use crate::solve::control::Control;
@@ -34,6 +35,7 @@ const UNLUCKY: f64 = 1e-3;
 #[derive(Debug)]
 pub(super) struct MultigridKrylov {
     outer: Outer,
+    tiling: PerKind<Tiling>,
     multigrid: Multigrid,
     bound: ErrorBound,
     probe: Spare<Probe>,
@@ -66,17 +68,27 @@ impl MultigridKrylov {
         system: &System,
         residual: &Field,
         mut settings: Settings,
-        tiling: Tiling,
+        tiling: PerKind<Tiling>,
         prefers_bicgstab: bool,
     ) -> Result<Self> {
         let is_cg = !prefers_bicgstab
             && system.operator.is_symmetric()
             && approximation(system).is_symmetric();
         settings.is_cautious |= !is_cg || system.operator.diffusion().is_none();
+        settings.may_mix = is_cg && system.operator.diffusion().is_some();
+        let multigrid = Multigrid::new(system, settings)?;
+        let outer = Outer::new(system, residual, (&multigrid, tiling), is_cg)?;
+        // With a shift, a bound on the residual may spare the cycle.
+        let measured = if system.operator.survey.least_shift > 0.0 {
+            residual
+        } else {
+            outer.vectors().preconditioned
+        };
         Ok(Self {
-            outer: Outer::new(system, residual, tiling, is_cg)?,
-            multigrid: Multigrid::new(system, settings)?,
-            bound: ErrorBound::new(system)?,
+            bound: ErrorBound::new(system, measured)?,
+            outer,
+            tiling,
+            multigrid,
             probe: Spare::default(),
             trial: Trial::default(),
             shortfall: Shortfall::Unknown,
@@ -211,6 +223,13 @@ impl Algorithm for MultigridKrylov {
         if system.operator.diffusion().is_some() {
             self.probe.get(|| Probe::new(system))?;
             self.trial.sweep(system)?;
+            let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
+            self.bound
+                .totals_for(system, residual)
+                .and(self.bound.totals_for(system, preconditioned))?;
+        }
+        if self.multigrid.can_switch() {
+            self.outer.prepare_spares(system, self.tiling)?;
         }
         Ok(())
     }
@@ -224,7 +243,8 @@ impl Algorithm for MultigridKrylov {
             }
             self.begin();
         }
-        self.multigrid.prepare(approximation(system), budget)
+        let is_ready = self.multigrid.prepare(approximation(system), budget)?;
+        self.outer.follow(system, (&self.multigrid, self.tiling)).map(|()| is_ready)
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
@@ -308,7 +328,7 @@ impl Algorithm for MultigridKrylov {
             let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
             let norm = self.trial.fill(stage, residual)?;
             let cycled = match self.outer {
-                Outer::Cg(_) => 0.0,
+                Outer::Cg(_) | Outer::MixedCg(_) => 0.0,
                 Outer::Bicgstab(_) => {
                     self.cycled(stage, [residual, preconditioned], norm)?.0
                         / slowness(self.condition)

@@ -22,7 +22,7 @@ pub(super) struct Opener {
 impl Opener {
     pub fn new(system: &System, vectors: &Vectors) -> Result<Self> {
         let vectors = vectors.alias(system.is_preconditioned());
-        let cg = Cg::new(system, system.default_tiling(), Flavour::Plain, vectors)?;
+        let cg = Cg::new(system, system.default_tiling().into(), Flavour::Plain, vectors)?;
         Ok(Self { cg, bounds: system.exact_bounds(), has_opened: false })
     }
 
@@ -54,7 +54,7 @@ impl Opener {
         if step.end.as_ref().is_some_and(|end| end.reason == Reason::HandedOver) {
             self.has_opened = true;
             if self.bounds.is_none() {
-                let history = self.cg.history(stage.system, step.iterations)?;
+                let history = self.cg.history.read(stage.system, step.iterations)?;
                 self.bounds = Some(Bounds::from_cg(&history, stage.system.upper_bound()));
             }
         }

@@ -2,19 +2,23 @@
 
 use super::bicgstab::Bicgstab;
 use super::cg::{Cg, Flavour, Vectors};
-use super::krylov::Flexible;
+use super::krylov::{Flexible, History};
+use super::mixed_cg::MixedCg;
 use crate::Result;
 use crate::array::Field;
+use crate::gpu::PerKind;
 use crate::grid::Tiling;
 use crate::solve::Apply;
 use crate::solve::control::Control;
 use crate::solve::driver::{Stage, Step};
-use crate::solve::multigrid::AppliedCycle;
+use crate::solve::multigrid::{AppliedCycle, Multigrid};
 use crate::solve::system::System;
 
 #[derive(Debug)]
 pub(super) enum Outer {
     Cg(Box<Cg>),
+    /// With the vectors whose memory it has borrowed.
+    MixedCg(Box<(MixedCg, Vectors)>),
     Bicgstab(Box<Bicgstab>),
 }
 
@@ -22,25 +26,89 @@ pub(super) enum Outer {
 pub(super) struct Borrowed<'a> {
     pub residual: &'a Field,
     pub preconditioned: &'a Field,
+    /// For a cycle's input, and for its output.
     pub spare: [&'a Field; 2],
 }
 
 impl Outer {
-    pub fn new(system: &System, residual: &Field, tiling: Tiling, is_cg: bool) -> Result<Self> {
-        Ok(match is_cg {
-            true => Self::Cg(
-                Cg::new(system, tiling, Flavour::Multigrid, Vectors::new(residual, true)?)?.into(),
+    pub fn new(
+        system: &System,
+        residual: &Field,
+        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
+        is_cg: bool,
+    ) -> Result<Self> {
+        match is_cg {
+            true => Self::cg(
+                system,
+                Vectors::new(residual, true)?,
+                (multigrid, tiling),
+                multigrid.is_mixed(),
             ),
-            false => Self::Bicgstab(Bicgstab::new(system, residual, tiling, true)?.into()),
+            false => Ok(Self::Bicgstab(Bicgstab::new(system, residual, tiling, true)?.into())),
+        }
+    }
+
+    fn cg(
+        system: &System,
+        vectors: Vectors,
+        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
+        is_mixed: bool,
+    ) -> Result<Self> {
+        Ok(match is_mixed {
+            true => {
+                Self::MixedCg((MixedCg::new(system, multigrid, tiling, &vectors)?, vectors).into())
+            }
+            false => Self::Cg(Cg::new(system, tiling, Flavour::Multigrid, vectors)?.into()),
         })
     }
 
+    /// Compiles the form of CG that a switch to the algebraic cycle would need.
+    pub fn prepare_spares(&self, system: &System, tiling: PerKind<Tiling>) -> Result<()> {
+        let Self::MixedCg(mixed) = self else { return Ok(()) };
+        Cg::new(system, tiling, Flavour::Multigrid, mixed.1.alias(true)).map(drop)
+    }
+
+    /// Changes to the form of CG that takes the cycle's output, in the same memory.
+    pub fn follow(
+        &mut self,
+        system: &System,
+        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
+    ) -> Result<()> {
+        let vectors = match (&*self, multigrid.is_mixed()) {
+            (Self::Cg(cg), true) => cg.vectors.alias(true),
+            (Self::MixedCg(mixed), false) => mixed.1.alias(true),
+            _ => return Ok(()),
+        };
+        // Each form's values lie where the other needs ghosts of zero.
+        for field in vectors.directions.iter().chain([&vectors.preconditioned]) {
+            system.gpus().submit(&field.clear()?)?;
+        }
+        *self = system
+            .gpus()
+            .compiling(|| Self::cg(system, vectors, (multigrid, tiling), multigrid.is_mixed()))?;
+        Ok(())
+    }
+
+    /// BiCGStab has none.
+    pub fn history(&mut self) -> Option<&mut History> {
+        match self {
+            Self::Cg(cg) => Some(&mut cg.history),
+            Self::MixedCg(mixed) => Some(&mut mixed.0.history),
+            Self::Bicgstab(_) => None,
+        }
+    }
+
+    pub fn is_cg(&self) -> bool {
+        !matches!(self, Self::Bicgstab(_))
+    }
+
     pub fn vectors(&self) -> Borrowed<'_> {
+        fn of_cg(vectors: &Vectors) -> (&Field, &Field, [&Field; 2]) {
+            (&vectors.residual, &vectors.preconditioned, [&vectors.product, &vectors.directions[0]])
+        }
         let (residual, preconditioned, spare) = match self {
-            Self::Cg(cg) => {
-                let Vectors { residual, preconditioned, product, directions } = &cg.vectors;
-                (residual, preconditioned, [product, &directions[0]])
-            }
+            Self::Cg(cg) => of_cg(&cg.vectors),
+            Self::MixedCg(mixed) => of_cg(&mixed.0.vectors),
             Self::Bicgstab(bicgstab) => {
                 let own = &bicgstab.vectors;
                 (&own.residual, &own.preconditioned, own.products.each_ref())
@@ -50,7 +118,7 @@ impl Outer {
     }
 
     pub fn cycles_an_iteration(&self) -> u32 {
-        if matches!(self, Self::Cg(_)) { 1 } else { 2 }
+        if self.is_cg() { 1 } else { 2 }
     }
 
     /// Starts a stage, with scalars that `adjust` may change. If it `has_correction`, z is M·r already.
@@ -64,6 +132,7 @@ impl Outer {
         let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
         match self {
             Self::Cg(cg) => cg.start_with(stage, flexible, adjust),
+            Self::MixedCg(mixed) => mixed.0.start(stage, (cycle, has_correction), adjust),
             Self::Bicgstab(bicgstab) => bicgstab.start_with(stage, flexible, adjust),
         }
     }
@@ -71,6 +140,7 @@ impl Outer {
     pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
         match self {
             Self::Cg(cg) => cg.advance_with_control(stage),
+            Self::MixedCg(mixed) => mixed.0.advance(stage),
             Self::Bicgstab(bicgstab) => bicgstab.advance_with_control(stage),
         }
     }

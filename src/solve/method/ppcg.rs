@@ -5,6 +5,7 @@ use super::krylov::Flexible;
 use super::opening::Opener;
 use crate::Result;
 use crate::array::Field;
+use crate::gpu::PerKind;
 use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, Step};
 use crate::solve::precondition::{Bounds, Polynomial, SingleSteps, SingleSystem, Steps};
 use crate::solve::system::System;
@@ -33,7 +34,7 @@ impl Ppcg {
         system: &System,
         residual: &Field,
         single: Option<SingleSystem>,
-        variant: Variant,
+        variant: PerKind<Variant>,
         inner_steps: Option<u32>,
     ) -> Result<Self> {
         let (grid, vectors) = (system.grid(), Vectors::new(residual, true)?);
@@ -41,7 +42,7 @@ impl Ppcg {
         let (steps, single) = Steps::in_both_precisions(system, single, variant, degree)?;
         Ok(Self {
             opener: Opener::new(system, &vectors)?,
-            outer: Cg::new(system, system.default_tiling(), Flavour::Polynomial, vectors)?,
+            outer: Cg::new(system, system.default_tiling().into(), Flavour::Polynomial, vectors)?,
             steps,
             single,
             scratch: [grid.zeros()?, grid.zeros()?],

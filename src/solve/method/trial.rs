@@ -59,7 +59,7 @@ impl Trial {
         (outer, multigrid): (&mut Outer, &Multigrid),
         cycled: f64,
     ) -> Result<()> {
-        let (precision, is_cg) = (stage.system.precision(), matches!(outer, Outer::Cg(_)));
+        let (precision, is_cg) = (stage.system.precision(), outer.is_cg());
         let start = Control {
             limit: if is_cg { MOST_ITERATIONS } else { multigrid.longest_stage() },
             keeps_per_norm: is_cg.into(),
@@ -89,9 +89,10 @@ impl Trial {
             // Nothing is left of b if every cell is held or lies in a singular piece.
             Outer::Bicgstab(_) if self.cycled == 0.0 => Ok(Some(1.0)),
             _ if control.status == EXHAUSTED || !has_ended => Ok(Some(f64::INFINITY)),
-            Outer::Cg(cg) => {
+            Outer::Cg(_) | Outer::MixedCg(_) => {
                 // The last iteration ends before its β.
-                let mut history = cg.history(stage.system, control.iteration)?;
+                let mut history =
+                    outer.history().expect("it is CG").read(stage.system, control.iteration)?;
                 history.pop();
                 history.push((value(control.alpha), 0.0));
                 let unit = value(control.per_norm) / multigrid.output_unit();
@@ -107,5 +108,5 @@ impl Trial {
 }
 
 fn goal_of(outer: &Outer) -> f64 {
-    if matches!(outer, Outer::Cg(_)) { GOAL } else { FLOW_GOAL }
+    if outer.is_cg() { GOAL } else { FLOW_GOAL }
 }

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
+use super::Settings;
 use super::levels::Level;
 use super::patches::Distribution;
 use super::polish::Polish;
@@ -36,6 +37,7 @@ mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift, rob
 pub(in crate::solve) struct VCycle {
     pub(super) middle: Program,
     pub(super) exit: Pass,
+    pub(super) fills_halo: bool,
 }
 
 #[derive(Debug)]
@@ -50,14 +52,14 @@ pub(in crate::solve) struct Finest {
 }
 
 impl Finest {
-    /// A pass has this many `stages`.
     pub(super) fn new(
         system: &System,
         operator: &Operator,
         distribution: Distribution,
-        stages: usize,
+        settings: &Settings,
     ) -> Result<Self> {
-        let (grid, structured) = (system.grid(), Structured::new(system, operator)?);
+        let (grid, stages) = (system.grid(), settings.shape.stages as usize);
+        let structured = Structured::new(system, operator, settings)?;
         // The last pass writes to a field.
         let x_buffers = 2 - usize::from(distribution.level.steps == stages);
         let buffers = structured.allocate(distribution, x_buffers)?;
@@ -137,7 +139,8 @@ impl Finest {
     }
 }
 
-/// One cycle. Its output is the correction times the control's `per_norm`, over the operator's root of scale.
+/// One cycle. Its output is the correction times the control's `per_norm`, over the operator's root of scale. An
+/// output in f32 is over the square of that.
 #[derive(Clone, Copy)]
 pub(in crate::solve) struct AppliedCycle<'a> {
     pub(super) finest: &'a Finest,
@@ -152,7 +155,24 @@ impl<'a> AppliedCycle<'a> {
         Self { is_rounded: true, ..self }
     }
 
-    /// What that file names.
+    /// Whether it also gives the output a layer of ghosts, wherever that has neighbours.
+    pub fn fills_halo(self) -> bool {
+        self.cycle.fills_halo
+    }
+
+    /// What sets the finest level's right-hand side.
+    pub fn rounding_of(self, input: &Field) -> Result<Program> {
+        let bindings = [&self.finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
+        self.finest.take_residual.bind(&bindings.concat())
+    }
+
+    /// The finest level's weights and right-hand side.
+    pub fn finest_matrix(self) -> Vec<(&'a str, Bind<'a>)> {
+        let LevelBuffers { weights, rhs, .. } = &self.finest.buffers;
+        [self.finest.bindings("weights", weights), vec![("rhs", Bind::Parts(rhs))]].concat()
+    }
+
+    /// What shaders/solve/multigrid/round_residual.wgsl names.
     pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
         let Finest { records, buffers, .. } = self.finest;
         [("finest_rhs_patch", Bind::Parts(records)), ("finest_rhs", Bind::Parts(&buffers.rhs))]
@@ -161,16 +181,12 @@ impl<'a> AppliedCycle<'a> {
 
 impl Apply for AppliedCycle<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let (finest, mut program) = (self.finest, Program::new());
-        if !self.is_rounded {
-            let bindings = [&finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
-            program = finest.take_residual.bind(&bindings.concat())?;
-        }
+        let mut program = if self.is_rounded { Program::new() } else { self.rounding_of(input)? };
         program.extend_from_slice(&self.cycle.middle);
         let exit = self.polish.map_or(output, |polish| &polish.input);
         program.push(self.cycle.exit.storing_in(&exit.store.buffers)?);
         if let Some(polish) = self.polish {
-            program.extend(polish.program(finest, output)?);
+            program.extend(polish.program(self.finest, output)?);
         }
         Ok(program)
     }

@@ -10,6 +10,8 @@ mod grading;
 mod levels;
 mod patches;
 mod polish;
+mod schedule;
+mod settings;
 mod smoothing;
 mod structured;
 
@@ -17,62 +19,32 @@ use std::sync::Arc;
 
 pub(super) use finest::AppliedCycle;
 pub(super) use geometric::twin::cycle as twin_cycle;
+pub(super) use settings::Settings;
 pub(super) use smoothing::{Marching, SMOOTH};
 
 use super::system::System;
 use super::{Cycle, Operator};
-use crate::gpu::Gpus;
-use crate::grid::Grid;
-use crate::tune::Tuner;
+use crate::gpu::{Gpus, Kernel, Shader};
 use crate::{Error, Result};
 use algebraic::{Limits, MatrixKind, Task, Teams};
 use finest::{Finest, VCycle};
 use geometric::Geometric;
+use levels::Level;
 use patches::{Distribution, Geometry};
 use polish::Polish;
+use schedule::Schedule;
+use smoothing::Exit;
 
-/// Among several devices, a level of up to this many cells costs less to repeat than to exchange.
-const MOST_REPEATED_CELLS: f64 = 65_536.0;
-/// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
-const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;
-/// Where neighbours' widths differ by more, its pairs do not follow the cells that are tied.
-const STEEPEST_GRADING: f64 = 2.0;
-/// Graded levels with more cells than this many grids cost more than algebraic ones.
-const MOST_GRADED_GRIDS: f64 = 8.0;
 /// Deep levels can be unstable in a flow that converges. These few then take more iterations, and get there.
 const SHALLOW_LEVELS: usize = 2;
 /// Rounding has spoilt an algebraic cycle that takes this many iterations. The driver then sees whether a restart
 /// helps, and otherwise gives up.
 const LONGEST_STAGE: u32 = 100;
-/// Up to this roughness it is sure to be quick.
-const NEARLY_UNIFORM: f64 = 10.0;
 /// Algebraic levels serve another operator while the factors by which its weights differ from theirs lie within
 /// this ratio. The iterations grow by its root at most.
 const MOST_SPREAD: f64 = 1.4;
 /// A common factor does no harm, short of f32's range.
 const MOST_FACTOR: f64 = 1e3;
-
-/// What a [`Multigrid`] is made from.
-#[derive(Debug, Clone)]
-pub(super) struct Settings {
-    pub cycle: Cycle,
-    /// Only CG's iterations on the operator itself can judge the geometric cycle. Without those, `Auto` takes it
-    /// only if it is sure to be quick.
-    pub is_cautious: bool,
-    pub shape: Marching,
-    /// Every device holds all of a geometric level that has up to this many cells.
-    pub most_gathered: f64,
-    pub limits: Limits,
-    /// For the sparse kernels, with the solves to come. Without it a thread takes a row.
-    pub tuner: Option<(Tuner, u64)>,
-}
-
-impl Settings {
-    pub fn new(system: &System, cycle: Cycle, shape: Marching) -> Self {
-        let most_gathered = most_gathered(system.grid());
-        Self { cycle, is_cautious: false, shape, most_gathered, limits: Limits::USUAL, tuner: None }
-    }
-}
 
 /// The levels of the cycle in use.
 #[derive(Debug)]
@@ -93,6 +65,10 @@ pub(super) struct Multigrid {
     /// The geometric cycle's other levels.
     coarse: Vec<Distribution>,
     geometric: Option<Geometric>,
+    /// How that one stores its output.
+    exit: Exit,
+    /// Whether the finest patches are deep enough to fill the output's halo.
+    can_fill_halo: bool,
     levels: Levels,
     /// The uniform shift and the root of scale of the operator that the levels were formed from.
     formed_from: (f64, f64),
@@ -120,15 +96,21 @@ impl Multigrid {
             false => levels::levels(grid.extent(), spacing),
         };
         let geometry = Geometry { grid, periodic: operator.periodic };
-        let mut coarse = geometry.distribute(&levels, settings.most_gathered);
-        let finest =
-            Finest::new(system, operator, coarse.remove(0), settings.shape.stages as usize)?;
+        let coarse_cells = levels[1..].iter().map(Level::count).sum();
+        // The algebraic cycle would exchange a deep halo, and gain nothing by it.
+        let is_geometric = settings.cycle_for(operator, coarse_cells) == Cycle::Geometric;
+        let schedule = Schedule::choose(geometry, &levels, settings.most_gathered, is_geometric);
+        log::debug!("geometric levels: {schedule:?}");
+        let mut coarse = geometry.distribute(&levels, &schedule);
+        let finest = Finest::new(system, operator, coarse.remove(0), &settings)?;
         let mut multigrid = Self {
             cycle: Cycle::Geometric,
             settings,
             finest: Arc::new(finest),
             coarse,
             geometric: None,
+            exit: Exit::InPrecision,
+            can_fill_halo: schedule.fills_halo,
             levels: Levels::Unformed,
             formed_from: (0.0, 1.0),
             shrinkage: 1.0,
@@ -146,6 +128,13 @@ impl Multigrid {
     /// Keeps algebraic levels that suit `operator` too, or else chooses afresh.
     pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
         self.is_shallow = false;
+        let exit = match self.settings.mixes_for(operator) {
+            true => Exit::InF32 { fills_halo: self.can_fill_halo },
+            false => Exit::InPrecision,
+        };
+        if std::mem::replace(&mut self.exit, exit) != exit {
+            self.geometric = None;
+        }
         self.matrix = match operator.diffusion() {
             _ if operator.is_symmetric() => MatrixKind::Symmetric,
             Some(form) if form.converges => MatrixKind::ConvergingFlow,
@@ -159,11 +148,7 @@ impl Multigrid {
             }
         }
         self.fallback = None;
-        self.choose(match self.settings.cycle {
-            Cycle::Auto if self.is_rough(operator) => Cycle::Algebraic,
-            Cycle::Auto => Cycle::Geometric,
-            named => named,
-        });
+        self.choose(self.settings.cycle_for(operator, self.coarse_cells()));
         if self.cycle == Cycle::Geometric { self.geometric().map(drop) } else { Ok(()) }
     }
 
@@ -215,36 +200,38 @@ impl Multigrid {
 
     /// Whether the cycle may be blind to part of an error.
     pub fn is_unsuited_to(&self, operator: &Operator) -> bool {
-        self.cycle == Cycle::Geometric && self.is_rough(operator)
+        self.cycle == Cycle::Geometric && self.settings.is_rough(operator, self.coarse_cells())
     }
 
-    /// Whether the coefficients alone rule the geometric cycle out.
-    fn is_rough(&self, operator: &Operator) -> bool {
-        let is_nearly_uniform =
-            operator.diffusion().is_some_and(|form| form.roughness <= NEARLY_UNIFORM);
-        let coarse_cells: f64 = self.coarse.iter().map(|it| it.level.count()).sum();
-        // Coarse cells would add up the shifts that stand for held cells, and so stiffen them.
-        operator.diffusion().is_some_and(|form| form.largest_held.is_some())
-            || !operator.is_symmetric()
-            || operator.grid().steepest_grading() > STEEPEST_GRADING
-            || coarse_cells > MOST_GRADED_GRIDS * operator.grid().cells() as f64
-            || operator.survey.has_jump
-            || operator.survey.contrast() > MOST_GEOMETRIC_CONTRAST
-            || self.settings.is_cautious && !is_nearly_uniform
+    fn coarse_cells(&self) -> f64 {
+        self.coarse.iter().map(|it| it.level.count()).sum()
+    }
+
+    /// Whether the output of [`Multigrid::preconditioner`] is in f32, though the grid's fields are not.
+    pub fn is_mixed(&self) -> bool {
+        self.cycle == Cycle::Geometric && self.exit != Exit::InPrecision
+    }
+
+    /// A kernel that reads the finest level.
+    pub fn finest_shader(&self, kernel: Kernel) -> Shader {
+        self.finest.structured.shader(kernel)
     }
 
     /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
     /// less than the correction.
     pub fn output_unit(&self) -> f64 {
-        self.formed_from.1 * self.shrinkage
+        self.formed_from.1.powi(1 + i32::from(self.is_mixed())) * self.shrinkage
     }
 
     fn geometric(&mut self) -> Result<&Geometric> {
         match &mut self.geometric {
             Some(geometric) => Ok(geometric),
-            none => {
-                Ok(none.insert(Geometric::new(&self.finest, &self.coarse, self.settings.shape)?))
-            }
+            none => Ok(none.insert(Geometric::new(
+                &self.finest,
+                &self.coarse,
+                self.settings.shape,
+                self.exit,
+            )?)),
         }
     }
 
@@ -288,7 +275,7 @@ impl Multigrid {
         let Settings { shape, limits, tuner, .. } = &self.settings;
         let teams = match tuner {
             Some((tuner, solves)) => algebraic::choose_teams(tuner, operator.grid(), *solves)?,
-            None => Teams::NONE,
+            None => Teams::NONE.into(),
         };
         let more = Polish::is_needed_for(operator).then(|| Polish::shader(&self.finest));
         Ok(Levels::Forming(algebraic::form(
@@ -331,11 +318,4 @@ impl Multigrid {
 pub(super) fn lacks_room(gpus: &Gpus, error: &Error) -> bool {
     matches!(error, Error::TooLarge { .. })
         || gpus.ranks().is_none() && matches!(error, Error::OutOfMemory { .. })
-}
-
-/// One device gains nothing from subdomains on a level that fits a buffer.
-fn most_gathered(grid: &Grid) -> f64 {
-    // Up to four planes, and as many layers again for the high sides of thin axes.
-    let fitting = grid.gpus().binding_bytes() as f64 / 64.0;
-    if grid.gpus().sites().len() == 1 { fitting } else { fitting.min(MOST_REPEATED_CELLS) }
 }

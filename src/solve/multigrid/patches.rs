@@ -1,7 +1,8 @@
 //! Which cells of each level each device holds, and where it gets those that it does not form itself.
 //!
-//! A patch holds so deep a halo that it needs its neighbours only once on each level, for the residual on
-//! the way down. Everything else it repeats. Once a level is small, every device holds all of it.
+//! A patch holds so deep a halo that it needs its neighbours at most once on each level, for the residual on the way
+//! down. Everything else it repeats. With a deeper one it forms the next level's halo too, and so spares that
+//! exchange. Once a level is small, every device holds all of it.
 
 use std::ops::Range;
 
@@ -9,9 +10,10 @@ use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
 use super::levels::Level;
+use super::schedule::Schedule;
 use crate::exchange::{Carry, Holder, Place};
 use crate::gpu::mirrors;
-use crate::grid::Grid;
+use crate::grid::{Grid, Part};
 
 /// As in shaders/solve/multigrid/patch.wgsl.
 const LEAD: usize = 8;
@@ -19,7 +21,7 @@ const LEAD: usize = 8;
 /// Along one axis. On a periodic one it may pass either end.
 type Span = Range<i32>;
 /// For each axis, a span for each place that a subdomain can have along it.
-type Spans = [Vec<Span>; 3];
+pub(super) type Spans = [Vec<Span>; 3];
 
 /// The cells of one level that one buffer holds.
 #[derive(Debug, Clone)]
@@ -131,7 +133,7 @@ impl Geometry<'_> {
     }
 
     /// Each subdomain's share of a level: the cells that begin in it.
-    fn shares(self, level: &Level) -> Spans {
+    pub fn shares(self, level: &Level) -> Spans {
         [0, 1, 2].map(|axis| {
             let cuts = &self.grid.partition().cuts[axis];
             let cut = |place: usize| match place + 1 == cuts.len() {
@@ -142,45 +144,79 @@ impl Geometry<'_> {
         })
     }
 
-    /// A level of up to `most_gathered` cells is held whole by every device.
-    pub fn distribute(self, levels: &[Level], most_gathered: f64) -> Vec<Distribution> {
-        let partition = self.grid.partition();
-        let at = |spans: &Spans, place: [usize; 3]| [0, 1, 2].map(|a| spans[a][place[a]].clone());
-        let each = |spans: &Spans, change: &dyn Fn(usize, &Span) -> Span| {
-            [0, 1, 2].map(|axis| spans[axis].iter().map(|span| change(axis, span)).collect())
-        };
-        // The cells whose correction the level above will read.
-        let mut wanted = self.shares(&levels[0]);
-        let mut distributions = Vec::<Distribution>::new();
-        for (index, level) in levels.iter().enumerate() {
-            let is_bottom = index + 1 == levels.len();
-            let is_gathered = is_bottom || index > 0 && level.count() <= most_gathered;
-            let coarse = levels.get(index + 1).unwrap_or(level);
+    /// The cells of `fine` that the next level's `span` is formed from, with all that their residuals need.
+    fn children(self, fine: &Level, axis: usize, span: &Span) -> Span {
+        let children = fine.first_child(axis, span.start)..fine.first_child(axis, span.end);
+        // One more, for the high face of the last.
+        self.grown(fine, axis, &children, fine.steps + 1)
+    }
+
+    /// Whether a patch can form the next level's halo. Across a periodic side the pairs need not line up.
+    pub fn can_deepen(self) -> bool {
+        (0..3).all(|axis| !self.periodic[axis] || self.grid.split()[axis] == 1)
+    }
+
+    /// What the subdomains hold of each level that is not gathered.
+    pub fn held(self, levels: &[Level], schedule: &Schedule) -> Vec<Spans> {
+        // The cells whose correction will be read.
+        let mut wanted = each(&self.shares(&levels[0]), |axis, span| match schedule.fills_halo {
+            true => self.grown(&levels[0], axis, span, 1),
+            false => span.clone(),
+        });
+        let mut held = Vec::new();
+        for (level, coarse) in levels.iter().zip(&levels[1..=schedule.gathered]) {
+            held.push(each(&wanted, |axis, span| self.grown(level, axis, span, 2 * level.steps)));
+            wanted = each(&wanted, |axis, span| {
+                self.parents([level, coarse], axis, &self.grown(level, axis, span, level.steps))
+            });
+        }
+        for coarse in (1..held.len()).rev().filter(|&coarse| !schedule.exchanges(coarse)) {
+            let needed =
+                each(&held[coarse], |axis, span| self.children(&levels[coarse - 1], axis, span));
+            for (own, needed) in
+                held[coarse - 1].iter_mut().flatten().zip(needed.into_iter().flatten())
+            {
+                *own = own.start.min(needed.start)..own.end.max(needed.end);
+            }
+        }
+        held
+    }
+
+    pub fn distribute(self, levels: &[Level], schedule: &Schedule) -> Vec<Distribution> {
+        let (partition, held) = (self.grid.partition(), self.held(levels, schedule));
+        let distribution = |(index, level): (usize, &Level)| {
+            let (coarse, is_gathered) =
+                (levels.get(index + 1).unwrap_or(level), index >= held.len());
             let patches = if is_gathered {
                 let (held, forms) = (self.whole(level), self.whole(coarse));
                 let whole = |site| Patch { site, held: held.clone(), forms: forms.clone() };
                 partition.by_site().map(|parts| whole(parts[0].site)).collect()
             } else {
-                let held = each(&wanted, &|a, span| self.grown(level, a, span, 2 * level.steps));
-                wanted = each(&wanted, &|axis, span| {
-                    self.parents([level, coarse], axis, &self.grown(level, axis, span, level.steps))
-                });
-                let (forms, parts) = (self.shares(coarse), partition.parts.iter());
-                let patch =
-                    |site, place| Patch { site, held: at(&held, place), forms: at(&forms, place) };
-                parts.map(|part| patch(part.site, part.place)).collect()
+                let forms = if schedule.exchanges(index + 1) {
+                    &self.shares(coarse)
+                } else {
+                    &held[index + 1]
+                };
+                let patch = |part: &Part| Patch {
+                    site: part.site,
+                    held: at(&held[index], part),
+                    forms: at(forms, part),
+                };
+                partition.parts.iter().map(patch).collect()
             };
-            let is_in_shares = distributions.last().is_none_or(|finer| !finer.is_gathered);
-            let provided = is_in_shares.then(|| self.shares(level));
-            distributions.push(Distribution {
-                level: level.clone(),
-                patches,
-                is_gathered,
-                provided,
-            });
-        }
-        distributions
+            let provided = schedule.exchanges(index).then(|| self.shares(level));
+            Distribution { level: level.clone(), patches, is_gathered, provided }
+        };
+        levels.iter().enumerate().map(distribution).collect()
     }
+}
+
+fn each(spans: &Spans, change: impl Fn(usize, &Span) -> Span) -> Spans {
+    [0, 1, 2].map(|axis| spans[axis].iter().map(|span| change(axis, span)).collect())
+}
+
+fn at(spans: &Spans, part: &Part) -> [Span; 3] {
+    [0, 1, 2].map(|axis| spans[axis][part.place[axis]].clone())
 }
 
 /// Along one axis, cells that a subdomain provides and a patch holds.
@@ -198,6 +234,11 @@ impl Distribution {
         let sites = grid.gpus().local_sites();
         let first_of = |site| self.patches.partition_point(|patch| patch.site < site);
         first_of(sites.start)..first_of(sites.end)
+    }
+
+    /// The cells that a subdomain provides, of a level that is exchanged.
+    pub fn share_of(&self, part: &Part) -> [Span; 3] {
+        at(self.provided.as_ref().expect("it is exchanged"), part)
     }
 
     /// The patch that serves the subdomain or finer patch of this index and site.

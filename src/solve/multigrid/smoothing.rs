@@ -1,15 +1,22 @@
 //! The passes over the levels that are too large for one workgroup.
 
 use bytemuck::{Pod, Zeroable};
-use glam::IVec3;
+use glam::{BVec3, IVec3};
 
 use super::patches::{PatchRecord, corners};
 use super::structured::{LevelBuffers, LocalPatch, Structured};
 use crate::Result;
-use crate::gpu::Kernel;
-use crate::gpu::{Buffer, Command, Gpu, Pipeline, Shader, Shared, mirrors};
+use crate::exchange::Exchange;
+use crate::gpu::{
+    Buffer, Command, Gpu, Kernel, PerKind, Pipeline, Program, Shader, Shared, mirrors,
+};
+use crate::grid::{Part, Window};
 
 pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
+const SMOOTH_TILE: Kernel = Kernel("solve/multigrid/smooth_tile");
+
+/// The threads of that kernel along x and y, and the rows that each has. They fit WebGPU's default limits.
+const TILE: [u32; 3] = [32, 8, 4];
 
 /// A tile has this many layers, at least and at most. Old Mesa silently ends long loops.
 const LAYERS: (u32, u32) = (2, 8192);
@@ -37,7 +44,7 @@ impl Marching {
     }
 }
 
-/// Mirrors `Pass` in shaders/solve/multigrid/smooth.wgsl, which explains the fields.
+/// Mirrors `Pass` in shaders/solve/multigrid/pass.wgsl, which explains the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct PassRecord {
@@ -58,8 +65,21 @@ struct PassRecord {
     fold: u32,
     unused: [u32; 2],
 }
-mirrors!(PassRecord, "Pass" in "solve/multigrid/smooth": level, coarse, first,
+mirrors!(PassRecord, "Pass" in "solve/multigrid/pass": level, coarse, first,
     across, end, down, children_first, count, children_end, layers, strides, origin, gains, opening_gain, fold);
+
+/// How the cycle's last pass writes to a field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Exit {
+    InPrecision,
+    /// If it fills a layer of the halo too, the patches must be a layer deeper.
+    InF32 {
+        fills_halo: bool,
+    },
+}
+
+/// A box's first cell, and the one past its last.
+type Corners = [IVec3; 2];
 
 /// One pass over one level, with everything but the buffers that it stores x in.
 #[derive(Debug)]
@@ -70,6 +90,8 @@ pub(super) struct Pass {
 
 #[derive(Debug)]
 struct Launch {
+    /// Among this process's patches.
+    patch: usize,
     gpu: std::sync::Arc<Gpu>,
     pipeline: std::sync::Arc<Pipeline>,
     buffers: Vec<(&'static str, Buffer)>,
@@ -78,9 +100,9 @@ struct Launch {
 
 impl Pass {
     pub fn storing_in(&self, outputs: &[Buffer]) -> Result<Command> {
-        let dispatches = self.launches.iter().zip(outputs).map(|(launch, output)| {
+        let dispatches = self.launches.iter().map(|launch| {
             let buffers = launch.buffers.iter().map(|(name, buffer)| (*name, buffer));
-            let buffers: Vec<_> = buffers.chain([("x_out", output)]).collect();
+            let buffers: Vec<_> = buffers.chain([("x_out", &outputs[launch.patch])]).collect();
             launch.gpu.dispatch(&launch.pipeline, &buffers, launch.groups)
         });
         Ok(Command::new(dispatches.collect::<Result<_>>()?, self.cost))
@@ -99,8 +121,9 @@ pub(super) fn with_grading(shader: Shader, grading: Option<&Shared>) -> Shader {
 #[derive(Clone, Copy)]
 pub(super) struct Passes<'a> {
     pub structured: &'a Structured,
-    pub shape: Marching,
-    pub is_finest: bool,
+    pub shape: PerKind<Marching>,
+    /// There for the finest level.
+    pub exit: Option<Exit>,
     /// Whether the way up starts by adding the correction of `coarse`.
     pub prolongs: bool,
     pub fine: &'a LevelBuffers,
@@ -121,83 +144,164 @@ impl Passes<'_> {
 
     /// Whether the pass of this index is the cycle's last, and whether it restricts.
     fn role(self, index: usize) -> (bool, bool) {
-        (self.is_finest && index + 1 == 2 * self.each_way(), index + 1 == self.each_way())
+        (self.exit.is_some() && index + 1 == 2 * self.each_way(), index + 1 == self.each_way())
     }
 
-    pub fn shader(self, index: usize) -> Shader {
-        let (Self { structured, shape, .. }, (is_exit, restricts)) = (self, self.role(index));
-        with_grading(structured.shader(SMOOTH), self.grading)
-            .import(match is_exit {
+    fn is_tiled(self) -> bool {
+        self.structured.axes() == 2 && self.fine.cost() <= self.structured.most_tiled
+    }
+
+    pub fn shader(self, index: usize, gpu: &Gpu) -> Shader {
+        let (structured, shape, (is_exit, restricts)) =
+            (self.structured, self.shape.on(gpu), self.role(index));
+        let ([width, height, rows], kernel) = match self.is_tiled() {
+            true => (TILE, SMOOTH_TILE),
+            false => ([shape.width, shape.height, 1], SMOOTH),
+        };
+        with_grading(structured.shader(kernel), self.grading)
+            .constant("ROWS", rows)
+            .import(match is_exit && self.exit == Some(Exit::InPrecision) {
                 true => "solve/multigrid/store_field",
                 false => "solve/multigrid/store_level",
             })
-            .constant("WIDTH", shape.width)
-            .constant("HEIGHT", shape.height)
+            .constant("WIDTH", width)
+            .constant("HEIGHT", height)
             .constant("STAGES", shape.stages)
             .constant("FROM_ZERO", index == 0)
             .constant("RESTRICTS", restricts)
             .constant("PROLONGS", self.prolongs && index == self.each_way())
     }
 
-    /// The finest level's last pass stores the subdomains' own cells, in the layout of their fields.
+    /// The first pass, after the `exchange` of its right-hand side. A large level's interior goes while the messages travel.
+    pub fn first_after(self, exchange: Exchange) -> Result<Program> {
+        if exchange.finish.is_empty()
+            || self.fine.distribution.is_gathered
+            || self.fine.cost() < self.structured.least_overlapped
+        {
+            return Ok([exchange.whole(), vec![self.command(0)?]].concat());
+        }
+        let interior = self.pass_over(0, |own, whole| vec![self.interior(own, whole)])?;
+        let rim = self.pass_over(0, |own, whole| Window::rim(whole, self.interior(own, whole)))?;
+        let [interior, rim] =
+            [interior, Pass { cost: 0, ..rim }].map(|pass| pass.storing_in(&self.fine.x[0]));
+        Ok([exchange.around(vec![interior?]), vec![rim?]].concat())
+    }
+
+    /// The cells of `whole` for which a pass needs no neighbour's. Pairs are not parted.
+    fn interior(self, own: LocalPatch<'_>, [first, end]: Corners) -> Corners {
+        let Structured { grid, .. } = self.structured;
+        let [from, to] =
+            corners(&self.fine.distribution.share_of(&grid.partition().parts[own.index]));
+        let (reach, is_cut) =
+            (self.shape.stages as i32, BVec3::from(grid.split().map(|parts| parts > 1)));
+        let wraps = BVec3::from(self.structured.periodic());
+        let low =
+            IVec3::select(is_cut & (wraps | from.cmpgt(first)), (from + reach + 1) & !1, first)
+                .min(end);
+        [
+            low,
+            IVec3::select(is_cut & (wraps | to.cmplt(end)), (to - reach) & !1, end).clamp(low, end),
+        ]
+    }
+
     pub fn pass(self, index: usize) -> Result<Pass> {
+        self.pass_over(index, |_, whole| vec![whole])
+    }
+
+    /// It stores the `boxes` that are picked out of each patch's cells.
+    fn pass_over(
+        self,
+        index: usize,
+        boxes: impl Fn(LocalPatch<'_>, Corners) -> Vec<Corners>,
+    ) -> Result<Pass> {
         let Self { structured, fine, coarse, .. } = self;
         let (is_exit, restricts) = self.role(index);
-        let shader = self.shader(index);
-        let launches = fine.own(&structured.grid).map(|own| {
-            let under = coarse.under(&structured.grid, own);
-            let (record, groups) = self.record([own, under], index, is_exit);
-            let rhs = &fine.rhs[own.local];
-            let unwritten = structured.unwritten.on(own.device);
-            let buffers = [
-                ("job", &own.gpu.buffer_of(&record)?),
-                ("scales", structured.scales.on(own.device)),
-                ("control", structured.control.on(own.device)),
-                ("grading", self.grading.map_or(rhs, |table| table.on(own.device))),
-                ("weights", &fine.weights[own.local]),
-                ("rhs", rhs),
-                ("x_in", index.checked_sub(1).map_or(rhs, |last| &fine.x[last % 2][own.local])),
-                ("coarse_x", &coarse.correction()[under.local]),
-                ("coarse_rhs", if restricts { &coarse.rhs[under.local] } else { unwritten }),
-            ];
-            let buffers = buffers.map(|(name, buffer)| (name, buffer.clone())).into();
-            Ok(Launch {
-                gpu: own.gpu.clone(),
-                pipeline: own.gpu.pipeline(&shader)?,
-                buffers,
-                groups,
-            })
+        let boxes = fine.own(&structured.grid).flat_map(|own| {
+            boxes(own, self.stored(own, is_exit)).into_iter().map(move |corners| (own, corners))
         });
+        let launches =
+            boxes.filter(|(_, [first, end])| first.cmplt(*end).all()).map(|(own, corners)| {
+                let under = coarse.under(&structured.grid, own);
+                let (record, groups) = self.record([own, under], index, corners);
+                let rhs = &fine.rhs[own.local];
+                let unwritten = structured.unwritten.on(own.device);
+                let buffers = [
+                    ("job", &own.gpu.buffer_of(&record)?),
+                    ("scales", structured.scales.on(own.device)),
+                    ("control", structured.control.on(own.device)),
+                    ("grading", self.grading.map_or(rhs, |table| table.on(own.device))),
+                    ("weights", &fine.weights[own.local]),
+                    ("rhs", rhs),
+                    ("x_in", index.checked_sub(1).map_or(rhs, |last| &fine.x[last % 2][own.local])),
+                    ("coarse_x", &coarse.correction()[under.local]),
+                    ("coarse_rhs", if restricts { &coarse.rhs[under.local] } else { unwritten }),
+                ];
+                let buffers = buffers.map(|(name, buffer)| (name, buffer.clone())).into();
+                Ok(Launch {
+                    patch: own.local,
+                    gpu: own.gpu.clone(),
+                    pipeline: own.gpu.pipeline(&self.shader(index, own.gpu))?,
+                    buffers,
+                    groups,
+                })
+            });
         Ok(Pass { launches: launches.collect::<Result<_>>()?, cost: fine.cost() })
+    }
+
+    /// The finest level's last pass stores a subdomain's own cells, and the others all of a patch.
+    fn stored(self, own: LocalPatch<'_>, is_exit: bool) -> Corners {
+        let (grid, cells) = (&self.structured.grid, self.fine.distribution.level.cells);
+        let wraps = BVec3::from(self.structured.periodic());
+        let [first, end] = if is_exit {
+            let (part, ghosts) = (
+                &grid.partition().parts[own.index],
+                self.exit == Some(Exit::InF32 { fills_halo: true }),
+            );
+            let ghosts = IVec3::from([0, 1, 2].map(|axis| i32::from(ghosts && axis < grid.axes())));
+            [
+                part.offset.as_ivec3() - ghosts,
+                (part.offset + part.layout.extent).as_ivec3() + ghosts,
+            ]
+        } else {
+            corners(&own.patch.held)
+        };
+        [
+            IVec3::select(wraps, first, first.max(IVec3::ZERO)),
+            IVec3::select(wraps, end, end.min(cells)),
+        ]
     }
 
     fn record(
         self,
         [own, under]: [LocalPatch<'_>; 2],
         index: usize,
-        is_exit: bool,
+        [first, end]: Corners,
     ) -> (PassRecord, [u32; 2]) {
         let (grid, level) = (&self.structured.grid, &self.fine.distribution.level);
-        let ([first, end], origin, strides) = if is_exit {
-            let part = &grid.partition().parts[own.index];
-            let (first, layout) = (part.offset.as_ivec3(), part.layout);
-            let strides = [1, layout.pitch as usize, layout.slice as usize];
-            ([first, first + layout.extent.as_ivec3()], layout.origin as usize, strides)
+        let (origin, strides) = if self.role(index).0 {
+            // It writes to a field.
+            let Part { offset, layout, .. } = &grid.partition().parts[own.index];
+            let origin = layout.index((first - offset.as_ivec3()).to_array().map(|at| at as isize));
+            (origin, [1, layout.pitch as usize, layout.slice as usize])
         } else {
-            let ([first, end], wraps) = (corners(&own.patch.held), self.structured.periodic());
-            let end = IVec3::select(wraps.into(), end, end.min(level.cells));
-            ([first, end], own.patch.index_of(first.into()), own.patch.strides())
+            (own.patch.index_of(first.into()), own.patch.strides())
         };
 
-        let ([columns, rows], extent) = (self.shape.kept(), (end - first).as_uvec3());
+        let shape = self.shape.on(own.gpu);
+        let ([columns, rows], extent) = (shape.kept(), (end - first).as_uvec3());
         let (down, length) = match self.structured.axes() {
             3 => (extent.y.div_ceil(rows), extent.z),
             _ => (1, extent.y),
         };
-        let across = extent.x.div_ceil(columns);
-        let marches = (self.shape.groups / (across * down)).max(1);
-        let layers =
-            length.div_ceil(marches).clamp(LAYERS.0, LAYERS.1).next_multiple_of(self.shape.stages);
+        let (across, layers) = if self.is_tiled() {
+            let ([width, height, rows], margins) = (TILE, 2 * self.shape.stages);
+            (extent.x.div_ceil(width - margins), height * rows - margins)
+        } else {
+            let across = extent.x.div_ceil(columns);
+            let marches = (shape.groups / (across * down)).max(1);
+            let layers = length.div_ceil(marches).clamp(LAYERS.0, LAYERS.1);
+            (across, layers.next_multiple_of(self.shape.stages))
+        };
         let count = across * down * length.div_ceil(layers);
         let groups = own.gpu.folded(count);
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Settings;
 use super::finest::Scales;
 use super::levels::Smoother;
 use super::patches::{Distribution, Geometry, Patch, PatchRecord};
 use crate::Result;
-use crate::exchange::Plan;
+use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Buffer, Gpu, Kernel, Program, Shader, Shared};
 use crate::grid::Grid;
 use crate::solve::system::System;
@@ -75,6 +76,9 @@ pub(super) struct Structured {
     periodic: [bool; 3],
     has_shift_field: bool,
     pub is_symmetric: bool,
+    /// See [`Settings`].
+    pub most_tiled: u64,
+    pub least_overlapped: u64,
     pub control: Shared,
     pub scales: Shared,
     /// Bound to outputs that a variant declares and never writes.
@@ -82,13 +86,15 @@ pub(super) struct Structured {
 }
 
 impl Structured {
-    pub fn new(system: &System, operator: &Operator) -> Result<Self> {
+    pub fn new(system: &System, operator: &Operator, settings: &Settings) -> Result<Self> {
         let grid = system.grid();
         Ok(Self {
             grid: grid.clone(),
             periodic: operator.periodic,
             has_shift_field: operator.uniform_shift().is_none(),
             is_symmetric: operator.is_symmetric(),
+            most_tiled: settings.most_tiled,
+            least_overlapped: settings.least_overlapped,
             control: system.control.clone(),
             scales: grid.gpus().shared(size_of::<Scales>() as u64)?,
             unwritten: system.unwritten.clone(),
@@ -146,7 +152,7 @@ impl Structured {
     }
 
     pub fn weight_exchange(&self, level: &LevelBuffers) -> Result<Program> {
-        self.exchange(level, &level.weights, (4, self.planes()))
+        Ok(self.exchange(level, &level.weights, (4, self.planes()))?.whole())
     }
 
     /// Completes each patch of `buffers`, which hold planes of elements in the layout of `level`.
@@ -155,13 +161,13 @@ impl Structured {
         level: &LevelBuffers,
         buffers: &[Buffer],
         (element_bytes, planes): (usize, usize),
-    ) -> Result<Program> {
+    ) -> Result<Exchange> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
         let plan = Plan::carrying(
             &self.grid,
             element_bytes,
             level.distribution.carries(geometry, planes),
         )?;
-        Ok(plan.bind_buffers(&[buffers])?.whole())
+        plan.bind_buffers(&[buffers])
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::coefficient::Sign;
 use super::{Coefficient, CustomForm, Diffusion, Form, Operator, Survey};
-use crate::exchange::Rule;
 use crate::gpu::{Kernel, Shader, UserCode};
 use crate::grid::{Axis, Grid};
 use crate::kernel::{FrontEnd, Parameters, check_count, reader};
@@ -156,7 +155,7 @@ impl<'a> CustomOperator<'a> {
         for (plane, (name, coefficient)) in self.coefficients.iter().enumerate() {
             coefficient.fill((planes, plane), &format!("the coefficient `{name}`"))?;
         }
-        let plan = operator.plan(Rule::Untouched, [1, self.coefficients.len()])?;
+        let plan = operator.halos_of_planes(self.coefficients.len())?;
         grid.gpus().submit(&plan.of([planes])?.whole())
     }
 

@@ -36,7 +36,7 @@ use crate::array::Field;
 use crate::exchange::{Plan, Rule};
 use crate::gpu::{Kernel, Program, Shader, Shared, UserCode, lock};
 use crate::grid::{Bind, Grid, Sides, Sweep, Tiling};
-use crate::{Error, Result};
+use crate::{Error, Precision, Result};
 
 const APPLY: Kernel = Kernel("solve/operator/apply");
 
@@ -232,19 +232,37 @@ impl Operator {
 
     /// Readies `fields` of a solver's own for one application. Their other ghosts stay zero.
     pub(super) fn halos(&self, fields: usize) -> Result<Plan> {
-        self.plan(Rule::Untouched, [fields, 1])
+        self.plan(self.grid(), Rule::Untouched, [fields, 1])
     }
 
     /// The same for one of the caller's, whose ghosts another operator may have filled.
     pub(super) fn external_halo(&self) -> Result<Plan> {
-        self.plan(Rule::Fixed([0; 4]), [1, 1])
+        self.plan(self.grid(), Rule::Fixed([0; 4]), [1, 1])
     }
 
-    fn plan(&self, otherwise: Rule, counts: [usize; 2]) -> Result<Plan> {
-        let (grid, is_custom) = (self.grid(), self.diffusion().is_none());
-        let reach = if is_custom { grid.operator_reach() } else { 1 };
-        let depth = [0, 1, 2].map(|axis| if axis < grid.axes() { reach } else { 0 });
-        Plan::of_fields(grid, (depth, is_custom), self.rules(otherwise), counts)
+    /// As [`Operator::halos`], for the planes of one field.
+    pub(super) fn halos_of_planes(&self, planes: usize) -> Result<Plan> {
+        self.plan(self.grid(), Rule::Untouched, [1, planes])
+    }
+
+    /// The same for one field in f32.
+    pub(super) fn halo_in_f32(&self) -> Result<Plan> {
+        self.plan(&self.grid().clone().precision(Precision::Single), Rule::Untouched, [1, 1])
+    }
+
+    /// How far it reads along each axis.
+    pub(super) fn reach(&self) -> [usize; 3] {
+        let reach = if self.diffusion().is_none() { self.grid().operator_reach() } else { 1 };
+        [0, 1, 2].map(|axis| if axis < self.grid().axes() { reach } else { 0 })
+    }
+
+    fn plan(&self, grid: &Grid, otherwise: Rule, counts: [usize; 2]) -> Result<Plan> {
+        Plan::of_fields(
+            grid,
+            (self.reach(), self.diffusion().is_none()),
+            self.rules(otherwise),
+            counts,
+        )
     }
 
     fn rules(&self, otherwise: Rule) -> Sides<Rule> {

@@ -12,7 +12,7 @@ use super::operator::fill_whole_halo;
 use super::system::System;
 use super::{Apply, Operator};
 use crate::array::Field;
-use crate::gpu::{Kernel, Program, Shader};
+use crate::gpu::{Kernel, PerKind, Program, Shader};
 use crate::grid::{RUN, Sweep, Tiling};
 use crate::{Error, Result};
 
@@ -84,7 +84,7 @@ impl Preconditioner {
 pub(super) struct FusedPreconditioner(Sweep);
 
 impl FusedPreconditioner {
-    pub fn new(system: &System, tiling: Tiling) -> Result<Self> {
+    pub fn new(system: &System, tiling: PerKind<Tiling>) -> Result<Self> {
         Sweep::new(system.grid(), system.shader(APPLY), tiling).map(Self)
     }
 

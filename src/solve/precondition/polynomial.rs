@@ -15,7 +15,7 @@ use super::{Bounds, Recurrence};
 use crate::array::Field;
 use crate::exchange::Plan;
 use crate::gpu::Kernel;
-use crate::gpu::{Number, Program, Shared, mirrors};
+use crate::gpu::{Number, PerKind, Program, Shared, mirrors};
 use crate::grid::{Sweep, Window};
 use crate::solve::Apply;
 use crate::solve::system::System;
@@ -77,7 +77,7 @@ impl Passes {
 
 impl Steps {
     /// Has room for the coefficients of `most_steps` at a time.
-    pub fn new(system: &System, variant: Variant, most_steps: u32) -> Result<Self> {
+    pub fn new(system: &System, variant: PerKind<Variant>, most_steps: u32) -> Result<Self> {
         let (grid, depth) = (system.grid(), variant.depth());
         let shader = |kernel| system.shader(kernel).constant("DEPTH", depth);
         let is_deep = system.operator.has_deep_halo();
@@ -88,13 +88,12 @@ impl Steps {
         let spoilt_a_pass = depth.max(system.preconditioner.run()) as usize;
         let reach = spare_layers / spoilt_a_pass * spoilt_a_pass;
         let window = Window::Grown(reach);
-        let sweep = match variant {
-            Variant::Blocked(blocking) => {
-                let shape = ([blocking.width; 2], blocking.tile_grid(grid, reach));
-                Sweep::shaped(grid, shader(CHEBYSHEV_BLOCKED), shape, window, None)?
-            }
-            _ => Sweep::over(grid, shader(CHEBYSHEV_STEP), variant.tiling(system), window, None)?,
-        };
+        let shapes = variant.map(|variant| match variant {
+            Variant::Blocked(blocking) => ([blocking.width; 2], blocking.tile_grid(grid, reach)),
+            _ => variant.tiling(system).shape(),
+        });
+        let kernel = if depth > 1 { CHEBYSHEV_BLOCKED } else { CHEBYSHEV_STEP };
+        let sweep = Sweep::shaped(grid, shader(kernel), shapes, window, None)?;
         let block_bytes = (BLOCK_HEADER_BYTES + depth as usize * size_of::<StepRecord>())
             .next_multiple_of(grid.gpus().uniform_alignment());
         let table =

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Bounds, Polynomial, Steps};
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::{Command, Kernel, Pipeline, Precision, Program, Shared};
+use crate::gpu::{Command, Kernel, PerKind, Pipeline, Precision, Program, Shared};
 use crate::grid::Grid;
 use crate::solve::system::System;
 use crate::solve::tuning::Variant;
@@ -140,17 +140,18 @@ impl Steps {
     pub fn in_both_precisions(
         system: &System,
         single: Option<SingleSystem>,
-        variant: Variant,
+        variant: PerKind<Variant>,
         most_steps: u32,
     ) -> Result<(Self, Option<SingleSteps>)> {
-        let own = if single.is_some() { Variant::Tiled(system.default_tiling()) } else { variant };
+        let own =
+            if single.is_some() { Variant::Tiled(system.default_tiling()).into() } else { variant };
         let single = single.map(|single| SingleSteps::new(single, variant, most_steps));
         Ok((Self::new(system, own, most_steps)?, single.transpose()?))
     }
 }
 
 impl SingleSteps {
-    fn new(single: SingleSystem, variant: Variant, most_steps: u32) -> Result<Self> {
+    fn new(single: SingleSystem, variant: PerKind<Variant>, most_steps: u32) -> Result<Self> {
         let (system, grid) = (&single.system, single.system.grid());
         Ok(Self {
             steps: Steps::new(system, variant, most_steps)?,

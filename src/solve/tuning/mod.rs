@@ -12,7 +12,7 @@ use super::precondition::polynomial;
 use super::system::System;
 use super::{Cycle, Diffusion, Method, Preconditioner, Solver, SolverOptions, Stop};
 use crate::Result;
-use crate::gpu::Precision;
+use crate::gpu::{Gpus, PerKind, Precision};
 use crate::grid::Grid;
 use crate::tune::{Effort, Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
 use rig::Rig;
@@ -53,12 +53,12 @@ pub(super) fn choose(
     system: &System,
     family: Family,
     solves: u64,
-) -> Result<Variant> {
+) -> Result<PerKind<Variant>> {
     let grid = system.grid();
     let trial = SolverTrial::new(system, family);
     // A user's kernel has no twin to be verified by, and a rig has no velocity.
     if system.operator.diffusion().is_none() || !system.operator.is_symmetric() {
-        return Ok(trial.default_variant());
+        return Ok(trial.default_variant().into());
     }
     // Ten digits take about 12·√κ iterations, and a few crossings of the grid are enough for CG.
     let condition = system
@@ -72,6 +72,7 @@ pub(super) fn choose(
     let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
     let cells = grid.partition().most_cells_a_site() as f64;
     let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
+    let trial = |gpus, lead| SolverTrial { gpus, lead, ..SolverTrial::new(system, family) };
     tuner.choose_for(grid.gpus(), trial, job_bytes)
 }
 
@@ -104,13 +105,24 @@ pub(crate) fn solves_rough_problem(grid: &Grid) -> Result<bool> {
 pub(super) struct SolverTrial<'a> {
     system: &'a System,
     family: Family,
+    /// The first of them runs it.
+    gpus: Gpus,
+    /// What another kind of adapter has chosen.
+    lead: Option<Variant>,
     verified: Option<(Rig, Vec<f64>)>,
     timed: Option<Rig>,
 }
 
 impl<'a> SolverTrial<'a> {
     pub fn new(system: &'a System, family: Family) -> Self {
-        Self { system, family, verified: None, timed: None }
+        Self {
+            system,
+            family,
+            gpus: system.gpus().clone(),
+            lead: None,
+            verified: None,
+            timed: None,
+        }
     }
 
     fn default_variant(&self) -> Variant {
@@ -132,8 +144,12 @@ impl<'a> SolverTrial<'a> {
     fn verification(&self) -> Result<(Rig, Vec<f64>)> {
         let grid = self.system.grid();
         let extent = VERIFIED_EXTENTS[usize::from(grid.axes() == 3)];
-        let rig =
-            Rig::new(self.system, self.family, extent, grid.split().map(|parts| parts.min(2)))?;
+        let rig = Rig::new(
+            (self.system, &self.gpus),
+            self.family,
+            extent,
+            grid.split().map(|parts| parts.min(2)),
+        )?;
         // The rig's coefficients and right-hand side are all the same noise.
         let noise = rig.noise.download()?;
         let uniform = self.system.operator.uniform_shift().is_some();
@@ -165,7 +181,7 @@ impl Trial for SolverTrial<'_> {
             Family::Chebyshev => &[polynomial::CHEBYSHEV_BLOCKED, polynomial::CHEBYSHEV_STEP],
             Family::Multigrid => &[multigrid::SMOOTH],
         };
-        let (gpus, partition) = (self.system.gpus(), self.system.grid().partition());
+        let (gpus, partition) = (&self.gpus, self.system.grid().partition());
         let mut kernel =
             format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
         if let Some(halo) = partition.cut_halo() {
@@ -173,6 +189,9 @@ impl Trial for SolverTrial<'_> {
         }
         if !self.system.operator.has_deep_halo() {
             kernel += "/periodic";
+        }
+        if let Some(steps) = self.lead.map(Variant::steps).filter(|&steps| steps > 1) {
+            kernel += &format!("/{steps} steps");
         }
         Subject {
             kernel,
@@ -186,7 +205,9 @@ impl Trial for SolverTrial<'_> {
     }
 
     fn candidates(&self) -> Vec<(Variant, Workgroup)> {
-        variant::candidates(self.system, self.family)
+        let mut all = variant::candidates(self.system, self.family, self.gpus.lead());
+        all.retain(|(variant, _)| self.lead.is_none_or(|lead| lead.steps() == variant.steps()));
+        all
     }
 
     fn verify(&mut self, variant: Variant) -> Result<bool> {
@@ -218,13 +239,17 @@ impl Trial for SolverTrial<'_> {
                 let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
                 let row_bytes =
                     (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_a_cell();
-                let rows =
-                    SAMPLE_SECONDS * assumed_bandwidth(self.system.gpus().first()) / row_bytes;
+                let rows = SAMPLE_SECONDS * assumed_bandwidth(self.gpus.first()) / row_bytes;
                 // A stack of parts must each hold a run and a halo.
                 let least = partition.cut_halo().map_or(1, |halo| halo + 8);
                 extent[last] = parts * extent[last].min((rows as usize).max(64)).max(least);
                 split[last] = parts;
-                self.timed.insert(Rig::new(self.system, self.family, &extent[..=last], split)?)
+                self.timed.insert(Rig::new(
+                    (self.system, &self.gpus),
+                    self.family,
+                    &extent[..=last],
+                    split,
+                )?)
             }
         };
         let (workload, _) = rig.workload(self.family, variant, iterations)?;

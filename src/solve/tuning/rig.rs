@@ -3,7 +3,7 @@
 use super::{Family, SHIFT, Variant};
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::{Program, Stream};
+use crate::gpu::{Gpus, Program, Stream};
 use crate::grid::Grid;
 use crate::solve::control::Control;
 use crate::solve::driver::Problem;
@@ -26,8 +26,13 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    pub fn new(like: &System, family: Family, extent: &[usize], split: [usize; 3]) -> Result<Self> {
-        let grid = Grid::with_extent(&like.gpus().first_alone(), extent)?
+    pub fn new(
+        (like, gpus): (&System, &Gpus),
+        family: Family,
+        extent: &[usize],
+        split: [usize; 3],
+    ) -> Result<Self> {
+        let grid = Grid::with_extent(&gpus.first_alone(), extent)?
             .precision(like.precision())
             .cuts_on(&[1, like.preconditioner.run() as usize, 1][..extent.len()])?
             .subdomains(&split[..extent.len()])?
@@ -76,7 +81,7 @@ impl Rig {
         let mut reset = vec![start.copy_to(&system.control)?];
         // An earlier variant's answer must not pass for this one's.
         reset.extend(solution.clear()?);
-        let tiling = variant.tiling(system);
+        let tiling = variant.tiling(system).into();
         let repeated = |pair: Program| vec![pair; iterations as usize / 2].concat();
         let (timed, cg) = match family {
             Family::Jacobi => {
@@ -95,14 +100,16 @@ impl Rig {
                 (repeated(body.pair), Some(cg))
             }
             Family::Chebyshev => {
-                let steps = &Steps::new(system, variant, iterations)?;
+                let steps = &Steps::new(system, variant.into(), iterations)?;
                 let (bounds, scratch) = (self.bounds(), self.vectors().directions.each_ref());
                 let polynomial = Polynomial { system, steps, bounds, degree: iterations, scratch };
                 (polynomial.program(noise, solution, &self.vectors().product)?, None)
             }
             Family::Multigrid => {
                 let settings = Settings::new(system, Cycle::Geometric, variant.marching(system));
-                let mut multigrid = Multigrid::new(system, settings)?;
+                // Both smoothing kernels run, however small the rig.
+                let most_tiled = settings.most_tiled.min(system.grid().cells() as u64 / 2);
+                let mut multigrid = Multigrid::new(system, Settings { most_tiled, ..settings })?;
                 multigrid.prepare(&system.operator, u64::MAX)?;
                 let cycle = multigrid.preconditioner();
                 (

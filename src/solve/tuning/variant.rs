@@ -1,6 +1,6 @@
 //! The shapes that a solver's main kernel can take, and those worth timing.
 
-use crate::gpu::AdapterKind;
+use crate::gpu::{Adapter, AdapterKind};
 use crate::grid::{Grid, TileGrid, Tiling};
 use crate::solve::Preconditioner;
 use crate::solve::method::jacobi::Jacobi;
@@ -55,7 +55,10 @@ impl Variant {
 
     pub fn marching(self, system: &System) -> Marching {
         let fits = |&shape: &Marching| Self::Marching(shape).needs(system).fits(system.gpus());
-        let default = || marchings(system).into_iter().find(fits).unwrap_or(marchings(system)[0]);
+        let default = || {
+            let all = marchings(system, system.gpus().lead());
+            all.iter().copied().find(fits).unwrap_or(all[0])
+        };
         if let Self::Marching(shape) = self { shape } else { default() }
     }
 
@@ -66,6 +69,11 @@ impl Variant {
             Self::Blocked(b) => Workgroup::new(b.width, b.workgroup_values() * value_bytes),
             Self::Marching(m) => Workgroup::new(m.width * m.height, m.workgroup_bytes()),
         }
+    }
+
+    /// The steps in one pass. All devices must agree on them, since they decide what is exchanged and when.
+    pub fn steps(self) -> u32 {
+        if let Self::Marching(marching) = self { marching.stages } else { self.depth() }
     }
 
     pub fn depth(self) -> u32 {
@@ -92,18 +100,25 @@ impl std::fmt::Display for Variant {
 
 /// The variants within the devices' limits, the default first.
 pub(in crate::solve) fn usable(system: &System, family: Family) -> Vec<Variant> {
-    fitting(system.gpus(), candidates(system, family))
+    fitting(system.gpus(), candidates(system, family, system.gpus().lead()))
 }
 
-pub(in crate::solve) fn candidates(system: &System, family: Family) -> Vec<(Variant, Workgroup)> {
-    ranked(system, family).into_iter().map(|variant| (variant, variant.needs(system))).collect()
+pub(in crate::solve) fn candidates(
+    system: &System,
+    family: Family,
+    adapter: &Adapter,
+) -> Vec<(Variant, Workgroup)> {
+    ranked(system, family, adapter)
+        .into_iter()
+        .map(|variant| (variant, variant.needs(system)))
+        .collect()
 }
 
 /// The likeliest for this kind of adapter and this size is first, and the rest follow by how far they are
 /// from it.
-fn ranked(system: &System, family: Family) -> Vec<Variant> {
+fn ranked(system: &System, family: Family, adapter: &Adapter) -> Vec<Variant> {
     if family == Family::Multigrid {
-        return marchings(system).into_iter().map(Variant::Marching).collect();
+        return marchings(system, adapter).into_iter().map(Variant::Marching).collect();
     }
     let (grid, tiled) = (system.grid(), tilings(system).into_iter().map(Variant::Tiled));
     let can_block = system.operator.has_deep_halo()
@@ -113,9 +128,9 @@ fn ranked(system: &System, family: Family) -> Vec<Variant> {
     if family != Family::Chebyshev || !can_block {
         return tiled.collect();
     }
-    let blocked = blockings(system).into_iter().map(Variant::Blocked);
+    let blocked = blockings(system, adapter).into_iter().map(Variant::Blocked);
     // A CPU gains less from blocking than its barriers cost, and a line needs a grid to lie across.
-    if grid.gpus().lead().is_software() || grid.partition().largest()[0] < 16 {
+    if adapter.is_software() || grid.partition().largest()[0] < 16 {
         tiled.take(6).chain(blocked).collect()
     } else {
         blocked.chain(tiled.take(1)).collect()
@@ -146,9 +161,9 @@ fn tilings(system: &System) -> Vec<Tiling> {
     tilings
 }
 
-fn blockings(system: &System) -> Vec<Blocking> {
-    let (gpus, partition) = (system.gpus(), system.grid().partition());
-    let (width, depth, groups) = match (gpus.lead().kind, partition.most_cells_a_site()) {
+fn blockings(system: &System, adapter: &Adapter) -> Vec<Blocking> {
+    let partition = system.grid().partition();
+    let (width, depth, groups) = match (adapter.kind, partition.most_cells_a_site()) {
         (AdapterKind::Software, _) => (64, 4, 32),
         (_, ..250_000) => (64, 8, 256),
         // Depth 12 takes over 200 registers a thread in f64. f32 leaves room for more steps.
@@ -159,7 +174,7 @@ fn blockings(system: &System) -> Vec<Blocking> {
     };
     let default = Blocking { width, depth, groups };
     let groups: &[u32] =
-        if gpus.lead().is_software() { &[32] } else { &[64, 128, 256, 384, 512, 768, 1024, 2048] };
+        if adapter.is_software() { &[32] } else { &[64, 128, 256, 384, 512, 768, 1024, 2048] };
     let mut blockings = Vec::new();
     for width in [64, 128, 192, 256] {
         for depth in [2, 4, 6, 8, 12, 16] {
@@ -175,9 +190,9 @@ fn blockings(system: &System) -> Vec<Blocking> {
     blockings
 }
 
-fn marchings(system: &System) -> Vec<Marching> {
+fn marchings(system: &System, adapter: &Adapter) -> Vec<Marching> {
     let (gpus, is_flat) = (system.gpus(), system.grid().axes() < 3);
-    let (width, height, stages, groups) = match (gpus.lead().kind, is_flat) {
+    let (width, height, stages, groups) = match (adapter.kind, is_flat) {
         (AdapterKind::Software, true) => (64, 1, 4, 16),
         (AdapterKind::Software, false) => (16, 16, 2, 16),
         (AdapterKind::Discrete, true) => (64, 1, 4, 4096),
@@ -191,7 +206,7 @@ fn marchings(system: &System) -> Vec<Marching> {
         false => &[[16, 16, 2], [32, 8, 2], [32, 16, 2], [32, 32, 2], [32, 32, 4]],
     };
     let groups: &[u32] =
-        if gpus.lead().is_software() { &[16] } else { &[256, 512, 1024, 2048, 4096, 8192] };
+        if adapter.is_software() { &[16] } else { &[256, 512, 1024, 2048, 4096, 8192] };
     let mut marchings = Vec::new();
     for &[width, height, stages] in shapes {
         marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));

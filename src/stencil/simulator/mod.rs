@@ -7,7 +7,7 @@ use super::clock::{Clock, NEGATIVE, NO_LIMIT};
 use super::health::{self, Patient};
 use super::kernels::Kernels;
 use super::{Stencil, tuning};
-use crate::gpu::{Program, Stream};
+use crate::gpu::{PerKind, Program, Stream};
 use crate::grid::Tiling;
 use crate::{Error, Grid, Result, Subdomain};
 
@@ -31,7 +31,7 @@ pub struct Simulator {
     /// Which of the buffers holds the state.
     turn: usize,
     /// `None` until the first step.
-    tiling: Option<Tiling>,
+    tiling: Option<PerKind<Tiling>>,
     stream: Stream,
     time: f64,
     steps: u64,
@@ -60,7 +60,7 @@ impl Simulator {
         check_positive(grid, "the safety factor", stencil.safety)?;
         let kernels = Kernels::new(stencil, grid)?;
         Ok(Self {
-            step_programs: kernels.steps(kernels.default_tiling())?,
+            step_programs: kernels.steps(kernels.default_tiling().into())?,
             survey_programs: kernels.surveys()?,
             kernels,
             turn: 0,
@@ -209,7 +209,7 @@ impl Simulator {
 
     /// The workgroups in use, in words. They are tuned before the first step.
     pub fn variant(&self) -> String {
-        self.tiling.unwrap_or_else(|| self.kernels.default_tiling()).to_string()
+        self.tiling.map_or_else(|| self.kernels.default_tiling(), |tiling| *tiling).to_string()
     }
 
     /// The next step's dt, and the pace of a stretch that starts with it.
@@ -281,7 +281,7 @@ impl Simulator {
         self.set_clock(pace)?;
         if self.tiling.is_none() {
             let tiling = tuning::choose(&self.kernels, self.turn)?;
-            if tiling != self.kernels.default_tiling() {
+            if tiling != self.kernels.default_tiling().into() {
                 self.step_programs = self.kernels.steps(tiling)?;
             }
             self.tiling = Some(tiling);

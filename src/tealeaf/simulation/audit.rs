@@ -10,17 +10,25 @@ const TOLERABLE: f64 = 0.01;
 /// A cycle's estimate is usually short of the error by less than this.
 const UNDERESTIMATE: f64 = 2.0;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Audit {
-    change: Totals<2>,
-    stream: Stream,
+    /// Made for the first step whose bound is above rounding.
+    change: Option<(Totals<2>, Stream)>,
 }
 
 impl Audit {
-    pub fn new(grid: &Grid) -> Result<Self> {
+    /// What finds the largest change, and the largest value.
+    pub fn change_on(&mut self, grid: &Grid) -> Result<&mut (Totals<2>, Stream)> {
         let (shader, tiling) = (CHANGE.shader(grid.number_type()), Tiling::for_many_sums(grid));
-        let change = Totals::new(grid, shader, tiling, Reduction::Maxima)?;
-        Ok(Self { change, stream: Stream::new(grid.gpus())? })
+        match &mut self.change {
+            Some(change) => Ok(change),
+            none => {
+                let totals = grid
+                    .gpus()
+                    .compiling(|| Totals::new(grid, shader, tiling, Reduction::Maxima))?;
+                Ok(none.insert((totals, Stream::new(grid.gpus())?)))
+            }
+        }
     }
 
     /// The step's error over its change, if that is too much and more than rounding. Each test is dearer and
@@ -37,7 +45,8 @@ impl Audit {
             return Ok(None);
         }
         let bindings = [("before", before.into()), ("after", (&*after).into())];
-        let [change, largest] = self.change.after(&[], &bindings, &mut self.stream)?;
+        let (totals, stream) = self.change_on(before.grid())?;
+        let [change, largest] = totals.after(&[], &bindings, stream)?;
         let tolerable = rounding.max(TOLERABLE * change / largest);
         if UNDERESTIMATE * bound <= tolerable {
             return Ok(None);

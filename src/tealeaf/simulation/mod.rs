@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::deck::{Settings, State};
 use super::mesh::Painter;
 use super::{Check, Deck};
+use crate::gpu::round_trips_of;
 use crate::{
     Diffusion, Error, FaceMean, Field, Gpus, Grid, Progress, Report, Result, Solver, SolverState,
     Status, Tuner,
@@ -166,7 +167,7 @@ impl Simulation {
                 solver: solver.state(),
             },
             solver,
-            audit: Audit::new(&grid)?,
+            audit: Audit::default(),
             in_step: None,
             coefficient_time,
             step_time: Duration::ZERO,
@@ -213,8 +214,10 @@ impl Simulation {
         let mut status = self.solver.advance()?;
         if let (Status::Converged(report), None) = (&mut status, self.course.loose_step) {
             let fields = (&self.rhs, &mut self.temperature);
-            let excess = self.audit.excess(&mut self.solver, fields, report)?;
-            self.course.loose_step = excess.map(|share| (self.course.steps + 1, share));
+            let (excess, round_trips) =
+                round_trips_of(|| self.audit.excess(&mut self.solver, fields, report));
+            report.round_trips += round_trips;
+            self.course.loose_step = excess?.map(|share| (self.course.steps + 1, share));
         }
         Ok(status)
     }

@@ -9,7 +9,7 @@ use halocline::{Axis, Element, Gpus, Grid, Method, Precision, Tuner};
 use super::columns::{Mpas, Systems, Workload};
 use super::halo::Halos;
 use super::problem::Problem;
-use super::row::{Measured, TIMED_RUNS};
+use super::row::{Measured, TIMED_RUNS, Traffic};
 use super::transpose::Turn;
 use super::water::DamBreak;
 use crate::arguments::{Bench, ElementBytes, KernelName};
@@ -147,7 +147,10 @@ impl Rig<'_> {
             (method, self.arguments.cycle.into()),
             self.tuner.clone(),
         )?;
-        let (seconds, report) = self.timed(|| problem.solve())?;
+        let (seconds, (report, received_bytes)) = self.timed(|| {
+            let before = self.gpus.usage().uploaded_bytes;
+            Ok((problem.solve()?, self.gpus.usage().uploaded_bytes - before))
+        })?;
         // CG must read and write u, r and p, and read the face weights. A pass of Chebyshev steps
         // reads and writes x and d, and reads b and the weights.
         let (weights, mut variant) = (size.len() as f64, problem.solver.variant());
@@ -168,6 +171,11 @@ impl Rig<'_> {
             iterations,
             bytes: self.bytes(words, size),
             whole_solve: None,
+            traffic: Some(Traffic {
+                solve_iterations: report.iterations,
+                round_trips: report.round_trips,
+                received_bytes,
+            }),
             transfer: None,
             verified: problem.is_solved()?,
         })
@@ -195,6 +203,7 @@ impl Rig<'_> {
             iterations,
             bytes: 2.0 * filled as f64,
             whole_solve: None,
+            traffic: None,
             transfer: None,
             verified: halos.is_filled()?,
         })
@@ -234,6 +243,7 @@ impl Rig<'_> {
             iterations,
             bytes: (2 * bytes * size.iter().product::<usize>()) as f64,
             whole_solve: None,
+            traffic: None,
             transfer: None,
             verified: turn.is_turned()?,
         })
@@ -260,6 +270,7 @@ impl Rig<'_> {
             // Each substep reads and writes three variables, and the second reads the step's start too.
             bytes: (15 * size[0] * size[1] * precision.bytes()) as f64,
             whole_solve: None,
+            traffic: None,
             transfer: None,
             verified: dam.steps_rightly(precision)?,
         })
@@ -283,6 +294,10 @@ impl Rig<'_> {
             self.gpus.batch(|| (0..iterations).try_for_each(|_| workload.call()))?;
             self.gpus.wait()
         })?;
+        if self.is_timed && !self.is_software() {
+            // The first transfers allocate their staging buffers.
+            workload.round_trip()?;
+        }
         let (verified, transfer) = workload.round_trip()?;
         Ok(Measured {
             variant: workload.variant().unwrap_or_default(),
@@ -291,6 +306,7 @@ impl Rig<'_> {
             iterations,
             bytes: self.bytes(words, &size),
             whole_solve: None,
+            traffic: None,
             transfer: Some(transfer),
             verified,
         })

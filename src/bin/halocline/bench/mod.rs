@@ -13,6 +13,7 @@ mod transpose;
 pub mod water;
 
 use clap::ValueEnum;
+use halocline::Gpus;
 use serde_json::json;
 
 use crate::arguments::{Bench, KernelName};
@@ -45,9 +46,12 @@ impl KernelName {
 
 pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<(), Failure> {
     let tuner = arguments.device.tuner()?;
-    let gpus = devices::open(&arguments.device, ranks, console)?;
-    let rig = Rig { gpus: &gpus, ranks, arguments, tuner, is_timed: true };
+    let opened = devices::open(&arguments.device, ranks, console)?;
+    let rig = Rig { gpus: &opened, ranks, arguments, tuner, is_timed: true };
     let copy_gb_s = rig.copy_gb_s()?;
+    let gpus =
+        arguments.loopback.map_or(Ok(opened.clone()), |count| looped_back(&opened, count))?;
+    let rig = Rig { gpus: &gpus, ..rig };
     console.keys(json!({ "adapters": gpus.adapters(), "copy_gb_s": copy_gb_s }));
     gpus.adapters().iter().for_each(|adapter| console.line(adapter));
     console.line(format!("copy: {copy_gb_s:.1} GB/s, reads and writes counted\n"));
@@ -60,6 +64,16 @@ pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<()
     outcome
 }
 
+/// `count` devices that are all the one of `gpus`. Their messages cost what they would between cards, with no
+/// switching of contexts.
+fn looped_back(gpus: &Gpus, count: u16) -> Result<Gpus, Failure> {
+    if gpus.adapters().len() > 1 {
+        return Err(Failure::input("--loopback needs just one device"));
+    }
+    let (device, queue) = gpus.devices()[0];
+    Ok((1..count).try_fold(gpus.clone(), |all, _| all.and(&Gpus::borrow(device, queue)))?)
+}
+
 /// Runs each kernel that was asked for, at each of its sizes.
 pub fn measure_all(
     rig: &Rig<'_>,
@@ -70,7 +84,7 @@ pub fn measure_all(
         ([], None) => KernelName::value_variants()
             .iter()
             .copied()
-            .filter(|&it| it != KernelName::Solve)
+            .filter(|it| ![KernelName::Solve, KernelName::Transfer].contains(it))
             .collect(),
         ([], Some(_)) => vec![KernelName::Solve],
         (named, Some(_)) if !named.contains(&KernelName::Solve) => {

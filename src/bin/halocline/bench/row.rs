@@ -25,7 +25,18 @@ pub struct Row {
     transfer_ms: Option<f64>,
     #[serde(flatten)]
     whole_solve: Option<WholeSolve>,
+    #[serde(flatten)]
+    traffic: Option<Traffic>,
     pub verified: bool,
+}
+
+/// What passes between the devices in one timed solve.
+#[derive(Serialize)]
+pub struct Traffic {
+    pub solve_iterations: u32,
+    pub round_trips: u64,
+    /// By all of this process's devices.
+    pub received_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -47,6 +58,7 @@ pub struct Measured {
     pub bytes: f64,
     pub transfer: Option<Duration>,
     pub whole_solve: Option<WholeSolve>,
+    pub traffic: Option<Traffic>,
     pub verified: bool,
 }
 
@@ -62,6 +74,7 @@ impl Row {
             bytes,
             transfer,
             whole_solve,
+            traffic,
             verified,
         } = measured;
         let count = if whole_solve.is_some() { 1 } else { iterations.max(1) };
@@ -80,6 +93,7 @@ impl Row {
             gb_s: bytes / ms / 1e6,
             transfer_ms: transfer.map(|time| 1e3 * time.as_secs_f64()),
             whole_solve,
+            traffic,
             verified,
         }
     }
@@ -99,6 +113,9 @@ impl std::fmt::Display for Row {
         write!(f, "{gb_s:6.1}  {transfer:>11}  {verified:8}  {variant}")?;
         if let Some(WholeSolve { setup_ms, cycle, .. }) = &self.whole_solve {
             write!(f, "; {} cycle, set-up {setup_ms:.2} ms", cycle.unwrap_or_default())?;
+        }
+        if let Some(Traffic { round_trips: trips @ 1.., .. }) = self.traffic {
+            write!(f, "; {trips} round trips")?;
         }
         match self.subdomains.filter(|&counts| counts != [1; 3]) {
             Some(counts) => {

@@ -7,7 +7,7 @@ use halocline::{Diffusion, Field, Grid, Method, Report, Solver, SolverOptions, S
 use super::general::{General, TOLERANCE};
 use super::measure::Rig;
 use super::rough;
-use super::row::{Measured, TIMED_RUNS, WholeSolve};
+use super::row::{Measured, TIMED_RUNS, Traffic, WholeSolve};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::solve::boundary;
@@ -17,8 +17,8 @@ use crate::solve::source::Source;
 /// The bubbles rise through this many places, and sink again.
 const PLACES: usize = 3;
 
-/// One run's times, and its report.
-type Run = ([Duration; 2], Report);
+/// One run's times, its report, and the bytes that its devices received.
+type Run = ([Duration; 2], Report, u64);
 
 impl Rig<'_> {
     /// The problem that `--problem` names, and its size.
@@ -62,9 +62,14 @@ impl Rig<'_> {
         solver.prepare()?;
         self.gpus.wait()?;
         let (setup, earlier) = (started.elapsed(), solver.level_time());
+        let uploaded = self.gpus.usage().uploaded_bytes;
         let report = solver.solve(rhs, u, Stop::relative_to_rhs(TOLERANCE))?;
         let setup = setup + (solver.level_time() - earlier);
-        Ok(([setup, started.elapsed() - setup], report))
+        Ok((
+            [setup, started.elapsed() - setup],
+            report,
+            self.gpus.usage().uploaded_bytes - uploaded,
+        ))
     }
 
     /// A new solver, and a solve from zero.
@@ -123,7 +128,8 @@ impl Rig<'_> {
             seconds.sort_by(f64::total_cmp);
             seconds
         });
-        let (_, Report { iterations, cycle, error_estimate, .. }) = runs[runs.len() - 1];
+        let (_, Report { iterations, cycle, error_estimate, round_trips, .. }, received_bytes) =
+            runs[runs.len() - 1];
         let words = (6 + grid.axes()) as f64 * f64::from(iterations);
         let is_wrong = u.gather()?.is_some_and(|u| !problem.is_solved_by(&u, self.precision()));
         Ok(Measured {
@@ -133,6 +139,7 @@ impl Rig<'_> {
             iterations: iterations.into(),
             bytes: self.bytes(words, &problem.mesh.cells),
             transfer: None,
+            traffic: Some(Traffic { solve_iterations: iterations, round_trips, received_bytes }),
             whole_solve: Some(WholeSolve {
                 setup_ms: 1e3 * setups[TIMED_RUNS / 2],
                 cycle,

@@ -35,6 +35,7 @@ impl Rig<'_> {
             iterations: 1,
             bytes: size_of_val(&sent[..]) as f64,
             whole_solve: None,
+            traffic: None,
             transfer: None,
             verified: received == sent,
         };

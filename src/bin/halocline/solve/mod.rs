@@ -74,6 +74,7 @@ pub fn run(
         "solver": solver.method(),
         "cycle": solver.cycle(),
         "error_estimate": null,
+        "round_trips": null,
         "variant": solver.variant(),
         "precision": gpus.arithmetic(precision),
         "subdomains": grid.split(),
@@ -174,6 +175,7 @@ fn announce(report: &Report, run: &str, console: &mut Console) {
         "error_estimate": report.error_estimate,
         "iterations": [iterations],
         "inner_iterations": [inner_iterations],
+        "round_trips": report.round_trips,
         "true_residual": true_residual,
         "verdict": if is_at_floor { "rounding-floor" } else { "tolerance" },
     }));

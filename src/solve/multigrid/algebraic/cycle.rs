@@ -7,7 +7,7 @@ use super::halo::Record;
 use super::kernels::{FROM_ZERO, PROLONG, RELAX, RESTRICT};
 use super::level::Level;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Program, Shared, mirrors};
+use crate::gpu::{Buffer, Command, PerKind, Program, Shared, mirrors};
 use crate::solve::multigrid::levels::Smoother;
 
 /// The Jacobi steps damp the eigenvalues of D⁻¹A from this on.
@@ -67,7 +67,7 @@ pub(super) struct Smoothing {
 /// Makes the cycle's commands, which do nothing once `control` has stopped.
 #[derive(Clone, Copy)]
 pub(super) struct Commands<'a> {
-    pub teams: Teams,
+    pub teams: PerKind<Teams>,
     pub smoother: Smoother,
     pub control: &'a Shared,
 }
@@ -81,7 +81,9 @@ impl Commands<'_> {
     /// A Jacobi step from one of the level's x to the other, or with no `gain` its residual.
     pub fn relax(self, level: &Level, from: usize, gain: f64) -> Result<Command> {
         let (blocks, vectors) = (&level.blocks, level.vectors());
-        let jobs = blocks.map(|b| self.teams.job(blocks.own(b).count, level.entries_a_row, gain));
+        let jobs = blocks.map(|b| {
+            self.teams.on(blocks.gpu(b)).job(blocks.own(b).count, level.entries_a_row, gain)
+        });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
         let bindings = level.bindings(&[
             ("job", &job),
@@ -131,7 +133,7 @@ impl Commands<'_> {
         let jobs = blocks.map(|b| {
             let rows = prolongation.ghosts.length(b);
             let entries_a_row = f64::from(prolongation.entries[b]) / f64::from(rows.max(1));
-            let job = self.teams.job(rows, entries_a_row, self.gains(coarse)[0]);
+            let job = self.teams.on(blocks.gpu(b)).job(rows, entries_a_row, self.gains(coarse)[0]);
             RowJob { slots_start: prolongation.slots_start(b), ..job }
         });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));

@@ -194,7 +194,7 @@ impl Level {
         match &self.storage {
             Storage::Structured { finest, .. } => {
                 let shape = (4 * record.width as usize, record.planes as usize);
-                finest.structured.exchange(&finest.buffers, buffers, shape)
+                Ok(finest.structured.exchange(&finest.buffers, buffers, shape)?.whole())
             }
             Storage::Sparse { halo, .. } => halo.fill(buffers, record),
         }

@@ -33,9 +33,9 @@ pub(super) use tuning::choose_teams;
 
 use super::bottom::{self, Bottom};
 use super::finest::{Finest, VCycle};
-use super::smoothing::{Marching, Passes};
+use super::smoothing::{Exit, Marching, Passes};
 use super::structured::LevelBuffers;
-use crate::gpu::{Buffer, Precision, Program, Shader, Shared};
+use crate::gpu::{Buffer, Gpus, PerKind, Precision, Program, Shader, Shared};
 use crate::solve::control::Control;
 use crate::{Error, Result};
 use coarsen::{Transfer, coarsen};
@@ -57,12 +57,19 @@ impl Limits {
         most_levels: None,
         matrix: MatrixKind::Symmetric,
     };
+
+    /// Among several devices a level in blocks costs six round trips a cycle, which is more than repeating it does.
+    pub fn for_devices(gpus: &Gpus) -> Self {
+        let is_spread = gpus.sites().len() > 1 && !gpus.lead().is_software();
+        let most_gathered = if is_spread { 1 << 19 } else { Self::USUAL.most_gathered };
+        Self { most_gathered, ..Self::USUAL }
+    }
 }
 
 /// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
 pub(in crate::solve) fn form(
     finest: &Arc<Finest>,
-    (shape, teams): (Marching, Teams),
+    (shape, teams): (PerKind<Marching>, PerKind<Teams>),
     mut limits: Limits,
     more: Vec<Shader>,
 ) -> Task<VCycle> {
@@ -82,21 +89,25 @@ pub(in crate::solve) fn form(
 
 /// Every kernel that `form` can ask for.
 #[cfg(test)]
-pub(super) fn shaders(finest: &Arc<Finest>, shape: Marching) -> Vec<Shader> {
-    let setup = Setup::new(finest, shape, Teams::NONE);
+pub(super) fn shaders(finest: &Arc<Finest>, shape: PerKind<Marching>) -> Vec<Shader> {
+    let setup = Setup::new(finest, shape, Teams::NONE.into());
     let each = [3, 4].map(|most_parents| setup.shaders(Limits { most_parents, ..Limits::USUAL }));
     each.concat().into_iter().chain(kernels::others(true)).collect()
 }
 
 struct Setup {
     finest: Arc<Finest>,
-    shape: Marching,
-    teams: Teams,
+    shape: PerKind<Marching>,
+    teams: PerKind<Teams>,
 }
 
 impl Setup {
-    fn new(finest: &Arc<Finest>, shape: Marching, teams: Teams) -> Self {
-        Self { finest: finest.clone(), shape: Marching { stages: 2, ..shape }, teams }
+    fn new(finest: &Arc<Finest>, shape: PerKind<Marching>, teams: PerKind<Teams>) -> Self {
+        Self {
+            finest: finest.clone(),
+            shape: shape.map(|shape| Marching { stages: 2, ..shape }),
+            teams,
+        }
     }
 
     fn shaders(&self, limits: Limits) -> Vec<Shader> {
@@ -107,7 +118,8 @@ impl Setup {
         });
         let is_split = structured.grid.partition().parts.len() > 1;
         let views = self.finest.unmerged(&self.finest.buffers.rhs, LOWER_BOUND);
-        let passes = [0, 1].map(|index| self.passes(&views).shader(index));
+        let passes =
+            [0, 1].map(|index| self.passes(&views).shader(index, structured.grid.gpus().first()));
         matrices
             .chain(kernels::others(is_split))
             .chain(passes)
@@ -128,9 +140,13 @@ impl Setup {
             fine,
             coarse: residual,
             grading: None,
-            is_finest: true,
+            exit: Some(Exit::InPrecision),
             prolongs: false,
         }
+    }
+
+    fn with_exit(&self, middle: Program, views: &[LevelBuffers; 2]) -> Result<VCycle> {
+        Ok(VCycle { middle, exit: self.passes(views).pass(1)?, fills_halo: false })
     }
 
     async fn cycle(&self, worker: &mut Worker, limits: Limits) -> Result<VCycle> {
@@ -158,8 +174,7 @@ impl Setup {
                 let Bottom { factor, solve } =
                     bottom(&coarse, &structured.control, self.bottom_shaders())?;
                 worker.run(&[factor]).await?;
-                let middle = [down, vec![solve], up].concat();
-                return Ok(VCycle { middle, exit: self.passes(&views).pass(1)? });
+                return self.with_exit([down, vec![solve], up].concat(), &views);
             }
             if fine.blocks.is_split {
                 down.push(commands.first_step(&coarse)?);
@@ -168,10 +183,7 @@ impl Setup {
             down.extend(smoothing.down);
             (up, residual, x) = ([smoothing.up, up].concat(), smoothing.residual, smoothing.x);
             if limits.most_levels == Some(depth) {
-                return Ok(VCycle {
-                    middle: [down, up].concat(),
-                    exit: self.passes(&views).pass(1)?,
-                });
+                return self.with_exit([down, up].concat(), &views);
             }
             fine = coarse;
         }

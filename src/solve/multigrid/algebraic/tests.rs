@@ -49,7 +49,8 @@ fn cycle(system: &System, multigrid: &Multigrid, b: &[f64]) -> Vec<f64> {
 /// The next level of one block, with its prolongation and itself as the host holds them.
 async fn read_next_level(worker: &mut Worker, fine: &Level) -> Result<(Level, Vec<Row>, Twin)> {
     let running = fine.blocks.gpus().shared_of(&Control::default())?;
-    let commands = Commands { teams: Teams::NONE, smoother: Smoother::Damped, control: &running };
+    let commands =
+        Commands { teams: Teams::NONE.into(), smoother: Smoother::Damped, control: &running };
     let (transfer, coarse) = next_level(worker, fine, Limits::USUAL, commands).await?;
     let (words, own) =
         (worker.download(&fine.blocks, &transfer.prolongation.parents).await?, fine.points[0]);
@@ -221,7 +222,7 @@ fn levels_in_blocks_give_the_cycle_of_gathered_ones() {
 #[test]
 fn every_size_of_team_agrees_with_the_host() {
     let grid = Grid::new(test_gpus(), [9, 9, 9]).unwrap();
-    let mut trial = TeamsTrial { grid: &grid, timed: None };
+    let mut trial = TeamsTrial { grid: &grid, gpus: grid.gpus().clone(), timed: None };
     for (teams, _) in trial.candidates() {
         assert!(trial.verify(teams).unwrap(), "{teams}");
     }

@@ -8,7 +8,7 @@ use super::halo::{Ghosts, Halo};
 use super::kernels::RELAX;
 use super::level::{Level, Vectors};
 use crate::Result;
-use crate::gpu::{Command, Precision, Readback};
+use crate::gpu::{Command, Gpus, PerKind, Precision, Readback};
 use crate::grid::Grid;
 use crate::solve::control::Control;
 use crate::solve::multigrid::levels::Smoother;
@@ -21,14 +21,20 @@ const MOST_TIMED_ENTRIES: u64 = 12_000_000;
 const BYTES_A_SOLVE: f64 = 2500.0;
 
 /// The variant for `solves` solves on `grid`.
-pub(in crate::solve) fn choose_teams(tuner: &Tuner, grid: &Grid, solves: u64) -> Result<Teams> {
+pub(in crate::solve) fn choose_teams(
+    tuner: &Tuner,
+    grid: &Grid,
+    solves: u64,
+) -> Result<PerKind<Teams>> {
     let cells = grid.partition().most_cells_a_site() as f64;
     let job_bytes = solves as f64 * cells * grid.axes() as f64 * BYTES_A_SOLVE;
-    tuner.choose_for(grid.gpus(), TeamsTrial { grid, timed: None }, job_bytes)
+    tuner.choose_for(grid.gpus(), |gpus, _| TeamsTrial { grid, gpus, timed: None }, job_bytes)
 }
 
 pub(super) struct TeamsTrial<'a> {
     pub grid: &'a Grid,
+    /// The first of them runs it.
+    pub gpus: Gpus,
     pub timed: Option<Sample>,
 }
 
@@ -54,7 +60,7 @@ impl TeamsTrial<'_> {
     }
 
     fn sample(&self, rows: &[HostRow]) -> Result<Sample> {
-        let (grid, count) = (Grid::new(&self.grid.gpus().first_alone(), [1])?, rows.len() as u32);
+        let (grid, count) = (Grid::new(&self.gpus.first_alone(), [1])?, rows.len() as u32);
         let blocks = Blocks::new(&grid, vec![Block { site: 0, first: 0, count }], false);
         let vectors = Vectors::new(&blocks, &[count])?;
         let x: Vec<_> = (0..count).map(x_at).collect();
@@ -71,7 +77,11 @@ fn x_at(i: u32) -> f32 {
 impl Sample {
     fn residual(&self, teams: Teams) -> Result<Command> {
         let control = &self.level.blocks.gpus().shared_of(&Control::default())?;
-        Commands { teams, smoother: Smoother::Damped, control }.relax(&self.level, 0, 0.0)
+        Commands { teams: teams.into(), smoother: Smoother::Damped, control }.relax(
+            &self.level,
+            0,
+            0.0,
+        )
     }
 }
 
@@ -85,7 +95,7 @@ impl Trial for TeamsTrial<'_> {
 
     fn candidates(&self) -> Vec<(Teams, Workgroup)> {
         let mut all = [8, 4, 16, 2].map(|entries_a_thread| Teams { entries_a_thread }).to_vec();
-        all.insert(if self.grid.gpus().lead().is_software() { 0 } else { all.len() }, Teams::NONE);
+        all.insert(if self.gpus.lead().is_software() { 0 } else { all.len() }, Teams::NONE);
         all.into_iter().map(|teams| (teams, Workgroup::new(THREADS, 4 * THREADS))).collect()
     }
 

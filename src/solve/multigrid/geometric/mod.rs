@@ -7,7 +7,7 @@
 //!
 //! Transfers are piecewise constant, and the smoother is a Chebyshev polynomial of Jacobi steps. Trottenberg,
 //! Oosterlee and Schüller, *Multigrid*, describe cell-centred coarsening. In two dimensions a cycle moves 8
-//! words of f64 a cell, and CG round it 13.5.
+//! words of f64 a cell.
 
 mod coarsen;
 pub(super) mod twin;
@@ -16,10 +16,10 @@ use super::bottom::{self, Bottom};
 use super::finest::{Finest, VCycle};
 use super::grading;
 use super::patches::Distribution;
-use super::smoothing::{Marching, Passes};
+use super::smoothing::{Exit, Marching, Passes};
 use super::structured::{LevelBuffers, Structured};
 use crate::Result;
-use crate::gpu::{Program, Shared};
+use crate::gpu::{PerKind, Program, Shared};
 
 #[derive(Debug)]
 pub(super) struct Geometric {
@@ -29,7 +29,12 @@ pub(super) struct Geometric {
 }
 
 impl Geometric {
-    pub fn new(finest: &Finest, coarse: &[Distribution], shape: Marching) -> Result<Self> {
+    pub fn new(
+        finest: &Finest,
+        coarse: &[Distribution],
+        shape: PerKind<Marching>,
+        exit: Exit,
+    ) -> Result<Self> {
         let (structured, mut levels) = (&finest.structured, vec![finest.buffers.clone()]);
         let (mut coarsening, mut gradings) = (Program::new(), Vec::new());
         for (finer, distribution) in coarse.iter().enumerate() {
@@ -54,14 +59,19 @@ impl Geometric {
                 fine,
                 coarse,
                 grading,
-                is_finest: level == 0,
+                exit: (level == 0).then_some(exit),
                 prolongs: true,
             }
         };
         let mut middle = Program::new();
         for (level, buffers) in levels.iter().enumerate() {
-            middle.extend(structured.exchange(buffers, &buffers.rhs, (4, 1))?);
-            for index in 0..if level < coarse.len() { passes(level).each_way() } else { 0 } {
+            let exchange = structured.exchange(buffers, &buffers.rhs, (4, 1))?;
+            if level == coarse.len() {
+                middle.extend(exchange.whole());
+                break;
+            }
+            middle.extend(passes(level).first_after(exchange)?);
+            for index in 1..passes(level).each_way() {
                 middle.push(passes(level).command(index)?);
             }
         }
@@ -74,8 +84,9 @@ impl Geometric {
                 middle.push(passes(level).command(index)?);
             }
         }
+        let fills_halo = exit == Exit::InF32 { fills_halo: true };
         let exit = passes(0).pass(2 * passes(0).each_way() - 1)?;
-        Ok(Self { coarsening, cycle: VCycle { middle, exit } })
+        Ok(Self { coarsening, cycle: VCycle { middle, exit, fills_halo } })
     }
 }
 

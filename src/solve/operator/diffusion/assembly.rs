@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use super::faces::Formed;
 use super::{Diffusion, DiffusionBuilder};
 use crate::array::Field;
-use crate::exchange::{Plan, Rule};
 use crate::grid::{Axis, Volumes};
 use crate::solve::operator::coefficient::Sign;
 use crate::solve::operator::material::effective_spacing;
@@ -31,16 +30,17 @@ impl DiffusionBuilder<'_> {
         if !self.material.is_isotropic() {
             form.effective_spacing = effective_spacing(&operator)?;
         }
-        let halo = |planes| {
-            let depth = [0, 1, 2].map(|axis| usize::from(axis < grid.axes()));
-            Plan::of_fields(grid, (depth, false), operator.rules(Rule::Untouched), [1, planes])
-        };
         if let (Some(held), Some(planes)) = (self.held, &of.held) {
-            held.upload(planes, &halo(2)?)?;
+            held.upload(planes, &operator.halos_of_planes(2)?)?;
         }
         let mut currents = Currents::default();
         if let Some(velocities) = &of.velocities {
-            currents = self.velocity.form(&of, velocities, &halo(grid.axes())?, periodic)?;
+            currents = self.velocity.form(
+                &of,
+                velocities,
+                &operator.halos_of_planes(grid.axes())?,
+                periodic,
+            )?;
             operator.velocities = Some(velocities.alias());
             // Elimination keeps this survey's bounds true.
             operator.survey = self.checked(Survey::of(&operator)?, None)?;
