@@ -46,12 +46,14 @@ impl General {
     pub fn upload(&self, grid: &Grid) -> halocline::Result<(Diffusion, Field)> {
         let given =
             self.arrays.iter().map(|(&key, values)| (key, (values.len() == 1).then(|| values[0])));
-        let mut arrays = Arrays::new(grid, given, |key, grid| {
-            let mut field = grid.zeros()?;
-            field.scatter(&self.arrays[&key]).map(|()| field)
-        })?;
+        let mut arrays = Arrays::new(grid, given, |key, grid| self.scattered(key, grid))?;
         let operator = arrays.describe(grid).sides(self.sides).advection(self.advection).build()?;
         Ok((operator, arrays.take(Key::Rhs, grid)?))
+    }
+
+    pub fn scattered(&self, key: Key, grid: &Grid) -> halocline::Result<Field> {
+        let mut field = grid.zeros()?;
+        field.scatter(&self.arrays[&key]).map(|()| field)
     }
 
     fn at(&self, key: Key, index: usize) -> Option<f64> {

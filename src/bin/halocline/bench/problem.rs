@@ -26,12 +26,22 @@ const CHANNEL_3D: &[&[[f64; 2]]] = &[
     &[[8.0, 9.0], [7.0, 8.0], [5.0, 10.0]],
 ];
 
+/// A cell's conductivity and right-hand side.
+fn material(size: [usize; 3], axes: usize, cell: [usize; 3]) -> [f64; 2] {
+    let centre = [0, 1, 2].map(|axis| (cell[axis] as f64 + 0.5) * SIDE / size[axis] as f64);
+    let holds = |spans: &&[[f64; 2]]| {
+        spans.iter().zip(centre).all(|(&[from, to], at)| (from..to).contains(&at))
+    };
+    match if axes == 3 { CHANNEL_3D } else { CHANNEL }.iter().position(holds) {
+        Some(0) => [10.0, 2.5],
+        Some(_) => [10.0, 0.01],
+        None => [0.01, 0.01],
+    }
+}
+
 pub struct Problem {
-    size: [usize; 3],
     precision: Precision,
-    conductivity: Vec<f64>,
-    rhs: Vec<f64>,
-    rhs_field: Field,
+    rhs: Field,
     solution: Field,
     pub solver: Solver,
 }
@@ -46,25 +56,18 @@ impl Problem {
         let (size, axes) = (grid.extent(), grid.axes());
         let spacing = size.map(|cells| SIDE / cells as f64 / TIMESTEP.sqrt());
         let grid = grid.clone().spacing(&spacing[..axes]).precision(precision);
-        // First, so that a size too large for the device is refused before the host allocates for it.
         let solution = grid.zeros()?;
-        let (conductivity, rhs): (Vec<_>, Vec<_>) = (0..grid.cells())
-            .map(|index| {
-                let cell = cell_at(size, index);
-                let centre =
-                    [0, 1, 2].map(|axis| (cell[axis] as f64 + 0.5) * SIDE / size[axis] as f64);
-                let holds = |spans: &&[[f64; 2]]| {
-                    spans.iter().zip(centre).all(|(&[from, to], at)| (from..to).contains(&at))
-                };
-                match if axes == 3 { CHANNEL_3D } else { CHANNEL }.iter().position(holds) {
-                    Some(0) => (10.0, 2.5),
-                    Some(_) => (10.0, 0.01),
-                    None => (0.01, 0.01),
-                }
-            })
-            .unzip();
+        let painted = |which: usize| {
+            let mut field = grid.zeros()?;
+            let paint = |[first, y, z]: [usize; 3], row: &mut [f64]| {
+                (first..)
+                    .zip(row)
+                    .for_each(|(x, value)| *value = material(size, axes, [x, y, z])[which]);
+            };
+            field.write_rows(paint).map(|()| field)
+        };
         let operator = Diffusion::new(&grid)
-            .conductivity(&conductivity)
+            .conductivity(&painted(0)?)
             .face_mean(FaceMean::Arithmetic)
             .shift(1.0)
             .build()?;
@@ -76,44 +79,39 @@ impl Problem {
             .tuner(tuner)
             .expected_solves(u64::MAX);
         let solver = Solver::new(&operator, &options)?;
-        Ok(Self {
-            size,
-            precision,
-            rhs_field: grid.upload(&rhs)?,
-            conductivity,
-            rhs,
-            solution,
-            solver,
-        })
+        Ok(Self { precision, rhs: painted(1)?, solution, solver })
     }
 
     /// Solves from the same first guess each time.
     pub fn solve(&mut self) -> Result<Report> {
-        self.solution.copy_from(&self.rhs_field)?;
+        self.solution.copy_from(&self.rhs)?;
         // A deck's rule, which the other libraries are timed by too.
         let stop = Stop::relative_to_initial(TOLERANCE).norm(Norm::Method).whatever_the_error();
-        self.solver.solve(&self.rhs_field, &mut self.solution, stop)
+        self.solver.solve(&self.rhs, &mut self.solution, stop)
     }
 
-    /// Whether the last answer satisfies the equations to rounding, by the host's own arithmetic.
+    /// Whether the last answer satisfies the equations to rounding, by the host's own arithmetic. Only rank 0 looks.
     pub fn is_solved(&self) -> Result<bool> {
-        let (u, k) = (self.solution.download()?, &self.conductivity);
-        let strides = [1, self.size[0], self.size[0] * self.size[1]];
-        let per_axis = self.size.map(|cells| TIMESTEP * (cells as f64 / SIDE).powi(2));
+        let Some(u) = self.solution.gather()? else { return Ok(true) };
+        let (size, axes) = (self.rhs.grid().extent(), self.rhs.grid().axes());
+        let materials = (0..u.len()).map(|index| material(size, axes, cell_at(size, index)));
+        let (k, rhs): (Vec<_>, Vec<_>) = materials.map(<(f64, f64)>::from).unzip();
+        let strides = [1, size[0], size[0] * size[1]];
+        let per_axis = size.map(|cells| TIMESTEP * (cells as f64 / SIDE).powi(2));
         let (mut residual, mut terms, mut imbalance, mut heat) = (0.0, 0.0, 0.0, 0.0);
-        for (i, &b) in self.rhs.iter().enumerate() {
-            let cell = cell_at(self.size, i);
+        for (i, &b) in rhs.iter().enumerate() {
+            let cell = cell_at(size, i);
             let neighbours = (0..3).flat_map(|axis| {
                 let below = (cell[axis] > 0).then(|| (i - strides[axis], axis));
-                [below, (cell[axis] + 1 < self.size[axis]).then_some((i + strides[axis], axis))]
+                [below, (cell[axis] + 1 < size[axis]).then_some((i + strides[axis], axis))]
             });
-            let (mut r, mut size) = (b - u[i], b + u[i].abs());
+            let (mut r, mut term) = (b - u[i], b + u[i].abs());
             for (j, axis) in neighbours.flatten() {
                 let weight = per_axis[axis] * (k[i] + k[j]) / 2.0;
                 r -= weight * (u[i] - u[j]);
-                size += weight * (u[i].abs() + u[j].abs());
+                term += weight * (u[i].abs() + u[j].abs());
             }
-            (residual, terms) = (residual + r * r, terms + size * size);
+            (residual, terms) = (residual + r * r, terms + term * term);
             (imbalance, heat) = (imbalance + (u[i] - b), heat + b);
         }
         let epsilon = self.precision.epsilon();

@@ -16,9 +16,10 @@ fn random(index: usize, stream: u64) -> f64 {
     (bits >> 11) as f64 / (1_u64 << 53) as f64
 }
 
-/// `k` gets a cell's index and its centre.
-fn sample(cells: &[usize], k: impl Fn(usize, [f64; 3]) -> f64) -> General {
-    let (count, last) = (cells.iter().product(), Axis::ALL[cells.len() - 1]);
+/// `k` gets a cell's index and its centre. Only the lead has the arrays.
+fn sample(cells: &[usize], is_lead: bool, k: impl Fn(usize, [f64; 3]) -> f64) -> General {
+    let (count, last) =
+        (if is_lead { cells.iter().product() } else { 0 }, Axis::ALL[cells.len() - 1]);
     let centre = |i: usize| {
         std::array::from_fn(|axis| match cells.get(axis) {
             Some(&n) => ((i / cells[..axis].iter().product::<usize>() % n) as f64 + 0.5) / n as f64,
@@ -50,22 +51,26 @@ fn is_in_ball(point: &[f64], across: usize) -> bool {
 }
 
 /// Copper-like grains that conduct 1e6 times better than the resin round them.
-pub fn grains(cells: &[usize]) -> General {
-    sample(cells, |_, centre| if is_in_ball(&centre[..cells.len()], 16) { 1e6 } else { 1.0 })
+pub fn grains(cells: &[usize], is_lead: bool) -> General {
+    sample(
+        cells,
+        is_lead,
+        |_, centre| if is_in_ball(&centre[..cells.len()], 16) { 1e6 } else { 1.0 },
+    )
 }
 
 /// Layers whose k spans six decades, with two more from cell to cell.
-pub fn rock(cells: &[usize]) -> General {
-    sample(cells, |i, [x, y, z]| {
+pub fn rock(cells: &[usize], is_lead: bool) -> General {
+    sample(cells, is_lead, |i, [x, y, z]| {
         let layer = (40.0 * (y + z + 0.1 * (6.0 * x).sin() + 1.0)) as usize;
         10.0_f64.powf(6.0 * random(layer, 5) + 2.0 * random(i, 6))
     })
 }
 
 /// Gas in a liquid, with k = 1/density. The bubbles have risen by half a cell at each `step`.
-pub fn bubbles(cells: &[usize], step: usize) -> General {
+pub fn bubbles(cells: &[usize], step: usize, is_lead: bool) -> General {
     let last = cells.len() - 1;
-    sample(cells, |_, mut centre| {
+    sample(cells, is_lead, |_, mut centre| {
         centre[last] -= 0.5 * step as f64 / cells[last] as f64;
         if is_in_ball(&centre[..=last], 6) { 1000.0 } else { 1.0 }
     })

@@ -34,15 +34,16 @@ impl Rig<'_> {
 
     /// Our own rough materials, each with its size.
     pub fn rough_samples(&self) -> Result<Vec<(Vec<usize>, Measured)>, Failure> {
+        let is_lead = self.ranks.is_lead();
         if self.is_software() {
             return Ok(vec![(
                 vec![96; 2],
-                self.whole_solve("grains, ", &rough::grains(&[96; 2]))?,
+                self.whole_solve("grains, ", &rough::grains(&[96; 2], is_lead))?,
             )]);
         }
         Ok(vec![
-            (vec![2048; 2], self.whole_solve("grains, ", &rough::grains(&[2048; 2]))?),
-            (vec![160; 3], self.whole_solve("rock, ", &rough::rock(&[160; 3]))?),
+            (vec![2048; 2], self.whole_solve("grains, ", &rough::grains(&[2048; 2], is_lead))?),
+            (vec![160; 3], self.whole_solve("rock, ", &rough::rock(&[160; 3], is_lead))?),
             (vec![256; 3], self.moving_bubbles(&[256; 3])?),
         ])
     }
@@ -91,14 +92,15 @@ impl Rig<'_> {
 
     /// A step of a bubble flow: a new operator from a field of k, and a solve from the last answer.
     fn moving_bubbles(&self, cells: &[usize]) -> Result<Measured, Failure> {
-        let places: Vec<_> = (0..PLACES).map(|step| rough::bubbles(cells, step)).collect();
+        let places: Vec<_> =
+            (0..PLACES).map(|step| rough::bubbles(cells, step, self.ranks.is_lead())).collect();
         let grid = places[0].mesh.sized(self.grid(cells)?)?;
-        let fields = places.iter().map(|place| grid.upload(&place.arrays[&Key::K]));
+        let fields = places.iter().map(|place| place.scattered(Key::K, &grid));
         let fields = fields.collect::<halocline::Result<Vec<_>>>()?;
         let operator = |place: usize| {
             Diffusion::new(&grid).conductivity(&fields[place]).sides(places[place].sides).build()
         };
-        let (rhs, mut u) = (grid.upload(&places[0].arrays[&Key::Rhs])?, grid.zeros()?);
+        let (rhs, mut u) = (places[0].scattered(Key::Rhs, &grid)?, grid.zeros()?);
         let (mut solver, mut runs) = (self.new_solver(&operator(0)?)?, Vec::new());
         let mut path = (1..PLACES).chain((0..PLACES - 1).rev()).cycle();
         let (_, place) = self.timed(|| {

@@ -9,6 +9,11 @@ use crate::failure::Failure;
 impl Rig<'_> {
     /// An upload and a download, with arrays of the device's own number type that are there already.
     pub fn transfers(&self, size: &[usize]) -> Result<Vec<Measured>, Failure> {
+        if self.ranks.are_several() {
+            return Err(Failure::input(
+                "transfers are timed in one process; run it without a launcher",
+            ));
+        }
         check_host(size, 2)?;
         let mut field = self.grid(size)?.zeros()?;
         // A prime period shows a piece that is out of place.

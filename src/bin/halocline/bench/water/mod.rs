@@ -30,21 +30,23 @@ impl DamBreak {
         Ok(Self { simulator, cells: [nx, ny] })
     }
 
-    /// Whether the state is healthy, and one more step and its dt are the CPU's in every cell.
+    /// Whether the state is healthy, and one more step and its dt are the CPU's in every cell. Only rank 0 compares.
     pub fn steps_rightly(&mut self, precision: Precision) -> Result<bool> {
         self.simulator.check()?;
         let (cells, edges) = (self.cells, Sides::all(Edge::Wall));
         let twin = Twin { scheme: Scheme::Kp07, cells, spacing: [1.0; 2], edges };
         let (before, dt) = (self.state()?, self.simulator.dt_limit()?);
         self.simulator.step(dt)?;
+        let (Some(before), Some(after)) = (before, self.state()?) else { return Ok(true) };
         let is_close = |a: f64, b: f64| (a - b).abs() <= 256.0 * precision.epsilon();
         let expected = twin.step(&before, dt).into_iter().flatten();
         Ok(is_close(twin.dt(&before) / dt, 1.0)
-            && self.state()?.into_iter().flatten().zip(expected).all(|(a, b)| is_close(a, b)))
+            && after.into_iter().flatten().zip(expected).all(|(a, b)| is_close(a, b)))
     }
 
-    fn state(&self) -> Result<Vec<[f64; 3]>> {
-        let [h, hu, hv] = VARIABLES.map(|name| self.simulator.download(name));
-        Ok(h?.into_iter().zip(hu?).zip(hv?).map(|((h, hu), hv)| [h, hu, hv]).collect())
+    fn state(&self) -> Result<Option<Vec<[f64; 3]>>> {
+        let [h, hu, hv] = VARIABLES.map(|name| self.simulator.gather(name));
+        let (Some(h), Some(hu), Some(hv)) = (h?, hu?, hv?) else { return Ok(None) };
+        Ok(Some(h.into_iter().zip(hu).zip(hv).map(|((h, hu), hv)| [h, hu, hv]).collect()))
     }
 }
