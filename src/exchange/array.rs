@@ -94,11 +94,8 @@ impl<T: Element> HaloArray<T> {
         let ((device, part), buffer) =
             (grid.local_parts().nth(own).expect("it is local"), &self.store.buffers[own]);
         let mut stored = vec![T::zeroed(); buffer.bytes() as usize / size_of::<T>()];
-        let starts = (0..).step_by(TRANSFER_BYTES);
         let pieces =
-            starts.zip(stored.chunks_mut(TRANSFER_BYTES / size_of::<T>())).map(|(start, tag)| {
-                Piece { device, window: buffer.window(start..start + size_of_val(tag) as u64), tag }
-            });
+            Piece::covering(device, buffer, stored.chunks_mut(TRANSFER_BYTES / size_of::<T>()));
         grid.gpus().download(pieces.collect(), |values, bytes| decode(bytes, values))?;
         let [hx, hy, hz] = self.halo_depth().map(|depth| depth as isize);
         let [nx, ny, nz] = part.layout.extent.to_array().map(|cells| cells as isize);

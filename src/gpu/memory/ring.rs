@@ -29,6 +29,20 @@ pub(crate) struct Piece<T> {
     pub tag: T,
 }
 
+impl<T> Piece<T> {
+    /// All of `buffer`. Each of `tags` but the last stands for [`TRANSFER_BYTES`].
+    pub fn covering(
+        device: usize,
+        buffer: &Buffer,
+        tags: impl Iterator<Item = T>,
+    ) -> impl Iterator<Item = Self> {
+        (0..buffer.bytes()).step_by(TRANSFER_BYTES).zip(tags).map(move |(start, tag)| {
+            let end = buffer.bytes().min(start + TRANSFER_BYTES as u64);
+            Self { device, window: buffer.window(start..end), tag }
+        })
+    }
+}
+
 /// A device's staging buffers that no thread has in hand, the longest idle first.
 #[derive(Debug, Default)]
 pub(in crate::gpu) struct Ring {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::gpu::{Buffer, Command, Gpu, Gpus, Shader, Shared, mirrors};
+use crate::gpu::{Buffer, Command, Gpu, Gpus, Piece, Shader, Shared, TRANSFER_BYTES, mirrors};
 use crate::grid::Grid;
 use crate::{Error, Result};
 
@@ -160,6 +160,18 @@ impl Blocks {
             [] => self.gpu(b).buffer(16),
             list => self.gpu(b).buffer_with(list),
         })
+    }
+
+    /// A copy of `words` for each block, which lasts as long as the level.
+    pub fn repeat(&self, words: &[u32]) -> Result<Vec<Buffer>> {
+        let buffers = self.allocate(|_| words.len() as u64)?;
+        let pieces = buffers.iter().enumerate().flat_map(|(b, buffer)| {
+            Piece::covering(self.device(b), buffer, words.chunks(TRANSFER_BYTES / 4))
+        });
+        self.gpus().upload(pieces.collect(), |words, mut bytes| {
+            bytes.copy_from_slice(bytemuck::cast_slice(words));
+        })?;
+        Ok(buffers)
     }
 
     /// Zeros that last as long as the level. Every rank gets the same refusal.

@@ -1,7 +1,7 @@
 //! From one level to the next, and the transfers between the two.
 
 use super::blocks::Blocks;
-use super::galerkin::{HostRow, coarse_weights, download};
+use super::galerkin::coarse_weights;
 use super::halo::{Ghosts, Halo, Numbers, Record};
 use super::level::{Level, Matrix, Vectors};
 use super::prolongation::Prolongation;
@@ -85,8 +85,8 @@ async fn gather(
     (shares, borders): (&Matrix, &Halo),
 ) -> Result<(Transfer, Level)> {
     let split = prolongation.ghosts.blocks.clone();
-    let (whole, rows) = (split.gathered(), download(worker, &split, shares).await?.concat());
-    let matrix = upload(&whole, &rows)?;
+    let whole = split.gathered();
+    let matrix = gather_matrix(worker, [&split, &whole], shares).await?;
     let restricted = Vectors::new(&split, &split.map(|b| prolongation.ghosts.length(b)))?;
     let vectors = Vectors::new(&whole, &whole.map(|b| whole.own(b).count))?;
 
@@ -116,25 +116,39 @@ async fn gather(
     Ok((transfer, Level::sparse(whole, matrix, halo, vectors)?))
 }
 
-/// Every rank's `own` rows, one after the other, on each of `blocks`.
-pub(super) fn upload(blocks: &Blocks, own: &[HostRow]) -> Result<Matrix> {
-    let lengths =
-        blocks.gpus().all_gather_concat(own.iter().map(|row| row.len() as u32).collect())?;
-    let entries = blocks.gpus().all_gather_concat(own.concat())?;
-    let mut end = 0;
-    let records = lengths.into_iter().chain([0]).flat_map(|length| {
-        end += length;
-        [end - length, end, 0, 0]
-    });
-    let copies = |words: Vec<u32>| {
-        let buffers = blocks.allocate(|_| words.len() as u64)?;
-        blocks.try_map(|b| blocks.gpu(b).write(&buffers[b], 0, bytemuck::cast_slice(&words)))?;
-        Ok::<_, crate::Error>(buffers)
+/// The rows of all of the `split` blocks, one after the other, on each of the `whole` ones.
+async fn gather_matrix(
+    worker: &mut Worker,
+    [split, whole]: [&Blocks; 2],
+    shares: &Matrix,
+) -> Result<Matrix> {
+    let gpus = split.gpus();
+    let counts = gpus.all_gather_concat(split.map(|b| shares.entries[b].len() as u32))?;
+    let rows = split.map(|b| shares.rows[b].window(0..16 * u64::from(split.own(b).count)));
+    let mut records = worker.download_joined(split, &rows).await?;
+    let mut own = records.as_chunks_mut().0.iter_mut();
+    for (b, entries) in shares.entries.iter().enumerate() {
+        let before: u32 = counts[..split.local.start + b].iter().sum();
+        for record in own.by_ref().take(split.own(b).count as usize) {
+            let moved = |entry: u32| before + entry.saturating_sub(entries.start);
+            *record = [moved(record[0]), moved(record[1]), 0, 0];
+        }
+    }
+    let mut records = gpus.all_gather_concat(records)?;
+    // A matrix's counters follow its rows.
+    records.extend([0; 4]);
+
+    let mut gathered = async |buffers: &[Buffer]| {
+        let used = split.map(|b| {
+            let entries = &shares.entries[b];
+            buffers[b].window(4 * u64::from(entries.start)..4 * u64::from(entries.end))
+        });
+        whole.repeat(&gpus.all_gather_concat(worker.download_joined(split, &used).await?)?)
     };
     Ok(Matrix {
-        rows: copies(records.collect())?,
-        columns: copies(entries.iter().map(|[column, _]| *column).collect())?,
-        weights: copies(entries.iter().map(|[_, weight]| *weight).collect())?,
-        entries: blocks.map(|_| 0..entries.len() as u32),
+        rows: whole.repeat(&records)?,
+        columns: gathered(&shares.columns).await?,
+        weights: gathered(&shares.weights).await?,
+        entries: whole.map(|_| 0..counts.iter().sum()),
     })
 }

@@ -94,6 +94,24 @@ pub(super) async fn download(
     }))
 }
 
+/// All of `rows` on each of `blocks`.
+pub(super) fn upload(blocks: &Blocks, rows: &[HostRow]) -> Result<Matrix> {
+    let mut end = 0;
+    let records = rows.iter().map(|row| row.len() as u32).chain([0]).flat_map(|length| {
+        end += length;
+        [end - length, end, 0, 0]
+    });
+    let records: Vec<_> = records.collect();
+    let (columns, weights): (Vec<_>, Vec<_>) =
+        rows.iter().flatten().map(|&[column, weight]| (column, weight)).unzip();
+    Ok(Matrix {
+        rows: blocks.repeat(&records)?,
+        columns: blocks.repeat(&columns)?,
+        weights: blocks.repeat(&weights)?,
+        entries: blocks.map(|_| 0..end),
+    })
+}
+
 /// What the output's columns and weights open with, so that the kernel finds the rows that were `received`.
 fn opening(received: &BTreeMap<u32, HostRow>) -> [Vec<u32>; 2] {
     let mut columns: Vec<u32> = received.keys().copied().collect();

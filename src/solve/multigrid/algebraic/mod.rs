@@ -61,7 +61,9 @@ impl Limits {
     /// Among several devices a level in blocks costs six round trips a cycle, which is more than repeating it does.
     pub fn for_devices(gpus: &Gpus) -> Self {
         let is_spread = gpus.sites().len() > 1 && !gpus.lead().is_software();
-        let most_gathered = if is_spread { 1 << 19 } else { Self::USUAL.most_gathered };
+        // A buffer holds the level's columns even if its rows are long.
+        let most_held = (gpus.binding_bytes() / 1024).min(1 << 19) as u32;
+        let most_gathered = if is_spread { most_held } else { Self::USUAL.most_gathered };
         Self { most_gathered, ..Self::USUAL }
     }
 }

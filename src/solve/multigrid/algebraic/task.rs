@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::blocks::Blocks;
 use crate::Result;
-use crate::gpu::{Buffer, Command, Compiler, Gpus, Readback, Shader};
+use crate::gpu::{Buffer, Command, Compiler, Gpus, Piece, Shader, TRANSFER_BYTES};
 
 /// How long one poll waits for the compiler.
 const COMPILER_WAIT: Duration = Duration::from_micros(500);
@@ -87,14 +87,29 @@ impl Worker {
 
     /// The words in a buffer of each block.
     pub async fn download(&mut self, blocks: &Blocks, buffers: &[Buffer]) -> Result<Vec<Vec<u32>>> {
-        let readbacks = blocks.try_map(|b| {
-            let mut readback = Readback::new(blocks.gpu(b), buffers[b].bytes())?;
-            readback.request(&buffers[b], 0..buffers[b].bytes()).map(|()| readback)
+        let mut words = self.download_joined(blocks, buffers).await?.into_iter();
+        Ok(blocks.map(|b| words.by_ref().take(buffers[b].bytes() as usize / 4).collect()))
+    }
+
+    /// The same, one block's after the other's.
+    pub async fn download_joined(
+        &mut self,
+        blocks: &Blocks,
+        buffers: &[Buffer],
+    ) -> Result<Vec<u32>> {
+        let lengths = blocks.map(|b| buffers[b].bytes() as usize / 4);
+        let mut words = vec![0; lengths.iter().sum()];
+        let (mut rest, mut pieces) = (&mut words[..], Vec::new());
+        for (b, length) in lengths.into_iter().enumerate() {
+            let own = rest.split_off_mut(..length).expect("there is room for all");
+            let tags = own.chunks_mut(TRANSFER_BYTES / 4);
+            pieces.extend(Piece::covering(blocks.device(b), &buffers[b], tags));
+        }
+        self.gpus.download(pieces, |words: &mut [u32], bytes| {
+            bytemuck::cast_slice_mut(words).copy_from_slice(bytes);
         })?;
-        let words = readbacks.into_iter().map(|mut it| it.receive(bytemuck::pod_collect_to_vec));
-        let words = words.collect();
         self.pause().await;
-        words
+        Ok(words)
     }
 
     /// Compiles `shaders` on other threads, and pauses until they are ready.

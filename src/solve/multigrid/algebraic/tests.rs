@@ -182,7 +182,7 @@ fn a_row_longer_than_any_table_is_formed_in_parts() {
     );
     let (vectors, halo) =
         (Vectors::new(&blocks, &[count]).unwrap(), Halo::new(&Ghosts::none(&blocks).unwrap()));
-    let matrix = coarsen::upload(&blocks, &rows).unwrap();
+    let matrix = galerkin::upload(&blocks, &rows).unwrap();
     let fine = Level::sparse(blocks, matrix, halo.unwrap(), vectors.clone()).unwrap();
     let (_, p, coarse) = finished(Task::new(test_gpus(), async move |mut worker| {
         let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];

@@ -1,9 +1,8 @@
 //! The sparse kernels' side of tuning: a made-up matrix to verify and time their variants on.
 
 use super::blocks::{Block, Blocks, THREADS};
-use super::coarsen::upload;
 use super::cycle::{Commands, Teams};
-use super::galerkin::HostRow;
+use super::galerkin::{HostRow, upload};
 use super::halo::{Ghosts, Halo};
 use super::kernels::RELAX;
 use super::level::{Level, Vectors};
