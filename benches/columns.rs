@@ -38,7 +38,7 @@ fn columns(criterion: &mut Criterion) {
         });
         if let Some(mut workload) = workload {
             assert!(
-                workload.round_trip().expect("a device").0,
+                workload.round_trip(&mut |trip| trip()).expect("a device"),
                 "{name} is wrong: {:?}",
                 workload.variant()
             );

@@ -1,6 +1,6 @@
 //! The column kernels' benchmarks, on made-up physical columns. `benches/columns.rs` includes this file.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
 
 use halocline::column::sample::{Atmosphere, TridiagonalSample};
 use halocline::column::{
@@ -16,46 +16,16 @@ pub trait Workload {
 
     fn variant(&self) -> Option<String>;
 
-    /// Moves the inputs up, makes one call and moves its outputs down. Returns whether those are the
-    /// CPU's, and the time that the moving took.
-    fn round_trip(&mut self) -> Result<(bool, Duration)>;
+    /// Has `repeat` make trips, each of which moves the inputs up, makes one call and moves its outputs down. The host's
+    /// arrays have the device's number type, as a model's would. Returns whether the outputs are the CPU's.
+    fn round_trip(&mut self, repeat: Repeat<'_>) -> Result<bool>;
 }
 
-/// Times transfers from and to arrays of the device's own number type, as a model would have.
-struct Transfers {
-    precision: Precision,
-    spent: Duration,
-}
+/// Runs its argument at least once.
+pub type Repeat<'a> = &'a mut dyn FnMut(&mut dyn FnMut() -> Result<()>) -> Result<()>;
 
-/// A transfer, for either type of array.
-macro_rules! transfer {
-    ($transfers:expr, $values:expr, |$host:ident| $work:expr) => {
-        match $transfers.precision {
-            Precision::Single => {
-                let mut narrow: Vec<f32> = $values.iter().map(|&value| value as f32).collect();
-                $transfers
-                    .time(&mut narrow, |$host| $work)
-                    .map(|()| narrow.into_iter().map(f64::from).collect())
-            }
-            _ => {
-                let mut wide: Vec<f64> = $values.to_vec();
-                $transfers.time(&mut wide, |$host| $work).map(|()| wide)
-            }
-        }
-    };
-}
-
-impl Transfers {
-    fn time<T: Real>(
-        &mut self,
-        host: &mut [T],
-        work: impl FnOnce(&mut [T]) -> Result<()>,
-    ) -> Result<()> {
-        let started = Instant::now();
-        work(host)?;
-        self.spent += started.elapsed();
-        Ok(())
-    }
+fn converted<T: Real>(values: &[f64]) -> Vec<T> {
+    values.iter().map(|&value| T::from_f64(value)).collect()
 }
 
 /// MPAS's coefficients or, with `acoustic`, its step.
@@ -88,6 +58,35 @@ impl Mpas {
         }
         Ok(Self { precision, sample, mesh, coefficients, acoustic })
     }
+
+    fn round_trip_of<T: Real>(&mut self, repeat: Repeat<'_>) -> Result<bool> {
+        let mut expected = self.sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        let mut inputs = Array::THERMODYNAMICS.to_vec();
+        if self.acoustic.is_some() {
+            expected = self.sample.stepped(&Atmosphere::CONVENTION, &expected, 2);
+            inputs = [Array::FORCING, Array::STATE].concat();
+        }
+        let inputs: Vec<_> =
+            inputs.into_iter().map(|array| (array, converted::<T>(&self.sample[array]))).collect();
+        let unset =
+            |(&array, values): (_, &Vec<_>)| (array, vec![T::from_f64(f64::NAN); values.len()]);
+        let mut outputs: BTreeMap<_, _> = expected.values.iter().map(unset).collect();
+        repeat(&mut || {
+            inputs.iter().try_for_each(|(array, values)| match &mut self.acoustic {
+                Some(acoustic) => acoustic.write(*array, values),
+                None => self.coefficients.write(*array, values),
+            })?;
+            self.call()?;
+            outputs.iter_mut().try_for_each(|(&array, values)| match &self.acoustic {
+                Some(acoustic) => acoustic.download_into(array, values),
+                None => self.coefficients.download_into(array, values),
+            })
+        })?;
+        expected.agrees(self.precision, |array, values| {
+            values.iter_mut().zip(&outputs[&array]).for_each(|(value, got)| *value = got.to_f64());
+            Ok(())
+        })
+    }
 }
 
 impl Workload for Mpas {
@@ -102,31 +101,11 @@ impl Workload for Mpas {
         self.acoustic.as_ref().map_or_else(|| self.coefficients.variant(), Acoustic::variant)
     }
 
-    fn round_trip(&mut self) -> Result<(bool, Duration)> {
-        let mut transfers = Transfers { precision: self.precision, spent: Duration::ZERO };
-        let mut expected = self.sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
-        let mut inputs = Array::THERMODYNAMICS.to_vec();
-        if self.acoustic.is_some() {
-            expected = self.sample.stepped(&Atmosphere::CONVENTION, &expected, 2);
-            inputs = [Array::FORCING, Array::STATE].concat();
+    fn round_trip(&mut self, repeat: Repeat<'_>) -> Result<bool> {
+        match self.precision {
+            Precision::Single => self.round_trip_of::<f32>(repeat),
+            _ => self.round_trip_of::<f64>(repeat),
         }
-        for array in inputs {
-            let _: Vec<f64> =
-                transfer!(transfers, self.sample[array], |host| match &mut self.acoustic {
-                    Some(acoustic) => acoustic.write(array, host),
-                    None => self.coefficients.write(array, host),
-                })?;
-        }
-        self.call()?;
-        let agrees = expected.agrees(self.precision, |array, values| {
-            let downloaded: Vec<f64> = transfer!(transfers, values, |host| match &self.acoustic {
-                Some(acoustic) => acoustic.download_into(array, host),
-                None => self.coefficients.download_into(array, host),
-            })?;
-            values.copy_from_slice(&downloaded);
-            Ok(())
-        })?;
-        Ok((agrees, transfers.spent))
     }
 }
 
@@ -157,6 +136,22 @@ impl Systems {
             systems,
         })
     }
+
+    fn round_trip_of<T: Real>(&mut self, repeat: Repeat<'_>) -> Result<bool> {
+        let TridiagonalSample { lower, diagonal, upper, rhs, .. } = &self.sample;
+        let [lower, diagonal, upper, rhs] =
+            [lower, diagonal, upper, rhs].map(|it| converted::<T>(it));
+        let mut answer = vec![T::from_f64(f64::NAN); rhs.len()];
+        self.solution = self.systems.zeros()?;
+        repeat(&mut || {
+            self.systems.set_matrix(&lower, &diagonal, &upper)?;
+            self.rhs.write(&rhs)?;
+            self.systems.factor_and_solve(&self.rhs, &mut self.solution)?;
+            self.solution.download_into(&mut answer)
+        })?;
+        let answer: Vec<_> = answer.into_iter().map(T::to_f64).collect();
+        Ok(self.sample.is_solved_by(&answer, self.precision))
+    }
 }
 
 impl Workload for Systems {
@@ -168,22 +163,10 @@ impl Workload for Systems {
         self.systems.variant()
     }
 
-    fn round_trip(&mut self) -> Result<(bool, Duration)> {
-        let mut transfers = Transfers { precision: self.precision, spent: Duration::ZERO };
-        let TridiagonalSample { lower, diagonal, upper, rhs, .. } = &self.sample;
-        let (count, inputs) = (rhs.len(), [&lower[..], diagonal, upper, rhs].concat());
-        self.solution = self.systems.zeros()?;
-        let _: Vec<f64> = transfer!(transfers, inputs, |host| {
-            self.systems.set_matrix(
-                &host[..count],
-                &host[count..2 * count],
-                &host[2 * count..3 * count],
-            )?;
-            self.rhs.write(&host[3 * count..])
-        })?;
-        self.systems.factor_and_solve(&self.rhs, &mut self.solution)?;
-        let answer: Vec<f64> =
-            transfer!(transfers, inputs[..count], |host| self.solution.download_into(host))?;
-        Ok((self.sample.is_solved_by(&answer, self.precision), transfers.spent))
+    fn round_trip(&mut self, repeat: Repeat<'_>) -> Result<bool> {
+        match self.precision {
+            Precision::Single => self.round_trip_of::<f32>(repeat),
+            _ => self.round_trip_of::<f64>(repeat),
+        }
     }
 }

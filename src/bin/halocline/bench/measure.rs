@@ -277,7 +277,7 @@ impl Rig<'_> {
     }
 
     fn columns(&self, kernel: KernelName, size: [usize; 2]) -> Result<Measured, Failure> {
-        check_host(&size, 36)?;
+        check_host(&size, 52)?;
         let (precision, iterations) = (self.precision(), self.calls());
         let columns = Columns::new(self.gpus, size[0], size[1])?
             .precision(precision)
@@ -294,11 +294,9 @@ impl Rig<'_> {
             self.gpus.batch(|| (0..iterations).try_for_each(|_| workload.call()))?;
             self.gpus.wait()
         })?;
-        if self.is_timed && !self.is_software() {
-            // The first transfers allocate their staging buffers.
-            workload.round_trip()?;
-        }
-        let (verified, transfer) = workload.round_trip()?;
+        let mut trips = [0.0; TIMED_RUNS];
+        let verified = workload
+            .round_trip(&mut |trip| self.timed(trip).map(|(seconds, ())| trips = seconds))?;
         Ok(Measured {
             variant: workload.variant().unwrap_or_default(),
             subdomains: None,
@@ -307,7 +305,7 @@ impl Rig<'_> {
             bytes: self.bytes(words, &size),
             whole_solve: None,
             traffic: None,
-            transfer: Some(transfer),
+            transfer: Some(Duration::from_secs_f64(trips[TIMED_RUNS / 2])),
             verified,
         })
     }
