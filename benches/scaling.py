@@ -10,7 +10,7 @@ import json
 import subprocess
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TypedDict
 
 SPLITS = [(1, 1), (1, 2), (2, 2), (2, 4), (4, 4), (4, 8), (8, 8)]
 DEEP_HALO = 48
@@ -52,12 +52,22 @@ class Costs:
         return round_trips * self.round_trip + received * self.byte
 
 
+class Row(TypedDict):
+    """What the model reads of a benchmark's result."""
+
+    ms: float
+    solve_iterations: int
+    round_trips: int
+    received_bytes: int
+
+
 @cache
-def measure(halocline: str, kernel: str, size: tuple[int, int], *more: str) -> Any:
+def measure(halocline: str, kernel: str, size: tuple[int, int], *more: str) -> Row:
     """The row of one benchmark."""
     command = [halocline, "bench", kernel, "--size", "x".join(map(str, size)), *more]
     done = subprocess.run([*command, "--tune", "off", "--json"], check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)["rows"][0]
+    row: Row = json.loads(done.stdout)["rows"][0]
+    return row
 
 
 def host_costs(halocline: str, side: int) -> Costs:
@@ -79,7 +89,7 @@ def stencil_ms(
     """One iteration or step of the subdomain that has the most neighbours."""
     (nx, ny), (across, up) = part, (min(parts - 1, 2) for parts in split)
     size = (nx + across * kernel.repeated_layers, ny + up * kernel.repeated_layers)
-    alone: float = measure(halocline, kernel.name, size, "--precision", kernel.precision)["ms"]
+    alone = measure(halocline, kernel.name, size, "--precision", kernel.precision)["ms"]
     if across + up == 0:
         return alone
     return alone + costs.of(kernel.round_trips, kernel.bytes_sent * (across * ny + up * nx))
@@ -90,7 +100,7 @@ def multigrid_ms(
 ) -> float:
     """One iteration with its share of a solve's checks. A real solve gives its traffic."""
     alone = measure(halocline, "multigrid", part)
-    own: float = alone["ms"] / alone["solve_iterations"]
+    own = alone["ms"] / alone["solve_iterations"]
     if split == (1, 1):
         return own
     # Past that size the traffic is taken to stay as it is.
@@ -101,7 +111,7 @@ def multigrid_ms(
     received = row["received_bytes"] / (p * q)
     # A cell of a halo is received in f32, and then smoothed like the device's own.
     repeated = received / row["solve_iterations"] / 4 / (part[0] * part[1])
-    waiting: float = costs.of(row["round_trips"], received) / row["solve_iterations"]
+    waiting = costs.of(row["round_trips"], received) / row["solve_iterations"]
     return own * (1 + repeated) + waiting
 
 

@@ -68,9 +68,8 @@ impl Mpas {
         }
         let inputs: Vec<_> =
             inputs.into_iter().map(|array| (array, converted::<T>(&self.sample[array]))).collect();
-        let unset =
-            |(&array, values): (_, &Vec<_>)| (array, vec![T::from_f64(f64::NAN); values.len()]);
-        let mut outputs: BTreeMap<_, _> = expected.values.iter().map(unset).collect();
+        let zeros = |(&array, values): (_, &Vec<_>)| (array, vec![T::from_f64(0.0); values.len()]);
+        let mut outputs: BTreeMap<_, _> = expected.values.iter().map(zeros).collect();
         repeat(&mut || {
             inputs.iter().try_for_each(|(array, values)| match &mut self.acoustic {
                 Some(acoustic) => acoustic.write(*array, values),
@@ -141,7 +140,7 @@ impl Systems {
         let TridiagonalSample { lower, diagonal, upper, rhs, .. } = &self.sample;
         let [lower, diagonal, upper, rhs] =
             [lower, diagonal, upper, rhs].map(|it| converted::<T>(it));
-        let mut answer = vec![T::from_f64(f64::NAN); rhs.len()];
+        let mut answer = vec![T::from_f64(0.0); rhs.len()];
         self.solution = self.systems.zeros()?;
         repeat(&mut || {
             self.systems.set_matrix(&lower, &diagonal, &upper)?;
