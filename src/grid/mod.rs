@@ -25,7 +25,7 @@ pub(crate) use placement::Placement;
 pub(crate) use split::{Layers, RUN, is_weighted};
 pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
-pub(crate) use tiles::{TileGrid, Tiling, Window};
+pub(crate) use tiles::{Corners, TileGrid, Tiling, Window};
 pub(crate) use widths::Volumes;
 
 use crate::gpu::{Gpus, Precision};

@@ -93,7 +93,7 @@ pub(crate) enum Window {
 }
 
 /// A box's first cell and the one past its last, counted from a subdomain's first.
-pub(super) type Corners = [IVec3; 2];
+pub(crate) type Corners = [IVec3; 2];
 
 impl Window {
     pub const WHOLE: Self = Self::Grown(0);

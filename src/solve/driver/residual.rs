@@ -115,9 +115,10 @@ impl TrueResidual {
     }
 
     pub fn peaks(&self, system: &System) -> Result<&Totals<2>> {
-        let shader = system.operator.shader(PEAKS);
-        self.peaks
-            .get(|| Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Maxima))
+        self.peaks.get(|| {
+            let shader = system.operator.shader(PEAKS);
+            Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Maxima)
+        })
     }
 
     /// The power of four that brings the residual near 1, so that its squares stay in range and its

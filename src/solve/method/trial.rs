@@ -38,8 +38,10 @@ pub(super) struct Trial {
 
 impl Trial {
     pub fn sweep(&self, system: &System) -> Result<&Sweep> {
-        let shader = system.discretisation().shader(TRIAL);
-        self.sweep.get(|| Sweep::new(system.grid(), shader, system.default_tiling()))
+        self.sweep.get(|| {
+            let shader = system.discretisation().shader(TRIAL);
+            Sweep::new(system.grid(), shader, system.default_tiling())
+        })
     }
 
     /// Queues the right-hand side, and returns about its norm.

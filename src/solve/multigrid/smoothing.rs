@@ -10,7 +10,7 @@ use crate::exchange::Exchange;
 use crate::gpu::{
     Buffer, Command, Gpu, Kernel, PerKind, Pipeline, Program, Shader, Shared, mirrors,
 };
-use crate::grid::{Part, Window};
+use crate::grid::{Corners, Part, Window};
 
 pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
 const SMOOTH_TILE: Kernel = Kernel("solve/multigrid/smooth_tile");
@@ -77,9 +77,6 @@ pub(super) enum Exit {
         fills_halo: bool,
     },
 }
-
-/// A box's first cell, and the one past its last.
-type Corners = [IVec3; 2];
 
 /// One pass over one level, with everything but the buffers that it stores x in.
 #[derive(Debug)]

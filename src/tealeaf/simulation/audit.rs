@@ -19,10 +19,11 @@ pub(crate) struct Audit {
 impl Audit {
     /// What finds the largest change, and the largest value.
     pub fn change_on(&mut self, grid: &Grid) -> Result<&mut (Totals<2>, Stream)> {
-        let (shader, tiling) = (CHANGE.shader(grid.number_type()), Tiling::for_many_sums(grid));
         match &mut self.change {
             Some(change) => Ok(change),
             none => {
+                let (shader, tiling) =
+                    (CHANGE.shader(grid.number_type()), Tiling::for_many_sums(grid));
                 let totals = grid
                     .gpus()
                     .compiling(|| Totals::new(grid, shader, tiling, Reduction::Maxima))?;
