@@ -61,6 +61,7 @@ mod uneven;
 #[cfg(unix)]
 mod unix;
 mod water;
+mod widths;
 
 use std::sync::LazyLock;
 
