@@ -65,7 +65,7 @@ mod whole_file;
 #[cfg(test)]
 mod whole_file_tests;
 
-pub use array::{BlockBuffer, Field, SubdomainBuffer, View, ViewMut};
+pub use array::{BlockBuffer, Field, Region, SubdomainBuffer, View, ViewMut};
 pub use error::{Error, Result};
 pub use exchange::{Corners, Element, HaloArray, HaloExchange, copy, transpose};
 pub use gpu::{Adapter, AdapterKind, Gpus, Precision, Real, Usage, adapters};

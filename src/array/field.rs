@@ -1,7 +1,7 @@
 //! Fields: one value for each cell, on the device.
 
 use super::transfer::Host;
-use super::{ElementType, Store, View, ViewMut};
+use super::{ElementType, Region, Store, View, ViewMut};
 use crate::gpu::{Buffer, Kernel, Precision, Program, Real, Underflow};
 use crate::grid::{Bind, Grid, Sweep, Tiling};
 use crate::{Error, Result};
@@ -135,7 +135,8 @@ impl Field {
     pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
         let precision = self.precision();
         self.grid().check_len(values.len())?;
-        self.store.read_into(0, (Host::Every, [0, 1, 2], values), |bytes, values| {
+        let whole = (values, Region::whole(self.grid()));
+        self.store.read_into(0, (Host::Every, [0, 1, 2]), whole, |bytes, values| {
             precision.decode(bytes, values)
         })
     }
@@ -146,6 +147,15 @@ impl Field {
     /// If the device fails.
     pub fn gather(&self) -> Result<Option<Vec<f64>>> {
         self.read_plane(0, Host::Lead)
+    }
+
+    /// Shows this process's cells to `read`, a piece of a row at a time, with the (x, y, z) of the piece's first cell.
+    /// No other rank takes part. [`Field::read_own`] is faster, where they go into one array.
+    ///
+    /// # Errors
+    /// If the device fails.
+    pub fn read_rows(&self, read: impl FnMut([usize; 3], &[f64])) -> Result<()> {
+        self.read_plane_rows(0, read)
     }
 
     /// Takes the values of another field on its grid. [`copy`](crate::copy) takes those of any array.
@@ -222,7 +232,7 @@ impl Field {
     }
 
     /// Every rank comes to the same verdict.
-    fn check_underflow(&self, own: Underflow) -> Result<()> {
+    pub(super) fn check_underflow(&self, own: Underflow) -> Result<()> {
         if self.grid().number_type() != Precision::Single {
             return Ok(());
         }
@@ -257,6 +267,19 @@ impl Field {
         self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
     }
 
+    pub(crate) fn read_plane_rows(
+        &self,
+        plane: usize,
+        mut read: impl FnMut([usize; 3], &[f64]),
+    ) -> Result<()> {
+        let (precision, mut values) = (self.precision(), Vec::new());
+        self.store.read_rows(plane, Host::Owner, |cell, bytes| {
+            values.resize(bytes.len() / precision.bytes(), 0.0);
+            precision.decode(bytes, &mut values);
+            read(cell, &values);
+        })
+    }
+
     /// The first cell in the host's order that is wanted, and that value. Each rank asks about all its own
     /// cells, and holds only a few rows meanwhile.
     pub(crate) fn find(
@@ -264,11 +287,9 @@ impl Field {
         plane: usize,
         mut is_wanted: impl FnMut([usize; 3], f64) -> bool,
     ) -> Result<Option<([usize; 3], f64)>> {
-        let (grid, mut values, mut first) = (self.grid(), Vec::<f64>::new(), None);
-        self.store.read_rows(plane, Host::Owner, |[x, y, z], bytes| {
-            values.resize(bytes.len() / grid.number_type().bytes(), 0.0);
-            grid.number_type().decode(bytes, &mut values);
-            let found = (x..).zip(&values).filter(|&(x, &value)| is_wanted([x, y, z], value));
+        let (grid, mut first) = (self.grid(), None);
+        self.read_plane_rows(plane, |[x, y, z], values| {
+            let found = (x..).zip(values).filter(|&(x, &value)| is_wanted([x, y, z], value));
             let found = found.map(|(x, value)| ([z, y, x], value.to_bits()));
             first = first.into_iter().chain(found).min();
         })?;

@@ -4,12 +4,14 @@ mod arithmetic;
 pub(crate) mod checkpoint;
 mod field;
 mod host_buffers;
+mod region;
 mod store;
 mod transfer;
 mod view;
 mod volumes;
 
 pub use field::Field;
+pub use region::Region;
 pub(crate) use store::Store;
 pub use store::SubdomainBuffer;
 pub(crate) use transfer::Host;

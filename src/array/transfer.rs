@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Store;
+use super::{Region, Store};
 use crate::Result;
 use crate::gpu::{Mapped, Piece, TRANSFER_BYTES};
 use crate::grid::{Part, Placement};
@@ -197,8 +197,20 @@ impl Store {
             Host::Lead => grid.gpus().lead_decides(|| Ok(values.len()))?,
             _ => values.len(),
         })?;
+        self.write_region(plane, host, (values, Region::whole(grid)), encode)
+    }
+
+    /// The same from an array that covers `region`, which has all the cells that are asked of this rank.
+    pub(super) fn write_region<T: Sync>(
+        &self,
+        plane: usize,
+        host: Host,
+        (values, region): (&[T], Region),
+        encode: impl Fn(&[T], Mapped<'_>) + Sync,
+    ) -> Result<()> {
         self.write_runs(plane, host, |cell, bytes| {
-            encode(&values[grid.index_of(cell)..][..bytes.len() / self.element_bytes], bytes);
+            let run = &values[region.index_of(cell, [0, 1, 2])..];
+            encode(&run[..bytes.len() / self.element_bytes], bytes);
         })
     }
 
@@ -222,21 +234,23 @@ impl Store {
         let grid = &self.grid;
         let is_reader = host == Host::Every || grid.gpus().rank() == 0;
         let mut values = bytemuck::zeroed_vec(if is_reader { grid.cells() } else { 0 });
-        self.read_into(plane, (host, order, &mut values), decode)?;
+        self.read_into(plane, (host, order), (&mut values, Region::whole(grid)), decode)?;
         Ok(is_reader.then_some(values))
     }
 
-    /// The same into `values`, which on those ranks has an element for each cell.
+    /// The same into `values`, which on those ranks covers `region`. That has all the cells that come.
     pub fn read_into<T: Send>(
         &self,
         plane: usize,
-        (host, order, values): (Host, [usize; 3], &mut [T]),
+        (host, order): (Host, [usize; 3]),
+        (values, region): (&mut [T], Region),
         decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<()> {
-        let (gpus, on_host) = (self.grid.gpus(), Placement::dense(0, self.grid.extent(), order));
+        let (gpus, stride) =
+            (self.grid.gpus(), Placement::dense(0, region.extent, order).strides[0]);
         let values = SharedSlice::new(values);
         let read = |cell, bytes: &[u8]| {
-            let (start, stride) = (on_host.index(cell), on_host.strides[0]);
+            let start = region.index_of(cell, order);
             let step = if stride == 1 { bytes.len() } else { self.element_bytes };
             for (start, bytes) in (start..).step_by(stride).zip(bytes.chunks_exact(step)) {
                 // SAFETY: each cell has an element of its own in a dense array, and comes in just one run.
@@ -245,7 +259,7 @@ impl Store {
                 };
             }
         };
-        if gpus.ranks().is_some() {
+        if gpus.ranks().is_some() && host != Host::Owner {
             return self.read_rows(plane, host, read);
         }
         gpus.download(self.pieces(plane).collect(), |chunk, bytes| chunk.show(bytes, read))

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Element;
-use crate::array::{ElementType, Host, Store, SubdomainBuffer, View, ViewMut};
+use crate::array::{ElementType, Host, Region, Store, SubdomainBuffer, View, ViewMut};
 use crate::gpu::{Mapped, Piece, TRANSFER_BYTES};
 use crate::grid::Grid;
 use crate::{Error, Result};
@@ -56,6 +56,28 @@ impl<T: Element> HaloArray<T> {
     /// If a device fails.
     pub fn write_rows(&mut self, fill: impl FnMut([usize; 3], &mut [T])) -> Result<()> {
         self.store.write_rows(0, fill, encode)
+    }
+
+    /// Replaces this process's cells, as [`Field::write_own`](crate::Field::write_own) does. It spoils the ghost cells.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn write_own(&mut self, values: &[T], region: Region) -> Result<()> {
+        self.store.write_own(values, region, encode)
+    }
+
+    /// Reads this process's cells, as [`Field::read_own`](crate::Field::read_own) does. [`HaloArray::padded`] also
+    /// gives the ghost cells.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn read_own(&self, values: &mut [T], region: Region) -> Result<()> {
+        self.store.read_own(values, region, decode)
+    }
+
+    /// As [`Grid::own_region`].
+    pub fn own_region(&self) -> Region {
+        self.store.grid.own_region()
     }
 
     /// The whole array on rank 0, x fastest and without ghosts. The other ranks get `None`.

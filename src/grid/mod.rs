@@ -108,15 +108,15 @@ impl Grid {
         }
         let extent = std::array::from_fn(|axis| cells.get(axis).copied().unwrap_or(1));
         let wishes = Wishes::new(extent.into(), axes);
-        Ok(Self::of(gpus, wishes, wishes.partition(gpus)?))
+        wishes.partition(gpus).map(|partition| Self::of(gpus, wishes, partition))
     }
 
     fn of(gpus: &Gpus, wishes: Wishes, partition: Partition) -> Self {
         Self {
             gpus: gpus.clone(),
             partition: Arc::new(partition),
-            wishes,
             spacing: vec![1.0; wishes.axes],
+            wishes,
             widths: Default::default(),
             precision: Precision::Double,
             staggered: [false; 3],
@@ -151,7 +151,30 @@ impl Grid {
     /// are at most 4,096.
     pub fn subdomains(self, counts: impl AsRef<[usize]>) -> Result<Self> {
         let counts = self.for_each_axis(counts.as_ref(), 1, "the subdomains")?;
-        self.wished(Wishes { counts, ..self.wishes })
+        self.wished(Wishes { counts, starts: Default::default(), ..self.wishes.clone() })
+    }
+
+    /// Cuts `axis` just before these cells, as a code with a decomposition of its own needs. With none it stays whole.
+    /// The other axes keep their cuts or their [count](Grid::subdomains).
+    ///
+    /// Subdomains are numbered x fastest. If there is one for each rank, and each has one device, rank r gets subdomain r.
+    ///
+    /// ```
+    /// use halocline::{Axis, Gpus, Grid};
+    ///
+    /// let grid = Grid::new(&Gpus::best()?, [10, 4])?.cut_at(Axis::X, [1, 7])?.cut_at(Axis::Y, [])?;
+    /// assert_eq!(grid.parts().iter().map(|part| part.extent[0]).collect::<Vec<_>>(), [1, 6, 3]);
+    /// # Ok::<(), halocline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the grid has that axis, and the cuts rise within it. Otherwise as [`Grid::subdomains`].
+    pub fn cut_at(self, axis: Axis, cuts: impl AsRef<[usize]>) -> Result<Self> {
+        self.check_axis(axis)?;
+        let (mut wishes, starts) = (self.wishes.clone(), [&[0], cuts.as_ref()].concat());
+        wishes.counts[axis as usize] = starts.len();
+        wishes.starts[axis as usize] = Some(starts.into());
+        self.wished(wishes)
     }
 
     /// Lets cuts fall only on multiples of these, x first.
@@ -166,7 +189,7 @@ impl Grid {
         if cuts_on.contains(&0) {
             return Err(Error::Invalid("cuts cannot fall on multiples of 0".to_owned()));
         }
-        self.wished(Wishes { cuts_on, ..self.wishes })
+        self.wished(Wishes { cuts_on, ..self.wishes.clone() })
     }
 
     /// Sets how many steps Chebyshev and PPCG make between exchanges, at most. Fields get that many
@@ -178,7 +201,7 @@ impl Grid {
         if depth == 0 {
             return Err(Error::Invalid("the halo depth must be at least 1".to_owned()));
         }
-        self.wished(Wishes { halo_depth: Some(depth), ..self.wishes })
+        self.wished(Wishes { halo_depth: Some(depth), ..self.wishes.clone() })
     }
 
     /// Lets a [`CustomOperator`](crate::CustomOperator) or a [`CellKernel`](crate::CellKernel) read this many
@@ -191,7 +214,7 @@ impl Grid {
             let message = format!("the reach must be 1 to {MOST_REACH} cells, not {reach}");
             return Err(Error::Invalid(message));
         }
-        self.wished(Wishes { reach, ..self.wishes })
+        self.wished(Wishes { reach, ..self.wishes.clone() })
     }
 
     pub(crate) fn operator_reach(&self) -> usize {
@@ -215,7 +238,7 @@ impl Grid {
     }
 
     fn wished(&self, wishes: Wishes) -> Result<Self> {
-        Ok(self.repartitioned(wishes, wishes.partition(&self.gpus)?))
+        wishes.partition(&self.gpus).map(|partition| self.repartitioned(wishes, partition))
     }
 
     /// `values` for x, y and z, with `absent` for the axes that the grid lacks.
@@ -236,12 +259,12 @@ impl Grid {
     /// The same subdomains, for arrays with another halo.
     pub(crate) fn with_halo(&self, halo: [usize; 3]) -> Self {
         let partition = Partition::with_halo(&self.gpus, self.partition.cuts.clone(), halo.into());
-        self.repartitioned(self.wishes, partition)
+        self.repartitioned(self.wishes.clone(), partition)
     }
 
     /// The same cells, cut anew for buffers of `cell_bytes` a cell with this halo.
     pub(crate) fn cut_for(&self, cell_bytes: usize, halo: [usize; 3]) -> Result<Self> {
-        self.wished(Wishes { cell_bytes, exact_halo: Some(halo), ..self.wishes })
+        self.wished(Wishes { cell_bytes, exact_halo: Some(halo), ..self.wishes.clone() })
     }
 
     /// The first subdomain as a grid of its own, with the same layout. Only rank 0 has it.

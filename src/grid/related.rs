@@ -30,7 +30,8 @@ impl Grid {
 
     /// As [`Grid::faces`], even of a grid of faces.
     pub(crate) fn one_longer(&self, axis: Axis) -> Self {
-        let (mut wishes, mut staggered, along) = (self.wishes, self.staggered, axis as usize);
+        let (mut wishes, mut staggered, along) =
+            (self.wishes.clone(), self.staggered, axis as usize);
         staggered[along] = true;
         wishes.extent[along] = wishes.extent[along].saturating_add(1);
         let partition = self.partition.faces[along].get_or_init(|| {
@@ -47,7 +48,8 @@ impl Grid {
     /// # Errors
     /// [`Error::Invalid`] if the grid has one axis, or is cut along its last.
     pub fn surface(&self) -> Result<Self> {
-        let (mut wishes, mut staggered, last) = (self.wishes, self.staggered, self.axes() - 1);
+        let (mut wishes, mut staggered, last) =
+            (self.wishes.clone(), self.staggered, self.axes() - 1);
         if last == 0 {
             return Err(Error::Invalid("a grid of one axis has no surface".to_owned()));
         }
@@ -57,7 +59,11 @@ impl Grid {
         let partition = self.partition.surface.get_or_init(|| {
             let mut cuts = self.partition.cuts.clone();
             cuts[last] = vec![0, 1];
-            Arc::new(Partition::new(&self.gpus, &Wishes { exact_halo: None, ..wishes }, cuts))
+            Arc::new(Partition::new(
+                &self.gpus,
+                &Wishes { exact_halo: None, ..wishes.clone() },
+                cuts,
+            ))
         });
         let spacing = self.spacing.iter().copied().take(last).collect();
         let mut widths = self.widths.clone();

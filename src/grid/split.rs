@@ -1,5 +1,7 @@
 //! Chooses where a grid is cut, so that halos are small and each device gets its share.
 
+use std::sync::Arc;
+
 use glam::USizeVec3;
 
 use super::{Axis, Partition};
@@ -12,12 +14,14 @@ pub(super) const MOST_PARTS: usize = 4096;
 pub(crate) const RUN: usize = 4;
 
 /// Everything that decides a grid's split.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(super) struct Wishes {
     pub extent: USizeVec3,
     pub axes: usize,
     /// The parts along each axis, or 0 where that is ours to choose.
     pub counts: [usize; 3],
+    /// Where each part starts, along the axes for which the caller has said so.
+    pub starts: [Option<Arc<[usize]>>; 3],
     pub cuts_on: [usize; 3],
     /// The halo of a stencil, which no part may be thinner than.
     pub exact_halo: Option<[usize; 3]>,
@@ -35,6 +39,7 @@ impl Wishes {
             extent,
             axes,
             counts: std::array::from_fn(|axis| usize::from(axis >= axes)),
+            starts: Default::default(),
             cuts_on: [1; 3],
             exact_halo: None,
             halo_depth: None,
@@ -73,6 +78,7 @@ impl Wishes {
     /// The product of the counts that are stated, once those are known to be possible.
     fn stated_parts(&self) -> Result<usize> {
         for (axis, &count) in self.counts.iter().enumerate() {
+            self.check_starts(axis)?;
             let (most, cells) = (self.most_along(axis), self.extent[axis]);
             if count <= most {
                 continue;
@@ -94,6 +100,25 @@ impl Wishes {
             return Err(Error::Invalid(message));
         }
         Ok(parts)
+    }
+
+    fn check_starts(&self, axis: usize) -> Result<()> {
+        let Some(starts @ [_, _, ..]) = self.starts[axis].as_deref() else { return Ok(()) };
+        let (cells, unit, least) = (self.extent[axis], self.unit(axis), self.least(axis));
+        let ends = starts[1..].iter().chain([&cells]);
+        let thinnest = starts.iter().zip(ends).map(|(start, end)| end.saturating_sub(*start)).min();
+        let rule = match thinnest.unwrap_or_default() {
+            0 => format!("rise, and lie between 0 and {cells}"),
+            thinnest if thinnest < least => {
+                format!("leave each subdomain {least} cells for its neighbours' halos")
+            }
+            _ if starts.iter().any(|start| start % unit != 0) => {
+                format!("fall on multiples of {unit}")
+            }
+            _ => return Ok(()),
+        };
+        let (name, cuts) = (Axis::ALL[axis], &starts[1..]);
+        Err(Error::Invalid(format!("the cuts along {name} are at {cuts:?}; they must {rule}")))
     }
 
     fn least(&self, axis: usize) -> usize {
@@ -148,6 +173,9 @@ impl Wishes {
     /// Where each part starts along each axis, and where the last one ends.
     fn cuts(&self, gpus: &Gpus, counts: [usize; 3]) -> [Vec<usize>; 3] {
         std::array::from_fn(|axis| {
+            if let Some(starts) = &self.starts[axis] {
+                return [starts, &[self.extent[axis]][..]].concat();
+            }
             let (parts, stride) = (counts.iter().product(), counts[..axis].iter().product());
             let starts =
                 Layers { parts, count: counts[axis], stride }.starts(gpus, self.units(axis));

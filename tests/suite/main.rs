@@ -47,6 +47,7 @@ mod solve_cli;
 mod solvers;
 mod splits;
 mod staggered;
+mod stated_cuts;
 mod stencil_errors;
 mod stencil_steps;
 mod stencils;

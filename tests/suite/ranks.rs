@@ -83,6 +83,7 @@ fn arrays_work_together_on_three_ranks() {
         crate::cell_kernels::assert_random_kernels(&gpus, usual_or_thorough(1, 12));
         crate::cell_kernels::assert_faces_are_written(&gpus, true);
         crate::grid_columns::assert_a_singular_column_is_named(&gpus);
+        crate::stated_cuts::assert_ranks_keep_their_own_cells(&gpus);
     });
 }
 

@@ -32,6 +32,21 @@ fn dt_is_the_least_limit_at_every_step_and_the_last_step_lands() {
     assert_invalid(simulator.run(1), "no cell limits dt");
 }
 
+#[test]
+fn a_cancelled_run_goes_on_with_the_same_bits() {
+    let start = || holding(&periodic(GROWING).safety(0.05), 2000.0, &[([8, 5], 1.0)]);
+    let (mut whole, mut parted, mut asked) = (start(), start(), 0);
+    whole.run_until(99.0).unwrap();
+    let after_one_stretch = || {
+        asked += 1;
+        asked > 1
+    };
+    parted.run_until_or(99.0, after_one_stretch).unwrap();
+    assert_eq!(parted.steps(), 64);
+    parted.run_until(99.0).unwrap();
+    assert_eq!(parted.download("u").unwrap(), whole.download("u").unwrap());
+}
+
 fn limited_by(limit: &str) -> Stencil {
     let update = "fn update() -> State { return at(0, 0) + dt; }";
     periodic(&format!("{update} fn dt_limit(u: State) -> Real {{ return {limit}; }}")).safety(1.0)

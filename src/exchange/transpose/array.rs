@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shape::{Orientation, Shape};
-use crate::array::{ElementType, Host, Store, View, ViewMut};
+use crate::array::{ElementType, Host, Region, Store, View, ViewMut};
 use crate::exchange::array::{decode, encode};
 use crate::grid::Placement;
 use crate::{Axis, Boundary, Corners, Element, HaloArray, HaloExchange, Result, Sides};
@@ -67,6 +67,15 @@ impl<T: Element> PencilArray<T> {
             (first..).zip(row).for_each(|(x, own)| *own = value(along.unrotated([x, y, z])));
         };
         self.store().write_rows(0, fill, encode)
+    }
+
+    /// Replaces this process's cells as they are [stored](PencilArray::stored): the x, y and z of `region` are the axes
+    /// of [`PencilArray::order`]. It spoils the ghost cells.
+    ///
+    /// # Errors
+    /// As [`HaloArray::write_own`].
+    pub fn write_stored(&mut self, values: &[T], region: Region) -> Result<()> {
+        self.stored.write_own(values, region)
     }
 
     /// Deals out rank 0's whole array, as [`HaloArray::scatter`] does: x is fastest in `values`.

@@ -252,8 +252,9 @@ impl Gpus {
         &self.local[0]
     }
 
-    /// This process's devices, with no other rank's.
-    pub(crate) fn without_ranks(&self) -> Self {
+    /// This process's devices, with no other rank's. They can go on to span another communicator.
+    #[must_use]
+    pub fn without_ranks(&self) -> Self {
         let own = self.sites[self.local_sites()].iter();
         let sites = own.map(|site| Site { rank: 0, ..site.clone() }).collect();
         Self { local: self.local.clone(), sites, first_site: 0, ranks: None }

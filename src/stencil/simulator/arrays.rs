@@ -51,6 +51,15 @@ impl Simulator {
         self.read(variable, Host::Lead)
     }
 
+    /// Shows this process's cells of a variable to `read`, as [`Field::read_rows`] does.
+    ///
+    /// # Errors
+    /// As [`Simulator::download`].
+    pub fn read_rows(&self, variable: &str, read: impl FnMut([usize; 3], &[f64])) -> Result<()> {
+        let (field, plane) = self.kernels.array(variable, self.turn)?;
+        field.read_plane_rows(plane, read)
+    }
+
     fn read(&self, variable: &str, host: Host) -> Result<Option<Vec<f64>>> {
         self.kernels
             .array(variable, self.turn)

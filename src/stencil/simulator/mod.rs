@@ -155,6 +155,15 @@ impl Simulator {
     /// As [`Simulator::step`], also if the steps are too short ever to get there. [`Error::Invalid`] if
     /// `end` is past, or if dt is not fixed and the WGSL has no `dt_limit`.
     pub fn run_until(&mut self, end: f64) -> Result<()> {
+        self.run_until_or(end, || false)
+    }
+
+    /// The same, but it returns early once `is_cancelled`, which it asks every 64 steps. Going on from there changes no
+    /// bit. All ranks must give the same answers.
+    ///
+    /// # Errors
+    /// As [`Simulator::run_until`].
+    pub fn run_until_or(&mut self, end: f64, mut is_cancelled: impl FnMut() -> bool) -> Result<()> {
         if !(end >= self.time && end < NO_LIMIT) {
             let time = self.time;
             let message =
@@ -163,6 +172,9 @@ impl Simulator {
         }
         let mut earlier_dt = 0.0;
         while self.time < end {
+            if is_cancelled() {
+                return Ok(());
+            }
             let left = end - self.time;
             let (dt, pace) = self.pace(left)?;
             if left <= dt * (1.0 + SLACK) {
