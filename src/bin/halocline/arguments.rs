@@ -9,10 +9,11 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use halocline::{Advection, Cycle, Effort, Method, Precision, Tuner};
 
-use crate::devices::Choice;
+use crate::common::boundary::BoundaryRule;
+use crate::common::choice::Choice;
 use crate::failure::Failure;
 use crate::formats::Destination;
-use crate::solve::{BoundaryRule, Target};
+use crate::solve::Target;
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 a device or I/O failure; 2 bad input or usage; \
                            3 no convergence, or a failed test_problem; 130 interrupted.";

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::bench::halo::Halos;
 use crate::bench::problem::Problem;
 use crate::bench::water::DamBreak;
+use crate::common::choice::Choice;
 use crate::console::Console;
-use crate::devices::Choice;
 use crate::failure::Failure;
 use crate::{adapters, arguments};
 

@@ -1,7 +1,6 @@
 //! Everything that goes to stdout and stderr.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Map, Value};
@@ -78,7 +77,8 @@ impl Console {
         }
     }
 
-    pub fn finish(mut self, outcome: Result<(), Failure>) -> ExitCode {
+    /// Gives the exit status.
+    pub fn finish(mut self, outcome: Result<(), Failure>) -> u8 {
         self.bar.finish_and_clear();
         let mut stdout = io::stdout().lock();
         let printed = if !self.speaks {
@@ -93,8 +93,8 @@ impl Console {
             stdout.write_all(self.text.as_bytes())
         };
         let printed = printed.map_err(|error| Failure::writing("stdout".as_ref(), error));
-        let Err(failure) = outcome.and(printed) else { return ExitCode::SUCCESS };
+        let Err(failure) = outcome.and(printed) else { return 0 };
         self.remark(&format!("error: {}\n", failure.message));
-        failure.status.into()
+        failure.status
     }
 }

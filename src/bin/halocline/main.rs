@@ -5,6 +5,7 @@ mod arguments;
 mod bench;
 mod check;
 mod columns;
+mod common;
 mod console;
 mod devices;
 mod failure;
@@ -19,6 +20,7 @@ mod tune;
 #[path = "../../whole_file.rs"]
 mod whole_file;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -28,18 +30,23 @@ use console::Console;
 use failure::Failure;
 use ranks::Ranks;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
+    execute(&std::env::args_os().collect::<Vec<_>>()).into()
+}
+
+/// Gives the exit status. The first of `words` is the command's name. The Python package's command starts here.
+pub fn execute(words: &[OsString]) -> u8 {
     env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("halocline=warn"))
         .init();
-    let wants_json = std::env::args_os().any(|argument| argument == "--json");
+    let wants_json = words.iter().any(|argument| argument == "--json");
     let ranks = match Ranks::join() {
         Ok(ranks) => ranks,
         Err(failure) => return Console::new(wants_json, true).finish(Err(failure)),
     };
-    if let Err(failure) = ranks.compare_arguments() {
+    if let Err(failure) = ranks.compare_arguments(words) {
         return Console::new(wants_json, ranks.is_lead()).finish(Err(failure));
     }
-    let arguments = match Arguments::try_parse() {
+    let arguments = match Arguments::try_parse_from(words) {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && wants_json => {
             let message = error.to_string();
@@ -49,7 +56,7 @@ fn main() -> ExitCode {
         Err(error) => {
             // A closed stream leaves nobody to tell.
             ranks.is_lead().then(|| error.print().ok());
-            return (error.exit_code() as u8).into();
+            return error.exit_code() as u8;
         }
     };
     let mut console = Console::new(arguments.json, ranks.is_lead());

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use halocline::{Advection, Axis, Condition, Diffusion, Field, Grid, Precision, Sides};
 
+use crate::common::keys::{Arrays, Key};
+use crate::common::shapes::Mesh;
 use crate::failure::Failure;
-use crate::solve::keys::{Arrays, Key};
-use crate::solve::problem::{Mesh, Outline};
+use crate::solve::problem::Outline;
 use crate::solve::source::Source;
 
 /// That of `halocline solve`.

@@ -3,8 +3,8 @@
 use halocline::{Advection, Axis, Condition, Sides};
 
 use super::general::General;
-use crate::solve::keys::Key;
-use crate::solve::problem::Mesh;
+use crate::common::keys::Key;
+use crate::common::shapes::Mesh;
 
 /// Scattered numbers in [0, 1).
 fn random(index: usize, stream: u64) -> f64 {

@@ -8,10 +8,10 @@ use super::general::{General, TOLERANCE};
 use super::measure::Rig;
 use super::rough;
 use super::row::{Measured, TIMED_RUNS, Traffic, WholeSolve};
+use crate::common::boundary;
+use crate::common::keys::Key;
 use crate::console::Console;
 use crate::failure::Failure;
-use crate::solve::boundary;
-use crate::solve::keys::Key;
 use crate::solve::source::Source;
 
 /// The bubbles rise through this many places, and sink again.

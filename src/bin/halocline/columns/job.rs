@@ -7,8 +7,9 @@ use halocline::Precision;
 use halocline::column::{Array, ByHeight, Constants};
 
 use crate::arguments::ColumnKernel;
+use crate::common::shapes::shape_text;
 use crate::failure::Failure;
-use crate::formats::npz::{Entry, Inputs, shape_text};
+use crate::formats::npz::{Entry, Inputs};
 
 /// The values of the `convention` key.
 pub const CONSTANT_EPSSM: i32 = 0;

@@ -1,9 +1,13 @@
 //! The arrays that a problem's file can hold, and the operator that they describe.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use halocline::{Axis, Coefficient, Diffusion, DiffusionBuilder, Field, Grid};
 use serde::{Deserialize, Serialize};
+
+/// The imbalance that the library allows in single precision, since data that was computed in f32 is no better in doubles.
+pub const F32_IMBALANCE: f64 = 64.0 * f32::EPSILON as f64;
 
 /// An array of cells or of faces. Those of an axis hold its index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,18 +60,36 @@ impl Key {
         matches!(self, Self::K | Self::KAlong(_) | Self::FaceK(_))
     }
 
+    /// Says so if single precision would round all of `values` to zero, or make a wall of one.
+    pub fn underflow_in_single(self, values: impl Iterator<Item = f64>) -> Option<String> {
+        let least_normal = f64::from(f32::MIN_POSITIVE);
+        let sizes = values.map(f64::abs).filter(|&size| size > 0.0);
+        let (least, most) =
+            sizes.fold((f64::MAX, 0.0), |(least, most), size| (size.min(least), size.max(most)));
+        let what = match self {
+            _ if least >= least_normal => return None,
+            _ if most < least_normal => format!("is at most {most:e}"),
+            _ if self.is_conductivity() => format!("holds {least:e}"),
+            _ => return None,
+        };
+        Some(format!("{what}, which is 0 in single precision; rescale the problem"))
+    }
+
     /// Where its values lie.
     pub fn grid_on(self, cells: &Grid) -> halocline::Result<Grid> {
         self.faces().map_or(Ok(cells.clone()), |axis| cells.faces(Axis::ALL[axis]))
     }
 }
 
-enum Value {
+/// What is given for a key.
+#[derive(Clone)]
+pub enum Value {
     Number(f64),
-    Field(Box<Field>),
+    Field(Arc<Field>),
 }
 
-/// A problem's arrays on the devices.
+/// A problem's arrays on the devices. Clones share the fields.
+#[derive(Clone, Default)]
 pub struct Arrays(BTreeMap<Key, Value>);
 
 impl Arrays {
@@ -77,30 +99,40 @@ impl Arrays {
         given: impl IntoIterator<Item = (Key, Option<f64>)>,
         mut upload: impl FnMut(Key, &Grid) -> Result<Field, E>,
     ) -> Result<Self, E> {
-        let mut arrays = Self(BTreeMap::new());
+        let mut arrays = Self::default();
         for (key, number) in given {
-            let mut field =
-                || upload(key, &key.grid_on(grid)?).map(|field| Value::Field(field.into()));
-            arrays
-                .0
-                .insert(key, number.map_or_else(&mut field, |number| Ok(Value::Number(number)))?);
-        }
-        if arrays.0.contains_key(&Key::Held) {
-            let mask = arrays.take(Key::Held, grid)?;
-            arrays.0.insert(Key::Held, Value::Field(mask.into()));
+            let value = match number {
+                Some(number) => Value::Number(number),
+                None => Value::Field(upload(key, &key.grid_on(grid)?)?.into()),
+            };
+            arrays.set(key, value, grid)?;
         }
         Ok(arrays)
     }
 
-    /// Takes an array of cells out, as a field. It is zero unless it was given.
-    pub fn take(&mut self, key: Key, grid: &Grid) -> halocline::Result<Field> {
-        let number = match self.0.remove(&key) {
-            Some(Value::Field(field)) => return Ok(*field),
-            Some(Value::Number(number)) if number != 0.0 => number,
-            _ => return grid.zeros(),
+    /// k along an axis takes the place of k on its faces, and the other way round.
+    pub fn set(&mut self, key: Key, value: Value, grid: &Grid) -> halocline::Result<()> {
+        let value = match (key, value) {
+            (Key::Held, Value::Number(number)) => Value::Field(filled(grid, number)?.into()),
+            (_, value) => value,
         };
-        let mut field = grid.zeros()?;
-        field.fill(number).map(|()| field)
+        if let Key::KAlong(axis) | Key::FaceK(axis) = key {
+            self.0.retain(|&other, _| ![Key::KAlong(axis), Key::FaceK(axis)].contains(&other));
+        }
+        self.0.insert(key, value);
+        Ok(())
+    }
+
+    pub fn get(&self, key: Key) -> Option<&Value> {
+        self.0.get(&key)
+    }
+
+    /// Takes an array of cells out, as a field. It is zero unless it was given, and no clone may have it.
+    pub fn take(&mut self, key: Key, grid: &Grid) -> halocline::Result<Field> {
+        match self.0.remove(&key).unwrap_or(Value::Number(0.0)) {
+            Value::Field(field) => Ok(Arc::into_inner(field).expect("no clone has it")),
+            Value::Number(number) => filled(grid, number),
+        }
     }
 
     pub fn describe<'a>(&'a self, grid: &'a Grid) -> DiffusionBuilder<'a> {
@@ -114,11 +146,21 @@ impl Arrays {
                 builder.conductivity_along(Axis::ALL[axis], coefficient(k))
             }
             (Key::Shift, shift) => builder.shift(coefficient(shift)),
+            // A velocity of plain 0 leaves the operator symmetric.
+            (Key::Velocity(_), Value::Number(0.0)) => builder,
             (Key::Velocity(axis), v) => builder.velocity(Axis::ALL[axis], coefficient(v)),
             (Key::Held, Value::Field(mask)) => {
-                builder.held(&**mask, self.0.get(&Key::HeldValue).map_or(0.0.into(), coefficient))
+                builder.held(&**mask, self.get(Key::HeldValue).map_or(0.0.into(), coefficient))
             }
             (Key::Held | Key::HeldValue | Key::Rhs | Key::Guess, _) => builder,
         })
     }
+}
+
+fn filled(grid: &Grid, number: f64) -> halocline::Result<Field> {
+    let mut field = grid.zeros()?;
+    if number != 0.0 {
+        field.fill(number)?;
+    }
+    Ok(field)
 }

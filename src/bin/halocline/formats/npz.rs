@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use npyz::{AutoSerialize, DType, NpyFile, NpyHeader, TypeChar, WriterBuilder};
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use crate::common::shapes::shape_text;
 use crate::failure::Failure;
 use crate::output::Output;
 use crate::{host, interrupt, whole_file};
@@ -138,15 +139,9 @@ impl Inputs {
         self.fault_in(entry.file, &entry.name, what)
     }
 
-    fn fault_in(&self, file: usize, name: &str, what: impl Display) -> Failure {
+    pub fn fault_in(&self, file: usize, name: &str, what: impl Display) -> Failure {
         Failure::input(format!("{}: `{name}` {what}", self.archives[file].path.display()))
     }
-}
-
-/// As numpy shows a shape.
-pub fn shape_text(shape: &[impl ToString]) -> String {
-    let axes: Vec<_> = shape.iter().map(ToString::to_string).collect();
-    format!("({}{})", axes.join(", "), if shape.len() == 1 { "," } else { "" })
 }
 
 impl Archive {

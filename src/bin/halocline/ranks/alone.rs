@@ -1,8 +1,10 @@
 //! The only rank there can be, in a build without MPI.
 
+use std::ffi::OsString;
+
 use halocline::Gpus;
 
-use crate::devices::Choice;
+use crate::common::choice::Choice;
 use crate::failure::Failure;
 
 pub struct Ranks;
@@ -26,7 +28,7 @@ impl Ranks {
         false
     }
 
-    pub fn compare_arguments(&self) -> Result<(), Failure> {
+    pub fn compare_arguments(&self, _: &[OsString]) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -46,6 +48,6 @@ impl Ranks {
     }
 
     pub fn open(&self, choices: &[Choice]) -> Result<Gpus, Failure> {
-        Choice::open_all(choices)
+        Ok(Choice::open_all(choices)?)
     }
 }

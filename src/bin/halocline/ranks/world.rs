@@ -1,5 +1,6 @@
 //! The ranks of `MPI_COMM_WORLD`. Every rank must make the same calls, whatever has failed.
 
+use std::ffi::OsString;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use halocline::mpi::environment::Universe;
 use halocline::mpi::traits::{Communicator, CommunicatorCollectives, Root};
 use halocline::mpi::{self, Threading};
 
-use crate::devices::Choice;
+use crate::common::choice::Choice;
 use crate::failure::Failure;
 
 /// A wait yields the core this long before it starts to sleep.
@@ -45,8 +46,8 @@ impl Ranks {
     }
 
     /// Ranks with other arguments would make other calls, and wait for each other.
-    pub fn compare_arguments(&self) -> Result<(), Failure> {
-        let own = shared_arguments();
+    pub fn compare_arguments(&self, words: &[OsString]) -> Result<(), Failure> {
+        let own = shared_arguments(words);
         let is_same = self.broadcast(0, own.clone()) == own;
         let message =
             "its arguments differ from rank 0's; only the adapter that `--adapter` names may";
@@ -106,7 +107,7 @@ impl Ranks {
 
     /// Deals the chosen adapters out to each node's ranks, in turn.
     pub fn open(&self, choices: &[Choice]) -> Result<Gpus, Failure> {
-        let Some(universe) = &self.0 else { return Choice::open_all(choices) };
+        let Some(universe) = &self.0 else { return Ok(Choice::open_all(choices)?) };
         let world = universe.world();
         let node = world.split_shared(world.rank());
         let (turn, neighbours) = (node.rank() as usize, node.size() as usize);
@@ -116,7 +117,7 @@ impl Ranks {
         }
         let own: Vec<_> =
             choices.iter().skip(turn % choices.len()).step_by(neighbours).cloned().collect();
-        Ok(self.agree(Choice::open_all(&own))?.across(&world)?)
+        Ok(self.agree(Choice::open_all(&own).map_err(Failure::from))?.across(&world)?)
     }
 
     fn gather(&self, own: u8) -> Vec<u8> {
@@ -141,9 +142,8 @@ impl Ranks {
 }
 
 /// The arguments without the names of adapters, which a wrapper script may choose by rank.
-fn shared_arguments() -> Vec<u8> {
-    let words: Vec<_> =
-        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+fn shared_arguments(words: &[OsString]) -> Vec<u8> {
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let names_one = |name: &str| !name.starts_with('-') && Choice::from(name) != Choice::All;
     let shared = words.windows(2).map(|pair| match pair[1].strip_prefix("--adapter=") {
         Some(name) if names_one(name) => "--adapter=",

@@ -1,7 +1,5 @@
 //! `halocline solve`: the general problem, from an npz file to its answer.
 
-pub mod boundary;
-pub mod keys;
 pub mod problem;
 mod save;
 pub mod source;
@@ -13,21 +11,18 @@ use halocline::{
 };
 use serde_json::json;
 
-pub use boundary::BoundaryRule;
 pub use save::Target;
 
 use crate::arguments::Imbalance;
+use crate::common::boundary;
+use crate::common::keys::{Arrays, F32_IMBALANCE, Key};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::output::{Output, check_distinct};
 use crate::ranks::Ranks;
 use crate::{arguments, devices, interrupt};
-use keys::{Arrays, Key};
 use save::save;
 use source::Source;
-
-/// What the library allows in single precision, since data that was computed in f32 is no better in doubles.
-const F32_IMBALANCE: f64 = 64.0 * f32::EPSILON as f64;
 
 pub fn run(
     arguments: &arguments::Solve,

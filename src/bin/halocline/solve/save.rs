@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use halocline::{Axis, Diffusion, Field};
 
-use super::problem::Mesh;
 use crate::arguments;
+use crate::common::shapes::Mesh;
 use crate::failure::Failure;
 use crate::formats::npz::NpzOutput;
 use crate::formats::{Destination, Image};

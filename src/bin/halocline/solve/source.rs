@@ -4,8 +4,8 @@ use std::path::Path;
 
 use halocline::{Field, Grid, Precision};
 
-use super::keys::Key;
 use super::problem::{Outline, ProblemFile};
+use crate::common::keys::Key;
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::ranks::Ranks;
