@@ -1,0 +1,18 @@
+//! What the bindings for Python and C share, over halocline's public interface. It is no interface of its own.
+
+#[path = "../../../src/bin/halocline/common/mod.rs"]
+mod command;
+pub mod mpas;
+pub mod problem;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use command::{boundary, choice, keys, shapes};
+
+/// Gives a panic's message in its place. wgpu panics when it finds a device lost.
+pub fn without_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").to_owned()
+    })
+}

@@ -1,0 +1,137 @@
+//! What surrounds every use of a device: the GIL, Ctrl-C, `fork`, and the library's warnings.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use halocline::Error;
+use halocline_common::without_panic;
+use pyo3::prelude::*;
+
+use crate::failure::{DeviceError, Result};
+
+/// Taking the GIL can cost 5 ms, while another thread has it.
+const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+
+/// The process that has started the drivers, or 0.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+/// Any thread can warn, and must not wait for the GIL meanwhile.
+static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
+
+fn is_forked() -> bool {
+    ![0, std::process::id()].contains(&OWNER.load(Ordering::Relaxed))
+}
+
+/// A child has none of the drivers' threads, and would wait for them for ever.
+#[pyfunction]
+pub fn check_process() -> PyResult<()> {
+    if is_forked() {
+        return Err(DeviceError::new_err(
+            "this process was forked after halocline had started the GPU's driver, which does not survive that. \
+             Start workers with multiprocessing.get_context('spawn'), or fork before the first call",
+        ));
+    }
+    Ok(())
+}
+
+/// Runs `work` without the GIL.
+pub fn on_device<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    check_process()?;
+    if OWNER.swap(std::process::id(), Ordering::Relaxed) == 0 && log::set_logger(&WARNINGS).is_ok()
+    {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+    let outcome = py.detach(|| without_panic(work));
+    for warning in WARNINGS.take() {
+        let logger = py.import("logging")?.call_method1("getLogger", ("halocline",))?;
+        logger.call_method1("warning", ("%s", warning))?;
+    }
+    outcome.map_err(Error::Device)?
+}
+
+struct Warnings(Mutex<Vec<String>>);
+
+impl Warnings {
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl log::Log for Warnings {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target().starts_with("halocline")
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        if self.enabled(record.metadata()) {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(record.args().to_string());
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+/// Lets Python's signal handlers run during long work.
+pub struct Signals(Instant);
+
+impl Signals {
+    pub fn new() -> Self {
+        Self(Instant::now())
+    }
+
+    /// Fails with what a handler raises, such as `KeyboardInterrupt`.
+    pub fn check(&mut self) -> Result<()> {
+        if self.0.elapsed() > SIGNAL_PERIOD {
+            Python::attach(|py| py.check_signals())?;
+            self.0 = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+/// Something on a device. A forked child leaks it, since freeing it would call the driver.
+pub struct Owned<T>(Option<T>);
+
+impl<T> From<T> for Owned<T> {
+    fn from(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T> Deref for Owned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl<T> DerefMut for Owned<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("only `drop` takes it")
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if is_forked() {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
+/// The same for what is not `Sync`, as Python's objects must be. Its mutex is never locked.
+pub struct Exclusive<T>(Owned<Mutex<T>>);
+
+impl<T> From<T> for Exclusive<T> {
+    fn from(value: T) -> Self {
+        Self(Mutex::new(value).into())
+    }
+}
+
+impl<T> Exclusive<T> {
+    pub fn get(&mut self) -> &mut T {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}

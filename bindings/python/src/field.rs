@@ -1,0 +1,46 @@
+//! Arrays on the device.
+
+use pyo3::prelude::*;
+
+use crate::arrays::{Input, Output, with_reals};
+use crate::call::{Owned, on_device};
+use crate::failure::Result;
+use crate::grid::Grid;
+
+#[pyclass]
+pub struct Field(pub Owned<halocline::Field>);
+
+#[pymethods]
+impl Field {
+    /// Zeros.
+    #[new]
+    fn new(py: Python<'_>, grid: &Grid) -> Result<Self> {
+        on_device(py, || Ok(Self(grid.grid.zeros()?.into())))
+    }
+
+    fn fill(&mut self, py: Python<'_>, value: f64) -> Result<()> {
+        on_device(py, || Ok(self.0.fill(value)?))
+    }
+
+    fn write(&mut self, py: Python<'_>, values: Input<'_>) -> Result<()> {
+        let values = values.slice()?;
+        on_device(py, || Ok(with_reals!(values, |values| self.0.write_from(values))?))
+    }
+
+    fn copy_from(&mut self, py: Python<'_>, source: &Self) -> Result<()> {
+        on_device(py, || Ok(halocline::copy(&*source.0, &mut *self.0)?))
+    }
+
+    fn read(&self, py: Python<'_>, mut out: Output<'_>) -> Result<()> {
+        let out = out.slice()?;
+        on_device(py, || Ok(with_reals!(out, |out| self.0.download_into(out))?))
+    }
+
+    fn integral(&self, py: Python<'_>) -> Result<f64> {
+        on_device(py, || Ok(self.0.integral()?))
+    }
+
+    fn extrema(&self, py: Python<'_>) -> Result<(f64, f64)> {
+        on_device(py, || Ok((self.0.min()?, self.0.max()?)))
+    }
+}
