@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: scripts/install libopenmpi-dev openmpi-bin libclang-dev
       - run: scripts/test --features mpi
-      - run: cargo clippy --locked --all-targets --features mpi -- -D warnings
+      - run: cargo clippy --locked --workspace --all-targets --features mpi -- -D warnings
       - run: scripts/check-package
 
   # Neither backend has f64. On Windows the only adapter is WARP.

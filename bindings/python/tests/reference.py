@@ -21,11 +21,11 @@ def assert_close(got, expected, tolerance=1e-8):
 
 
 def run_python(*arguments, status=0, cwd=None):
-    environment = {**os.environ, "MPLBACKEND": "agg"}
+    environment = {**os.environ, "MPLBACKEND": "agg", "PYTHONUTF8": "1"}
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=300,
         cwd=cwd,
         env=environment,
