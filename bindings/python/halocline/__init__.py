@@ -13,15 +13,18 @@ from ._devices import Adapter, adapters, release_cache
 from ._errors import DeviceError, Error, InputError, Report, SolveError
 from ._grid import Field, Grid
 from ._kernels import Kernel, Stencil
+from ._preconditioner import Preconditioner
 from ._result import Result
-from ._sides import Dirichlet, Neumann, Periodic, Robin
-from ._solver import Preconditioner, Solver, solve
+from ._sides import Boundary, Condition, Dirichlet, Neumann, Periodic, Robin
+from ._solver import Solver, solve
 from ._tridiagonal import solve_tridiagonal
 
 __version__: str = _native.VERSION
 
 __all__ = [
     "Adapter",
+    "Boundary",
+    "Condition",
     "DeckResult",
     "DeviceError",
     "Dirichlet",

@@ -1,19 +1,20 @@
 """From arrays as people hold them to those that the native part takes, and back."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._errors import InputError
 
-Reals: TypeAlias = NDArray[np.floating[Any]]
+# Of float32 or float64, which only the precision tells.
+Reals: TypeAlias = NDArray[Any]
 
 
 def plain(name: str, values: object) -> NDArray[Any]:
     """`values` as an array of real numbers or bools, without a copy where it is one."""
-    if isinstance(values, list | tuple) and _holds_masked(values):
+    if _is_list(values) and _holds_masked(values):
         raise _masked(name)
     try:
         array = np.asanyarray(values)
@@ -26,12 +27,16 @@ def plain(name: str, values: object) -> NDArray[Any]:
     return np.asarray(array)
 
 
-def _holds_masked(values: list[Any] | tuple[Any, ...]) -> bool:
+def _is_list(values: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(values, Sequence) and not isinstance(values, str | memoryview)
+
+
+def _holds_masked(values: Sequence[Any]) -> bool:
     """numpy drops the masks of the arrays in a list."""
     if all(issubclass(kind, int | float | np.generic) for kind in set(map(type, values))):
         return False
     return any(
-        _holds_masked(item) if isinstance(item, list | tuple) else np.ma.is_masked(item)
+        _holds_masked(item) if _is_list(item) else np.ma.is_masked(np.asanyarray(item))
         for item in values
     )
 

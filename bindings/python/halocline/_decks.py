@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._devices import DEVICE_OPTIONS, DeviceOptions, gpus_for, tuner_for
+from ._devices import DEVICE_OPTIONS, DeviceOptions, gpus_for, precision_for, tuner_for
 from ._errors import InputError
 from ._options import check_keys, counts
 
@@ -64,9 +64,9 @@ def run_deck(
     except OSError as error:
         raise InputError(f"cannot read the deck: {error}") from None
     chosen = {
-        "solver": solver,
-        "cycle": cycle,
-        "precision": options.get("precision", "double"),
+        "solver": solver and str(solver),
+        "cycle": str(cycle),
+        "precision": precision_for(options),
         "subdomains": counts("subdomains", subdomains),
     }
     fields, rest = _native.run_deck(gpus_for(options), tuner_for(options), text, chosen)

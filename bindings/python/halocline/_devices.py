@@ -1,5 +1,6 @@
 """The adapters, and the devices and tuners that are kept between calls."""
 
+import atexit
 import dataclasses
 import functools
 import json
@@ -14,13 +15,15 @@ from . import _native
 from ._errors import InputError
 from ._options import count
 
+atexit.register(_native.prepare_exit)
+
 
 class DeviceOptions(TypedDict, total=False):
     """The command line's options that choose the devices and their kernels."""
 
-    adapter: int | str | Sequence[int | str] | None
-    precision: str
-    tune: str
+    adapter: "int | str | Adapter | Sequence[int | str | Adapter] | None"
+    precision: str | None
+    tune: str | None
     choices: str | os.PathLike[str] | None
     balance: bool
     threads: int | None
@@ -34,6 +37,7 @@ class Adapter:
     """A GPU, or a driver that stands in for one.
 
     Attributes:
+        index: Its place in `adapters()`.
         name: The driver's name for it.
         backend: "vulkan", "metal", "dx12" or "gl".
         driver: The driver's name and version.
@@ -42,6 +46,7 @@ class Adapter:
         memory_bytes: The size of its memory, where that is known.
     """
 
+    index: int
     name: str
     backend: str
     driver: str
@@ -51,12 +56,12 @@ class Adapter:
 
 
 def _parsed(text: str) -> list[Adapter]:
-    names = [field.name for field in dataclasses.fields(Adapter)]
-    return [Adapter(*(adapter[name] for name in names)) for adapter in json.loads(text)]
+    names = [field.name for field in dataclasses.fields(Adapter)][1:]
+    return [Adapter(at, *(it[name] for name in names)) for at, it in enumerate(json.loads(text))]
 
 
 def adapters() -> list[Adapter]:
-    """Lists the adapters, the usually fastest first. `adapter=` takes an index into this list."""
+    """Lists the adapters, the usually fastest first. `adapter=` takes one of them, or its index."""
     return _parsed(_native.adapters())
 
 
@@ -81,9 +86,10 @@ _opened: dict[tuple[tuple[str, ...], bool, int | None], _native.Gpus] = {}
 def gpus_for(options: DeviceOptions) -> _native.Gpus:
     """Opens them once, so that their compiled kernels serve every later call."""
     adapter, threads = options.get("adapter"), options.get("threads")
-    is_list = isinstance(adapter, Iterable) and not isinstance(adapter, str)
-    named = adapter if isinstance(adapter, Iterable) and is_list else [adapter]
-    names = tuple(str(name) for name in named if name is not None)
+    named = [adapter] if isinstance(adapter, str) or not isinstance(adapter, Iterable) else adapter
+    names = tuple(
+        str(it.index if isinstance(it, Adapter) else it) for it in named if it is not None
+    )
     most_threads = None if threads is None else count("threads", threads, least=1)
     key = (names, bool(options.get("balance")), most_threads)
     with _opening.take():
@@ -117,7 +123,13 @@ def tuner_for(options: DeviceOptions) -> _native.Tuner:
                 text = file.read(_native.MAX_CHOICES_BYTES + 1)
         except (OSError, UnicodeError) as error:
             raise InputError(f"cannot read `choices`: {error}") from None
-    return _tuner(options.get("tune", "quick"), text)
+    return _tuner(str(options.get("tune") or "quick"), text)
+
+
+def precision_for(options: DeviceOptions, *, are_single: bool = False) -> str:
+    """The one that is asked for, or else that of the arrays."""
+    given = options.get("precision") or ("single" if are_single else "double")
+    return str(given).strip().lower()
 
 
 def batch(options: DeviceOptions, precision: str, levels: int, cells: int) -> dict[str, object]:

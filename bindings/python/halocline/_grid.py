@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._arrays import Reals, check_out, read_into, reals
-from ._devices import DEVICE_OPTIONS, DeviceOptions, gpus_for, tuner_for
+from ._devices import DEVICE_OPTIONS, DeviceOptions, gpus_for, precision_for, tuner_for
 from ._errors import InputError
 from ._options import check_keys, counts
 
@@ -49,7 +49,7 @@ class Grid:
         dx, dy, dz: The same along one axis: one number, or one for each cell.
         precision: "double", "emulated" or "single".
         subdomains: Their number along each axis, x first. By default they are chosen.
-        adapter: An index into `adapters()`, part of a name, "all", or a list for several devices.
+        adapter: One of `adapters()` or its index, part of a name, "all", or a list of these.
         tune, choices, balance, threads: As on the command line.
     """
 
@@ -61,7 +61,7 @@ class Grid:
             gpus_for(options),
             counts("shape", shape) or [],
             {name: reals(name, given[name]) for name in GEOMETRY if given.get(name) is not None},
-            options.get("precision", "double"),
+            precision_for(options),
             counts("subdomains", options.get("subdomains")),
         )
         # The grid that this one was derived from, and how.

@@ -1,7 +1,7 @@
 """WGSL of the user's own: kernels over fields, and explicit schemes."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias, overload
+from typing import Any, TypeAlias, overload
 
 from . import _native
 from ._arrays import Reals
@@ -9,13 +9,14 @@ from ._devices import Turns
 from ._errors import InputError
 from ._grid import Field, Grid, Values
 from ._options import check_keys, count, counts
+from ._sides import Boundary, ghost_rules
 
-Ghosts: TypeAlias = str | Mapping[str, str]
+Ghosts: TypeAlias = Mapping[str, Boundary] | Sequence[str]
 
 
-def _rules(ghosts: Ghosts) -> list[tuple[str, str]]:
-    named = ghosts if isinstance(ghosts, Mapping) else {"all": ghosts}
-    return [(str(side), str(kind)) for side, kind in named.items()]
+def _rules(arrays: Ghosts) -> dict[str, list[tuple[str, str]]]:
+    named = arrays if isinstance(arrays, Mapping) else dict.fromkeys(_names(arrays), "neumann")
+    return {name: ghost_rules(boundary) for name, boundary in named.items()}
 
 
 def _reach(reach: int | Sequence[int] | None, grid: Grid) -> list[int] | None:
@@ -40,6 +41,7 @@ class Kernel:
         inputs: For each name, what lies beyond the sides: one KIND, or a dict from SIDE to KIND.
             KIND is "neumann" (the default), "periodic", "reflective", "negated-reflective",
             "dirichlet:V" for V on the side itself, or "ghost:V" for V in the cells beyond it.
+            A list of names gives each the default.
         outputs: The members of `Outputs`, if `update` returns that and not one `Real`.
         parameters: The first values of `params.NAME`.
         grids: For the inputs and outputs that lie on `grid.faces(..)` or `grid.surface()`, that.
@@ -50,43 +52,49 @@ class Kernel:
         self,
         grid: Grid,
         wgsl: str,
-        inputs: Mapping[str, Ghosts] | None = None,
+        inputs: Ghosts = (),
         outputs: str | Sequence[str] = "output",
         *,
         parameters: Mapping[str, float] | None = None,
         grids: Mapping[str, Grid] | None = None,
         reach: int | Sequence[int] | None = None,
     ) -> None:
-        inputs, outputs, grids = inputs or {}, _names(outputs) or ["output"], grids or {}
-        check_keys(grids, [*inputs, *outputs], "input or output")
-        self._inputs = [(name, grids.get(name, grid)) for name in inputs]
+        rules, outputs, grids = _rules(inputs), _names(outputs) or ["output"], grids or {}
+        check_keys(grids, [*rules, *outputs], "input or output")
+        self._inputs = [(name, grids.get(name, grid)) for name in rules]
         self._outputs = [(name, grids.get(name, grid)) for name in outputs]
         self._turns = Turns()
         self._native = _native.Kernel(
             grid._native,
             wgsl,
-            [(name, on._native, _rules(inputs[name])) for name, on in self._inputs],
+            [(name, on._native, rules[name]) for name, on in self._inputs],
             [(name, on._native) for name, on in self._outputs],
             dict(parameters or {}),
             _reach(reach, grid),
         )
 
     @overload
-    def __call__(self, *inputs: Values, out: Field | None = ...) -> Field: ...
+    def __call__(self, /, *inputs: Values, out: Field, **named: Values) -> Field: ...
 
     @overload
-    def __call__(self, *inputs: Values, out: Sequence[Field]) -> tuple[Field, ...]: ...
+    def __call__(
+        self, /, *inputs: Values, out: Sequence[Field] | None = ..., **named: Values
+    ) -> Any: ...  # noqa: ANN401
 
     def __call__(
-        self, *inputs: Values, out: Field | Sequence[Field] | None = None
-    ) -> Field | tuple[Field, ...]:
-        """Runs it on fields or arrays, in the order in which the inputs were named.
+        self, /, *inputs: Values, out: Field | Sequence[Field] | None = None, **named: Values
+    ) -> Any:
+        """Runs it on fields or arrays, by the inputs' names or in their order.
 
-        It gives `out`, or else a new field. With several outputs, `out` has a field for each.
+        It gives `out`, or else a new field. With several outputs, those are tuples of fields.
         """
-        if out is None and len(self._outputs) == 1:
-            out = self._outputs[0][1].field()
-        outputs = () if out is None else (out,) if isinstance(out, Field) else tuple(out)
+        rest = [name for name, _ in self._inputs[len(inputs) :]]
+        check_keys(named, rest, "further input")
+        inputs += tuple(named[name] for name in rest if name in named)
+        if out is None:
+            out = [grid.field() for _, grid in self._outputs]
+            out = out[0] if len(out) == 1 else out
+        outputs = (out,) if isinstance(out, Field) else tuple(out)
         if not all(isinstance(field, Field) for field in outputs):
             raise InputError("a kernel's `out` must be a Field, or one for each output")
         if (len(inputs), len(outputs)) != (len(self._inputs), len(self._outputs)):
@@ -96,8 +104,8 @@ class Kernel:
             )
         if len(set(outputs)) < len(outputs):
             raise InputError("`out` has one field twice")
-        named = zip(self._inputs, inputs, strict=True)
-        fields = [grid._field_of(name, values) for (name, grid), values in named]
+        pairs = zip(self._inputs, inputs, strict=True)
+        fields = [grid._field_of(name, values) for (name, grid), values in pairs]
         # Cells read their neighbours, so one that is also written needs its old values kept.
         fields = [field.grid.field(field) if field in outputs else field for field in fields]
         with self._turns.take():
@@ -130,9 +138,9 @@ class Stencil:
         self,
         grid: Grid,
         wgsl: str,
-        variables: Mapping[str, Ghosts],
+        variables: Ghosts,
         *,
-        coefficients: Mapping[str, Ghosts] | None = None,
+        coefficients: Ghosts = (),
         parameters: Mapping[str, float] | None = None,
         reach: int | Sequence[int] | None = None,
         substeps: int = 1,
@@ -141,8 +149,8 @@ class Stencil:
     ) -> None:
         scheme = {
             "wgsl": wgsl,
-            "variables": [(name, _rules(ghosts)) for name, ghosts in variables.items()],
-            "coefficients": [(name, _rules(it)) for name, it in (coefficients or {}).items()],
+            "variables": list(_rules(variables).items()),
+            "coefficients": list(_rules(coefficients).items()),
             "parameters": dict(parameters or {}),
             "non_negative": _names(non_negative),
             "reach": _reach(reach, grid),

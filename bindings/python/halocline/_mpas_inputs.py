@@ -20,6 +20,8 @@ FILE_NAMES = {
     "rt": "rtheta_p",
 }
 _WATER = ("qv", "qc", "qr", "qi", "qs", "qg", "qh")
+_LOGICALS = dict.fromkeys(["YES", "TRUE", "T", "1"], True)
+_LOGICALS |= dict.fromkeys(["NO", "FALSE", "F", "0"], False)
 _RAMP = ("minimum", "maximum", "transition_bottom_z", "transition_top_z")
 
 
@@ -30,11 +32,13 @@ class Inputs:
         for source in sources:
             if not isinstance(source, Mapping):
                 raise InputError(
-                    f"expected an xarray dataset or a mapping, not a {type(source).__name__}; "
+                    f"expected an xarray dataset or a mapping, not {type(source)}; "
                     "open a file with xarray.open_dataset"
                 )
         self.sources = list(reversed(sources))
-        self._settings = ChainMap(*(getattr(source, "attrs", {}) for source in self.sources))
+        self._settings = ChainMap[str, Any](
+            *(own for source in self.sources for own in (source, getattr(source, "attrs", {})))
+        )
         self._found: dict[str, NDArray[Any] | None] = {}
         zz = self._require("zz", "an array of shape (nCells, nVertLevels)")
         if zz.ndim != 2:
@@ -65,6 +69,8 @@ class Inputs:
         if self.find(name) is None:
             self._found[name] = self._derived(name)
         array = self._require(name, f"an array of shape {shape}")
+        if array.ndim == 0:
+            return np.broadcast_to(array, shape)
         if array.shape == (1, *shape):
             return array.reshape(shape)
         if array.shape != shape:
@@ -99,8 +105,9 @@ class Inputs:
         if (dts := self.number("dts")) is not None:
             return dts
         try:
-            splits = str(self._settings["config_split_dynamics_transport"]).strip().upper()
-            is_split = splits in ("YES", "TRUE", "1")
+            splits = str(self._settings["config_split_dynamics_transport"])
+            if (is_split := _LOGICALS.get(splits.strip(" .").upper())) is None:
+                raise InputError(f"config_split_dynamics_transport is {splits}; expected YES or NO")
             cycles = self._settings["config_dynamics_split_steps"] if is_split else 1
             steps = self._settings["config_number_of_sub_steps"]
             return float(self._settings["config_dt"]) / float(cycles) / float(steps)

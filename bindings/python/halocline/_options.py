@@ -14,7 +14,7 @@ def check_keys(given: Iterable[str], known: Collection[str], role: str = "argume
     """Refuses a name that is not `known`, which would otherwise be lost in silence."""
     for name in given:
         if name not in known:
-            likely = difflib.get_close_matches(name, known, 1)
+            likely = difflib.get_close_matches(name, known, 1, 0.75)
             hint = f"did you mean `{likely[0]}`?" if likely else f"there are {', '.join(known)}"
             raise InputError(f"there is no {role} `{name}` here; {hint}")
 

@@ -1,22 +1,29 @@
 """What a solve gives."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic
 
 from . import _native
 from ._arrays import Reals
-from ._errors import Report
+from ._errors import InputError, Report
 from ._grid import Field, axis_name
 
-ArrayT = TypeVar("ArrayT", Reals, Field)
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    ArrayT = TypeVar("ArrayT", default=Reals)
+else:
+    from typing import TypeVar
+
+    ArrayT = TypeVar("ArrayT")
 
 
 @dataclass(frozen=True, eq=False)
 class Result(Report, Generic[ArrayT]):
     """The answer of a solve that converged, with its `Report`.
 
-    It keeps the answer and the operator on the device for `flux` and `flow`. To free those, keep
-    only `u`.
+    For `flux` and `flow` it keeps its own copy of the answer on the device, with the operator. To
+    free those, keep only `u`. A result that is pickled or copied leaves them behind.
 
     Attributes:
         u: The answer: `out` if that was given, and otherwise a new numpy array.
@@ -29,25 +36,40 @@ class Result(Report, Generic[ArrayT]):
     solver: str
     cycle: str | None
     dropped_mean: float
-    _operator: _native.Operator = field(repr=False)
-    _solution: Field = field(repr=False)
+
+    def _keep(self, operator: _native.Operator, solution: Field) -> None:
+        vars(self)["_on_device"] = operator, solution
+
+    def _kept(self) -> tuple[_native.Operator, Field]:
+        if "_on_device" not in vars(self):
+            raise InputError(
+                "this copy of a result has no fluxes; ask for them before it is copied"
+            )
+        operator, solution = vars(self)["_on_device"]
+        return operator, solution
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_on_device"}
 
     def flux(self, axis: str) -> Reals:
         """k·∂u/∂x − v·u on every face across "x", or the same across "y" or "z".
 
         The array has one more entry along that axis than `u`. Heat flows the opposite way.
         """
-        fluxes = self._solution.grid.faces(axis).field()
-        self._operator.fluxes(self._solution._native, axis_name(axis), fluxes._native)
+        operator, solution = self._kept()
+        fluxes = solution.grid.faces(axis).field()
+        operator.fluxes(solution._native, axis_name(axis), fluxes._native)
         return fluxes.read()
 
     def flow(self, side: str) -> float:
         """The total that flows out through a side such as "x-high", or into the "held" cells.
 
-        "x" adds up both ends of that axis, and "all" every side.
+        "x" adds up both ends of that axis, and "all" every side. A flow comes from differences of
+        u, so it can have fewer digits than `error_estimate` gives u.
         """
-        sides, held = self._operator.flow(self._solution._native)
+        operator, solution = self._kept()
+        sides, held = operator.flow(solution._native)
         if side == "held":
             return held
-        named = _native.sides_named(str(side), len(self._solution.shape))
+        named = _native.sides_named(str(side), len(solution.shape))
         return sum(sides[axis][end] for axis, end in named)

@@ -5,104 +5,34 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, overload
-
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Any, overload
 
 from . import _native
-from ._arrays import Reals, check_out, first_not_finite, is_single, plain, reals
+from ._arrays import Reals, check_out, first_not_finite, is_single, plain
 from ._devices import Turns
 from ._errors import InputError, SolveError
-from ._grid import GEOMETRY, GRID_OPTIONS, Field, Grid, GridOptions, Values
+from ._grid import Field, Grid, Values
 from ._options import check_keys, count
+from ._preconditioner import Preconditioner
+from ._problem import (
+    COEFFICIENTS,
+    METHODS,
+    SOLVER_OPTIONS,
+    STOPS,
+    Coefficients,
+    Geometry,
+    SolveOptions,
+    SolverOptions,
+    StopOptions,
+    arrays_in,
+    grid_for,
+    natives,
+)
 from ._result import Result
-from ._sides import Boundary, side_rules
+from ._sides import side_rules
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class Coefficients(TypedDict, total=False):
-    """The keys of a problem's file that make its operator, and its sides."""
-
-    k: Values | None
-    kx: Values | None
-    ky: Values | None
-    kz: Values | None
-    face_kx: Values | None
-    face_ky: Values | None
-    face_kz: Values | None
-    shift: Values | None
-    held: Values | None
-    held_value: Values | None
-    vx: Values | None
-    vy: Values | None
-    vz: Values | None
-    boundary: Boundary | None
-
-
-class SolverOptions(Coefficients, GridOptions, total=False):
-    """All that a solver is made from."""
-
-    solver: str
-    cycle: str
-    advection: str
-    imbalance: str
-
-
-class StopOptions(TypedDict, total=False):
-    """When a solve ends."""
-
-    tolerance: float | None
-    max_error: float | None
-    max_iterations: int | None
-
-
-class SolveOptions(SolverOptions, StopOptions, total=False):
-    """Both of those."""
-
-
-_COEFFICIENTS = tuple(Coefficients.__annotations__)
-_STOPS = tuple(StopOptions.__annotations__)
-_METHODS = {"solver": "auto", "cycle": "auto", "advection": "exponential", "imbalance": "refuse"}
-_SOLVER_OPTIONS = (*_COEFFICIENTS, *GRID_OPTIONS, *_METHODS)
-
-
-def _arrays(given: Mapping[str, object], names: Sequence[str]) -> dict[str, Reals | Field]:
-    present = ((name, given.get(name)) for name in names if name != "boundary")
-    return {
-        name: values if isinstance(values, Field) else reals(name, values)
-        for name, values in present
-        if values is not None
-    }
-
-
-def _natives(arrays: Mapping[str, Reals | Field]) -> dict[str, Reals | _native.Field]:
-    return {name: it._native if isinstance(it, Field) else it for name, it in arrays.items()}
-
-
-def _grid_for(
-    grid: Grid | int | Sequence[int] | None,
-    arrays: Mapping[str, Reals | Field],
-    options: Mapping[str, Any],
-) -> Grid:
-    """The grid that is given, or that of a field, or else a new one."""
-    for name, field in arrays.items():
-        if grid is None and isinstance(field, Field):
-            origin = field.grid._origin
-            is_on_faces = name.startswith(("v", "face_"))
-            grid = origin[0] if origin and is_on_faces else field.grid
-    own = {name: options[name] for name in GRID_OPTIONS if options.get(name) is not None}
-    if isinstance(grid, Grid):
-        for name in own:
-            raise InputError(
-                f"`{name}` belongs to the Grid, which is there already; set it on that"
-            )
-        return grid
-    if grid is None:
-        grid = _native.implied_shape(_natives({**arrays, **_arrays(own, GEOMETRY)}))
-    return Grid(grid, **own)
 
 
 class Solver:
@@ -119,9 +49,11 @@ class Solver:
     def __init__(
         self, grid: Grid | int | Sequence[int] | None = None, **options: Unpack[SolverOptions]
     ) -> None:
-        check_keys(options, _SOLVER_OPTIONS)
-        arrays = _arrays(options, _COEFFICIENTS)
-        self._build(_grid_for(grid, arrays, options), arrays, options)
+        for name in {"rhs", "guess", "out", *STOPS}.intersection(options):
+            raise InputError(f"`{name}` belongs to each solve; pass it to `Solver.solve`")
+        check_keys(options, SOLVER_OPTIONS)
+        arrays = arrays_in(options, COEFFICIENTS)
+        self._build(grid_for(grid, arrays, options), arrays, options, solves_once=False)
 
     def _build(
         self,
@@ -129,19 +61,19 @@ class Solver:
         arrays: Mapping[str, Reals | Field],
         options: Mapping[str, Any],
         *,
-        solves_once: bool = False,
-        has_f32_rhs: bool = False,
+        solves_once: bool,
     ) -> None:
         if "held_value" in arrays and "held" not in arrays:
             warnings.warn("`held_value` is ignored without `held`, its cells' mask", stacklevel=3)
-        methods = {name: str(options.get(name) or default) for name, default in _METHODS.items()}
-        self._grid, self._turns = grid, Turns()
+        methods = {name: str(options.get(name) or default) for name, default in METHODS.items()}
+        self._grid, self._geometry, self._turns = grid, Geometry(grid), Turns()
+        self._geometry.check(options)
         self._native = _native.Solver(
             grid._native,
             grid._tuner,
-            _natives(arrays),
+            natives(arrays),
             side_rules(options.get("boundary"), grid.shape),
-            {**methods, "solves_once": solves_once, "has_f32_rhs": has_f32_rhs},
+            {**methods, "solves_once": solves_once},
         )
 
     @property
@@ -152,13 +84,15 @@ class Solver:
     def update(self, **coefficients: Unpack[Coefficients]) -> None:
         """Replaces these coefficients and sides, and keeps the others. A failure changes nothing.
 
-        That is far cheaper than a new solver. `held=False` frees all cells.
+        That is far cheaper than a new solver. None puts a key back to its default.
         """
-        check_keys(coefficients, _COEFFICIENTS)
-        arrays = _natives(_arrays(coefficients, _COEFFICIENTS))
-        sides = side_rules(coefficients.get("boundary"), self._grid.shape)
+        check_keys(coefficients, COEFFICIENTS)
+        self._geometry.check(coefficients)
+        arrays = natives(arrays_in(coefficients, COEFFICIENTS))
+        reset = [name for name, values in coefficients.items() if values is None]
+        boundary = "neumann" if "boundary" in reset else coefficients.get("boundary")
         with self._turns.take():
-            self._native.update(arrays, sides)
+            self._native.update(arrays, side_rules(boundary, self._grid.shape), reset)
 
     @overload
     def solve(
@@ -191,36 +125,46 @@ class Solver:
         """Solves for `rhs`, with the arguments and the errors of `halocline.solve`.
 
         `guess=u, out=u` starts from the last answer. With fields, no array leaves the device. A
-        failure leaves what it reached in a field, and an array as it was.
+        failure leaves `out` as it was.
         """
-        check_keys(stop, _STOPS)
+        check_keys(stop, STOPS)
+        self._geometry.check({"rhs": rhs, "guess": guess, "out": out})
+        load = rhs if rhs is None or isinstance(rhs, Field) else plain("rhs", rhs)
+        return self._solve(load, guess, out, stop, load is not None and is_single(load.dtype))
+
+    def _solve(
+        self,
+        rhs: Reals | Field | None,
+        guess: Values | None,
+        out: Reals | Field | None,
+        stop: Mapping[str, Any],
+        has_f32_rhs: bool,
+    ) -> Result[Any]:
         grid, most = self._grid, stop.get("max_iterations")
         limit = None if most is None else count("max_iterations", most)
+        rule = _native.Stop(stop.get("tolerance"), stop.get("max_error"), limit)
         if isinstance(out, Field) and out.shape != grid.shape:
             raise InputError(f"`out` has shape {out.shape}; expected {grid.shape}")
         if out is not None and not isinstance(out, Field):
             check_out(out, grid.shape)
-        rule = _native.Stop(stop.get("tolerance"), stop.get("max_error"), limit)
 
-        load = grid.field() if rhs is None else grid._field_of("rhs", rhs)
-        if isinstance(out, Field) and grid._owns(out):
-            load, solution = grid.field(load) if load is out else load, out
-            solution._write("guess", 0.0 if guess is None else guess)
-        else:
-            solution = grid.field()
-            if guess is not None:
-                solution._write("guess", guess)
+        # The result keeps this field, so it is never the caller's.
+        load, solution = grid.field() if rhs is None else grid._field_of("rhs", rhs), grid.field()
+        if guess is not None:
+            solution._write("guess", guess)
         try:
             with self._turns.take():
-                report = self._native.solve(load._native, solution._native, rule)
+                report = self._native.solve(load._native, solution._native, rule, has_f32_rhs)
         except SolveError as error:
             if error.report and math.isnan(error.report.residual):
-                _blame_input({"rhs": rhs, "guess": None if guess is solution else guess})
+                _blame_input({"rhs": rhs, "guess": guess})
             raise
         if isinstance(out, Field):
             out.write(solution)
-        u: Any = out if isinstance(out, Field) else solution.read(out)
-        return Result(u=u, _solution=solution, **report)
+        operator = report.pop("operator")
+        result = Result(u=out if isinstance(out, Field) else solution.read(out), **report)
+        result._keep(operator, solution)
+        return result
 
     def as_preconditioner(self, tolerance: float = 1e-8) -> Preconditioner:
         """The inverse of the matrix as it is now, for `M=` of scipy's iterative solvers.
@@ -228,7 +172,7 @@ class Solver:
         Each product is a solve to `tolerance`. A loose one makes it less linear than CG needs.
         """
         with self._turns.take():
-            return Preconditioner(self, tolerance)
+            return Preconditioner(self._grid, self._native.homogeneous(), tolerance)
 
 
 def _blame_input(arrays: Mapping[str, Values | None]) -> None:
@@ -236,39 +180,6 @@ def _blame_input(arrays: Mapping[str, Values | None]) -> None:
     for name, values in arrays.items():
         if values is not None and (fault := first_not_finite(name, plain(name, values))):
             raise InputError(f"{fault}; it must be finite") from None
-
-
-class Preconditioner:
-    """What `Solver.as_preconditioner` gives: a linear operator on flattened arrays, for scipy.
-
-    The values on the sides play no part. In held cells it is the identity. A cell that
-    nothing flows to needs a residual of 0, as its row of the matrix is empty.
-
-    Attributes:
-        shape: (cells, cells).
-        dtype: float64.
-    """
-
-    def __init__(self, solver: Solver, tolerance: float) -> None:
-        self._grid, self._turns, self._tolerance = solver.grid, Turns(), tolerance
-        self._native = solver._native.homogeneous()
-        mask = self._grid.field()
-        self._native.copy_held(mask._native)
-        self._held = np.flatnonzero(mask.read())
-        self.shape = (math.prod(self._grid.shape),) * 2
-        self.dtype = np.dtype(np.float64)
-
-    def matvec(self, residual: ArrayLike) -> Reals:
-        """The correction for `residual`, in the same shape."""
-        given = reals("residual", residual)
-        if given.size != self.shape[0]:
-            raise InputError(f"`residual` has {given.size} entries; expected {self.shape[0]}")
-        load, solution = self._grid.field(given.reshape(self._grid.shape)), self._grid.field()
-        with self._turns.take():
-            self._native.precondition(load._native, solution._native, self._tolerance)
-        correction = solution.read(np.empty(self._grid.shape)).ravel()
-        correction[self._held] = given.ravel()[self._held]
-        return correction.reshape(given.shape)
 
 
 @overload
@@ -335,15 +246,13 @@ def solve(
         SolveError: It did not converge. The error has the `report`.
         DeviceError: There is no adapter, or it failed.
     """
-    check_keys(options, (*_SOLVER_OPTIONS, *_STOPS))
-    given: dict[str, Any] = {**options, "rhs": rhs, "guess": guess}
-    if rhs is not None and not isinstance(rhs, Field):
-        given["rhs"] = plain("rhs", rhs)
-    has_f32_rhs = rhs is not None and is_single(given["rhs"].dtype)
-    arrays = _arrays(given, ("rhs", *_COEFFICIENTS, "guess"))
-    chosen = _grid_for(grid, arrays, options)
+    check_keys(options, (*SOLVER_OPTIONS, *STOPS))
+    given: dict[str, Any] = {**options, "rhs": rhs, "guess": guess, "out": out}
+    load = rhs if rhs is None or isinstance(rhs, Field) else plain("rhs", rhs)
+    arrays = arrays_in({**given, "rhs": load}, ("rhs", *COEFFICIENTS, "guess"))
+    chosen = grid_for(grid, arrays, given)
+    has_f32_rhs = load is not None and is_single(load.dtype)
     load, start = arrays.pop("rhs", None), arrays.pop("guess", None)
     solver = Solver.__new__(Solver)
-    solver._build(chosen, arrays, options, solves_once=True, has_f32_rhs=has_f32_rhs)
-    stop: Any = {name: given[name] for name in _STOPS if name in given}
-    return solver.solve(load, guess=start, out=out, **stop)
+    solver._build(chosen, arrays, given, solves_once=True)
+    return solver._solve(load, start, out, options, has_f32_rhs)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import Reals, check_out, first_not_finite, is_single, plain, read_into, reals
-from ._devices import DEVICE_OPTIONS, DeviceOptions, batch
+from ._devices import DEVICE_OPTIONS, DeviceOptions, batch, precision_for
 from ._errors import InputError, SolveError
 from ._options import check_keys
 
@@ -47,21 +47,21 @@ def solve_tridiagonal(
     """
     check_keys(options, DEVICE_OPTIONS)
     load = plain("rhs", rhs)
-    if not -load.ndim <= axis < load.ndim:
-        raise InputError(f"`axis` is {axis}, but `rhs` has shape {load.shape}")
-    axis %= load.ndim
+    if axis not in range(-load.ndim, load.ndim):
+        raise InputError(f"`axis` is {axis!r}; expected the number of an axis of {load.shape}")
+    axis = int(axis) % load.ndim
     given = {"lower": lower, "diagonal": diagonal, "upper": upper}
     bands = {name: plain(name, values) for name, values in given.items()}
     are_single = all(is_single(it.dtype) for it in (load, *bands.values()) if it.ndim)
-    precision = options.get("precision", "single" if are_single else "double")
+    precision = precision_for(options, are_single=are_single)
     if out is None:
-        out = np.empty(load.shape, np.float32 if precision.lower() == "single" else np.float64)
+        out = np.empty(load.shape, np.float32 if precision == "single" else np.float64)
     check_out(out, load.shape)
 
     # The kernels take the rows as the fastest index or as the slowest.
     place = 0 if axis == 0 else load.ndim - 1
     spread = {name: _spread(name, band, load.shape, axis) for name, band in bands.items()}
-    dtype = np.float32 if are_single else np.float64
+    dtype = np.float32 if are_single and precision == "single" else np.float64
     arrays = [
         reals(name, np.moveaxis(array, axis, place), dtype)
         for name, array in {**spread, "rhs": load}.items()
@@ -74,7 +74,9 @@ def solve_tridiagonal(
     answers = np.empty_like(out) if is_input else out
     read_into(
         np.moveaxis(answers, axis, place),
-        lambda it: _native.solve_tridiagonal(columns, is_level_fastest, zero_mean, arrays, it),
+        lambda it: _native.solve_tridiagonal(
+            columns, is_level_fastest, bool(zero_mean), arrays, it
+        ),
     )
     if fault := first_not_finite("x", answers):
         if cause := first_not_finite("rhs", load):

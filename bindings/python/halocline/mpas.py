@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import first_not_finite, is_single, reals
-from ._devices import DEVICE_OPTIONS, DeviceOptions, batch
+from ._devices import DEVICE_OPTIONS, DeviceOptions, batch, precision_for
 from ._errors import InputError, SolveError
 from ._mpas_inputs import Inputs
 from ._options import check_keys, count
@@ -61,13 +61,15 @@ def coefficients(
         adapter and so on: As for `halocline.Grid`.
 
     Returns:
-        `cofrz`, `cofwr`, `cofwz`, `cofwt`, `coftz`, `a_tri`, `alpha_tri` and `gamma_tri`, and the
-        `dts` that they are for.
+        `cofrz`, `cofwr`, `cofwz`, `cofwt`, `coftz`, `a_tri`, `alpha_tri` and `gamma_tri`, with the
+        `dts` and the `off_centring` that they are for.
     """
     inputs = _inputs(data, dts, epssm)
-    job = _Job(inputs, (*_MESH, *_THERMODYNAMICS), inputs.off_centring(for_step=False), options)
+    centring = inputs.off_centring(for_step=False)
+    job = _Job(inputs, (*_MESH, *_THERMODYNAMICS), centring, options)
     job.native.compute_coefficients(inputs.dts())
-    return {**job.results(_COEFFICIENTS), "dts": np.array(inputs.dts())}
+    made_for = {"dts": np.array(inputs.dts()), "off_centring": _implicit_part(centring)}
+    return job.results(_COEFFICIENTS) | made_for
 
 
 def acoustic_step(
@@ -114,11 +116,20 @@ def _inputs(data: Sequence[Mapping[Any, Any]], dts: float | None, epssm: float |
     return Inputs([*data, {name: value for name, value in given.items() if value is not None}])
 
 
-def _check_coefficients(inputs: Inputs, centring: object) -> None:
+def _implicit_part(centring: float | list[list[float]]) -> NDArray[Any]:
+    """What the coefficients depend on: `epssm`, or `etp` and then `ewp`."""
+    return np.array(centring[0] + centring[2] if isinstance(centring, list) else centring)
+
+
+def _check_coefficients(inputs: Inputs, centring: float | list[list[float]]) -> None:
     """Coefficients of another step or convention would give a wrong answer that looks sound."""
     dts, holder = inputs.dts(), next(source for source in inputs.sources if "cofrz" in source)
     if "dts" in holder and not math.isclose(made_for := float(holder["dts"]), dts, rel_tol=1e-6):
         raise InputError(f"`dts` is {dts}, but the coefficients are for {made_for}")
+    wanted = _implicit_part(centring)
+    theirs = np.asarray(holder.get("off_centring", wanted))
+    if theirs.shape != wanted.shape or not np.allclose(theirs, wanted, equal_nan=True):
+        raise InputError("the coefficients are for another `epssm`, or other weights by height")
     expected = dts * (1 + centring) / 2 if isinstance(centring, float) else 1.0
     found = float(inputs.array("cofrz")[0] / inputs.array("rdzw")[0])
     if not math.isclose(found, expected, rel_tol=1e-5):
@@ -152,9 +163,11 @@ class _Job:
         check_keys(options, DEVICE_OPTIONS)
         self.inputs, self.solved = inputs, inputs.solved()
         self.arrays = {name: inputs.array(name) for name in names}
-        are_single = all(is_single(it.dtype) for it in self.arrays.values() if it.ndim == 2)
-        precision = options.get("precision", "single" if are_single else "double")
-        self.dtype = np.float32 if precision.lower() == "single" else np.float64
+        # One number that stands for a whole array has no say.
+        columns = (it for it in self.arrays.values() if it.ndim == 2 and any(it.strides))
+        are_single = all(is_single(it.dtype) for it in columns)
+        precision = precision_for(options, are_single=are_single)
+        self.dtype = np.float32 if precision == "single" else np.float64
         self.native = _native.Mpas(
             batch(options, precision, inputs.levels, inputs.cells),
             (self.solved.start, self.solved.stop),

@@ -1,12 +1,14 @@
-//! What surrounds every use of a device: the GIL, Ctrl-C, `fork`, and the library's warnings.
+//! What surrounds every use of a device: the GIL, Ctrl-C, `fork`, the exit, and the library's warnings.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use halocline::Error;
 use halocline_common::without_panic;
+use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 
 use crate::failure::{DeviceError, Result};
@@ -16,6 +18,10 @@ const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 /// The process that has started the drivers, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+/// The thread that is ending the interpreter.
+static EXITING: OnceLock<ThreadId> = OnceLock::new();
+/// Each call that is under way holds it for reading.
+static CALLS: RwLock<()> = RwLock::new(());
 /// Any thread can warn, and must not wait for the GIL meanwhile.
 static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
 
@@ -35,6 +41,25 @@ pub fn check_process() -> PyResult<()> {
     Ok(())
 }
 
+/// Ends the calls of daemon threads, and waits for that. The drivers would be unloaded under them.
+#[pyfunction]
+pub fn prepare_exit(py: Python<'_>) {
+    EXITING.get_or_init(|| thread::current().id());
+    if !is_forked() {
+        py.detach(|| drop(CALLS.write()));
+    }
+}
+
+/// A thread ends in silence on `SystemExit`.
+fn check_exit() -> Result<()> {
+    match EXITING.get() {
+        Some(&exiting) if exiting != thread::current().id() => {
+            Err(PySystemExit::new_err(()).into())
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Runs `work` without the GIL.
 pub fn on_device<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     check_process()?;
@@ -42,7 +67,10 @@ pub fn on_device<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Sen
     {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let outcome = py.detach(|| without_panic(work));
+    let outcome = py.detach(|| {
+        let _under_way = CALLS.read();
+        without_panic(|| check_exit().and_then(|()| work()))
+    });
     for warning in WARNINGS.take() {
         let logger = py.import("logging")?.call_method1("getLogger", ("halocline",))?;
         logger.call_method1("warning", ("%s", warning))?;
@@ -86,7 +114,7 @@ impl Signals {
             Python::attach(|py| py.check_signals())?;
             self.0 = Instant::now();
         }
-        Ok(())
+        check_exit()
     }
 }
 

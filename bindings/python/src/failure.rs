@@ -38,7 +38,7 @@ impl From<Failure> for PyErr {
             Failure::Library(error) => error,
             Failure::Python(error) => return error,
         };
-        let message = error.to_string();
+        let message = in_python_terms(error.to_string());
         match error {
             Error::NotConverged {
                 iterations, residual, initial_residual, error_estimate, ..
@@ -56,6 +56,22 @@ impl From<Failure> for PyErr {
             _ => DeviceError::new_err(message),
         }
     }
+}
+
+/// The library's advice names Rust's functions, and its cells have x first.
+fn in_python_terms(message: String) -> String {
+    let advice = [
+        (
+            "`imbalance_tolerance(1.0)`, or `--imbalance drop` on the command line",
+            "`imbalance='drop'`",
+        ),
+        ("Tridiagonal::with_zero_mean", "zero_mean=True"),
+        ("set_dt", "dt="),
+        ("CellKernel", "Kernel"),
+    ];
+    let message = advice.into_iter().fold(message, |it, (rust, python)| it.replace(rust, python));
+    let names_a_cell = ["cell (", "cell [", "face ("].into_iter().any(|it| message.contains(it));
+    if names_a_cell { message + " (x is the first index here, and numpy's last)" } else { message }
 }
 
 /// The keyword arguments of a `Report`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use halocline::Precision;
+use halocline::{Axis, Precision};
 use halocline_common::keys::Key;
 use halocline_common::shapes::{CellShape, NamedArrays, shape_text};
 use pyo3::prelude::*;
@@ -101,6 +101,10 @@ impl Grid {
 
     fn is_single(&self) -> bool {
         self.precision == Precision::Single
+    }
+
+    fn has_cells_of(&self, other: &Self) -> bool {
+        Axis::ALL.into_iter().all(|axis| self.grid.edges(axis) == other.grid.edges(axis))
     }
 
     fn faces(&self, axis: &str) -> Result<Self> {

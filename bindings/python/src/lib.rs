@@ -26,7 +26,7 @@ fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::call::check_process;
+    use super::call::{check_process, prepare_exit};
     #[pymodule_export]
     use super::columns::{Mpas, mpas_shape, mpas_weights, solve_tridiagonal};
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use halocline::{Condition, Diffusion, Precision, Report, SolverOptions, Status};
+use halocline::{Condition, Diffusion, Error, Precision, Report, SolverOptions, Status};
 use halocline_common::boundary::condition;
 use halocline_common::keys::{F32_IMBALANCE, Key, Value};
 use halocline_common::problem::{KeptSolver, Problem, Side, stop};
@@ -13,7 +13,7 @@ use pyo3::types::PyDict;
 use crate::arrays::{Input, Reals, Slice, with_reals};
 use crate::call::{Exclusive, Owned, Signals, on_device};
 use crate::devices::Tuner;
-use crate::failure::{Result, invalid, report_keys};
+use crate::failure::{Failure, Result, invalid, report_keys};
 use crate::field::Field;
 use crate::grid::{Argument, Grid, Keywords, cell_shape, shape_of};
 use crate::names;
@@ -25,7 +25,6 @@ pub struct Options {
     cycle: String,
     advection: String,
     imbalance: String,
-    has_f32_rhs: bool,
     solves_once: bool,
 }
 
@@ -132,6 +131,16 @@ impl Solver {
         Ok(Self { problem, kept: kept.into() })
     }
 
+    fn take_on(&mut self, py: Python<'_>, problem: Owned<Problem>) -> Result<()> {
+        on_device(py, || Ok(self.kept.get().set_operator(problem.operator()?)?))?;
+        self.problem = problem;
+        Ok(())
+    }
+
+    fn allow_imbalance(&mut self, py: Python<'_>, imbalance_tolerance: Option<f64>) -> Result<()> {
+        self.take_on(py, Problem { imbalance_tolerance, ..self.problem.clone() }.into())
+    }
+
     fn run(
         &mut self,
         py: Python<'_>,
@@ -169,10 +178,7 @@ impl Solver {
         sides: Vec<SideRule<'_>>,
         options: Options,
     ) -> Result<Self> {
-        let imbalance_tolerance = match names::drops_imbalance(&options.imbalance)? {
-            true => Some(1.0),
-            false => options.has_f32_rhs.then_some(F32_IMBALANCE),
-        };
+        let imbalance_tolerance = names::drops_imbalance(&options.imbalance)?.then_some(1.0);
         let plain =
             Problem::new(&grid.grid, names::advection(&options.advection)?, imbalance_tolerance);
         let mut chosen = SolverOptions::new(names::method(&options.solver)?)
@@ -184,17 +190,19 @@ impl Solver {
         Self::of(py, changed(py, plain.into(), keywords, &sides)?, chosen)
     }
 
-    /// A failure changes nothing.
+    /// The keys in `reset` go back to their defaults. A failure changes nothing.
     fn update(
         &mut self,
         py: Python<'_>,
         keywords: Keywords<'_>,
         sides: Vec<SideRule<'_>>,
+        reset: Vec<String>,
     ) -> Result<()> {
-        let problem = changed(py, self.problem.clone().into(), keywords, &sides)?;
-        on_device(py, || Ok(self.kept.get().set_operator(problem.operator()?)?))?;
-        self.problem = problem;
-        Ok(())
+        let mut problem = Owned::from(self.problem.clone());
+        Key::all()
+            .filter(|key| reset.contains(&key.name()))
+            .for_each(|key| problem.arrays.remove(key));
+        self.take_on(py, changed(py, problem, keywords, &sides)?)
     }
 
     /// Gives the keyword arguments of a `Result`.
@@ -204,14 +212,27 @@ impl Solver {
         rhs: &Field,
         u: &mut Field,
         stop: &Stop,
+        has_f32_rhs: bool,
     ) -> Result<Bound<'py, PyDict>> {
-        let report = self.run(py, rhs, u, stop.0)?;
+        if !has_f32_rhs && self.problem.imbalance_tolerance == Some(F32_IMBALANCE) {
+            self.allow_imbalance(py, None)?;
+        }
+        // Few right-hand sides need the wider allowance, and it takes a new operator.
+        let report = match self.run(py, rhs, u, stop.0) {
+            Err(Failure::Library(Error::Unbalanced { share, .. }))
+                if has_f32_rhs && share <= F32_IMBALANCE =>
+            {
+                self.allow_imbalance(py, Some(F32_IMBALANCE))?;
+                self.run(py, rhs, u, stop.0)?
+            }
+            outcome => outcome?,
+        };
         let norms = [report.residual, report.initial_residual];
         let keys = report_keys(py, report.iterations, norms, report.error_estimate)?;
         keys.set_item("solver", self.kept.get().solver()?.method().to_string())?;
         keys.set_item("cycle", report.cycle.map(|cycle| cycle.to_string()))?;
         keys.set_item("dropped_mean", report.dropped_mean)?;
-        keys.set_item("_operator", Operator(self.kept.get().operator().clone().into()))?;
+        keys.set_item("operator", Operator(self.kept.get().operator().clone().into()))?;
         Ok(keys)
     }
 

@@ -1,6 +1,7 @@
 """Arrays as people hold them."""
 
 import copy
+from collections import deque
 
 import numpy as np
 import pytest
@@ -80,7 +81,17 @@ def test_any_array_of_floats_takes_the_answer(form, expected):
 MASKED = np.ma.masked_equal(WHOLE, 3)
 
 
-@pytest.mark.parametrize("values", [MASKED, list(MASKED), [list(MASKED)] * 2, [1.0, np.ma.masked]])
+class OnDisk:
+    """As a netCDF variable, which is no array until it is read."""
+
+    def __array__(self, dtype=None, copy=None):
+        return MASKED
+
+
+@pytest.mark.parametrize(
+    "values",
+    [MASKED, deque(MASKED), [list(MASKED)] * 2, [1.0, np.ma.masked], OnDisk(), [OnDisk()] * 2],
+)
 def test_masked_entries_are_refused(values):
     with pytest.raises(InputError, match="`k` has masked entries"):
         halocline.solve(k=values, boundary=COLD)
@@ -90,6 +101,14 @@ def test_masked_entries_are_refused(values):
 def test_what_is_not_real_is_refused(values):
     with pytest.raises(InputError, match="`rhs`"):
         halocline.solve(values, boundary=COLD)
+
+
+def test_named_dimensions_must_keep_their_order():
+    square = xarray.DataArray(np.ones((4, 4)), dims=("y", "x"))
+    with pytest.raises(InputError, match="has the dimensions"):
+        halocline.solve(square, k=square.T, boundary=COLD)
+    with pytest.raises(InputError, match="`rhs` has the dimensions"):
+        halocline.Solver(k=square, boundary=COLD).solve(square.T)
 
 
 def test_fields_go_up_and_down(random):

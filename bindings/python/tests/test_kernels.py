@@ -17,7 +17,7 @@ fn dt_limit(q: State) -> Real { return 0.125 / params.rate; }"""
 
 def test_a_kernel_reads_its_sides_and_writes_faces(random):
     grid, p = halocline.Grid((4, 6), spacing=[0.5, 1]), random.random((4, 6))
-    sides = {"x-low": "dirichlet:2", "x-high": "ghost:3", "y": "periodic"}
+    sides = {"x-low": "dirichlet:2", "x-high": "ghost:3", "y": halocline.Periodic()}
     kernel = halocline.Kernel(
         grid,
         SLOPES,
@@ -34,7 +34,8 @@ def test_a_kernel_reads_its_sides_and_writes_faces(random):
     assert_close(slope, 20 * np.diff(padded), 1e-14)
     assert_close(field, np.roll(p, -2, 0) + np.roll(p, 1, 0), 1e-14)
     with pytest.raises(InputError, match="1 inputs and 2 outputs"):
-        kernel(p)
+        kernel()
+    assert np.array_equal(kernel(p=p)[0], slope)
     with pytest.raises(InputError, match="parameter"):
         kernel.set_parameters(b=1)
 
@@ -63,7 +64,7 @@ def test_a_stencil_steps_as_numpy_does(random):
         grid,
         HEAT,
         {"u": "periodic"},
-        coefficients={"k": "neumann"},
+        coefficients=["k"],
         parameters={"rate": 1},
         safety=1,
         non_negative="u",

@@ -67,12 +67,17 @@ def by_the_formulas(restart, dts, epssm):
 
 
 def test_a_restart_file_works_as_it_is(restart):
-    for dataset, given, settings in [
-        (restart, {}, (12, 0.25)),
-        (restart.transpose(), {"dts": 5, "epssm": 0}, (5, 0)),
-        (restart.assign_attrs(config_split_dynamics_transport="NO").isel(Time=0), {}, (36, 0.25)),
+    for data, given, settings in [
+        ([restart], {}, (12, 0.25)),
+        ([restart.variables, restart.attrs, {"config_dt": 36.0}], {}, (6, 0.25)),
+        ([restart.transpose()], {"dts": 5, "epssm": 0}, (5, 0)),
+        (
+            [restart.assign_attrs(config_split_dynamics_transport=".false.").isel(Time=0)],
+            {},
+            (36, 0.25),
+        ),
     ]:
-        coefficients = mpas.coefficients(dataset, **given)
+        coefficients = mpas.coefficients(*data, **given)
         for name, expected in by_the_formulas(restart, *settings).items():
             assert coefficients[name].dtype == np.float32
             assert_close(coefficients[name], expected, 3e-6)
@@ -119,12 +124,17 @@ def test_bad_input_is_named(restart, forcing):
         with pytest.raises(InputError, match=message):
             mpas.coefficients(*data)
 
+    def weights(plus):
+        return {"etp": plus, "etm": 1 - plus, "ewp": plus, "ewm": 1 - plus}
+
     coefficients = mpas.coefficients(restart)
     state = mpas.acoustic_step(restart, forcing, small_step=1)
     for data, given, message in [
         ([], {}, "`tend_rho` is in none"),
         ([forcing, coefficients], {"dts": 3}, "the coefficients are for 12"),
-        ([forcing, coefficients], {"epssm": 0.1}, "another `dts` or off-centring"),
+        ([forcing, coefficients], {"epssm": 0.1}, "another `epssm`"),
+        ([forcing, {**coefficients, "cofrz": 1.0}], {}, "another `dts` or off-centring"),
+        ([forcing, mpas.coefficients(restart, weights(0.55)), weights(0.9)], {}, "other weights"),
         ([forcing, state, {"rw_p": state["rw_p"] + 1}], {"small_step": 2}, "ground or the lid"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -60,6 +60,22 @@ print(os.waitstatus_to_exitcode(os.wait()[1]), field.integral())
 """
 
 
+LEFT_RUNNING = """
+import threading, time, halocline
+solver = halocline.Solver((200, 200), shift=1e-9, solver="jacobi")
+def compile_on():
+    for number in range(10**6):
+        halocline.Kernel(solver.grid, f"fn update() -> Real {{ return {time.time()}; }}")()
+for work in (compile_on, lambda: solver.solve(1, max_iterations=2**31)):
+    threading.Thread(target=work, daemon=True).start()
+time.sleep(0.5)
+"""
+
+
+def test_the_exit_ends_the_calls_of_daemon_threads():
+    assert "Traceback" not in run_python("-c", LEFT_RUNNING).stderr
+
+
 def test_ctrl_c_stops_long_work_and_other_threads_run(tmp_path):
     endless = DECK.replace("end_step=2", "end_step=2000000000 end_time=1e12")
     (tmp_path / "tea.in").write_text(endless)
@@ -91,7 +107,7 @@ def test_a_deck(tmp_path):
 def test_the_adapters_are_those_of_the_command():
     first = halocline.adapters()[0]
     assert first.name in run_python("-m", "halocline", "adapters").stdout
-    assert halocline.Grid(3, adapter=first.name.upper()).field(2).integral() == 6
+    assert halocline.Grid(3, adapter=[first, first.name.upper()]).field(2).integral() == 6
 
 
 def test_the_tortuosity_example(random, tmp_path):

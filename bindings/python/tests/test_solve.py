@@ -103,7 +103,7 @@ def test_the_command_gives_the_same_answer(random, tmp_path):
 
 def test_a_closed_box_must_balance(random):
     rhs = random.random(SHAPE)
-    with pytest.raises(InputError, match="does not balance"):
+    with pytest.raises(InputError, match="does not balance.*`imbalance='drop'`"):
         halocline.solve(rhs)
     result = halocline.solve(rhs, imbalance="drop")
     matrix = Reference(SHAPE).matrix.toarray()
@@ -111,7 +111,11 @@ def test_a_closed_box_must_balance(random):
     assert result.dropped_mean == pytest.approx(rhs.mean())
 
     rounded = (rhs - rhs.mean() + 1e-6).astype(np.float32)
-    assert_close(halocline.solve(rounded).u, result.u, 1e-5)
+    solver = halocline.Solver(SHAPE)
+    for solve in (halocline.solve, solver.solve):
+        assert_close(solve(rounded).u, result.u, 1e-5)
+        with pytest.raises(InputError, match="does not balance"):
+            solve(rounded.astype(float))
 
 
 def test_a_failed_solve_carries_its_report(random):
@@ -132,7 +136,7 @@ def with_one(value, shape=SHAPE):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"rhs": 1.0}, None),
+        ({"rhs": 1.0}, "no array gives the grid's shape"),
         ({"rhs": None}, "no array gives the grid's shape"),
         ({"rhs": np.ones((2, 2, 2, 2))}, r"`rhs` has shape \(2, 2, 2, 2\)"),
         ({"rhs": np.ones((0, 3))}, "with cells"),
@@ -141,7 +145,7 @@ def with_one(value, shape=SHAPE):
         ({"vx": np.ones(SHAPE)}, "one more than the cells along x"),
         ({"kz": 1}, "only 2 axes"),
         ({"kx": 1, "face_kx": 1}, "keep one of them"),
-        ({"k": with_one(-1)}, r"conductivity in cell \(5, 3\) is -1"),
+        ({"k": with_one(-1)}, r"conductivity in cell \(5, 3\) is -1.*x is the first index"),
         ({"k": with_one(1e-60), "precision": "single"}, "`k` holds 1e-60"),
         ({"rhs": with_one(np.nan)}, r"rhs\[3, 5\] is nan"),
         ({"guess": with_one(np.inf)}, r"guess\[3, 5\] is inf"),
@@ -151,6 +155,7 @@ def with_one(value, shape=SHAPE):
         ({"tolerance": -1}, "not negative"),
         ({"tolerance": 1e-3, "max_error": 1e-3}, "keep one of them"),
         ({"max_iterations": 2.5}, "whole number"),
+        ({"precision": np.float32}, "one of double"),
         ({"solver": "gmres"}, "one of auto, multigrid"),
         ({"solver": "cg", "vx": 1}, "symmetric"),
         ({"adapter": "no such card"}, "no adapter matches"),
@@ -161,7 +166,7 @@ def with_one(value, shape=SHAPE):
         ({"boundary": {"x": 1.0}}, "such as 'dirichlet:1'"),
         ({"boundary": {"x-low": "periodic"}}, "both ends"),
         ({"boundary": {"x-low": Dirichlet(np.ones(37))}}, r"expected \(19,\)"),
-        ({"boundary": {"x-low": Dirichlet(np.nan)}}, "finite"),
+        ({"boundary": {"x-low": Dirichlet(np.nan)}}, "x-low must be finite"),
         ({"out": np.ones(SHAPE, int)}, "expected floats"),
         ({"out": np.broadcast_to(1.0, SHAPE)}, "read-only"),
         ({"rhs": 1.0, "grid": (10**6,) * 3}, "but the limit is"),
@@ -175,6 +180,10 @@ def test_bad_input_is_named(arguments, message):
 def test_an_axis_goes_by_its_name():
     result = halocline.solve(grid=SHAPE, boundary=COLD)
     assert_close(result.flux("X"), np.full((19, 38), -1 / 37))
+    copied = pickle.loads(pickle.dumps(result))
+    assert np.array_equal(copied.u, result.u) and copied.iterations == result.iterations
+    with pytest.raises(InputError, match="before it is copied"):
+        copied.flow("x")
     for axis in (0, "z", "t"):
         with pytest.raises(InputError, match="axis"):
             result.flux(axis)

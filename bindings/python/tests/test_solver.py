@@ -23,10 +23,14 @@ def test_a_time_loop_on_the_host_and_on_the_device(random):
     )
     k[...] = np.nan
     expected, array, field = start, start.copy(), solver.grid.field(start)
+    results, flows = [], []
     for _ in range(3):
         expected = reference.answer(expected)
+        flows.append(reference.flow(expected, "x-high"))
         solver.solve(array, guess=array, out=array)
-        assert solver.solve(field, guess=field, out=field).u is field
+        results.append(solver.solve(field, guess=field, out=field))
+    assert results[0].u is field
+    assert_close([result.flow("x-high") for result in results], flows)
     assert_close(array, expected)
     assert_close(field, expected)
     assert solver.solve(expected, guess=reference.answer(expected)).iterations == 0
@@ -42,14 +46,15 @@ def test_an_update_keeps_what_it_does_not_name(random):
         {"face_kx": 1 + random.random((19, 38))},
         {"kx": 3.0, "held": rhs < 0.1},
         {"held_value": 4.0},
-        {"held": False},
+        {"held": None, "kx": None},
+        {"shift": None},
     ]
     original = Reference(SHAPE, COLD, **keys)
     for change in changes:
         solver.update(**change)
         boundary.update(change.pop("boundary", {}))
         keys = {name: it for name, it in keys.items() if name != "face_kx" or "kx" not in change}
-        keys.update(change)
+        keys = {name: it for name, it in (keys | change).items() if it is not None}
         assert_close(solver.solve(rhs).u, Reference(SHAPE, boundary, **keys).answer(rhs))
     assert_close(first.flux("x"), original.flux(first.u, "x"))
 
@@ -65,8 +70,10 @@ def test_a_failed_update_or_solve_changes_nothing(random):
             solver.update(**bad)
     with pytest.raises(InputError, match="no argument `spacing`"):
         solver.update(spacing=2)
+    field = solver.grid.field(rhs)
     with pytest.raises(InputError, match="must be finite"):
-        solver.solve(rhs * np.inf)
+        solver.solve(rhs * np.inf, out=field)
+    assert np.array_equal(field, rhs)
     assert_close(solver.solve(rhs).u, Reference(SHAPE, COLD).answer(rhs), 1e-6)
     solver.update(vx=0)
     assert_close(solver.solve(rhs).u, Reference(SHAPE, COLD).answer(rhs), 1e-6)
@@ -78,9 +85,12 @@ def test_fields_bring_their_grid(random):
     solver = halocline.Solver(face_kx=faces, boundary=COLD)
     faces.write(0)
     expected = Reference(SHAPE, COLD, face_kx=k, spacing=[0.1, 0.3]).answer(1.0)
-    elsewhere = halocline.Grid(SHAPE, subdomains=[2, 1]).field(1)
+    elsewhere = halocline.Grid(SHAPE, spacing=[0.1, 0.3], subdomains=[2, 1]).field(1)
     assert_close(solver.solve(elsewhere, out=elsewhere).u, expected)
     assert_close(halocline.solve(grid.field(1), face_kx=k, boundary=COLD).u, expected)
+    assert_close(halocline.solve(1, face_kx=k, boundary=COLD, out=grid.field()).u, expected)
+    with pytest.raises(InputError, match="another spacing"):
+        solver.solve(halocline.Grid(SHAPE).field(1))
     with pytest.raises(InputError, match="`spacing` belongs to the Grid"):
         halocline.solve(grid.field(1), spacing=2)
 
@@ -107,8 +117,8 @@ def test_it_preconditions_a_closed_box_with_walls(random):
     k = np.where(random.random(SHAPE) < 0.1, 0, 1.0)
     matrix = Reference(SHAPE, k=k).matrix
     inverse = halocline.Solver(k=k).as_preconditioner()
-    residual = (k * random.random(SHAPE)).reshape(-1, 1)
-    assert_close(inverse.matvec(residual), np.linalg.pinv(matrix.toarray(), 1e-12) @ residual, 1e-5)
+    residual = k.reshape(-1, 1) * random.random((k.size, 2))
+    assert_close(inverse @ residual, np.linalg.pinv(matrix.toarray(), 1e-12) @ residual, 1e-5)
 
 
 def test_threads_share_a_solver_and_the_device(random):

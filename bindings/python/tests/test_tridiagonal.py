@@ -32,12 +32,14 @@ def test_floats_stay_floats(random):
     x = solve_tridiagonal(-1.0, 3, -1, rhs)
     assert x.dtype == np.float32
     assert_close(x, np.linalg.solve(dense(*np.outer([-1, 3, -1], np.ones(7))), rhs), 1e-6)
+    expected = np.linalg.solve(dense(*np.outer([-1, 2.000001, -1], np.ones(7))), rhs)
+    assert_close(solve_tridiagonal(-1, 2.000001, -1, rhs, precision="double"), expected, 1e-13)
 
 
 def test_closed_columns_and_bad_input(random):
     diagonal, rhs = np.array([1, 2, 2, 2, 2, 2, 1]), random.random((2, 7))
     kept = rhs.copy()
-    with pytest.raises(SolveError, match="column 0 .* level 6"):
+    with pytest.raises(SolveError, match="column 0 .* level 6.*zero_mean=True"):
         solve_tridiagonal(-1, diagonal, -1, rhs, out=rhs)
     assert np.array_equal(rhs, kept)
     expected = rhs @ np.linalg.pinv(dense(-np.ones(7), diagonal, -np.ones(7)))

@@ -123,6 +123,11 @@ impl Arrays {
         Ok(())
     }
 
+    #[allow(dead_code, reason = "only the bindings change a problem")]
+    pub fn remove(&mut self, key: Key) {
+        self.0.remove(&key);
+    }
+
     pub fn get(&self, key: Key) -> Option<&Value> {
         self.0.get(&key)
     }
