@@ -54,6 +54,13 @@ contains
     if (present(given)) or_zero = given
   end function
 
+  ! C takes 0 for its default, so a 0 that is meant goes as the least positive number.
+  pure real(c_double) function meant(given)
+    real(c_double), intent(in) :: given
+
+    meant = merge(tiny(given), given, abs(given) <= 0)
+  end function
+
   pure integer(c_int64_t) function flag(given)
     logical, intent(in), optional :: given
 

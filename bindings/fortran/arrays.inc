@@ -135,11 +135,13 @@ contains
     integer, intent(out), optional :: status
     type(stop_rule) :: rule
     type(halocline_report) :: reached
+    real(c_double) :: unknown
 
     rule = stop_rule(c_sizeof(rule), max_iterations=or_zero(max_iterations))
-    if (present(tolerance)) rule%tolerance = tolerance
-    if (present(max_error)) rule%max_error = max_error
-    reached%size = c_sizeof(reached)
+    if (present(tolerance)) rule%tolerance = meant(tolerance)
+    if (present(max_error)) rule%max_error = meant(max_error)
+    unknown = transfer(-1_c_int64_t, unknown)
+    reached = halocline_report(c_sizeof(reached), 0, unknown, unknown, unknown, unknown)
     call finish(halocline_solver_solve(solver%handle, start(rhs), layout_of(ELEMENT_CODE, shape(rhs), rhs_ghosts), &
       start(u), layout_of(ELEMENT_CODE, shape(u), u_ghosts), rule, reached), status)
     if (present(report)) report = reached

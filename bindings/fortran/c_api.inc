@@ -104,6 +104,12 @@ module halocline_c_api
       real(c_double), value :: number
     end function
 
+    integer(c_int) function halocline_solver_reset(solver, key) bind(c)
+      import
+      type(c_ptr), value :: solver
+      character(kind=c_char), intent(in) :: key(*)
+    end function
+
     integer(c_int) function halocline_solver_set_array(solver, key, values, layout) bind(c)
       import
       type(c_ptr), value :: solver, values

@@ -6,7 +6,7 @@ module halocline_handles
   use halocline_types
   implicit none
   private
-  public :: halocline_open, halocline_create, halocline_box, halocline_set_side, halocline_flow, halocline_free
+  public :: halocline_open, halocline_create, halocline_box, halocline_set_side, halocline_reset, halocline_flow, halocline_free
 
   interface halocline_create
     module procedure create_grid, create_solver, create_tridiagonal, create_mpas, create_halo, create_pencils
@@ -73,6 +73,7 @@ contains
     options%precision = or_zero(precision)
     if (present(own_first)) options%own_first = padded(own_first - 1, 3)
     options%own_cells = padded(own_cells, 3)
+    grid%axes = size(cells)
     call finish(halocline_grid_create(devices%handle, options, grid%handle), status)
   end subroutine
 
@@ -118,7 +119,7 @@ contains
     options = mpas_options(c_sizeof(options), levels, columns, precision=or_zero(precision), epssm=0.1_c_double)
     if (present(cell_solve_start)) options%skipped_before = cell_solve_start - 1
     if (present(cell_solve_end)) options%skipped_after = columns - cell_solve_end
-    if (present(epssm)) options%epssm = epssm
+    if (present(epssm)) options%epssm = meant(epssm)
     call point_at(etp, options%weights(1), options%weight_counts(1))
     call point_at(etm, options%weights(2), options%weight_counts(2))
     call point_at(ewp, options%weights(3), options%weight_counts(3))
@@ -140,6 +141,7 @@ contains
     type(halo_options) :: options
 
     options = halo_options(c_sizeof(options), or_zero(element), padded(depth, 3), padded(sides, 6))
+    if (size(depth) /= grid%axes) options%depth = WRONG_LENGTH
     if (present(sides)) then
       if (size(sides) /= 2*size(depth)) options%sides = WRONG_LENGTH
     end if
@@ -202,6 +204,14 @@ contains
     integer, intent(out), optional :: status
 
     call finish(halocline_solver_set_side(solver%handle, text(side), or_zero(kind), 0.0_c_double, NO_TRANSFER), status)
+  end subroutine
+
+  subroutine halocline_reset(solver, key, status)
+    type(halocline_solver), intent(in) :: solver
+    character(*), intent(in) :: key
+    integer, intent(out), optional :: status
+
+    call finish(halocline_solver_reset(solver%handle, text(key)), status)
   end subroutine
 
   subroutine halocline_flow(solver, side, flow, status)

@@ -19,46 +19,46 @@ module halocline_types
   integer, parameter :: HALOCLINE_INTERNAL = 12
 
   integer, parameter :: HALOCLINE_PRECISION_DOUBLE = 0
-  integer, parameter :: HALOCLINE_PRECISION_SINGLE = 1
-  integer, parameter :: HALOCLINE_PRECISION_EMULATED = 2
-  integer, parameter :: HALOCLINE_X = 0
-  integer, parameter :: HALOCLINE_Y = 1
-  integer, parameter :: HALOCLINE_Z = 2
+  integer, parameter :: HALOCLINE_PRECISION_SINGLE = 11
+  integer, parameter :: HALOCLINE_PRECISION_EMULATED = 12
+  integer, parameter :: HALOCLINE_X = 21
+  integer, parameter :: HALOCLINE_Y = 22
+  integer, parameter :: HALOCLINE_Z = 23
 
   integer, parameter :: HALOCLINE_DOUBLE = 0
-  integer, parameter :: HALOCLINE_FLOAT = 1
-  integer, parameter :: HALOCLINE_COMPLEX_DOUBLE = 2
-  integer, parameter :: HALOCLINE_COMPLEX_FLOAT = 3
+  integer, parameter :: HALOCLINE_FLOAT = 31
+  integer, parameter :: HALOCLINE_COMPLEX_DOUBLE = 32
+  integer, parameter :: HALOCLINE_COMPLEX_FLOAT = 33
 
   integer, parameter :: HALOCLINE_TUNE_QUICK = 0
-  integer, parameter :: HALOCLINE_TUNE_OFF = 1
-  integer, parameter :: HALOCLINE_TUNE_FULL = 2
+  integer, parameter :: HALOCLINE_TUNE_OFF = 41
+  integer, parameter :: HALOCLINE_TUNE_FULL = 42
 
   integer, parameter :: HALOCLINE_METHOD_AUTO = 0
-  integer, parameter :: HALOCLINE_METHOD_MULTIGRID = 1
-  integer, parameter :: HALOCLINE_METHOD_BICGSTAB = 2
-  integer, parameter :: HALOCLINE_METHOD_CG = 3
-  integer, parameter :: HALOCLINE_METHOD_CHEBYSHEV = 4
-  integer, parameter :: HALOCLINE_METHOD_PPCG = 5
-  integer, parameter :: HALOCLINE_METHOD_JACOBI = 6
+  integer, parameter :: HALOCLINE_METHOD_MULTIGRID = 51
+  integer, parameter :: HALOCLINE_METHOD_BICGSTAB = 52
+  integer, parameter :: HALOCLINE_METHOD_CG = 53
+  integer, parameter :: HALOCLINE_METHOD_CHEBYSHEV = 54
+  integer, parameter :: HALOCLINE_METHOD_PPCG = 55
+  integer, parameter :: HALOCLINE_METHOD_JACOBI = 56
   integer, parameter :: HALOCLINE_CYCLE_AUTO = 0
-  integer, parameter :: HALOCLINE_CYCLE_GEOMETRIC = 1
-  integer, parameter :: HALOCLINE_CYCLE_ALGEBRAIC = 2
+  integer, parameter :: HALOCLINE_CYCLE_GEOMETRIC = 61
+  integer, parameter :: HALOCLINE_CYCLE_ALGEBRAIC = 62
   integer, parameter :: HALOCLINE_ADVECTION_EXPONENTIAL = 0
-  integer, parameter :: HALOCLINE_ADVECTION_UPWIND = 1
+  integer, parameter :: HALOCLINE_ADVECTION_UPWIND = 71
 
-  integer, parameter :: HALOCLINE_NEUMANN = 0
-  integer, parameter :: HALOCLINE_DIRICHLET = 1
-  integer, parameter :: HALOCLINE_ROBIN = 2
-  integer, parameter :: HALOCLINE_PERIODIC = 3
+  integer, parameter :: HALOCLINE_NEUMANN = 81
+  integer, parameter :: HALOCLINE_DIRICHLET = 82
+  integer, parameter :: HALOCLINE_ROBIN = 83
+  integer, parameter :: HALOCLINE_PERIODIC = 84
 
   integer, parameter :: HALOCLINE_GHOSTS_UNTOUCHED = 0
-  integer, parameter :: HALOCLINE_GHOSTS_PERIODIC = 1
-  integer, parameter :: HALOCLINE_GHOSTS_REFLECTIVE = 2
-  integer, parameter :: HALOCLINE_GHOSTS_NEGATED = 3
-  integer, parameter :: HALOCLINE_GHOSTS_NEAREST = 4
-  integer, parameter :: HALOCLINE_GHOSTS_VALUE = 5
-  integer, parameter :: HALOCLINE_GHOSTS_FACE_VALUE = 6
+  integer, parameter :: HALOCLINE_GHOSTS_PERIODIC = 91
+  integer, parameter :: HALOCLINE_GHOSTS_REFLECTIVE = 92
+  integer, parameter :: HALOCLINE_GHOSTS_NEGATED = 93
+  integer, parameter :: HALOCLINE_GHOSTS_NEAREST = 94
+  integer, parameter :: HALOCLINE_GHOSTS_VALUE = 95
+  integer, parameter :: HALOCLINE_GHOSTS_FACE_VALUE = 96
 
   type :: halocline_devices
     type(c_ptr) :: handle = c_null_ptr
@@ -66,6 +66,7 @@ module halocline_types
 
   type :: halocline_grid
     type(c_ptr) :: handle = c_null_ptr
+    integer :: axes = 0
   end type
 
   type :: halocline_solver

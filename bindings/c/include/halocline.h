@@ -2,6 +2,7 @@
 //
 // - Every function but halocline_message returns HALOCLINE_OK or the code of a failure.
 // - A pointer may be NULL only where that is said. Text ends with a zero byte.
+// - Use the constants by name. Those of two families differ, so that a mix-up is an error.
 // - Start a struct as zeros, which are the defaults, and set its `size` to its sizeof.
 // - Arrays have x fastest, and indices count from 0. No call keeps a pointer to an array.
 // - Under MPI, all ranks make the same calls on grids, solvers, halos and pencils.
@@ -57,101 +58,101 @@
 #define HALOCLINE_PRECISION_DOUBLE 0
 
 // f32.
-#define HALOCLINE_PRECISION_SINGLE 1
+#define HALOCLINE_PRECISION_SINGLE 11
 
 // f64 by integer arithmetic, even on a device that has its own.
-#define HALOCLINE_PRECISION_EMULATED 2
+#define HALOCLINE_PRECISION_EMULATED 12
 
 // The axis that is fastest in memory.
-#define HALOCLINE_X 0
+#define HALOCLINE_X 21
 
 // The second.
-#define HALOCLINE_Y 1
+#define HALOCLINE_Y 22
 
 // The slowest.
-#define HALOCLINE_Z 2
+#define HALOCLINE_Z 23
 
 // An array's elements: double.
 #define HALOCLINE_DOUBLE 0
 
 // float.
-#define HALOCLINE_FLOAT 1
+#define HALOCLINE_FLOAT 31
 
 // Two doubles, which only pencils take.
-#define HALOCLINE_COMPLEX_DOUBLE 2
+#define HALOCLINE_COMPLEX_DOUBLE 32
 
 // Two floats, likewise.
-#define HALOCLINE_COMPLEX_FLOAT 3
+#define HALOCLINE_COMPLEX_FLOAT 33
 
 // Tuning: a stored choice of kernels, or else about 2 s of timing, where the job repays it.
 #define HALOCLINE_TUNE_QUICK 0
 
 // No timing, and no file is read or written.
-#define HALOCLINE_TUNE_OFF 1
+#define HALOCLINE_TUNE_OFF 41
 
 // Every candidate is timed.
-#define HALOCLINE_TUNE_FULL 2
+#define HALOCLINE_TUNE_FULL 42
 
 // A method: multigrid, or BiCGStab if there is a velocity.
 #define HALOCLINE_METHOD_AUTO 0
 
-#define HALOCLINE_METHOD_MULTIGRID 1
+#define HALOCLINE_METHOD_MULTIGRID 51
 
-#define HALOCLINE_METHOD_BICGSTAB 2
+#define HALOCLINE_METHOD_BICGSTAB 52
 
-#define HALOCLINE_METHOD_CG 3
+#define HALOCLINE_METHOD_CG 53
 
-#define HALOCLINE_METHOD_CHEBYSHEV 4
+#define HALOCLINE_METHOD_CHEBYSHEV 54
 
-#define HALOCLINE_METHOD_PPCG 5
+#define HALOCLINE_METHOD_PPCG 55
 
-#define HALOCLINE_METHOD_JACOBI 6
+#define HALOCLINE_METHOD_JACOBI 56
 
 // Multigrid's cycle: the algebraic one for rough materials, and otherwise the geometric one.
 #define HALOCLINE_CYCLE_AUTO 0
 
-#define HALOCLINE_CYCLE_GEOMETRIC 1
+#define HALOCLINE_CYCLE_GEOMETRIC 61
 
-#define HALOCLINE_CYCLE_ALGEBRAIC 2
+#define HALOCLINE_CYCLE_ALGEBRAIC 62
 
 // The flux through a face that has a velocity: exact along a line without sources.
 #define HALOCLINE_ADVECTION_EXPONENTIAL 0
 
 // Of first order.
-#define HALOCLINE_ADVECTION_UPWIND 1
+#define HALOCLINE_ADVECTION_UPWIND 71
 
 // A side whose value is k du/dn along the outward normal. With 0 it is insulated.
-#define HALOCLINE_NEUMANN 0
+#define HALOCLINE_NEUMANN 81
 
 // Its value is u on the side's faces.
-#define HALOCLINE_DIRICHLET 1
+#define HALOCLINE_DIRICHLET 82
 
 // A convective side: k du/dn = transfer (value - u).
-#define HALOCLINE_ROBIN 2
+#define HALOCLINE_ROBIN 83
 
 // Both ends of the axis must be periodic.
-#define HALOCLINE_PERIODIC 3
+#define HALOCLINE_PERIODIC 84
 
 // The ghosts beyond a side of the whole grid: they keep what they hold.
 #define HALOCLINE_GHOSTS_UNTOUCHED 0
 
 // The cells at the other end. Both ends of the axis must be periodic.
-#define HALOCLINE_GHOSTS_PERIODIC 1
+#define HALOCLINE_GHOSTS_PERIODIC 91
 
 // The mirror image.
-#define HALOCLINE_GHOSTS_REFLECTIVE 2
+#define HALOCLINE_GHOSTS_REFLECTIVE 92
 
 // The mirror image with its sign changed.
-#define HALOCLINE_GHOSTS_NEGATED 3
+#define HALOCLINE_GHOSTS_NEGATED 93
 
 // The nearest cell's value.
-#define HALOCLINE_GHOSTS_NEAREST 4
+#define HALOCLINE_GHOSTS_NEAREST 94
 
 // The side's value.
-#define HALOCLINE_GHOSTS_VALUE 5
+#define HALOCLINE_GHOSTS_VALUE 95
 
 // Twice that, less the mirror image, which puts the value on the side itself.
-#define HALOCLINE_GHOSTS_FACE_VALUE 6
+#define HALOCLINE_GHOSTS_FACE_VALUE 96
 
 // Open GPUs, with the kernels that they have compiled.
 typedef struct halocline_devices halocline_devices;
@@ -282,7 +283,7 @@ typedef struct halocline_mpas_options {
   int64_t skipped_after;
   // One of HALOCLINE_PRECISION_*.
   int64_t precision;
-  // The off-centring at all heights. It has no default: MPAS's is 0.1.
+  // The off-centring at all heights. It must be set: MPAS's is 0.1, and DBL_MIN stands for none.
   double epssm;
   // In its place, release 8.4's weights by height, or NULL: etp and etm for each level, and ewp and ewm with one more.
   const double *weights[4];
@@ -353,15 +354,19 @@ int halocline_solver_create(const struct halocline_grid *grid,
 // Gives `key` one value everywhere, until it is set again. The next solve checks it.
 //
 // Keys of cells are "k", "kx", "ky", "kz", "shift", "held" (not 0 in the cells that keep a value), "held_value" and
-// "guess". Keys of faces are "face_kx", "face_ky", "face_kz", "vx", "vy" and "vz".
+// "guess". Keys of faces are "face_kx", "face_ky", "face_kz", "vx", "vy" and "vz". Along x, "kx" or "face_kx" counts
+// in place of "k", whichever of the two was set last.
 int halocline_solver_set_number(struct halocline_solver *solver, const char *key, double value);
 
 // The same with a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
-// it is one longer there.
+// it is one longer there. Of a face that two ranks share, only the value of the rank above the cut is read.
 int halocline_solver_set_array(struct halocline_solver *solver,
                                const char *key,
                                const void *values,
                                const struct halocline_layout *layout);
+
+// Puts `key` back as if it had never been set.
+int halocline_solver_reset(struct halocline_solver *solver, const char *key);
 
 // Solves for f in `rhs`, and puts the answer in `u`, which may be the same array. A failure leaves `u` as it was.
 // `stop` and `report` may be NULL.

@@ -1,6 +1,7 @@
 //! Structs that carry their size, text, counts and the values of options.
 
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
 
 use halocline::{Axis, Precision};
 
@@ -9,16 +10,16 @@ use crate::status::{Result, invalid};
 /// A precision on the device: f64, which is emulated where the device lacks it.
 pub const HALOCLINE_PRECISION_DOUBLE: i64 = 0;
 /// f32.
-pub const HALOCLINE_PRECISION_SINGLE: i64 = 1;
+pub const HALOCLINE_PRECISION_SINGLE: i64 = 11;
 /// f64 by integer arithmetic, even on a device that has its own.
-pub const HALOCLINE_PRECISION_EMULATED: i64 = 2;
+pub const HALOCLINE_PRECISION_EMULATED: i64 = 12;
 
 /// The axis that is fastest in memory.
-pub const HALOCLINE_X: i64 = 0;
+pub const HALOCLINE_X: i64 = 21;
 /// The second.
-pub const HALOCLINE_Y: i64 = 1;
+pub const HALOCLINE_Y: i64 = 22;
 /// The slowest.
-pub const HALOCLINE_Z: i64 = 2;
+pub const HALOCLINE_Z: i64 = 23;
 
 /// A larger `size` has not been set.
 const MOST_STRUCT_BYTES: usize = 4096;
@@ -28,7 +29,10 @@ const MOST_STRUCT_BYTES: usize = 4096;
 /// # Safety
 /// It is `repr(C)`, starts with its size as a `usize`, and any bits are a value of it. Members are only ever added at
 /// its end.
-pub unsafe trait Growing: Copy {}
+pub unsafe trait Growing: Copy {
+    /// Its size in the first header that had it. When a member is added, this must stay.
+    const FIRST_BYTES: usize = size_of::<Self>();
+}
 
 /// # Safety
 /// `given` is null, or points to at least a `size`.
@@ -38,7 +42,7 @@ unsafe fn checked_size<T: Growing>(name: &str, given: *const T) -> Result<usize>
     }
     // SAFETY: the struct starts with its size.
     let size = unsafe { given.cast::<usize>().read_unaligned() };
-    if (size_of::<T>()..=MOST_STRUCT_BYTES).contains(&size) && size % size_of::<usize>() == 0 {
+    if (T::FIRST_BYTES..=MOST_STRUCT_BYTES).contains(&size) && size % size_of::<usize>() == 0 {
         return Ok(size);
     }
     Err(invalid(format!(
@@ -47,19 +51,23 @@ unsafe fn checked_size<T: Growing>(name: &str, given: *const T) -> Result<usize>
     )))
 }
 
-/// One from a later header will do, if the members that this library lacks are zero.
+/// One from an earlier header gets zeros for what it lacks. One from a later header must have zeros for what we lack.
 ///
 /// # Safety
 /// `given` is null, or points to as many bytes as its `size` says.
 pub unsafe fn read<T: Growing>(name: &str, given: *const T) -> Result<T> {
-    // SAFETY: the caller's terms, and the size has been found to be at least that of `T`.
-    let (known, later) = unsafe {
-        let surplus = checked_size(name, given)? - size_of::<T>();
-        (given.read_unaligned(), std::slice::from_raw_parts(given.add(1).cast::<u8>(), surplus))
-    };
-    match later.iter().all(|&byte| byte == 0) {
-        true => Ok(known),
-        false => Err(invalid(format!("`{name}` sets members that need a later halocline"))),
+    // SAFETY: the caller's terms.
+    let bytes =
+        unsafe { std::slice::from_raw_parts(given.cast::<u8>(), checked_size(name, given)?) };
+    let (known, later) = bytes.split_at(bytes.len().min(size_of::<T>()));
+    if later.iter().any(|&byte| byte != 0) {
+        return Err(invalid(format!("`{name}` sets members that need a later halocline")));
+    }
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: `known` is no longer than a `T`, of which any bits are a value.
+    unsafe {
+        known.as_ptr().copy_to_nonoverlapping(value.as_mut_ptr().cast(), known.len());
+        Ok(value.assume_init())
     }
 }
 
@@ -79,12 +87,13 @@ pub unsafe fn read_or_default<T: Growing>(name: &str, given: *const T) -> Result
 pub unsafe fn writer<T: Growing>(name: &str, out: *mut T) -> Result<impl FnOnce(T)> {
     // SAFETY: the caller's terms.
     let size = (!out.is_null()).then(|| unsafe { checked_size(name, out) }).transpose()?;
-    Ok(move |value| {
+    Ok(move |value: T| {
         let Some(size) = size else { return };
-        // SAFETY: it has room for a `T`, which starts with its size.
+        let (start, end) = (size_of::<usize>(), size.min(size_of::<T>()));
+        // SAFETY: both structs reach that far.
         unsafe {
-            out.write_unaligned(value);
-            out.cast::<usize>().write_unaligned(size);
+            let members = (&raw const value).cast::<u8>().add(start);
+            members.copy_to_nonoverlapping(out.cast::<u8>().add(start), end - start);
         }
     })
 }
@@ -170,5 +179,36 @@ pub fn precision(given: i64) -> Result<Precision> {
 /// One of the first `axes`.
 pub fn axis(given: i64, axes: usize) -> Result<Axis> {
     let named = [(HALOCLINE_X, Axis::X), (HALOCLINE_Y, Axis::Y), (HALOCLINE_Z, Axis::Z)];
-    one_of("axis", &format!("the {axes} axes from HALOCLINE_X"), given, &named[..axes])
+    one_of(
+        "axis",
+        &format!("the first {axes} of HALOCLINE_X, HALOCLINE_Y and HALOCLINE_Z"),
+        given,
+        &named[..axes],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its first header had only the size and one member.
+    #[derive(Debug, Clone, Copy, PartialEq)]
+    #[repr(C)]
+    struct Grown([usize; 3]);
+    // SAFETY: it has only numbers, and starts with its size.
+    unsafe impl Growing for Grown {
+        const FIRST_BYTES: usize = 2 * size_of::<usize>();
+    }
+
+    #[test]
+    fn a_struct_of_an_earlier_header_is_read_and_written_only_as_far_as_it_goes() {
+        let mut memory = [Grown::FIRST_BYTES, 5, 6];
+        let earlier = (&raw mut memory).cast::<Grown>();
+        // SAFETY: it has more bytes than its size says.
+        unsafe {
+            assert_eq!(read("it", earlier).ok(), Some(Grown([Grown::FIRST_BYTES, 5, 0])));
+            writer("it", earlier).ok().unwrap()(Grown([7, 8, 9]));
+        }
+        assert_eq!(memory, [Grown::FIRST_BYTES, 8, 6]);
+    }
 }

@@ -10,11 +10,11 @@ use crate::status::{Result, invalid};
 /// An array's elements: double.
 pub const HALOCLINE_DOUBLE: i64 = 0;
 /// float.
-pub const HALOCLINE_FLOAT: i64 = 1;
+pub const HALOCLINE_FLOAT: i64 = 31;
 /// Two doubles, which only pencils take.
-pub const HALOCLINE_COMPLEX_DOUBLE: i64 = 2;
+pub const HALOCLINE_COMPLEX_DOUBLE: i64 = 32;
 /// Two floats, likewise.
-pub const HALOCLINE_COMPLEX_FLOAT: i64 = 3;
+pub const HALOCLINE_COMPLEX_FLOAT: i64 = 33;
 
 /// How an array lies in the caller's memory. Its ghost layers are neither read nor written, but by a halo exchange.
 #[derive(Clone, Copy)]

@@ -10,15 +10,15 @@ use halocline_common::choice::Choice;
 
 use crate::arguments::{self, Growing, count, one_of};
 use crate::handles;
-use crate::ranks::Ranks;
+use crate::ranks::{Group, Ranks};
 use crate::status::{Result, invalid, status};
 
 /// Tuning: a stored choice of kernels, or else about 2 s of timing, where the job repays it.
 pub const HALOCLINE_TUNE_QUICK: i64 = 0;
 /// No timing, and no file is read or written.
-pub const HALOCLINE_TUNE_OFF: i64 = 1;
+pub const HALOCLINE_TUNE_OFF: i64 = 41;
 /// Every candidate is timed.
-pub const HALOCLINE_TUNE_FULL: i64 = 2;
+pub const HALOCLINE_TUNE_FULL: i64 = 42;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -45,7 +45,8 @@ pub struct Devices {
 impl Devices {
     /// # Safety
     /// The header's terms.
-    unsafe fn open(ranks: Ranks, options: *const DevicesOptions) -> Result<Self> {
+    unsafe fn open(group: Group, options: *const DevicesOptions) -> Result<Self> {
+        let ranks = Ranks::of(group);
         let checked = || {
             // SAFETY: the header's terms.
             let options = unsafe { arguments::read_or_default("options", options) }?;
@@ -85,7 +86,7 @@ pub unsafe extern "C" fn halocline_devices_open(
     devices: Option<&mut MaybeUninit<*mut Devices>>,
 ) -> c_int {
     // SAFETY: the header's terms.
-    status(|| handles::create(devices, || unsafe { Devices::open(Ranks::default(), options) }))
+    status(|| handles::create(devices, || unsafe { Devices::open(Group::default(), options) }))
 }
 
 /// Opens a device for each rank of a communicator, which it duplicates. From C, pass `MPI_Comm_c2f(communicator)`.
@@ -97,7 +98,7 @@ pub unsafe extern "C" fn halocline_devices_open_mpi(
     devices: Option<&mut MaybeUninit<*mut Devices>>,
 ) -> c_int {
     // SAFETY: the header's terms.
-    let open = || unsafe { Devices::open(Ranks::of(communicator)?, options) };
+    let open = || unsafe { Devices::open(Group::of(communicator)?, options) };
     status(|| handles::create(devices, open))
 }
 

@@ -71,6 +71,11 @@ unsafe fn described(options: *const GridOptions) -> Result<(Mesh, Precision, Opt
         (counts("own_first", options.own_first)?, counts("own_cells", options.own_cells)?);
     let extent =
         [0, 1, 2].map(|axis| if axis < cells.len() { own[axis] } else { own[axis].max(1) });
+    if own == [0; 3] && first != [0; 3] {
+        return Err(invalid(
+            "`own_first` is given without `own_cells`, and every rank needs cells",
+        ));
+    }
     let stated = (own != [0; 3]).then_some(Region { first: first.map(|at| at as isize), extent });
     Ok((Mesh { cells, spacing, widths }, arguments::precision(options.precision)?, stated))
 }
@@ -91,9 +96,10 @@ impl Grid {
             ((mesh, precision, own), shared)
         });
         let (mesh, precision, own) = ranks.agree("grid_create", checked)?;
+        let ranks = ranks.for_new_handle();
         let extent = mesh.grid(gpus)?.extent();
         let stated =
-            own.map(|own| Decomposition::of(&all_boxes(ranks, own)?, extent)).transpose()?;
+            own.map(|own| Decomposition::of(&all_boxes(&ranks, own)?, extent)).transpose()?;
         let stated = stated.filter(|_| ranks.count() > 1);
         let places =
             stated.as_ref().map_or((0..ranks.count()).collect(), |it| it.subdomains.clone());
@@ -103,14 +109,19 @@ impl Grid {
         {
             cells = cells.cut_at(axis, cuts)?;
         }
-        let boxes = all_boxes(ranks, cells.own_region())?;
+        let boxes = all_boxes(&ranks, cells.own_region())?;
         if Decomposition::of(&boxes, extent).is_err() {
             let count = ranks.count();
             let message =
                 format!("no box for each of {count} ranks was found in {cells}; set `own_cells`");
             return Err(invalid(message));
         }
-        Ok(Self { cells, ranks: ranks.clone(), tuner: tuner.clone(), boxes, places })
+        Ok(Self { cells, ranks, tuner: tuner.clone(), boxes, places })
+    }
+
+    /// A copy for a handle that is made on it.
+    pub fn for_new_handle(&self) -> Self {
+        Self { ranks: self.ranks.for_new_handle(), ..self.clone() }
     }
 
     pub fn own(&self) -> Region {

@@ -15,17 +15,17 @@ use crate::status::{Result, invalid, status};
 /// The ghosts beyond a side of the whole grid: they keep what they hold.
 pub const HALOCLINE_GHOSTS_UNTOUCHED: i64 = 0;
 /// The cells at the other end. Both ends of the axis must be periodic.
-pub const HALOCLINE_GHOSTS_PERIODIC: i64 = 1;
+pub const HALOCLINE_GHOSTS_PERIODIC: i64 = 91;
 /// The mirror image.
-pub const HALOCLINE_GHOSTS_REFLECTIVE: i64 = 2;
+pub const HALOCLINE_GHOSTS_REFLECTIVE: i64 = 92;
 /// The mirror image with its sign changed.
-pub const HALOCLINE_GHOSTS_NEGATED: i64 = 3;
+pub const HALOCLINE_GHOSTS_NEGATED: i64 = 93;
 /// The nearest cell's value.
-pub const HALOCLINE_GHOSTS_NEAREST: i64 = 4;
+pub const HALOCLINE_GHOSTS_NEAREST: i64 = 94;
 /// The side's value.
-pub const HALOCLINE_GHOSTS_VALUE: i64 = 5;
+pub const HALOCLINE_GHOSTS_VALUE: i64 = 95;
 /// Twice that, less the mirror image, which puts the value on the side itself.
-pub const HALOCLINE_GHOSTS_FACE_VALUE: i64 = 6;
+pub const HALOCLINE_GHOSTS_FACE_VALUE: i64 = 96;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -156,11 +156,11 @@ impl Halo {
             Ok(((options, element, depth), shared))
         });
         let (options, element, mut depth) = grid.ranks.agree("halo_create", checked)?;
-        let axes = grid.cells.axes();
+        let (grid, axes) = (grid.for_new_handle(), grid.cells.axes());
         depth[axes..].fill(0);
         let plan = match element {
-            Element::Double => plan(grid, &depth[..axes], boundaries(&options, f64::from)?)?,
-            Element::Float => plan(grid, &depth[..axes], boundaries(&options, |it| it as f32)?)?,
+            Element::Double => plan(&grid, &depth[..axes], boundaries(&options, f64::from)?)?,
+            Element::Float => plan(&grid, &depth[..axes], boundaries(&options, |it| it as f32)?)?,
             _ => return Err(invalid("a halo's elements are HALOCLINE_DOUBLE or HALOCLINE_FLOAT")),
         };
         let filled = [0, 1, 2].map(|axis| {
@@ -170,7 +170,7 @@ impl Halo {
             };
             -beyond(0)..grid.cells.extent()[axis] as isize + beyond(1)
         });
-        Ok(Self { grid: grid.clone(), element, depth, filled, plan })
+        Ok(Self { grid, element, depth, filled, plan })
     }
 
     fn fitted(&self, array: Array) -> Result<Local> {

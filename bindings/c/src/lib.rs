@@ -10,6 +10,7 @@ mod arrays;
 mod decomposition;
 mod handles;
 mod ranks;
+mod traps;
 
 // In the order of the header.
 mod devices;

@@ -26,7 +26,7 @@ pub struct MpasOptions {
     pub skipped_after: i64,
     /// One of HALOCLINE_PRECISION_*.
     pub precision: i64,
-    /// The off-centring at all heights. It has no default: MPAS's is 0.1.
+    /// The off-centring at all heights. It must be set: MPAS's is 0.1, and DBL_MIN stands for none.
     pub epssm: f64,
     /// In its place, release 8.4's weights by height, or NULL: etp and etm for each level, and ewp and ewm with one more.
     pub weights: [*const f64; 4],
@@ -65,6 +65,11 @@ impl Mpas {
             unsafe { arguments::doubles(name, it.weights[at], lengths) }
         });
         let centring = match [etp?, etm?, ewp?, ewm?] {
+            [None, None, None, None] if it.epssm == 0.0 => {
+                return Err(invalid(
+                    "`epssm` is not set; MPAS's is 0.1, and DBL_MIN stands for none",
+                ));
+            }
             [None, None, None, None] => OffCentring::Constant(it.epssm),
             [Some(etp), Some(etm), Some(ewp), Some(ewm)] => {
                 OffCentring::ByHeight(ByHeight::new(&etp, &etm, &ewp, &ewm))

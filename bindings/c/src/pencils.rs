@@ -106,7 +106,7 @@ impl Pencils {
     }
 
     fn of<T: Typed>(devices: &Devices, cells: &[usize], split: Option<[usize; 2]>) -> Result<Self> {
-        let Devices { gpus, ranks, tuner } = devices;
+        let (Devices { gpus, tuner, .. }, ranks) = (devices, devices.ranks.for_new_handle());
         let builder = transpose::Pencils::<T>::new(&ranks.span(gpus, ranks.rank())?, cells);
         let pencils = split.into_iter().fold(builder, |it, split| it.split(split));
         let pencils = pencils.tuner(tuner.clone()).build()?;
@@ -120,7 +120,7 @@ impl Pencils {
         let arrays: Vec<_> = arrays.collect::<halocline::Result<_>>()?;
         let own = arrays.iter().map(|array| (array.order(), array.stored().own_region())).collect();
         let plans = Box::new(Plans { pencils, arrays, transposes: HashMap::new() });
-        Ok(Self { ranks: ranks.clone(), element: T::ELEMENT, own, plans })
+        Ok(Self { ranks, element: T::ELEMENT, own, plans })
     }
 
     fn axis(&self, given: i64) -> Result<usize> {

@@ -15,15 +15,18 @@ use crate::solver::Solver;
 use crate::status::{Result, invalid, status};
 
 /// A side whose value is k du/dn along the outward normal. With 0 it is insulated.
-pub const HALOCLINE_NEUMANN: i64 = 0;
+pub const HALOCLINE_NEUMANN: i64 = 81;
 /// Its value is u on the side's faces.
-pub const HALOCLINE_DIRICHLET: i64 = 1;
+pub const HALOCLINE_DIRICHLET: i64 = 82;
 /// A convective side: k du/dn = transfer (value - u).
-pub const HALOCLINE_ROBIN: i64 = 2;
+pub const HALOCLINE_ROBIN: i64 = 83;
 /// Both ends of the axis must be periodic.
-pub const HALOCLINE_PERIODIC: i64 = 3;
+pub const HALOCLINE_PERIODIC: i64 = 84;
 
 fn condition(kind: i64, value: f64, transfer: f64) -> Result<Condition<'static>> {
+    if kind == HALOCLINE_ROBIN && transfer < 0.0 {
+        return Err(invalid("a Robin side needs a `transfer` that is not negative"));
+    }
     let named = [
         (HALOCLINE_NEUMANN, Condition::Neumann(value)),
         (HALOCLINE_DIRICHLET, Condition::Dirichlet(value)),
@@ -151,7 +154,7 @@ pub unsafe extern "C" fn halocline_solver_flow(
         // SAFETY: the header's terms.
         let checked = unsafe { arguments::text("side", side) }.and_then(|name| {
             let sides = (name != "held").then(|| sides_named(&name, &solver.grid)).transpose()?;
-            Ok(((sides, solver.operator()?, flow.ok_or_else(|| invalid("`flow` is NULL"))?), ()))
+            Ok(((sides, solver.operator()?, flow.ok_or_else(|| invalid("`flow` is NULL"))?), name))
         });
         let (sides, operator, out) = solver.grid.ranks.agree("solver_flow", checked)?;
         let all = solver.grid.run(|| operator.flow(&solver.u))?;

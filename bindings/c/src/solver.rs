@@ -15,22 +15,22 @@ use crate::status::{Result, invalid, status};
 
 /// A method: multigrid, or BiCGStab if there is a velocity.
 pub const HALOCLINE_METHOD_AUTO: i64 = 0;
-pub const HALOCLINE_METHOD_MULTIGRID: i64 = 1;
-pub const HALOCLINE_METHOD_BICGSTAB: i64 = 2;
-pub const HALOCLINE_METHOD_CG: i64 = 3;
-pub const HALOCLINE_METHOD_CHEBYSHEV: i64 = 4;
-pub const HALOCLINE_METHOD_PPCG: i64 = 5;
-pub const HALOCLINE_METHOD_JACOBI: i64 = 6;
+pub const HALOCLINE_METHOD_MULTIGRID: i64 = 51;
+pub const HALOCLINE_METHOD_BICGSTAB: i64 = 52;
+pub const HALOCLINE_METHOD_CG: i64 = 53;
+pub const HALOCLINE_METHOD_CHEBYSHEV: i64 = 54;
+pub const HALOCLINE_METHOD_PPCG: i64 = 55;
+pub const HALOCLINE_METHOD_JACOBI: i64 = 56;
 
 /// Multigrid's cycle: the algebraic one for rough materials, and otherwise the geometric one.
 pub const HALOCLINE_CYCLE_AUTO: i64 = 0;
-pub const HALOCLINE_CYCLE_GEOMETRIC: i64 = 1;
-pub const HALOCLINE_CYCLE_ALGEBRAIC: i64 = 2;
+pub const HALOCLINE_CYCLE_GEOMETRIC: i64 = 61;
+pub const HALOCLINE_CYCLE_ALGEBRAIC: i64 = 62;
 
 /// The flux through a face that has a velocity: exact along a line without sources.
 pub const HALOCLINE_ADVECTION_EXPONENTIAL: i64 = 0;
 /// Of first order.
-pub const HALOCLINE_ADVECTION_UPWIND: i64 = 1;
+pub const HALOCLINE_ADVECTION_UPWIND: i64 = 71;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -153,7 +153,7 @@ impl Solver {
         let (method, cycle, advection, imbalance_tolerance) =
             grid.ranks.agree("solver_create", checked)?;
         Ok(Self {
-            grid: grid.clone(),
+            grid: grid.for_new_handle(),
             problem: Problem::new(&grid.cells, advection, imbalance_tolerance),
             has_changed: true,
             options: halocline::SolverOptions::new(method).cycle(cycle).tuner(grid.tuner.clone()),
@@ -185,15 +185,19 @@ impl Solver {
         Ok(local)
     }
 
-    fn set(&mut self, key: Key, value: Value) -> halocline::Result<()> {
-        if key != Key::Guess {
-            self.has_changed = true;
-            return self.problem.arrays.set(key, value, &self.grid.cells);
-        }
-        self.is_solved = false;
-        match value {
-            Value::Number(number) => self.u.fill(number),
-            Value::Field(guess) => self.u.copy_from(&guess),
+    /// `None` stands for the default.
+    fn set(&mut self, key: Key, value: Option<Value>) -> halocline::Result<()> {
+        self.is_solved &= key != Key::Guess;
+        self.has_changed |= key != Key::Guess;
+        match (key, value) {
+            (Key::Guess, None) => self.u.fill(0.0),
+            (Key::Guess, Some(Value::Number(number))) => self.u.fill(number),
+            (Key::Guess, Some(Value::Field(guess))) => self.u.copy_from(&guess),
+            (_, Some(value)) => self.problem.arrays.set(key, value, &self.grid.cells),
+            (_, None) => {
+                self.problem.arrays.remove(key);
+                Ok(())
+            }
         }
     }
 
@@ -246,7 +250,8 @@ pub unsafe extern "C" fn halocline_solver_create(
 /// Gives `key` one value everywhere, until it is set again. The next solve checks it.
 ///
 /// Keys of cells are "k", "kx", "ky", "kz", "shift", "held" (not 0 in the cells that keep a value), "held_value" and
-/// "guess". Keys of faces are "face_kx", "face_ky", "face_kz", "vx", "vy" and "vz".
+/// "guess". Keys of faces are "face_kx", "face_ky", "face_kz", "vx", "vy" and "vz". Along x, "kx" or "face_kx" counts
+/// in place of "k", whichever of the two was set last.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halocline_solver_set_number(
     solver: *mut Solver,
@@ -260,13 +265,13 @@ pub unsafe extern "C" fn halocline_solver_set_number(
             .grid
             .ranks
             .agree("solver_set_number", key.map(|key| (key, (key.name(), value))))?;
-        solver.set(key, Value::Number(value)).map_err(|error| solver.grid.failure(error))
+        solver.set(key, Some(Value::Number(value))).map_err(|error| solver.grid.failure(error))
     };
     status(|| handles::with(solver, set))
 }
 
 /// The same with a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
-/// it is one longer there.
+/// it is one longer there. Of a face that two ranks share, only the value of the rank above the cut is read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halocline_solver_set_array(
     solver: *mut Solver,
@@ -287,9 +292,23 @@ pub unsafe extern "C" fn halocline_solver_set_array(
             let mut field = key.grid_on(&solver.grid.cells)?.zeros()?;
             local.write_to(&mut field).map(|()| field)
         })?;
-        solver.set(key, Value::Field(field.into())).map_err(|error| solver.grid.failure(error))
+        solver
+            .set(key, Some(Value::Field(field.into())))
+            .map_err(|error| solver.grid.failure(error))
     };
     status(|| handles::with(solver, set))
+}
+
+/// Puts `key` back as if it had never been set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn halocline_solver_reset(solver: *mut Solver, key: *const c_char) -> c_int {
+    let reset = |solver: &mut Solver| {
+        // SAFETY: the header's terms.
+        let key = unsafe { arguments::text("key", key) }.and_then(|name| solver.key(&name));
+        let key = solver.grid.ranks.agree("solver_reset", key.map(|key| (key, key.name())))?;
+        solver.set(key, None).map_err(|error| solver.grid.failure(error))
+    };
+    status(|| handles::with(solver, reset))
 }
 
 /// Solves for f in `rhs`, and puts the answer in `u`, which may be the same array. A failure leaves `u` as it was.

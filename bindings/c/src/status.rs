@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 
 use halocline::Error;
-use halocline_common::without_panic;
+use halocline_common::{IMBALANCE_ADVICE, without_panic};
+
+use crate::traps;
 
 /// The call has succeeded.
 pub const HALOCLINE_OK: c_int = 0;
@@ -59,7 +61,9 @@ impl From<Error> for Failure {
             Error::BadPivot { .. } => HALOCLINE_BAD_PIVOT,
             _ => HALOCLINE_DEVICE_FAILED,
         };
-        Self { code, message: error.to_string() }
+        // The library's advice names Rust's functions.
+        let message = error.to_string().replace("Tridiagonal::with_zero_mean", "zero_mean");
+        Self { code, message: message.replace(IMBALANCE_ADVICE, "the option `drop_imbalance`") }
     }
 }
 
@@ -69,8 +73,8 @@ thread_local! {
 
 /// The body of every function. No panic gets past it.
 pub fn status(work: impl FnOnce() -> Result<()>) -> c_int {
-    let outcome =
-        without_panic(work).map_err(|message| Failure { code: HALOCLINE_INTERNAL, message });
+    let outcome = traps::masked(|| without_panic(work))
+        .map_err(|message| Failure { code: HALOCLINE_INTERNAL, message });
     let Err(Failure { code, message }) = outcome.flatten() else { return HALOCLINE_OK };
     let message = CString::new(message.replace('\0', " ")).unwrap_or_default();
     // While a thread exits there may be no place for it any more.

@@ -40,6 +40,7 @@ static void null_handles(void) {
     INVALID("`grid` is NULL", halocline_grid_box(NULL, box, box));
     INVALID("NULL", halocline_solver_create(NULL, NULL, &solver));
     INVALID("NULL", halocline_solver_set_number(NULL, "k", 1));
+    INVALID("NULL", halocline_solver_reset(NULL, "k"));
     INVALID("NULL", halocline_solver_set_array(NULL, "k", x, &two));
     INVALID("NULL", halocline_solver_set_side(NULL, "x", 0, 0, 0));
     INVALID("NULL", halocline_solver_set_side_array(NULL, "x", 0, x, x, &two));
@@ -91,6 +92,9 @@ static halocline_grid *bad_grids_and_a_good_one(halocline_devices *devices) {
     INVALID("expected 60", halocline_grid_create(devices, options, &grid));
     options->widths[0] = NULL;
     options->width_counts[0] = 0;
+    options->own_first[0] = 1;
+    INVALID("without `own_cells`", halocline_grid_create(devices, options, &grid));
+    options->own_first[0] = 0;
     options->own_cells[0] = N - 1;
     INVALID("must fill it", halocline_grid_create(devices, options, &grid));
     options->own_cells[0] = N;
@@ -122,15 +126,18 @@ static void bad_solves_and_a_good_one(halocline_solver *solver) {
     wrong.element = HALOCLINE_COMPLEX_FLOAT;
     INVALID("expected Double", halocline_solver_set_array(solver, "k", f, &wrong));
     INVALID("the side `left`", halocline_solver_set_side(solver, "left", HALOCLINE_DIRICHLET, 0, 0));
-    INVALID("`kind` is 17", halocline_solver_set_side(solver, "x", 17, 0, 0));
+    INVALID("`kind` is", halocline_solver_set_side(solver, "x", HALOCLINE_GHOSTS_PERIODIC, 0, 0));
+    INVALID("`transfer`", halocline_solver_set_side(solver, "x", HALOCLINE_ROBIN, 0, -1));
     INVALID("one side", halocline_solver_set_side_array(solver, "x", HALOCLINE_DIRICHLET, f, NULL, &row));
     INVALID("solve first", halocline_solver_flow(solver, "x", &flow));
 
-    FAILS(HALOCLINE_UNBALANCED, "does not balance", halocline_solver_solve(solver, f, &row, u, &row, NULL, NULL));
+    FAILS(HALOCLINE_UNBALANCED, "`drop_imbalance`", halocline_solver_solve(solver, f, &row, u, &row, NULL, NULL));
     OK(halocline_solver_set_side(solver, "x", HALOCLINE_DIRICHLET, 0, 0));
     OK(halocline_solver_set_number(solver, "k", -1));
     INVALID("conductivity", halocline_solver_solve(solver, f, &row, u, &row, NULL, NULL));
-    OK(halocline_solver_set_number(solver, "k", 1));
+    OK(halocline_solver_set_number(solver, "kx", 5));
+    OK(halocline_solver_reset(solver, "k"));
+    OK(halocline_solver_reset(solver, "kx"));
     f[9] = NAN;
     FAILS(HALOCLINE_NOT_FINITE, "NaN", halocline_solver_solve(solver, f, &row, u, &row, NULL, &report));
     f[9] = 1;
@@ -147,7 +154,7 @@ static void bad_solves_and_a_good_one(halocline_solver *solver) {
     for (int x = 0; x < N; x++) is_exact &= fabs(f[x] - ((x + 0.5) * (N - x - 0.5) / 2 + 0.125)) < 1e-6;
     CHECK(is_exact);
     INVALID("`flow` is NULL", halocline_solver_flow(solver, "x", NULL));
-    INVALID("`axis` is 1", halocline_solver_flux(solver, HALOCLINE_Y, f, &row));
+    INVALID("`axis` is 22", halocline_solver_flux(solver, HALOCLINE_Y, f, &row));
 }
 
 static void bad_columns(halocline_devices *devices) {
@@ -162,11 +169,13 @@ static void bad_columns(halocline_devices *devices) {
     systems.columns = columns.columns = 2;
     OK(halocline_tridiagonal_create(devices, &systems, &tridiagonal));
     INVALID("levels first", halocline_tridiagonal_factor(tridiagonal, zeros, zeros, zeros, &turned));
-    FAILS(HALOCLINE_BAD_PIVOT, "column 0", halocline_tridiagonal_factor(tridiagonal, zeros, zeros, zeros, &right));
+    FAILS(HALOCLINE_BAD_PIVOT, "`zero_mean`", halocline_tridiagonal_factor(tridiagonal, zeros, zeros, zeros, &right));
     INVALID("not factored", halocline_tridiagonal_solve(tridiagonal, zeros, zeros, &right));
     INVALID("no such handle", halocline_mpas_free((halocline_mpas *)tridiagonal));
     OK(halocline_tridiagonal_free(tridiagonal));
 
+    INVALID("`epssm`", halocline_mpas_create(devices, &columns, &mpas));
+    columns.epssm = 0.1;
     OK(halocline_mpas_create(devices, &columns, &mpas));
     INVALID("none of MPAS's arrays", halocline_mpas_write(mpas, "theta", zeros, &right));
     INVALID("[4, 2] for `w`", halocline_mpas_write(mpas, "w", zeros, &right));

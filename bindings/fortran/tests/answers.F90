@@ -8,7 +8,7 @@ program answers
   use halocline
   implicit none
 
-  integer, parameter :: n(3) = [13, 9, 6]
+  integer, parameter :: n(3) = [13, 9, 6], AXES(0:2) = [HALOCLINE_X, HALOCLINE_Y, HALOCLINE_Z]
   real(real64), parameter :: GHOST = -999
   type(halocline_devices) :: devices
   type(halocline_grid) :: grid
@@ -73,7 +73,7 @@ contains
 
   ! f is made from the answer, by the fluxes k du/dx through all faces.
   subroutine solve_the_general_problem()
-    type(halocline_solver) :: solver
+    type(halocline_solver) :: solver, other
     type(halocline_report) :: report
     real(real64), dimension(n(1), n(2), n(3)) :: exact, k, f
     real(real64) :: fx(n(1) + 1, n(2), n(3)), fy(n(1), n(2) + 1, n(3)), fz(n(1), n(2), n(3) + 1), flow
@@ -129,9 +129,15 @@ contains
     if (ranks > 1) then
       call halocline_set(solver, 'shift', real(rank), status=status)
       call check(status == HALOCLINE_INVALID .and. index(halocline_message(), 'same call') > 0, 'different numbers')
+      call halocline_create(other, grid)
+      call halocline_reset(merge(solver, other, rank == 0), 'k', status)
+      call check(status == HALOCLINE_INVALID .and. index(halocline_message(), 'same call') > 0, 'different solvers')
+      call halocline_free(other)
     end if
 
     call halocline_set(solver, 'shift', 0.25d0)
+    call halocline_set(solver, 'kz', 3.0)
+    call halocline_reset(solver, 'kz')
     call halocline_solve( &
       solver, f(lo(1):hi(1), lo(2):hi(2), :), u, u_ghosts=[2, 1, 0, 3, 1, 1], tolerance=1d-13, report=report)
     call check(all(abs(u(lo(1):hi(1), lo(2):hi(2), 1:n(3)) - exact(lo(1):hi(1), lo(2):hi(2), :)) < 1d-9), 'u')
@@ -167,6 +173,8 @@ contains
     expected = GHOST
     expected(lo(1) - 2:hi(1) + 2, lo(2) - 1:hi(2) + 1, :n(3)) = padded(lo(1) - 2:hi(1) + 2, lo(2) - 1:hi(2) + 1, :n(3))
 
+    call halocline_create(halo, grid, [2, 1], status=status)
+    call check(status == HALOCLINE_INVALID, 'too few depths')
     call halocline_create(halo, grid, [2, 1, 1], element=HALOCLINE_FLOAT, values=[0d0, 0d0, 0d0, 0d0, 8d0, 0d0], &
       sides=[HALOCLINE_GHOSTS_PERIODIC, HALOCLINE_GHOSTS_PERIODIC, HALOCLINE_GHOSTS_NEGATED, &
              HALOCLINE_GHOSTS_NEAREST, HALOCLINE_GHOSTS_VALUE, HALOCLINE_GHOSTS_UNTOUCHED])
@@ -184,7 +192,7 @@ contains
     complex(real64), allocatable :: pencil(:, :, :)
     integer :: first(3), cells(3), cell(3)
 
-    call halocline_box(pencils, axis, first, cells)
+    call halocline_box(pencils, AXES(axis), first, cells)
     cells = cshift(cells, axis)
     allocate (pencil(cells(1), cells(2), cells(3)))
     do concurrent(i=1:cells(1), j=1:cells(2), l=1:cells(3))
@@ -202,9 +210,9 @@ contains
     do trial = 1, 2
       call halocline_create( &
         pencils, devices, [7, 5, merge(4, 1, trial == 1)], HALOCLINE_COMPLEX_DOUBLE, split=[1, 1]*min(ranks, 2))
-      do axis = HALOCLINE_X, HALOCLINE_Z
+      do axis = 0, 2
         allocate (turned, source=0*pencil(pencils, mod(axis + 1, 3)))
-        call halocline_transpose(pencils, axis, pencil(pencils, axis), mod(axis + 1, 3), turned)
+        call halocline_transpose(pencils, AXES(axis), pencil(pencils, axis), AXES(mod(axis + 1, 3)), turned)
         call check(all(abs(turned - pencil(pencils, mod(axis + 1, 3))) <= 0), 'a transpose')
         deallocate (turned)
       end do

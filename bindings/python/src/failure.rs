@@ -1,6 +1,7 @@
 //! The library's errors as the package's exceptions.
 
 use halocline::Error;
+use halocline_common::IMBALANCE_ADVICE;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -61,10 +62,7 @@ impl From<Failure> for PyErr {
 /// The library's advice names Rust's functions, and its cells have x first.
 fn in_python_terms(message: String) -> String {
     let advice = [
-        (
-            "`imbalance_tolerance(1.0)`, or `--imbalance drop` on the command line",
-            "`imbalance='drop'`",
-        ),
+        (IMBALANCE_ADVICE, "`imbalance='drop'`"),
         ("Tridiagonal::with_zero_mean", "zero_mean=True"),
         ("set_dt", "dt="),
         ("CellKernel", "Kernel"),

@@ -5,9 +5,9 @@ use halocline::Gpus;
 use crate::status::{Failure, HALOCLINE_UNSUPPORTED, Result};
 
 #[derive(Clone, Default)]
-pub struct Ranks {}
+pub struct Group {}
 
-impl Ranks {
+impl Group {
     pub fn of(_: std::ffi::c_int) -> Result<Self> {
         let message = "this halocline was built without MPI; build it with -DHALOCLINE_MPI=ON";
         Err(Failure { code: HALOCLINE_UNSUPPORTED, message: message.to_owned() })

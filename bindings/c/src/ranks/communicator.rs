@@ -15,7 +15,7 @@ use crate::status::{Result, invalid};
 
 /// By default there is just this process, and MPI is never called.
 #[derive(Clone, Default)]
-pub struct Ranks {
+pub struct Group {
     duplicate: Option<Arc<Duplicate>>,
 }
 
@@ -40,7 +40,7 @@ impl Drop for Duplicate {
     }
 }
 
-impl Ranks {
+impl Group {
     /// `handle` is a communicator's in Fortran.
     pub fn of(handle: c_int) -> Result<Self> {
         if !is_initialized() || is_finalized() {

@@ -6,22 +6,51 @@ mod alone;
 mod communicator;
 
 use std::fmt::Debug;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 #[cfg(not(feature = "mpi"))]
-pub use alone::Ranks;
+pub use alone::Group;
 #[cfg(feature = "mpi")]
-pub use communicator::Ranks;
+pub use communicator::Group;
 
 use crate::status::{Failure, HALOCLINE_RANK_FAILED, Result, invalid};
 
 const HAS_FAILED: &str = "failed: ";
 
+/// The ranks that share one handle.
+#[derive(Clone)]
+pub struct Ranks {
+    group: Group,
+    /// All ranks make their handles in the same order, so this tells one from another.
+    serial: u64,
+    latest_serial: Arc<AtomicU64>,
+}
+
+impl Deref for Ranks {
+    type Target = Group;
+
+    fn deref(&self) -> &Group {
+        &self.group
+    }
+}
+
 impl Ranks {
+    pub fn of(group: Group) -> Self {
+        Self { group, serial: 0, latest_serial: Arc::default() }
+    }
+
+    /// The same ranks, once they have agreed to make another handle.
+    pub fn for_new_handle(&self) -> Self {
+        Self { serial: self.latest_serial.fetch_add(1, Ordering::Relaxed) + 1, ..self.clone() }
+    }
+
     /// Every call that all ranks make starts here, so that none is left waiting for one whose arguments were bad. With
     /// its arguments, `checked` has what all ranks must have alike.
     pub fn agree<T>(&self, call: &str, checked: Result<(T, impl Debug)>) -> Result<T> {
         let own = match &checked {
-            Ok((_, shared)) => format!("{call} with {shared:?}"),
+            Ok((_, shared)) => format!("{call} on handle {} with {shared:?}", self.serial),
             Err(failure) => format!("{HAS_FAILED}{}", failure.message),
         };
         let all = self.all_gather(own.as_bytes());
