@@ -83,10 +83,15 @@ def read_into(out: Reals, read: Callable[[Reals], None]) -> None:
         out[...] = staging
 
 
+def is_plainly_finite(array: NDArray[Any]) -> bool:
+    """One pass that writes nothing. Huge values can fail it too."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(array.sum()))
+
+
 def first_not_finite(name: str, array: NDArray[Any]) -> str | None:
     """Such as `rhs[3, 7] is nan`."""
-    is_finite = np.isfinite(array)
-    if is_finite.all():
+    if is_plainly_finite(array) or (is_finite := np.isfinite(array)).all():
         return None
     index = np.unravel_index(np.argmin(is_finite), array.shape)
     return f"{name}[{', '.join(map(str, index))}] is {array[index]}"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import plain
+from ._arrays import plain, reals
 from ._errors import InputError
 
 FILE_NAMES = {
@@ -88,10 +88,7 @@ class Inputs:
                 raise InputError("there is neither `qtot` nor `qv`; for dry air, pass zeros")
             return sum(species[1:], species[0])
         if name == "cqw":
-            qtot = self.array("qtot")
-            cqw = np.ones(qtot.shape, np.result_type(qtot, np.float32))
-            cqw[:, 1:] /= 1 + (qtot[:, 1:] + qtot[:, :-1]) / 2
-            return cqw
+            return _cqw(reals("qtot", self.array("qtot")))
         return self.find("rw") if name == "rw_save" else None
 
     def number(self, name: str) -> float | None:
@@ -145,6 +142,16 @@ class Inputs:
                 f"numbers from 1 to {self.cells}"
             )
         return slice(int(start), int(end))
+
+
+def _cqw(qtot: NDArray[Any]) -> NDArray[Any]:
+    """In place and across the columns' ends, which is several times faster than by columns."""
+    cqw = np.zeros_like(qtot)
+    np.add(qtot.ravel()[1:], qtot.ravel()[:-1], out=cqw.ravel()[1:])
+    cqw[:, :1] = 0
+    cqw += 2
+    np.divide(2, cqw, out=cqw)
+    return cqw
 
 
 def _normalised(name: str, values: Any) -> NDArray[Any]:  # noqa: ANN401

@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import first_not_finite, is_single, reals
+from ._arrays import first_not_finite, is_plainly_finite, is_single, reals
 from ._devices import DEVICE_OPTIONS, DeviceOptions, batch, precision_for
 from ._errors import InputError, SolveError
 from ._mpas_inputs import Inputs
@@ -185,7 +185,7 @@ class _Job:
             if is_partial and self.inputs.find(name) is not None:
                 out[...] = self.inputs.array(name)
             self.native.read(name, out)
-            if out.ndim == 2:
+            if out.ndim == 2 and not is_plainly_finite(out):
                 self._check_finite(name, out[self.solved, _INTERIOR.get(name, slice(None))])
         return results
 

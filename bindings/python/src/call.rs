@@ -46,8 +46,29 @@ pub fn check_process() -> PyResult<()> {
 pub fn prepare_exit(py: Python<'_>) {
     EXITING.get_or_init(|| thread::current().id());
     if !is_forked() {
-        py.detach(|| drop(CALLS.write()));
+        return py.detach(|| drop(CALLS.write()));
     }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    skip_exit_handlers();
+}
+
+/// In a forked child, those of NVIDIA's driver would hang the parent's device. multiprocessing skips them too.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn skip_exit_handlers() {
+    use std::ffi::{c_int, c_void};
+
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        fn fflush(stream: *mut c_void) -> c_int;
+        safe fn _exit(status: c_int) -> !;
+    }
+    extern "C" fn leave(status: c_int, _: *mut c_void) {
+        // SAFETY: null stands for all of C's streams.
+        unsafe { fflush(std::ptr::null_mut()) };
+        _exit(status)
+    }
+    // SAFETY: Python never unloads a module, so `leave` is there at the exit. The latest handler runs first.
+    unsafe { on_exit(leave, std::ptr::null_mut()) };
 }
 
 /// A thread ends in silence on `SystemExit`.

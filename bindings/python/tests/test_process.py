@@ -21,7 +21,8 @@ initial_timestep=0.5 end_step=2 tl_use_cg tl_eps=1e-13 no_such_key=1
 
 # The thread that sends the signal can run only if the GIL is free.
 INTERRUPTED = """
-import _thread, sys, threading, numpy as np, halocline
+import _thread, signal, sys, threading, numpy as np, halocline
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 grid = halocline.Grid((200, 200))
 solver = halocline.Solver(grid, shift=1e-9, solver="jacobi")
 ring = halocline.Stencil(grid, "fn update() -> State { return u(1, 0); }", {"u": "periodic"})
