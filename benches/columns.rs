@@ -1,5 +1,7 @@
 //! The column kernels, one call at a time. Each is verified on the host after it has been timed.
 
+#[path = "../src/column/twin/mod.rs"]
+mod column_twin;
 #[path = "../src/bin/halocline/bench/columns.rs"]
 mod workloads;
 

@@ -39,8 +39,7 @@
 
 #![warn(missing_docs)]
 
-// The tests' own files name the crate as its users do.
-#[cfg(test)]
+// Files that the command and the tests also compile name the crate as its users do.
 extern crate self as halocline;
 
 mod array;
@@ -78,7 +77,14 @@ pub use solve::{
     Solver, SolverOptions, SolverState, Status, Stop, Switch, Verdict,
 };
 pub use tune::{Effort, Tuner};
-pub use {naga, wgpu};
+pub use wgpu;
 
 #[cfg(feature = "mpi")]
 pub use mpi;
+
+/// The shader compiler that wgpu uses. No type of it is in halocline's interface.
+#[deprecated(note = "use `halocline::wgpu::naga`, or depend on naga")]
+pub mod naga {
+    #[doc(no_inline)]
+    pub use ::naga::*;
+}

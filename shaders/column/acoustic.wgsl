@@ -17,7 +17,7 @@ const OLD_LAYER = 7;
 // ...and of the old flux and the new one in wwAvg.
 const OLD_SHARE = 8;
 const NEW_SHARE = 9;
-// These are the same at every level.
+// These rows are the same at every level.
 const DTS = 10;
 const A_SCALE = 11;
 

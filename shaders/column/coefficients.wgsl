@@ -13,7 +13,7 @@ const C_WEIGHT = 6;
 const U_WEIGHT = 7;
 const B_WEIGHT = 8;
 const COFWR_WEIGHT = 9;
-// These are the same at every level.
+// These rows are the same at every level.
 const COFWT_SCALE = 10;
 const COFWR_SCALE = 11;
 const TAU = 12;

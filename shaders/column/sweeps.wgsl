@@ -3,7 +3,7 @@
 
 // The recurrences along a column, each run by one thread for each of the workgroup's columns.
 //
-// They work on two arrays, which hold several things in turn; the rest stays in the threads' registers.
+// The sweeps work on two arrays, which hold several things in turn; the rest stays in the threads' registers.
 // Two are all that fit in 16 KiB at 1,024 levels in f64, and the fewer there are, the more columns are
 // under way at once. Every thread must call these: they begin and end with a barrier.
 

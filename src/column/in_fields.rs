@@ -104,7 +104,7 @@ impl ColumnSolver {
         self.check_pivots()
     }
 
-    /// The same without the wait. Call [`ColumnSolver::check_pivots`] before trusting the solutions.
+    /// Queues the solve and does not wait. Call [`ColumnSolver::check_pivots`] before trusting the solutions.
     ///
     /// # Errors
     /// [`Error::Invalid`] for a field of another grid or `values` that share a buffer, or a failure of a device.

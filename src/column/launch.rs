@@ -59,7 +59,7 @@ pub(super) struct Launch {
     columns: Columns,
     /// One for each device.
     pipelines: Vec<Arc<Pipeline>>,
-    /// With their uniforms and workgroups.
+    /// Each chunk with its uniforms and workgroups.
     chunks: Vec<(Chunk, Buffer, [u32; 2])>,
 }
 

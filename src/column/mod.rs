@@ -42,25 +42,30 @@
 //! # Ok::<(), halocline::Error>(())
 //! ```
 
+mod acoustic;
 mod bundle;
+mod coefficients;
 mod columns;
+mod family;
 mod in_fields;
 mod launch;
 mod mpas;
+mod profile;
 #[doc(hidden)]
+#[deprecated(note = "this was public only for halocline's own tests")]
 pub mod sample;
 #[cfg(test)]
 mod tests;
 mod tridiagonal;
 mod tuning;
-mod twins;
+mod twin;
 mod values;
 
+pub use acoustic::Acoustic;
+pub use coefficients::Coefficients;
 pub use columns::{Columns, Order};
+pub(crate) use family::Family;
 pub use in_fields::ColumnSolver;
-pub use mpas::{
-    Acoustic, Array, ByHeight, Coefficients, ConstantEpssm, Constants, Convention, Mesh,
-};
+pub use mpas::{Array, ByHeight, ConstantEpssm, Constants, Convention, Mesh};
 pub use tridiagonal::Tridiagonal;
-pub(crate) use twins::Family;
 pub use values::Values;

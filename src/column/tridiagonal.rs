@@ -2,8 +2,8 @@
 
 use super::bundle::{Bundle, Form};
 use super::launch::{Bind, Launch, Shape};
-use super::sample::TridiagonalSample;
 use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
+use super::twin::TridiagonalSample;
 use super::{Columns, Order, Values};
 use crate::gpu::{Buffer, Flags, Gpus, Kernel, PerKind, Real, Shader, Shared};
 use crate::transpose::PencilArray;

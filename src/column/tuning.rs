@@ -14,7 +14,7 @@ pub(super) fn verified_cells(levels: usize) -> usize {
 const MOST_THREADS: usize = 512;
 /// More places for each thread would not stay in registers.
 const MOST_ITEMS: usize = 8;
-/// Those of shaders/column/sweeps.wgsl.
+/// The arrays that shaders/column/sweeps.wgsl stages in workgroup memory.
 const STAGED_ARRAYS: u32 = 2;
 /// The calls in one timed sample.
 const TIMED_CALLS: usize = 4;
@@ -23,13 +23,13 @@ pub(super) type Shapes = Vec<(Shape, Workgroup)>;
 
 /// The shape that a kernel which stages its columns is likeliest to want.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Appetite {
+pub(super) struct PreferredShape {
     pub threads: u32,
     pub items: u32,
 }
 
-impl Appetite {
-    /// Nearest the likeliest first.
+impl PreferredShape {
+    /// The candidates, those nearest to this shape first.
     pub fn shapes(self, columns: &Columns) -> Shapes {
         let levels = columns.levels;
         let mut shapes = Vec::new();
@@ -72,7 +72,7 @@ pub(super) struct ColumnTrial<'a> {
     pub shapes: Shapes,
     /// The words that a call moves for each level of a column.
     pub words: usize,
-    /// On the first of those devices.
+    /// Checks a shape on the first of the given devices.
     pub verify: &'a dyn Fn(&Gpus, Shape) -> Result<bool>,
     /// One call, which changes nothing that the real one will read.
     pub call: &'a dyn Fn(PerKind<Shape>) -> Result<Program>,
@@ -84,7 +84,7 @@ impl ColumnTrial<'_> {
         let job_bytes = self.call_bytes() * columns.expected_calls as f64;
         columns.tuner.choose_for(
             &columns.gpus,
-            |gpus, lead| OnKind { trial: self, gpus, lead },
+            |gpus, lead| AdapterTrial { trial: self, gpus, lead },
             job_bytes,
         )
     }
@@ -96,13 +96,13 @@ impl ColumnTrial<'_> {
 }
 
 /// A trial on the first of `gpus`, with the `lead`'s shape if that is another kind of adapter.
-struct OnKind<'a> {
+struct AdapterTrial<'a> {
     trial: &'a ColumnTrial<'a>,
     gpus: Gpus,
     lead: Option<Shape>,
 }
 
-impl Trial for OnKind<'_> {
+impl Trial for AdapterTrial<'_> {
     type Variant = Shape;
 
     fn subject(&self) -> Subject {

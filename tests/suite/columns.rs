@@ -1,12 +1,12 @@
 //! The MPAS kernels against their formulas, and against the physics of a sound pulse.
 
-use halocline::column::sample::Atmosphere;
 use halocline::column::{
     Acoustic, Array, ByHeight, Coefficients, Columns, ConstantEpssm, Constants, Convention, Mesh,
 };
 use halocline::{Effort, Gpus, Precision, Tuner, wgpu};
 use proptest::prelude::*;
 
+use crate::column_twin::{Atmosphere, TwinConvention};
 use crate::devices::borrowed;
 use crate::fields::assert_invalid;
 use crate::needs::{first_or_all, needs, usual_or_thorough};
@@ -56,7 +56,7 @@ fn assert_matches_twin(
     columns: &Columns,
     precision: Precision,
     mut sample: Atmosphere,
-    convention: &impl Convention,
+    convention: &impl TwinConvention,
     small_steps: &[u32],
 ) {
     let mut constants = Constants::default();
@@ -67,10 +67,10 @@ fn assert_matches_twin(
             .for_each(|array| sample.arrays.values.get_mut(array).unwrap().fill(f64::NAN));
     }
     let mut model = Model::new(columns, &sample, convention, constants);
-    let mut expected = sample.coefficients(convention, constants);
+    let mut expected = sample.expected_coefficients(convention, constants);
     for &small_step in small_steps {
         model.step(sample.dts, small_step).unwrap();
-        let stepped = sample.stepped(convention, &expected, small_step);
+        let stepped = sample.expected_state(convention, &expected, small_step);
         sample.arrays.values.extend(stepped.values.clone());
         expected.values.extend(stepped.values);
     }
@@ -146,8 +146,8 @@ fn default_limits_hold_the_longest_columns_and_many_chunks() {
 fn columns_outside_the_solve_range_are_neither_read_nor_written() {
     let (levels, cells, range) = (9, 12, 2..9);
     let clean = Atmosphere::new(levels, cells);
-    let mut expected = clean.coefficients(&ConstantEpssm(0.1), Constants::default());
-    expected.values.extend(clean.stepped(&ConstantEpssm(0.1), &expected, 2).values);
+    let mut expected = clean.expected_coefficients(&ConstantEpssm(0.1), Constants::default());
+    expected.values.extend(clean.expected_state(&ConstantEpssm(0.1), &expected, 2).values);
     let mut sample = clean.clone();
     for values in sample.arrays.values.values_mut().filter(|values| values.len() > levels) {
         let count = values.len() / cells;

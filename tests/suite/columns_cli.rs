@@ -1,9 +1,9 @@
 //! `halocline columns`: the forms of npz that it reads, and what it refuses.
 
 use halocline::Precision;
-use halocline::column::sample::{Arrays, Atmosphere};
 use halocline::column::{Array, ByHeight, ConstantEpssm, Constants};
 
+use crate::column_twin::{Arrays, Atmosphere};
 use crate::command::Sandbox;
 use crate::needs::needs;
 use crate::npz::{self, Npz, Style};
@@ -61,8 +61,8 @@ fn every_form_of_npz_gives_the_same_answer() {
     needs!(ShaderCache);
     let mut sample = Atmosphere::new(LEVELS, CELLS);
     sample.mask_every(5);
-    let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
-    let stepped = sample.stepped(&ConstantEpssm(0.1), &coefficients, 2);
+    let coefficients = sample.expected_coefficients(&ConstantEpssm(0.1), Constants::default());
+    let stepped = sample.expected_state(&ConstantEpssm(0.1), &coefficients, 2);
     let sandbox = Sandbox::new();
     npz::write_members(
         &sandbox.path("extra.npz"),
@@ -99,13 +99,13 @@ fn etp_selects_the_other_convention_and_a_mismatch_is_refused() {
     sandbox.put("moon.npz", &scalars([("gravity", 1.62), ("rgas", 200.0)]));
     let mut constants = Constants::default();
     (constants.gravity, constants.rgas, constants.cp) = (1.62, 200.0, 700.0);
-    let coefficients = sample.coefficients(&ramp, constants);
+    let coefficients = sample.expected_coefficients(&ramp, constants);
     assert_agrees(
         &sandbox.columns(&["coefficients", "in.npz", "weights.npz", "moon.npz"], "varying.npz"),
         &coefficients,
     );
     let stepped = sandbox.columns(&["step", "in.npz", "weights.npz", "varying.npz"], "s.npz");
-    assert_agrees(&stepped, &sample.stepped(&ramp, &coefficients, 2));
+    assert_agrees(&stepped, &sample.expected_state(&ramp, &coefficients, 2));
 
     let (mut unmarked, _) = sandbox.columns(&["coefficients", "in.npz"], "constant.npz");
     unmarked.remove("convention");
@@ -135,11 +135,11 @@ fn a_solve_range_keeps_the_other_columns_as_they_were() {
     let cofwt = &sandbox.columns(&["coefficients", "in.npz"], "c.npz").0["cofwt"].1;
     assert_eq!([0, LEVELS, 12 * LEVELS].map(|index| cofwt[index] == 7.0), [true, false, true]);
     let (got, _) = sandbox.columns(&["step", "in.npz", "c.npz"], "s.npz");
-    let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
+    let coefficients = sample.expected_coefficients(&ConstantEpssm(0.1), Constants::default());
     let mut expected = sample[Array::RhoPp].to_vec();
     let solved = LEVELS..12 * LEVELS;
     expected[solved.clone()].copy_from_slice(
-        &sample.stepped(&ConstantEpssm(0.1), &coefficients, 2)[Array::RhoPp][solved],
+        &sample.expected_state(&ConstantEpssm(0.1), &coefficients, 2)[Array::RhoPp][solved],
     );
     crate::command::assert_close(&got["rho_pp"].1, &expected, 1e-11);
 }
@@ -232,7 +232,7 @@ fn files_that_are_not_what_they_claim_are_refused() {
 #[test]
 pub fn a_result_can_replace_an_input() {
     let (sample, sandbox) = (Atmosphere::new(LEVELS, CELLS), Sandbox::new());
-    let coefficients = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
+    let coefficients = sample.expected_coefficients(&ConstantEpssm(0.1), Constants::default());
     for name in ["in.npz", "state.npz"] {
         npz::write(
             &sandbox.path(name),
@@ -242,7 +242,7 @@ pub fn a_result_can_replace_an_input() {
     }
     sandbox.columns(&["coefficients", "in.npz"], "c.npz");
     let stepped = sandbox.columns(&["step", "in.npz", "c.npz", "state.npz"], "state.npz");
-    assert_agrees(&stepped, &sample.stepped(&ConstantEpssm(0.1), &coefficients, 2));
+    assert_agrees(&stepped, &sample.expected_state(&ConstantEpssm(0.1), &coefficients, 2));
     assert_eq!(sandbox.files(), ["c.npz", "in.npz", "state.npz"]);
     // What the step does not write is still there.
     let (given, _) = npz::read(&sandbox.path("in.npz"));

@@ -1,11 +1,11 @@
 //! Views and the copy between them.
 
-use halocline::column::sample::Atmosphere;
 use halocline::column::{Array, Coefficients, ConstantEpssm, Constants};
 use halocline::transpose::{PencilArray, Pencils};
 use halocline::{Axis, Field, Gpus, Grid, HaloArray, Precision, View, ViewMut, copy};
 use proptest::prelude::*;
 
+use crate::column_twin::Atmosphere;
 use crate::columns::{columns, cramped};
 use crate::fields::assert_invalid;
 use crate::needs::usual_or_thorough;
@@ -178,7 +178,7 @@ fn a_grid_fills_the_arrays_of_mpas_in_several_chunks() {
     }
     coefficients.compute(&sample.mesh(&columns).unwrap(), sample.dts).unwrap();
 
-    let expected = sample.coefficients(&ConstantEpssm(0.1), Constants::default());
+    let expected = sample.expected_coefficients(&ConstantEpssm(0.1), Constants::default());
     for &array in expected.values.keys().filter(|&&array| array != Array::Cofrz) {
         let view = coefficients.view(array).unwrap();
         let mut field = Grid::new(&GPUS, view.extent()).unwrap().zeros().unwrap();

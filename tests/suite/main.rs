@@ -9,6 +9,8 @@ mod balance;
 mod cell_kernels;
 mod checkpoints;
 mod cli;
+#[path = "../../src/column/twin/mod.rs"]
+mod column_twin;
 mod columns;
 mod columns_cli;
 mod command;
@@ -16,6 +18,7 @@ mod copies;
 mod covering;
 mod custom;
 mod decks;
+mod deprecated;
 mod devices;
 mod direct;
 mod embedding;

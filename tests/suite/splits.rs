@@ -1,6 +1,5 @@
 //! How grids are cut, and that solvers and column kernels do not mind.
 
-use halocline::column::sample::TridiagonalSample;
 use halocline::column::{Columns, Order, Tridiagonal};
 use halocline::{
     Diffusion, Error, Gpus, Grid, Method, Precision, Preconditioner, Solver, Stop, wgpu,
@@ -8,6 +7,7 @@ use halocline::{
 use proptest::prelude::*;
 use serde_json::json;
 
+use crate::column_twin::TridiagonalSample;
 use crate::command::{Sandbox, assert_close, read_npy};
 use crate::devices::borrowed;
 use crate::fields::{assert_invalid, assert_round_trip};

@@ -1,10 +1,10 @@
 //! Batched tridiagonal systems, made from known solutions.
 
-use halocline::column::sample::TridiagonalSample;
 use halocline::column::{Columns, Order, Tridiagonal};
 use halocline::{Error, Precision};
 use proptest::prelude::*;
 
+use crate::column_twin::TridiagonalSample;
 use crate::columns::{PRECISIONS, columns, cramped};
 use crate::command::assert_close;
 use crate::fields::assert_invalid;

@@ -3,12 +3,12 @@
 use std::fs;
 use std::sync::mpsc;
 
-use halocline::column::sample::TridiagonalSample;
 use halocline::column::{Columns, Order, Tridiagonal};
 use halocline::tune::{Rejection, Subject, Trial, Workgroup, Workload};
 use halocline::{Effort, Method, Precision, Solver, SolverOptions, Stop, Tuner, wgpu};
 
 use crate::GPUS;
+use crate::column_twin::TridiagonalSample;
 use crate::command::{Sandbox, assert_close};
 use crate::devices::borrowed;
 use crate::needs::{first_or_all, needs};

@@ -13,7 +13,6 @@ use crate::common::boundary::BoundaryRule;
 use crate::common::choice::Choice;
 use crate::failure::Failure;
 use crate::formats::Destination;
-use crate::solve::Target;
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 a device or I/O failure; 2 bad input or usage; \
                            3 no convergence, or a failed test_problem; 130 interrupted.";
@@ -376,7 +375,22 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     tolerance.ok_or("expected a number that is not negative, such as 1e-8")
 }
 
-pub fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
+/// One `--save` of `solve`.
+#[derive(Clone)]
+pub enum Target {
+    Field(Destination),
+    WithFluxes(PathBuf),
+}
+
+impl Target {
+    fn new(path: PathBuf) -> Result<Self, &'static str> {
+        let archive = npz_path(path.clone()).map(Self::WithFluxes);
+        let target = archive.or_else(|_| Destination::new(path).map(Self::Field));
+        target.map_err(|_| "the name must end in .npy, .vti, .vtr, .png or .npz")
+    }
+}
+
+fn npz_path(path: PathBuf) -> Result<PathBuf, &'static str> {
     let is_npz = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
     is_npz.then_some(path).ok_or("the name must end in .npz")
 }

@@ -82,12 +82,8 @@ fn whole_jobs(gpus: &Gpus, precision: Precision) -> Vec<(String, Option<String>)
         halos.is_filled()
     };
     let solve = || {
-        let mut problem = Problem::new(
-            &grid()?,
-            precision,
-            (Method::Ppcg, Cycle::Auto),
-            Tuner::new(Effort::Off),
-        )?;
+        let mut problem =
+            Problem::new(&grid()?, precision, Method::Ppcg, Cycle::Auto, Tuner::new(Effort::Off))?;
         problem.solve()?;
         problem.is_solved()
     };

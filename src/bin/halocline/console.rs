@@ -17,7 +17,7 @@ pub struct Console {
     text: String,
     object: Map<String, Value>,
     warnings: Vec<String>,
-    /// It draws only on a terminal.
+    /// The bar draws only on a terminal.
     bar: ProgressBar,
 }
 

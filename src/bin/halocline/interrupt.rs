@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::failure::Failure;
-use crate::ranks;
+use crate::launcher;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
@@ -18,7 +18,7 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 pub fn watch() -> Result<(), Failure> {
     let status = Failure::interrupted().status.into();
     let watched = [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
-        if ranks::launched_processes().is_none() {
+        if launcher::launched_processes().is_none() {
             flag::register_conditional_shutdown(signal, status, INTERRUPTED.clone())?;
         }
         flag::register(signal, INTERRUPTED.clone()).map(drop)

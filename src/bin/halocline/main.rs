@@ -4,6 +4,8 @@ mod adapters;
 mod arguments;
 mod bench;
 mod check;
+#[path = "../../column/twin/mod.rs"]
+mod column_twin;
 mod columns;
 mod common;
 mod console;
@@ -12,6 +14,7 @@ mod failure;
 mod formats;
 mod host;
 mod interrupt;
+mod launcher;
 mod output;
 mod ranks;
 mod run;

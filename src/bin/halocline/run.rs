@@ -32,7 +32,7 @@ pub fn run(
     let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let run = Run::start(arguments, &deck, (&gpus, tuner), ranks, console);
+    let run = Run::start(arguments, &deck, &gpus, tuner, ranks, console);
     let mut run = ranks.agree(run.inspect_err(|failure| gpus.abort(&failure.message)))?;
     let setup = started.elapsed().saturating_sub(run.simulation.solve_time());
 
@@ -69,7 +69,9 @@ fn check_files(arguments: &arguments::Run) -> Result<(), Failure> {
 
 pub fn options(
     deck: &Deck,
-    (solver, cycle, subdomains): (Option<SolverName>, CycleName, &Option<Counts>),
+    solver: Option<SolverName>,
+    cycle: CycleName,
+    subdomains: &Option<Counts>,
     device: &Device,
     tuner: Tuner,
 ) -> RunOptions {
@@ -96,7 +98,14 @@ pub fn open_deck(path: &Path, ranks: &Ranks, console: &mut Console) -> Result<De
 fn read_deck(path: &Path) -> Result<Vec<u8>, Failure> {
     let unreadable = |error| Failure::input(format!("cannot read the deck: {error}"));
     let file = File::open(path).map_err(unreadable)?;
-    Deck::check_size(file.metadata().map_err(unreadable)?.len())?;
+    let size = file.metadata().map_err(unreadable)?.len();
+    if size > Deck::MAX_BYTES as u64 {
+        let most = Deck::MAX_BYTES;
+        return Err(Failure::input(format!(
+            "the deck has {size} bytes, but the limit is {} MiB = {most} bytes",
+            most >> 20
+        )));
+    }
     let mut bytes = Vec::new();
     // A pipe does not tell its size.
     file.take(Deck::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -128,12 +137,19 @@ impl<'a> Run<'a> {
     fn start(
         arguments: &'a arguments::Run,
         deck: &'a Deck,
-        (gpus, tuner): (&Gpus, Tuner),
+        gpus: &Gpus,
+        tuner: Tuner,
         ranks: &Ranks,
         console: &mut Console,
     ) -> Result<Self, Failure> {
-        let choices = (arguments.solver, arguments.cycle, &arguments.subdomains);
-        let options = options(deck, choices, &arguments.device, tuner);
+        let options = options(
+            deck,
+            arguments.solver,
+            arguments.cycle,
+            &arguments.subdomains,
+            &arguments.device,
+            tuner,
+        );
         let simulation = match &arguments.resume {
             Some(path) => Simulation::resume(gpus, deck, &options, path)?,
             None => Simulation::new(gpus, deck, &options)?,
@@ -222,7 +238,7 @@ impl<'a> Run<'a> {
         loop {
             if self.simulation.dump_is_due() {
                 let started = Instant::now();
-                stopping.settle(self.dumps.write(self.deck, &self.simulation))?;
+                stopping.agree_after(self.dumps.write(self.deck, &self.simulation))?;
                 self.profile.visit += started.elapsed();
             }
             if self.simulation.summary_is_due() {

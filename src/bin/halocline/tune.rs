@@ -8,7 +8,7 @@ use halocline::{Effort, Gpus, Tuner};
 use serde_json::{Value, json};
 
 use crate::arguments::Tune;
-use crate::bench::{self, Rig, joined};
+use crate::bench::{self, Harness, joined};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::output::{Output, check_distinct};
@@ -35,7 +35,7 @@ pub fn run(arguments: &Tune, ranks: &Ranks, console: &mut Console) -> Result<(),
     let gpus = devices::open(device, ranks, console)?;
     gpus.adapters().iter().for_each(|adapter| console.line(adapter));
 
-    let outcome = tune(arguments, (&gpus, ranks), &tuner, console);
+    let outcome = tune(arguments, &gpus, ranks, &tuner, console);
     let tunings: Vec<_> = tunings.try_iter().collect();
     tunings.iter().for_each(|tuning| print(tuning, console));
     let described: Vec<_> = tunings.iter().map(described).collect();
@@ -57,22 +57,19 @@ pub fn run(arguments: &Tune, ranks: &Ranks, console: &mut Console) -> Result<(),
 
 fn tune(
     arguments: &Tune,
-    (gpus, ranks): (&Gpus, &Ranks),
+    gpus: &Gpus,
+    ranks: &Ranks,
     tuner: &Tuner,
     console: &mut Console,
 ) -> Result<(), Failure> {
     let (bench, tuner) = (&arguments.bench, tuner.clone());
     let Some(path) = &arguments.deck else {
-        let rig = Rig { gpus, ranks, arguments: bench, tuner, is_timed: false };
-        return bench::measure_all(&rig, console, &mut Vec::new());
+        let harness = Harness { gpus, ranks, arguments: bench, tuner, is_timed: false };
+        return bench::measure_all(&harness, console, &mut Vec::new());
     };
     let deck = run::open_deck(path, ranks, console)?;
-    let options = run::options(
-        &deck,
-        (arguments.solver, bench.cycle, &bench.subdomains),
-        &bench.device,
-        tuner,
-    );
+    let options =
+        run::options(&deck, arguments.solver, bench.cycle, &bench.subdomains, &bench.device, tuner);
     Ok(Simulation::new(gpus, &deck, &options).map(drop)?)
 }
 

@@ -115,25 +115,26 @@ arrays! {
 use Array::*;
 
 // The arrays that share a buffer, in the order of their planes in shaders/column/.
-pub(super) const THERMODYNAMICS: &[Array] = &[P, Pb, T, Rb, Rtb, Rt, Qtot, Cqw];
-pub(super) const COEFFICIENTS: &[Array] = &[Cofwr, Cofwz, Cofwt, Coftz, ATri, AlphaTri, GammaTri];
-pub(super) const FORCING: &[Array] = &[TendRho, TendRt, TendRw, RhoZz, W, Rw, RwSave];
-pub(super) const STATE: &[Array] = &[RwP, RhoPp, RthetaPp, WwAvg, RthetaPpOld];
+pub(in crate::column) const THERMODYNAMICS: &[Array] = &[P, Pb, T, Rb, Rtb, Rt, Qtot, Cqw];
+pub(in crate::column) const COEFFICIENTS: &[Array] =
+    &[Cofwr, Cofwz, Cofwt, Coftz, ATri, AlphaTri, GammaTri];
+pub(in crate::column) const FORCING: &[Array] = &[TendRho, TendRt, TendRw, RhoZz, W, Rw, RwSave];
+pub(in crate::column) const STATE: &[Array] = &[RwP, RhoPp, RthetaPp, WwAvg, RthetaPpOld];
 
 impl Array {
     /// What a [`Mesh`](super::Mesh) holds.
     pub const MESH: &[Self] = &[Rdzw, Rdzu, Fzm, Fzp, Zz, Dss, SpecZoneMaskCell];
-    /// What [`Coefficients::compute`](super::Coefficients::compute) needs, besides the mesh.
+    /// What [`Coefficients::compute`](crate::column::Coefficients::compute) needs, besides the mesh.
     pub const THERMODYNAMICS: &[Self] = THERMODYNAMICS;
     /// What it gives.
     pub const COEFFICIENTS: &[Self] =
         &[Cofrz, Cofwr, Cofwz, Cofwt, Coftz, ATri, AlphaTri, GammaTri];
-    /// What [`Acoustic::step`](super::Acoustic::step) needs, besides the mesh, the coefficients and the state.
+    /// What [`Acoustic::step`](crate::column::Acoustic::step) needs, besides the mesh, the coefficients and the state.
     pub const FORCING: &[Self] = FORCING;
     /// What it reads and updates.
     pub const STATE: &[Self] = &[RwP, RhoPp, RthetaPp, WwAvg];
 
-    /// Its shape on the host, slowest axis first, as numpy gives it.
+    /// The array's shape on the host, slowest axis first, as numpy gives it.
     pub fn shape(self, levels: usize, cells: usize) -> Vec<usize> {
         match self.span() {
             Span::Layers | Span::Interfaces => vec![cells, self.per_column(levels)],
@@ -152,22 +153,6 @@ impl Array {
 
     pub(in crate::column) fn is_profile(self) -> bool {
         matches!(self.span(), Span::Profile)
-    }
-
-    /// The entries of a column that are read, in one that `specZoneMaskCell` marks or not. The rest
-    /// may hold anything, NaN too. For a profile, ask as for an unmasked column.
-    #[doc(hidden)]
-    pub fn entries_read(self, levels: usize, is_masked: bool) -> std::ops::Range<usize> {
-        match (self, is_masked) {
-            (SpecZoneMaskCell, _) => 0..1,
-            (TendRho | TendRt | RhoPp | RthetaPp, _) | (TendRw | RwP | WwAvg, true) => 0..levels,
-            (_, true) | (RthetaPpOld, _) => 0..0,
-            (Rdzu | Fzm | Fzp | Dss | Cqw | Cofwr | Cofwz | ATri | AlphaTri | GammaTri, _) => {
-                1..levels
-            }
-            (TendRw | W | Rw | RwSave | RwP | WwAvg, _) => 1..levels,
-            _ => 0..self.per_column(levels),
-        }
     }
 }
 

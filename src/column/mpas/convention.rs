@@ -4,7 +4,7 @@ use crate::gpu::Real;
 use crate::{Error, Result};
 
 /// [`ConstantEpssm`] or [`ByHeight`]. Their coefficients mean different things, so it is part of the
-/// types of [`Coefficients`](super::Coefficients) and [`Acoustic`](super::Acoustic):
+/// types of [`Coefficients`](crate::column::Coefficients) and [`Acoustic`](crate::column::Acoustic):
 ///
 /// ```compile_fail,E0308
 /// use halocline::column::{Acoustic, ByHeight, Coefficients, ConstantEpssm, Mesh};
@@ -96,7 +96,7 @@ impl<'a> Centring<'a> {
         convention.centring()
     }
 
-    pub(super) fn check(self, levels: usize) -> Result<()> {
+    pub(in crate::column) fn check(self, levels: usize) -> Result<()> {
         let weights = match self {
             Self::Constant(epssm) if epssm > -1.0 && epssm <= 1.0 => return Ok(()),
             Self::Constant(epssm) => {

@@ -12,11 +12,11 @@ use crate::{Result, View, ViewMut};
 /// and honours `specZoneMaskCell` if it is given.
 #[derive(Debug)]
 pub struct Mesh {
-    pub(super) store: Store,
+    pub(in crate::column) store: Store,
 }
 
 impl Mesh {
-    /// It allocates as arrays are uploaded.
+    /// Starts empty. Memory is allocated as arrays are uploaded.
     pub fn new(columns: &Columns) -> Self {
         let groups: Vec<_> = Array::MESH.chunks(1).collect();
         Self { store: Store::new(columns, "Mesh", &groups) }
@@ -41,7 +41,7 @@ impl Mesh {
         self.store.view(array)
     }
 
-    /// The same to fill, in place of an upload. An array that is new is zero.
+    /// One of its arrays on the device, to fill in place of an upload. An array that is new is zero.
     ///
     /// # Errors
     /// As [`Mesh::view`]. Others come from allocating.

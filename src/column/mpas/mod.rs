@@ -1,17 +1,15 @@
-//! MPAS-Atmosphere's vertically implicit coefficients, and the column part of its acoustic step.
+//! MPAS-Atmosphere's arrays, conventions and mesh, which its two kernels share.
 
-mod acoustic;
-mod array;
-mod coefficients;
+pub(super) mod array;
+mod constants;
 mod convention;
 mod mesh;
-mod profile;
 mod store;
 
-pub use acoustic::Acoustic;
 pub use array::Array;
-pub use coefficients::{Coefficients, Constants};
+pub use constants::Constants;
 pub use convention::{ByHeight, ConstantEpssm, Convention};
 pub use mesh::Mesh;
 
 pub(super) use convention::Centring;
+pub(super) use store::Store;

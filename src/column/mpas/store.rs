@@ -10,7 +10,11 @@ use crate::column::{Columns, Order};
 use crate::gpu::Real;
 use crate::{Error, Result, View, ViewMut};
 
-pub(super) fn check_finite(name: &str, values: &[f64], read: Range<usize>) -> Result<()> {
+pub(in crate::column) fn check_finite(
+    name: &str,
+    values: &[f64],
+    read: Range<usize>,
+) -> Result<()> {
     match read.into_iter().find(|&k| !values[k].is_finite()) {
         Some(k) => Err(Error::Invalid(format!(
             "`{name}` is {} at level {k}; it must be finite",
@@ -21,7 +25,7 @@ pub(super) fn check_finite(name: &str, values: &[f64], read: Range<usize>) -> Re
 }
 
 #[derive(Debug)]
-pub(super) struct Store {
+pub(in crate::column) struct Store {
     pub columns: Columns,
     /// The public type that this is part of.
     owner: &'static str,
@@ -99,7 +103,9 @@ impl Store {
         self.check_len(array, values.len())?;
         if array.is_profile() {
             let values: Vec<_> = values.iter().map(|value| value.to_f64()).collect();
-            check_finite(array.name(), &values, array.entries_read(values.len(), false))?;
+            // Profiles on interfaces have no value at the ground.
+            let first = usize::from(matches!(array, Array::Rdzu | Array::Fzm | Array::Fzp));
+            check_finite(array.name(), &values, first..values.len())?;
             self.profiles.insert(array, values);
         } else {
             self.allocate(array)?;

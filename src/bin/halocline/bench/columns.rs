@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use halocline::column::sample::{Atmosphere, TridiagonalSample};
 use halocline::column::{
     Acoustic, Array, Coefficients, Columns, ConstantEpssm, Constants, Mesh, Order, Tridiagonal,
     Values,
 };
 use halocline::{Precision, Real, Result};
+
+use crate::column_twin::{Atmosphere, TridiagonalSample};
 
 /// A kernel with its inputs on the device.
 pub trait Workload {
@@ -60,10 +61,11 @@ impl Mpas {
     }
 
     fn round_trip_of<T: Real>(&mut self, repeat: Repeat<'_>) -> Result<bool> {
-        let mut expected = self.sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        let mut expected =
+            self.sample.expected_coefficients(&Atmosphere::CONVENTION, Constants::default());
         let mut inputs = Array::THERMODYNAMICS.to_vec();
         if self.acoustic.is_some() {
-            expected = self.sample.stepped(&Atmosphere::CONVENTION, &expected, 2);
+            expected = self.sample.expected_state(&Atmosphere::CONVENTION, &expected, 2);
             inputs = [Array::FORCING, Array::STATE].concat();
         }
         let inputs: Vec<_> =

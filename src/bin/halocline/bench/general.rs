@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 
 use halocline::{Advection, Axis, Condition, Diffusion, Field, Grid, Precision, Sides};
 
-use crate::common::keys::{Arrays, Key};
+use crate::common::keys::{Arrays, Key, TOLERANCE};
 use crate::common::shapes::Mesh;
 use crate::failure::Failure;
 use crate::solve::problem::Outline;
 use crate::solve::source::Source;
-
-/// That of `halocline solve`.
-pub const TOLERANCE: f64 = 1e-10;
 
 pub struct General {
     pub mesh: Mesh,
@@ -67,7 +64,7 @@ impl General {
     }
 
     /// Cell `i`'s low or high face along `axis`, where it is the cell `at`.
-    fn face(&self, i: usize, (axis, at): (usize, usize), end: usize) -> Face {
+    fn face(&self, i: usize, axis: usize, at: usize, end: usize) -> Face {
         let (n, side) = (self.mesh.cells[axis], self.sides.of(Axis::ALL[axis])[end]);
         let stride: usize = self.mesh.cells[..axis].iter().product();
         let (face, next) = (i + (i / stride / n + end) * stride, (at + n + 2 * end - 1) % n);
@@ -119,7 +116,7 @@ impl General {
             let (mut b, mut product) = (self.at(Key::Rhs, i).unwrap_or_default(), shift * own);
             let mut size = product.abs();
             for (axis, end) in axes.clone().flat_map(|axis| [(axis, 0), (axis, 1)]) {
-                let (face, h) = (self.face(i, (axis, place(axis)), end), width(axis));
+                let (face, h) = (self.face(i, axis, place(axis), end), width(axis));
                 let [out, back] = [face.own * own, face.beyond.map_or(0.0, |j| face.other * u[j])];
                 let held =
                     if face.beyond.and_then(|j| self.held_value(j)).is_some() { back } else { 0.0 };

@@ -23,7 +23,7 @@ const WARM_UP: Duration = Duration::from_millis(800);
 const RANKS_WARM_UP_RUNS: usize = 4;
 const USUAL_HALO_DEPTH: usize = 2;
 
-pub struct Rig<'a> {
+pub struct Harness<'a> {
     pub gpus: &'a Gpus,
     pub ranks: &'a Ranks,
     pub arguments: &'a Bench,
@@ -32,7 +32,7 @@ pub struct Rig<'a> {
     pub is_timed: bool,
 }
 
-impl Rig<'_> {
+impl Harness<'_> {
     pub fn is_software(&self) -> bool {
         self.gpus.adapters().iter().any(|adapter| adapter.is_software())
     }
@@ -144,7 +144,8 @@ impl Rig<'_> {
         let mut problem = Problem::new(
             &grid,
             self.precision(),
-            (method, self.arguments.cycle.into()),
+            method,
+            self.arguments.cycle.into(),
             self.tuner.clone(),
         )?;
         let (seconds, (report, received_bytes)) = self.timed(|| {
@@ -154,7 +155,8 @@ impl Rig<'_> {
         // CG must read and write u, r and p, and read the face weights. A pass of Chebyshev steps
         // reads and writes x and d, and reads b and the weights.
         let (weights, mut variant) = (size.len() as f64, problem.solver.variant());
-        let step_words = (5.0 + weights) / f64::from(problem.solver.blocking_depth());
+        let depth = variant.split(", ").find_map(|part| part.strip_prefix("depth ")?.parse().ok());
+        let step_words = (5.0 + weights) / depth.unwrap_or(1.0);
         let (iterations, words) = match method {
             Method::Multigrid => {
                 variant += &format!(", {} iterations", report.iterations);

@@ -21,7 +21,7 @@ use crate::console::Console;
 use crate::devices;
 use crate::failure::Failure;
 use crate::ranks::Ranks;
-pub use measure::Rig;
+pub use measure::Harness;
 use row::Row;
 pub use row::joined;
 
@@ -47,18 +47,18 @@ impl KernelName {
 pub fn run(arguments: &Bench, ranks: &Ranks, console: &mut Console) -> Result<(), Failure> {
     let tuner = arguments.device.tuner()?;
     let opened = devices::open(&arguments.device, ranks, console)?;
-    let rig = Rig { gpus: &opened, ranks, arguments, tuner, is_timed: true };
-    let copy_gb_s = rig.copy_gb_s()?;
+    let harness = Harness { gpus: &opened, ranks, arguments, tuner, is_timed: true };
+    let copy_gb_s = harness.copy_gb_s()?;
     let gpus =
         arguments.loopback.map_or(Ok(opened.clone()), |count| looped_back(&opened, count))?;
-    let rig = Rig { gpus: &gpus, ..rig };
+    let harness = Harness { gpus: &gpus, ..harness };
     console.keys(json!({ "adapters": gpus.adapters(), "copy_gb_s": copy_gb_s }));
     gpus.adapters().iter().for_each(|adapter| console.line(adapter));
     console.line(format!("copy: {copy_gb_s:.1} GB/s, reads and writes counted\n"));
     console.line(Row::HEADING);
 
     let mut rows = Vec::new();
-    let outcome = measure_all(&rig, console, &mut rows);
+    let outcome = measure_all(&harness, console, &mut rows);
     rows.iter().for_each(|row| console.line(row));
     console.keys(json!({ "rows": rows }));
     outcome
@@ -76,11 +76,11 @@ fn looped_back(gpus: &Gpus, count: u16) -> Result<Gpus, Failure> {
 
 /// Runs each kernel that was asked for, at each of its sizes.
 pub fn measure_all(
-    rig: &Rig<'_>,
+    harness: &Harness<'_>,
     console: &mut Console,
     rows: &mut Vec<Row>,
 ) -> Result<(), Failure> {
-    let kernels = match (&rig.arguments.kernels[..], &rig.arguments.problem) {
+    let kernels = match (&harness.arguments.kernels[..], &harness.arguments.problem) {
         ([], None) => KernelName::value_variants()
             .iter()
             .copied()
@@ -92,25 +92,26 @@ pub fn measure_all(
         }
         (named, _) => named.to_vec(),
     };
-    let stated = rig.arguments.size.as_ref().map(|size| [&size.0[..]]);
+    let stated = harness.arguments.size.as_ref().map(|size| [&size.0[..]]);
     for kernel in kernels {
         let name = kernel.to_possible_value().expect("none is skipped").get_name().to_owned();
-        for size in stated.as_ref().map_or(kernel.usual_sizes(rig.is_software()), |size| size) {
+        for size in stated.as_ref().map_or(kernel.usual_sizes(harness.is_software()), |size| size) {
             let title = format!("{name} at {}", joined(size));
             console.remark(&format!("timing {title}\n"));
-            let measured = rig.measure(kernel, size).map_err(|failure| failure.at(title))?;
-            let row = |measured| Row::new(name.clone(), size, rig.arithmetic_of(kernel), measured);
+            let measured = harness.measure(kernel, size).map_err(|failure| failure.at(title))?;
+            let row =
+                |measured| Row::new(name.clone(), size, harness.arithmetic_of(kernel), measured);
             rows.extend(measured.into_iter().map(row));
         }
         let solves = match kernel {
-            KernelName::Solve => vec![rig.problem_file(console)?],
+            KernelName::Solve => vec![harness.problem_file(console)?],
             KernelName::Multigrid if stated.is_none() => {
                 console.remark("timing multigrid on rough materials\n");
-                rig.rough_samples()?
+                harness.rough_samples()?
             }
             _ => Vec::new(),
         };
-        let precision = rig.arithmetic_of(kernel);
+        let precision = harness.arithmetic_of(kernel);
         rows.extend(
             solves
                 .into_iter()

@@ -50,7 +50,8 @@ impl Problem {
     pub fn new(
         grid: &Grid,
         precision: Precision,
-        (method, cycle): (Method, Cycle),
+        method: Method,
+        cycle: Cycle,
         tuner: Tuner,
     ) -> Result<Self> {
         let (size, axes) = (grid.extent(), grid.axes());

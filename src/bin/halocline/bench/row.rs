@@ -54,7 +54,7 @@ pub struct Measured {
     /// Sorted.
     pub seconds: [f64; TIMED_RUNS],
     pub iterations: u64,
-    /// Those that an iteration cannot avoid moving.
+    /// The bytes that an iteration cannot avoid moving.
     pub bytes: f64,
     pub transfer: Option<Duration>,
     pub whole_solve: Option<WholeSolve>,

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use halocline::{Diffusion, Field, Grid, Method, Report, Solver, SolverOptions, Stop};
 
-use super::general::{General, TOLERANCE};
-use super::measure::Rig;
+use super::general::General;
+use super::measure::Harness;
 use super::rough;
 use super::row::{Measured, TIMED_RUNS, Traffic, WholeSolve};
 use crate::common::boundary;
-use crate::common::keys::Key;
+use crate::common::keys::{Key, TOLERANCE};
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::solve::source::Source;
@@ -17,15 +17,19 @@ use crate::solve::source::Source;
 /// The bubbles rise through this many places, and sink again.
 const PLACES: usize = 3;
 
-/// One run's times, its report, and the bytes that its devices received.
-type Run = ([Duration; 2], Report, u64);
+struct TimedSolve {
+    /// Of the set-up, and of the solve.
+    times: [Duration; 2],
+    report: Report,
+    received_bytes: u64,
+}
 
-impl Rig<'_> {
+impl Harness<'_> {
     /// The problem that `--problem` names, and its size.
     pub fn problem_file(&self, console: &mut Console) -> Result<(Vec<usize>, Measured), Failure> {
         let missing = || Failure::input("`solve` needs --problem FILE");
         let path = self.arguments.problem.as_deref().ok_or_else(missing)?;
-        let (mut source, outline) = Source::open((path, self.precision()), self.ranks, console)?;
+        let (mut source, outline) = Source::open(path, self.precision(), self.ranks, console)?;
         let sides = boundary::sides(&self.arguments.boundaries, outline.mesh.cells.len())?;
         let problem = General::read(&mut source, outline, sides, self.arguments.advection.into())?;
         drop(source);
@@ -58,19 +62,20 @@ impl Rig<'_> {
         &self,
         solver: &mut Solver,
         started: Instant,
-        (rhs, u): (&Field, &mut Field),
-    ) -> halocline::Result<Run> {
+        rhs: &Field,
+        u: &mut Field,
+    ) -> halocline::Result<TimedSolve> {
         solver.prepare()?;
         self.gpus.wait()?;
         let (setup, earlier) = (started.elapsed(), solver.level_time());
         let uploaded = self.gpus.usage().uploaded_bytes;
         let report = solver.solve(rhs, u, Stop::relative_to_rhs(TOLERANCE))?;
         let setup = setup + (solver.level_time() - earlier);
-        Ok((
-            [setup, started.elapsed() - setup],
+        Ok(TimedSolve {
+            times: [setup, started.elapsed() - setup],
             report,
-            self.gpus.usage().uploaded_bytes - uploaded,
-        ))
+            received_bytes: self.gpus.usage().uploaded_bytes - uploaded,
+        })
     }
 
     /// A new solver, and a solve from zero.
@@ -85,9 +90,9 @@ impl Rig<'_> {
             let started = Instant::now();
             let mut solver = self.new_solver(&operator)?;
             variant = solver.variant();
-            self.finish(&mut solver, started, (&rhs, &mut u)).map(|run| runs.push(run))
+            self.finish(&mut solver, started, &rhs, &mut u).map(|run| runs.push(run))
         })?;
-        self.measured(format!("{name}{variant}"), (problem, &grid, &u), &runs)
+        self.measured(format!("{name}{variant}"), problem, &grid, &u, &runs)
     }
 
     /// A step of a bubble flow: a new operator from a field of k, and a solve from the last answer.
@@ -106,12 +111,14 @@ impl Rig<'_> {
         let (_, place) = self.timed(|| {
             let (place, started) = (path.next().unwrap_or_default(), Instant::now());
             solver.set_operator(&operator(place)?)?;
-            runs.push(self.finish(&mut solver, started, (&rhs, &mut u))?);
+            runs.push(self.finish(&mut solver, started, &rhs, &mut u)?);
             Ok(place)
         })?;
         self.measured(
             format!("a step of moving bubbles, {}", solver.variant()),
-            (&places[place], &grid, &u),
+            &places[place],
+            &grid,
+            &u,
             &runs,
         )
     }
@@ -120,18 +127,23 @@ impl Rig<'_> {
     fn measured(
         &self,
         variant: String,
-        (problem, grid, u): (&General, &Grid, &Field),
-        runs: &[Run],
+        problem: &General,
+        grid: &Grid,
+        u: &Field,
+        runs: &[TimedSolve],
     ) -> Result<Measured, Failure> {
         let [setups, seconds] = [0, 1].map(|part| {
             let latest =
-                |back: usize| runs[runs.len().saturating_sub(back + 1)].0[part].as_secs_f64();
+                |back: usize| runs[runs.len().saturating_sub(back + 1)].times[part].as_secs_f64();
             let mut seconds: [f64; TIMED_RUNS] = std::array::from_fn(latest);
             seconds.sort_by(f64::total_cmp);
             seconds
         });
-        let (_, Report { iterations, cycle, error_estimate, round_trips, .. }, received_bytes) =
-            runs[runs.len() - 1];
+        let TimedSolve {
+            report: Report { iterations, cycle, error_estimate, round_trips, .. },
+            received_bytes,
+            ..
+        } = runs[runs.len() - 1];
         let words = (6 + grid.axes()) as f64 * f64::from(iterations);
         let is_wrong = u.gather()?.is_some_and(|u| !problem.is_solved_by(&u, self.precision()));
         Ok(Measured {

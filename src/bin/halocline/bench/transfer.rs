@@ -2,11 +2,11 @@
 
 use halocline::{Field, Precision, Real};
 
-use super::measure::{Rig, check_host};
+use super::measure::{Harness, check_host};
 use super::row::Measured;
 use crate::failure::Failure;
 
-impl Rig<'_> {
+impl Harness<'_> {
     /// An upload and a download, with arrays of the device's own number type that are there already.
     pub fn transfers(&self, size: &[usize]) -> Result<Vec<Measured>, Failure> {
         if self.ranks.are_several() {

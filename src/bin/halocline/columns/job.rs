@@ -7,6 +7,8 @@ use halocline::Precision;
 use halocline::column::{Array, ByHeight, Constants};
 
 use crate::arguments::ColumnKernel;
+use crate::column_twin::{entries_read, is_profile};
+use crate::common::mpas::{OffCentring, constants};
 use crate::common::shapes::shape_text;
 use crate::failure::Failure;
 use crate::formats::npz::{Entry, Inputs};
@@ -14,11 +16,6 @@ use crate::formats::npz::{Entry, Inputs};
 /// The values of the `convention` key.
 pub const CONSTANT_EPSSM: i32 = 0;
 pub const BY_HEIGHT: i32 = 1;
-
-pub enum OffCentring {
-    Constant(f64),
-    ByHeight(ByHeight),
-}
 
 impl OffCentring {
     pub fn key(&self) -> i32 {
@@ -30,7 +27,7 @@ pub fn convention_name(key: i32) -> &'static str {
     if key == BY_HEIGHT { "by-height" } else { "constant-epssm" }
 }
 
-/// Its arrays have been found and their shapes checked, but their values are read one at a time.
+/// A job whose arrays have been found and their shapes checked. Their values are read one at a time.
 pub struct Job {
     pub inputs: Inputs,
     pub levels: usize,
@@ -232,11 +229,7 @@ impl Job {
     }
 
     pub fn constants(&mut self) -> Result<Constants, Failure> {
-        let mut constants = Constants::default();
-        constants.gravity = self.optional("gravity")?.unwrap_or(constants.gravity);
-        constants.rgas = self.optional("rgas")?.unwrap_or(constants.rgas);
-        constants.cp = self.optional("cp")?.unwrap_or(3.5 * constants.rgas);
-        Ok(constants)
+        Ok(constants(self.optional("gravity")?, self.optional("rgas")?, self.optional("cp")?))
     }
 
     pub fn has(&self, array: Array) -> bool {
@@ -270,11 +263,11 @@ impl Job {
     pub fn first_not_finite(&self, array: Array, values: &[f64]) -> Option<String> {
         let largest = if self.precision == Precision::Single { f32::MAX.into() } else { f64::MAX };
         let shape = array.shape(self.levels, self.cells);
-        let is_profile = shape.len() == 1 && array != Array::SpecZoneMaskCell;
+        let is_profile = is_profile(array);
         let per_column = shape.get(1).copied().unwrap_or(1);
         (if is_profile { 0..1 } else { self.range.clone() }).find_map(|cell| {
             let column = &values[cell * per_column..];
-            let mut read = array.entries_read(self.levels, !is_profile && self.is_masked(cell));
+            let mut read = entries_read(array, self.levels, !is_profile && self.is_masked(cell));
             let level = read.find(|&k| column[k].is_nan() || column[k].abs() > largest)?;
             let place = match shape.len() {
                 2 => format!("cell {cell}, level {level}"),

@@ -9,11 +9,12 @@ use halocline::{Gpus, Precision};
 use serde_json::json;
 
 use crate::arguments::{self, ColumnKernel};
+use crate::common::mpas::OffCentring;
 use crate::console::Console;
 use crate::failure::Failure;
 use crate::formats::npz::{Inputs, NpzOutput};
 use crate::{devices, interrupt};
-use job::{Job, OffCentring, convention_name};
+use job::{Job, convention_name};
 
 pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), Failure> {
     let (started, kernel) = (Instant::now(), arguments.kernel);

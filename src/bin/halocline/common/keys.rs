@@ -6,6 +6,9 @@ use std::sync::Arc;
 use halocline::{Axis, Coefficient, Diffusion, DiffusionBuilder, Field, Grid};
 use serde::{Deserialize, Serialize};
 
+/// The default of `--tolerance`.
+pub const TOLERANCE: f64 = 1e-10;
+
 /// The imbalance that the library allows in single precision, since data that was computed in f32 is no better in doubles.
 pub const F32_IMBALANCE: f64 = 64.0 * f32::EPSILON as f64;
 
@@ -24,7 +27,7 @@ pub enum Key {
 }
 
 impl Key {
-    /// Those of cells come first.
+    /// The keys of cells come first.
     pub fn all() -> impl Iterator<Item = Self> {
         let along = |key: fn(usize) -> Self| (0..3).map(key);
         let rest = [Self::Shift, Self::Held, Self::HeldValue, Self::Guess];

@@ -3,4 +3,5 @@
 pub mod boundary;
 pub mod choice;
 pub mod keys;
+pub mod mpas;
 pub mod shapes;

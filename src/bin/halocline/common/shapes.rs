@@ -14,7 +14,7 @@ pub trait NamedArrays {
     /// As numpy gives it, or `None` if there is no such array.
     fn shape(&mut self, name: &str) -> Result<Option<Vec<usize>>, Self::Error>;
 
-    /// Those of an array that is there, x fastest.
+    /// The values of an array that is there, x fastest.
     fn values(&mut self, name: &str) -> Result<Vec<f64>, Self::Error>;
 
     /// An error that names the array, followed by `what`.
@@ -70,7 +70,7 @@ impl CellShape {
         Ok(Some(Self { shape, model: format!("`{name}`") }))
     }
 
-    /// Those of `keys` that are there, each with whether it is just one number.
+    /// The `keys` that are given, each with whether it is just one number.
     pub fn given<A: NamedArrays>(
         &self,
         arrays: &mut A,
@@ -197,7 +197,7 @@ fn implied_shape<A: NamedArrays>(
     if lengths.len() == widths.iter().flatten().count() && !is_one(&lengths) {
         return Ok(Some((WIDTHS[0].to_owned(), lengths.into_iter().rev().collect())));
     }
-    // It may be a grid of one cell.
+    // The grid may have one cell.
     Ok(arrays.shape("rhs")?.map(|shape| ("rhs".to_owned(), shape)))
 }
 

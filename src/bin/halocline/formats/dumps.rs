@@ -61,7 +61,7 @@ fn write_dump(
     density: &[f64],
     temperature: &[f64],
 ) -> io::Result<()> {
-    let (count, [nx, ny, nz]) = (density.len(), super::padded(deck.extent(), 0));
+    let (count, [nx, ny, nz]) = (density.len(), super::image::padded(deck.extent(), 0));
     writeln!(file, "# vtk DataFile Version 3.0\nvtk output\nASCII\nDATASET RECTILINEAR_GRID")?;
     writeln!(file, "DIMENSIONS {} {} {}", nx + 1, ny + 1, nz + 1)?;
     for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate().take(deck.extent().len()) {

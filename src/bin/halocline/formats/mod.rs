@@ -1,6 +1,7 @@
 //! The files that fields are saved in.
 
 mod dumps;
+mod image;
 pub mod npz;
 mod picture;
 mod vtk;
@@ -11,30 +12,10 @@ use std::path::PathBuf;
 use npyz::WriterBuilder;
 
 pub use dumps::Dumps;
+pub use image::Image;
 
 use crate::failure::Failure;
 use crate::output::Output;
-
-/// A field on the host, x fastest. The lists have an entry for each of its axes.
-pub struct Image<'a> {
-    pub name: &'a str,
-    pub values: &'a [f64],
-    /// It counts only if the cells are even.
-    pub spacing: &'a [f64],
-    /// The coordinates of the faces.
-    pub edges: Vec<Vec<f64>>,
-}
-
-impl Image<'_> {
-    fn cells(&self) -> Vec<usize> {
-        self.edges.iter().map(|edges| edges.len() - 1).collect()
-    }
-}
-
-/// For x, y and z.
-fn padded<T: Copy>(values: &[T], absent: T) -> [T; 3] {
-    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
-}
 
 /// Where to save, in the format that the extension names.
 #[derive(Clone)]

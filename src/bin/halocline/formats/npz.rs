@@ -205,7 +205,7 @@ impl Archive {
                 "claims shape {shape}, or {claimed} bytes, but the file holds {held} for it; its header is damaged"
             ));
         }
-        // It is held as f64, and twice over while its order or its precision is changed.
+        // The array is held as f64, and twice over while its order or its precision is changed.
         host::check_memory(16 * count).map_err(|lack| format!("of shape {shape} {lack}"))?;
         Ok((header.shape().iter().map(|&axis| axis as usize).collect(), kind))
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use super::{Image, padded};
+use super::image::{Image, padded};
 
 /// The longer side of the map, and the least that the shorter may have.
 const MAP_PIXELS: Range<usize> = 200..800;

@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 
-use super::{Image, padded};
+use super::image::{Image, padded};
 
 pub fn write_image(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
     let origin: Vec<_> = image.edges.iter().map(|edges| edges[0]).collect();
     let [origin, spacing] =
         [padded(&origin, 0.0), padded(image.spacing, 1.0)].map(|[x, y, z]| format!("{x} {y} {z}"));
     let place = format!(r#" Origin="{origin}" Spacing="{spacing}""#);
-    write_grid(image, file, ("ImageData", &place), |_| Ok(()))
+    write_grid(image, file, "ImageData", &place, |_| Ok(()))
 }
 
 pub fn write_rectilinear(image: &Image<'_>, file: &mut dyn Write) -> io::Result<()> {
-    write_grid(image, file, ("RectilinearGrid", ""), |file| {
+    write_grid(image, file, "RectilinearGrid", "", |file| {
         writeln!(file, "<Coordinates>")?;
         for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
             write_array(file, name, image.edges.get(axis).map_or(&[0.0], |edges| edges))?;
@@ -28,7 +28,8 @@ pub fn write_rectilinear(image: &Image<'_>, file: &mut dyn Write) -> io::Result<
 fn write_grid(
     image: &Image<'_>,
     file: &mut dyn Write,
-    (kind, attributes): (&str, &str),
+    kind: &str,
+    attributes: &str,
     write_rest: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let [nx, ny, nz] = padded(&image.cells(), 0);

@@ -11,7 +11,7 @@ pub struct Ranks;
 
 impl Ranks {
     pub fn join() -> Result<Self, Failure> {
-        if super::launched_processes().is_some() {
+        if crate::launcher::launched_processes().is_some() {
             return Err(Failure::input(
                 "this halocline was built without MPI, so each process would do the whole job; \
                  build it with `--features mpi`",

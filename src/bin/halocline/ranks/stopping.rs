@@ -35,7 +35,7 @@ impl<'a> Stopping<'a> {
     }
 
     /// After work that a signal may have cut short on one rank alone, stops all ranks before they go further.
-    pub fn settle(&mut self, outcome: Result<(), Failure>) -> Result<(), Failure> {
+    pub fn agree_after(&mut self, outcome: Result<(), Failure>) -> Result<(), Failure> {
         if outcome.as_ref().is_err_and(|failure| !failure.is_interruption()) {
             return outcome;
         }

@@ -21,7 +21,7 @@ pub struct Ranks(Option<Universe>);
 
 impl Ranks {
     pub fn join() -> Result<Self, Failure> {
-        let Some(launched) = super::launched_processes() else { return Ok(Self(None)) };
+        let Some(launched) = crate::launcher::launched_processes() else { return Ok(Self(None)) };
         // Drivers start threads of their own, and only this one calls MPI.
         let (universe, _) =
             mpi::initialize_with_threading(Threading::Funneled).expect("nothing else starts MPI");

@@ -11,8 +11,6 @@ use halocline::{
 };
 use serde_json::json;
 
-pub use save::Target;
-
 use crate::arguments::Imbalance;
 use crate::common::boundary;
 use crate::common::keys::{Arrays, F32_IMBALANCE, Key};
@@ -33,7 +31,7 @@ pub fn run(
     let saved = arguments.save.iter().map(|target| ("a saved field", target.path()));
     let files: Vec<_> = [("the problem", &*arguments.problem)].into_iter().chain(saved).collect();
     ranks.agree(if ranks.is_lead() { check_distinct(&files) } else { Ok(()) })?;
-    let (mut source, outline) = Source::open((&arguments.problem, precision), ranks, console)?;
+    let (mut source, outline) = Source::open(&arguments.problem, precision, ranks, console)?;
     let (mesh, axes) = (&outline.mesh, outline.mesh.cells.len());
     arguments.save.iter().try_for_each(|target| target.check(mesh))?;
     // A path that cannot be written should cost a moment, and not the solve.
@@ -78,7 +76,7 @@ pub fn run(
     interrupt::watch()?;
     let setup = started.elapsed().saturating_sub(forming);
     let stop = arguments.max_error.map_or(Stop::relative_to_rhs(arguments.tolerance), Stop::error);
-    let (report, solving) = timed(&gpus, || iterate(&mut solver, (&rhs, &mut u), stop, console));
+    let (report, solving) = timed(&gpus, || iterate(&mut solver, &rhs, &mut u, stop, console));
     let seconds = (forming + solving).as_secs_f64();
     console.keys(json!({ "cycle": solver.cycle() }));
     let outcome = report.and_then(|report| {
@@ -110,7 +108,8 @@ fn timed<T>(
 
 fn iterate(
     solver: &mut Solver,
-    (rhs, u): (&Field, &mut Field),
+    rhs: &Field,
+    u: &mut Field,
     stop: Stop,
     console: &mut Console,
 ) -> Result<Report, Failure> {

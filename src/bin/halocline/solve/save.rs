@@ -1,29 +1,16 @@
 //! The files that `solve` saves its answer in.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use halocline::{Axis, Diffusion, Field};
 
-use crate::arguments;
+use crate::arguments::Target;
 use crate::common::shapes::Mesh;
 use crate::failure::Failure;
 use crate::formats::npz::NpzOutput;
 use crate::formats::{Destination, Image};
 
-/// One `--save`.
-#[derive(Clone)]
-pub enum Target {
-    Field(Destination),
-    WithFluxes(PathBuf),
-}
-
 impl Target {
-    pub fn new(path: PathBuf) -> Result<Self, &'static str> {
-        let archive = arguments::npz_path(path.clone()).map(Self::WithFluxes);
-        let target = archive.or_else(|_| Destination::new(path).map(Self::Field));
-        target.map_err(|_| "the name must end in .npy, .vti, .vtr, .png or .npz")
-    }
-
     pub(super) fn check(&self, mesh: &Mesh) -> Result<(), Failure> {
         // Widths that were worked out from coordinates differ by their rounding.
         let varies =

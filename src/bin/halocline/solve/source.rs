@@ -17,7 +17,8 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn open(
-        (path, precision): (&Path, Precision),
+        path: &Path,
+        precision: Precision,
         ranks: &'a Ranks,
         console: &mut Console,
     ) -> Result<(Self, Outline), Failure> {

@@ -1,8 +1,9 @@
 //! Diagonally dominant systems, as vertical mixing gives, made from a known solution.
 
-use super::scatter;
-use crate::Precision;
-use crate::column::Order;
+use halocline::Precision;
+use halocline::column::Order;
+
+use super::noise::noise_at;
 
 /// Entries that are never read hold NaN. `benches/peers/cusparse_gtsv.py` makes systems of the same kind.
 #[derive(Debug, Clone)]
@@ -23,11 +24,11 @@ impl TridiagonalSample {
         };
         let band = |stream, unread_level| -> Vec<f64> {
             let entry =
-                |i| if level_of(i) == unread_level { f64::NAN } else { scatter(stream, i) - 1.0 };
+                |i| if level_of(i) == unread_level { f64::NAN } else { noise_at(stream, i) - 1.0 };
             (0..count).map(entry).collect()
         };
         let (lower, upper) = (band(1, 0), band(2, levels - 1));
-        let solution: Vec<_> = (0..count).map(|i| scatter(3, i)).collect();
+        let solution: Vec<_> = (0..count).map(|i| noise_at(3, i)).collect();
         let row = |i: usize| {
             let neighbours = [(lower[i], i.wrapping_sub(stride)), (upper[i], i + stride)];
             let coupled = neighbours.into_iter().filter(|(entry, _)| !entry.is_nan());

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Arrays, scatter};
-use crate::Result;
-use crate::column::{Array, Columns, ConstantEpssm, Constants, Mesh};
+use halocline::Result;
+use halocline::column::{Array, Columns, ConstantEpssm, Constants, Mesh};
+
+use super::arrays::Arrays;
+use super::entries::{entries_read, per_column};
+use super::noise::noise_at;
 
 const LID: f64 = 30e3;
 const HIGHEST_GROUND: f64 = 3.5e3;
@@ -40,9 +43,9 @@ struct Air {
 impl Air {
     /// An isothermal column over its own terrain.
     fn at(cell: usize, zeta: f64) -> Self {
-        let Constants { gravity, rgas, cp } = Constants::default();
-        let ground = HIGHEST_GROUND * scatter(1, cell).powi(2);
-        let (temperature, zz) = (260.0 + 20.0 * scatter(2, cell), LID / (LID - ground));
+        let Constants { gravity, rgas, cp, .. } = Constants::default();
+        let ground = HIGHEST_GROUND * noise_at(1, cell).powi(2);
+        let (temperature, zz) = (260.0 + 20.0 * noise_at(2, cell), LID / (LID - ground));
         let height = ground + zeta / zz;
         let scale_heights = gravity * height / (rgas * temperature);
         let exner = (-scale_heights * rgas / cp).exp();
@@ -106,13 +109,14 @@ impl Atmosphere {
         for array in
             [&[Array::Zz, Array::Dss], Array::THERMODYNAMICS, Array::FORCING, Array::STATE].concat()
         {
-            let (read, per_column) = (array.entries_read(levels, false), array.per_column(levels));
+            let (read, per_column) =
+                (entries_read(array, levels, false), per_column(array, levels));
             let unread = if Array::STATE.contains(&array) { 0.0 } else { f64::NAN };
             let mut all = vec![unread; cells * per_column];
             for (cell, column) in all.chunks_exact_mut(per_column).enumerate() {
                 for k in read.clone() {
                     let index = cell * levels + k;
-                    column[k] = rounded(air[index].value(array, scatter(3 + array as u64, index)));
+                    column[k] = rounded(air[index].value(array, noise_at(3 + array as u64, index)));
                 }
             }
             values.insert(array, all);

@@ -1,24 +1,11 @@
-//! Made-up columns, and the kernels' plain f64 twins. They serve the tuner, the benchmarks and the
-//! tests. They are no part of the stable interface, and nothing falls back on them.
-
-mod atmosphere;
-mod tridiagonal;
-mod twin;
+//! MPAS's arrays on the host, and how far a device's may differ from them.
 
 use std::collections::BTreeMap;
 
-pub use atmosphere::Atmosphere;
-pub use tridiagonal::TridiagonalSample;
+use halocline::column::Array;
+use halocline::{Precision, Result};
 
-use super::Array;
-use crate::{Precision, Result};
-
-/// A repeatable value in [−1, 1) for each pair of numbers.
-fn scatter(stream: u64, index: usize) -> f64 {
-    let mixed = (index as u64 ^ stream << 40).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let bits = (mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    (bits >> 11) as f64 / (1_u64 << 52) as f64 - 1.0
-}
+use super::entries::per_column;
 
 /// MPAS's arrays on the host.
 #[derive(Debug, Clone)]
@@ -77,7 +64,7 @@ impl Arrays {
     /// The largest error: of a coefficient against its own size, and of the state against the largest
     /// value on its level. NaN, or anything but zero where that size is zero, is infinitely wrong.
     pub fn error(&self, array: Array, got: &[f64]) -> f64 {
-        let (expected, per_column) = (&self[array], array.per_column(self.levels));
+        let (expected, per_column) = (&self[array], per_column(array, self.levels));
         let mut by_level = vec![0.0_f64; per_column];
         for (index, value) in expected.iter().enumerate() {
             by_level[index % per_column] = by_level[index % per_column].max(value.abs());

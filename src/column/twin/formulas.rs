@@ -2,15 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use super::{Arrays, Atmosphere};
-use crate::column::Array::{self, *};
-use crate::column::mpas::Centring;
-use crate::column::{Constants, Convention};
+use halocline::column::Array::{self, *};
+use halocline::column::{ByHeight, ConstantEpssm, Constants, Convention};
+
+use super::arrays::Arrays;
+use super::atmosphere::Atmosphere;
+use super::entries::{is_profile, per_column};
+
+/// A convention's numbers: `epssm`, or `etp`, `etm`, `ewp` and `ewm`.
+#[derive(Clone, Copy)]
+pub enum Weights<'a> {
+    Constant(f64),
+    ByHeight([&'a [f64]; 4]),
+}
+
+/// A convention whose numbers the twins can read.
+pub trait TwinConvention: Convention {
+    fn twin_weights(&self) -> Weights<'_>;
+}
+
+impl TwinConvention for ConstantEpssm {
+    fn twin_weights(&self) -> Weights<'_> {
+        Weights::Constant(self.0)
+    }
+}
+
+impl TwinConvention for ByHeight {
+    fn twin_weights(&self) -> Weights<'_> {
+        Weights::ByHeight(self.weights())
+    }
+}
 
 impl Arrays {
     fn column(&self, array: Array, cell: usize) -> &[f64] {
-        let per_column = array.per_column(self.levels);
-        &self[array][if array.is_profile() { 0 } else { cell * per_column }..][..per_column]
+        let per_column = per_column(array, self.levels);
+        &self[array][if is_profile(array) { 0 } else { cell * per_column }..][..per_column]
     }
 
     /// Joins what `column` gives for each cell.
@@ -33,13 +59,17 @@ impl Atmosphere {
     }
 
     /// The eight coefficients, with zero in the entries that MPAS does not write.
-    pub fn coefficients(&self, convention: &impl Convention, constants: Constants) -> Arrays {
-        let (levels, dts, centring) = (self.levels, self.dts, Centring::of(convention));
-        let Constants { gravity, rgas, cp } = constants;
+    pub fn expected_coefficients(
+        &self,
+        convention: &impl TwinConvention,
+        constants: Constants,
+    ) -> Arrays {
+        let (levels, dts, centring) = (self.levels, self.dts, convention.twin_weights());
+        let Constants { gravity, rgas, cp, .. } = constants;
         let kappa = rgas / (cp - rgas);
         let tau = match centring {
-            Centring::Constant(epssm) => dts * (1.0 + epssm) / 2.0,
-            Centring::ByHeight(_) => 1.0,
+            Weights::Constant(epssm) => dts * (1.0 + epssm) / 2.0,
+            Weights::ByHeight(_) => 1.0,
         };
         let (d, rdzu) = (&self[Rdzw], &self[Rdzu]);
         let cofrz: Vec<_> = d.iter().map(|d| tau * d).collect();
@@ -65,12 +95,12 @@ impl Atmosphere {
                     let lower = d[k - 1] * (cofwz[k] * zz[k - 1] + cofwt[k - 1]);
                     a[k] = cofwr[k] * cofrz[k - 1] - lower * coftz[k - 1];
                     let c = -cofwr[k] * cofrz[k] - upper * coftz[k + 1];
-                    if let Centring::ByHeight(w) = centring {
-                        let (above, below) = (w.etp[k], w.etp[k - 1]);
-                        a[k] *= below * w.ewp[k - 1];
-                        let c = if k + 1 < levels { above * w.ewp[k + 1] * c } else { 0.0 };
+                    if let Weights::ByHeight([etp, _, ewp, _]) = centring {
+                        let (above, below) = (etp[k], etp[k - 1]);
+                        a[k] *= below * ewp[k - 1];
+                        let c = if k + 1 < levels { above * ewp[k + 1] * c } else { 0.0 };
                         let weight = cofwr[k] * (above * cofrz[k] - below * cofrz[k - 1]);
-                        let b = w.ewp[k] * ((above * upper + below * lower) * coftz[k] + weight);
+                        let b = ewp[k] * ((above * upper + below * lower) * coftz[k] + weight);
                         alpha[k] = 1.0 / (1.0 + dts * dts * (b - a[k] * gamma[k - 1]));
                         gamma[k] = dts * dts * c * alpha[k];
                     } else {
@@ -87,16 +117,16 @@ impl Atmosphere {
     }
 
     /// The state after one step, and `rtheta_pp_old`.
-    pub fn stepped(
+    pub fn expected_state(
         &self,
-        convention: &impl Convention,
+        convention: &impl TwinConvention,
         coefficients: &Arrays,
         small_step: u32,
     ) -> Arrays {
-        let weights = StepWeights::of(Centring::of(convention), self.levels, self.dts);
+        let weights = StepWeights::of(convention.twin_weights(), self.levels, self.dts);
         Arrays::collect(self, [RwP, RhoPp, RthetaPp, WwAvg, RthetaPpOld], |cell| {
             let mut state = [RwP, RhoPp, RthetaPp, WwAvg].map(|array| match small_step {
-                1 => vec![0.0; array.per_column(self.levels)],
+                1 => vec![0.0; per_column(array, self.levels)],
                 _ => self.column(array, cell).to_vec(),
             });
             let old_theta = state[2].clone();
@@ -188,21 +218,21 @@ struct StepWeights {
 }
 
 impl StepWeights {
-    fn of(centring: Centring<'_>, levels: usize, dts: f64) -> Self {
+    fn of(centring: Weights<'_>, levels: usize, dts: f64) -> Self {
         match centring {
-            Centring::Constant(epssm) => {
+            Weights::Constant(epssm) => {
                 let ratio = vec![[(1.0 - epssm) / (1.0 + epssm), 1.0]; levels];
                 let shares = vec![[(1.0 - epssm) / 2.0, (1.0 + epssm) / 2.0]; levels];
                 Self { fluxes: ratio.clone(), layers: ratio, shares, a_scale: 1.0 }
             }
-            Centring::ByHeight(w) => {
+            Weights::ByHeight([etp, etm, ewp, ewm]) => {
                 let pairs = |old: &[f64], new: &[f64], by: f64| {
                     (0..levels).map(|k| [by * old[k], by * new[k]]).collect()
                 };
                 Self {
-                    fluxes: pairs(&w.ewm, &w.ewp, dts),
-                    layers: pairs(&w.etm, &w.etp, dts),
-                    shares: pairs(&w.ewm, &w.ewp, 1.0),
+                    fluxes: pairs(ewm, ewp, dts),
+                    layers: pairs(etm, etp, dts),
+                    shares: pairs(ewm, ewp, 1.0),
                     a_scale: dts * dts,
                 }
             }

@@ -3,15 +3,15 @@
 
 use std::marker::PhantomData;
 
-use super::array::{COEFFICIENTS, FORCING, STATE};
+use super::Coefficients;
+use super::Columns;
+use super::bundle::Bundle;
+use super::launch::{Bind, Launch, Shape};
+use super::mpas::array::{COEFFICIENTS, FORCING, STATE};
+use super::mpas::{Array, Centring, Constants, Convention, Mesh, Store};
 use super::profile::{self, Profile};
-use super::store::Store;
-use super::{Array, Centring, Coefficients, Constants, Convention, Mesh};
-use crate::column::Columns;
-use crate::column::bundle::Bundle;
-use crate::column::launch::{Bind, Launch, Shape};
-use crate::column::sample::Atmosphere;
-use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
+use super::tuning::{ColumnTrial, PreferredShape, Shapes, verified_cells};
+use super::twin::Atmosphere;
 use crate::gpu::{Gpus, Kernel, PerKind, Real, Shader};
 use crate::{Error, Result, View, ViewMut};
 
@@ -31,7 +31,7 @@ pub struct Acoustic<C> {
 }
 
 impl<C: Convention> Acoustic<C> {
-    /// It allocates as arrays are uploaded or computed.
+    /// Starts empty. Memory is allocated as arrays are uploaded or computed.
     ///
     /// # Errors
     /// [`Error::TooLarge`] or [`Error::OutOfMemory`].
@@ -57,12 +57,12 @@ impl<C: Convention> Acoustic<C> {
     /// One of its arrays on the device, as [`Mesh::view`] gives it.
     ///
     /// # Errors
-    /// As that.
+    /// As [`Mesh::view`].
     pub fn view(&self, array: Array) -> Result<View<'_>> {
         self.store.view(array)
     }
 
-    /// The same to fill, in place of an upload.
+    /// One of its arrays on the device, to fill in place of an upload.
     ///
     /// # Errors
     /// As [`Mesh::view_mut`].
@@ -170,8 +170,8 @@ impl<C: Convention> Acoustic<C> {
             .constant("MASKED", is_masked)
     }
 
-    pub(in crate::column) fn shapes(&self) -> Shapes {
-        Appetite { threads: 128, items: 2 }.shapes(&self.store.columns)
+    pub(super) fn shapes(&self) -> Shapes {
+        PreferredShape { threads: 128, items: 2 }.shapes(&self.store.columns)
     }
 
     fn tune(&self, mesh: &Mesh, coefficients: &Coefficients<C>) -> Result<PerKind<Shape>> {
@@ -199,19 +199,15 @@ impl<C: Convention> Acoustic<C> {
     }
 
     /// Whether `shape` takes the CPU's step on made-up columns.
-    pub(in crate::column) fn verify(
-        &self,
-        gpus: &Gpus,
-        shape: Shape,
-        is_masked: bool,
-    ) -> Result<bool> {
+    pub(super) fn verify(&self, gpus: &Gpus, shape: Shape, is_masked: bool) -> Result<bool> {
         let levels = self.store.columns.levels;
         let columns = self.store.columns.resized(gpus, verified_cells(levels));
         let mut sample = Atmosphere::new(levels, columns.cells);
         if is_masked {
             sample.mask_every(3);
         }
-        let ready_made = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        let ready_made =
+            sample.expected_coefficients(&Atmosphere::CONVENTION, Constants::default());
         let mut coefficients = Coefficients::new(&columns, Atmosphere::CONVENTION)?;
         ready_made
             .upload(Array::COEFFICIENTS, |array, values| coefficients.write(array, values))?;
@@ -220,7 +216,7 @@ impl<C: Convention> Acoustic<C> {
             acoustic.write(array, values)
         })?;
         acoustic.step(&sample.mesh(&columns)?, &coefficients, sample.dts, 2)?;
-        let expected = sample.stepped(&Atmosphere::CONVENTION, &ready_made, 2);
+        let expected = sample.expected_state(&Atmosphere::CONVENTION, &ready_made, 2);
         expected.agrees(columns.precision, |array, values| acoustic.download_into(array, values))
     }
 }

@@ -1,4 +1,4 @@
-//! Each column kernel's shapes against its twin.
+//! Checks each column kernel's shapes against its twin.
 
 use super::launch::Shape;
 use super::tridiagonal::Mode;

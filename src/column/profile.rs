@@ -1,8 +1,8 @@
 //! The numbers that all columns share, formed in f64. They carry the whole difference between the two
 //! conventions, so the kernels have none. Rows are in the order that shaders/column/ names them.
 
-use super::{Array, Centring, Constants, Mesh};
-use crate::column::Columns;
+use super::Columns;
+use super::mpas::{Array, Centring, Constants, Mesh};
 use crate::gpu::Shared;
 use crate::{Error, Result};
 

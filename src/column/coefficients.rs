@@ -1,35 +1,16 @@
 //! `atm_compute_vert_imp_coefs`: it reads 9 words for each level of a column and writes 7.
 
-use super::array::{COEFFICIENTS, THERMODYNAMICS};
+use super::Columns;
+use super::launch::{Bind, Launch, Shape};
+use super::mpas::array::{COEFFICIENTS, THERMODYNAMICS};
+use super::mpas::{Array, Centring, Constants, Convention, Mesh, Store};
 use super::profile::{self, Profile};
-use super::store::Store;
-use super::{Array, Centring, Convention, Mesh};
-use crate::column::Columns;
-use crate::column::launch::{Bind, Launch, Shape};
-use crate::column::sample::Atmosphere;
-use crate::column::tuning::{Appetite, ColumnTrial, Shapes, verified_cells};
+use super::tuning::{ColumnTrial, PreferredShape, Shapes, verified_cells};
+use super::twin::Atmosphere;
 use crate::gpu::{Gpus, Kernel, PerKind, Real, Shader};
 use crate::{Error, Result, View, ViewMut};
 
 const KERNEL: Kernel = Kernel("column/coefficients");
-
-/// The physical constants. The default is MPAS's.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Constants {
-    /// 9.80616 m/s².
-    pub gravity: f64,
-    /// The gas constant of dry air, 287 J/(kg K).
-    pub rgas: f64,
-    /// Its heat capacity, 1004.5 J/(kg K).
-    pub cp: f64,
-}
-
-impl Default for Constants {
-    fn default() -> Self {
-        Self { gravity: 9.80616, rgas: 287.0, cp: 1004.5 }
-    }
-}
 
 /// MPAS's vertically implicit coefficients, on the device, with the arrays that they are made from.
 ///
@@ -39,14 +20,14 @@ pub struct Coefficients<C> {
     pub(super) store: Store,
     pub(super) convention: C,
     constants: Constants,
-    /// That of the last computation, unless coefficients have been uploaded since.
+    /// The step of the last computation, unless coefficients have been uploaded since.
     pub(super) dts: Option<f64>,
     profile: Profile,
     launch: Option<(PerKind<Shape>, Launch)>,
 }
 
 impl<C: Convention> Coefficients<C> {
-    /// It allocates as arrays are uploaded or computed.
+    /// Starts empty. Memory is allocated as arrays are uploaded or computed.
     ///
     /// # Errors
     /// [`Error::Invalid`] for weights that are not finite or do not fit the levels.
@@ -95,12 +76,12 @@ impl<C: Convention> Coefficients<C> {
     /// One of its arrays on the device, as [`Mesh::view`] gives it.
     ///
     /// # Errors
-    /// As that.
+    /// As [`Mesh::view`].
     pub fn view(&self, array: Array) -> Result<View<'_>> {
         self.store.view(array)
     }
 
-    /// The same to fill, in place of an upload.
+    /// One of its arrays on the device, to fill in place of an upload.
     ///
     /// # Errors
     /// As [`Mesh::view_mut`].
@@ -159,8 +140,8 @@ impl<C: Convention> Coefficients<C> {
         KERNEL.shader(self.store.columns.precision)
     }
 
-    pub(in crate::column) fn shapes(&self) -> Shapes {
-        Appetite { threads: 128, items: 4 }.shapes(&self.store.columns)
+    pub(super) fn shapes(&self) -> Shapes {
+        PreferredShape { threads: 128, items: 4 }.shapes(&self.store.columns)
     }
 
     fn use_shape(&mut self, shape: PerKind<Shape>) -> Result<()> {
@@ -183,7 +164,7 @@ impl<C: Convention> Coefficients<C> {
     }
 
     /// Whether `shape` gives the CPU's coefficients on made-up columns.
-    pub(in crate::column) fn verify(&self, gpus: &Gpus, shape: Shape) -> Result<bool> {
+    pub(super) fn verify(&self, gpus: &Gpus, shape: Shape) -> Result<bool> {
         let levels = self.store.columns.levels;
         let columns = self.store.columns.resized(gpus, verified_cells(levels));
         let sample = Atmosphere::new(levels, columns.cells);
@@ -191,7 +172,7 @@ impl<C: Convention> Coefficients<C> {
         sample.upload(THERMODYNAMICS, |array, values| coefficients.write(array, values))?;
         coefficients.use_shape(shape.into())?;
         coefficients.compute(&sample.mesh(&columns)?, sample.dts)?;
-        let expected = sample.coefficients(&Atmosphere::CONVENTION, Constants::default());
+        let expected = sample.expected_coefficients(&Atmosphere::CONVENTION, Constants::default());
         expected
             .agrees(columns.precision, |array, values| coefficients.download_into(array, values))
     }
