@@ -182,7 +182,7 @@ contains
     cells = reshape(int(counts), shape(cells), pad=[1])
   end subroutine
 
-  ! The same for its pencil along `axis`, in the order x, y, z.
+  ! The box of this rank's pencil along `axis`, in the order x, y, z.
   subroutine pencils_box(pencils, axis, first, cells, status)
     type(halocline_pencils), intent(in) :: pencils
     integer, intent(in) :: axis

@@ -27,10 +27,10 @@ const MOST_STRUCT_BYTES: usize = 4096;
 /// A struct of the header's.
 ///
 /// # Safety
-/// It is `repr(C)`, starts with its size as a `usize`, and any bits are a value of it. Members are only ever added at
+/// The type is `repr(C)`, starts with its size as a `usize`, and any bits are a value of it. Members are only ever added at
 /// its end.
 pub unsafe trait Growing: Copy {
-    /// Its size in the first header that had it. When a member is added, this must stay.
+    /// The struct's size in the first header that had it. When a member is added, this must stay.
     const FIRST_BYTES: usize = size_of::<Self>();
 }
 
@@ -71,7 +71,7 @@ pub unsafe fn read<T: Growing>(name: &str, given: *const T) -> Result<T> {
     }
 }
 
-/// The same, where null stands for all the defaults.
+/// Reads a struct, where null stands for all the defaults.
 ///
 /// # Safety
 /// As [`read`].
@@ -115,7 +115,8 @@ pub unsafe fn text(name: &str, given: *const c_char) -> Result<String> {
 pub unsafe fn doubles(
     name: &str,
     given: *const f64,
-    (stated, expected): (i64, usize),
+    stated: i64,
+    expected: usize,
 ) -> Result<Option<Vec<f64>>> {
     match (given.is_null(), stated) {
         (true, 0) => Ok(None),
@@ -191,7 +192,7 @@ pub fn axis(given: i64, axes: usize) -> Result<Axis> {
 mod tests {
     use super::*;
 
-    /// Its first header had only the size and one member.
+    /// A struct whose first header had only the size and one member.
     #[derive(Debug, Clone, Copy, PartialEq)]
     #[repr(C)]
     struct Grown([usize; 3]);

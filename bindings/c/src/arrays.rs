@@ -27,7 +27,7 @@ pub struct Layout {
     pub extent: [i64; 3],
     /// The ghost layers, or any other padding, before the first cell along each axis.
     pub low_ghosts: [i64; 3],
-    /// Those after the last.
+    /// The ghost layers after the last cell.
     pub high_ghosts: [i64; 3],
 }
 // SAFETY: it has only numbers, and starts with its size.
@@ -52,7 +52,7 @@ impl Element {
         one_of("element", "HALOCLINE_DOUBLE, HALOCLINE_FLOAT and so on", given, &named)
     }
 
-    /// Its alignment, and its size.
+    /// An element's alignment, and its size.
     fn bytes(self) -> (usize, usize) {
         match self {
             Self::Double => (align_of::<f64>(), 8),
@@ -94,7 +94,7 @@ pub struct Array {
     pub ghosts: [[usize; 3]; 2],
 }
 
-/// The same text for doubles and floats, with `$Real` for that type.
+/// Expands an expression for doubles and for floats, with `$Real` for that type.
 macro_rules! with_real {
     ($array:expr, |$Real:ident| $work:expr) => {
         match $array.element {
@@ -137,7 +137,7 @@ impl Array {
         Err(invalid(format!("`{name}` {fault}")))
     }
 
-    /// The same, for an array of doubles or floats.
+    /// As [`Array::new`], for an array of doubles or floats.
     ///
     /// # Safety
     /// As [`Array::new`].
@@ -190,14 +190,14 @@ impl Array {
     }
 
     /// # Safety
-    /// It was not const, and no other array's values are in use meanwhile.
+    /// The array was not const, and no other array's values are in use meanwhile.
     pub unsafe fn values_mut<T: Typed>(&mut self) -> &mut [T] {
         assert_eq!(self.element, T::ELEMENT);
         // SAFETY: as in `values`, and the caller vouches that these are the only ones.
         unsafe { std::slice::from_raw_parts_mut(self.start.cast(), self.extent.iter().product()) }
     }
 
-    /// Those between the ghosts, x fastest, of an array that [`Array::around`] has taken.
+    /// The values between the ghosts, x fastest, of an array that [`Array::around`] has taken.
     pub fn own_values<T: Typed + Into<f64>>(&self) -> impl Iterator<Item = f64> {
         let ([nx, ny, _], [low, high]) = (self.extent, self.ghosts);
         let [xs, ys, zs] = [0, 1, 2].map(|axis| low[axis]..self.extent[axis] - high[axis]);

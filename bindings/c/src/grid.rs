@@ -56,9 +56,16 @@ unsafe fn described(options: *const GridOptions) -> Result<(Mesh, Precision, Opt
     let options = unsafe { arguments::read("options", options) }?;
     let cells = arguments::extent(options.cells)?;
     let [dx, dy, dz] = [0, 1, 2].map(|axis| {
-        let lengths = (options.width_counts[axis], cells.get(axis).copied().unwrap_or(0));
+        let expected = cells.get(axis).copied().unwrap_or(0);
         // SAFETY: the same.
-        unsafe { arguments::doubles(WIDTHS[axis], options.widths[axis], lengths) }
+        unsafe {
+            arguments::doubles(
+                WIDTHS[axis],
+                options.widths[axis],
+                options.width_counts[axis],
+                expected,
+            )
+        }
     });
     let widths = [dx?, dy?, dz?];
     let width = |axis: usize| match options.spacing[axis] {

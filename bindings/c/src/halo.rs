@@ -117,11 +117,7 @@ impl<T: Typed> Fill for Plan<T> {
             };
             let source = self.array.padded(part.index)?;
             // SAFETY: the caller's terms.
-            copy_within(
-                (&source, padded),
-                (unsafe { local.array.values_mut() }, local.region),
-                filled,
-            );
+            copy_within(&source, padded, unsafe { local.array.values_mut() }, local.region, filled);
         }
         Ok(())
     }
@@ -129,8 +125,10 @@ impl<T: Typed> Fill for Plan<T> {
 
 /// Copies the cells of `source` that are within `ranges`. `target` covers them all.
 fn copy_within<T: Copy>(
-    (source, from): (&[T], Region),
-    (target, to): (&mut [T], Region),
+    source: &[T],
+    from: Region,
+    target: &mut [T],
+    to: Region,
     ranges: &[Range<isize>; 3],
 ) {
     let [xs, ys, zs] = [0, 1, 2].map(|axis| {

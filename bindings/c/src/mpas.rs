@@ -22,7 +22,7 @@ pub struct MpasOptions {
     pub columns: i64,
     /// The columns at the start of the arrays that are neither read nor written: cellSolveStart - 1.
     pub skipped_before: i64,
-    /// Those at their end: `columns` - cellSolveEnd.
+    /// The columns left out at the end: `columns` - cellSolveEnd.
     pub skipped_after: i64,
     /// One of HALOCLINE_PRECISION_*.
     pub precision: i64,
@@ -59,10 +59,11 @@ impl Mpas {
         let end = end.ok_or_else(|| invalid("`skipped_after` is more than `columns`"))?;
         let solved = all.solve_range(count("skipped_before", it.skipped_before)?..end)?;
         let [etp, etm, ewp, ewm] = [0, 1, 2, 3].map(|at| {
-            let (name, lengths) =
-                (["etp", "etm", "ewp", "ewm"][at], (it.weight_counts[at], levels + at / 2));
+            let name = ["etp", "etm", "ewp", "ewm"][at];
             // SAFETY: the same.
-            unsafe { arguments::doubles(name, it.weights[at], lengths) }
+            unsafe {
+                arguments::doubles(name, it.weights[at], it.weight_counts[at], levels + at / 2)
+            }
         });
         let centring = match [etp?, etm?, ewp?, ewm?] {
             [None, None, None, None] if it.epssm == 0.0 => {

@@ -131,7 +131,8 @@ impl Pencils {
     /// As [`Array::new`].
     unsafe fn local(
         &self,
-        (name, axis): (&'static str, usize),
+        name: &'static str,
+        axis: usize,
         start: *const c_void,
         layout: *const Layout,
     ) -> Result<Option<Local>> {
@@ -202,8 +203,8 @@ pub unsafe extern "C" fn halocline_pencils_transpose(
             // SAFETY: the header's terms.
             let (source, target) = unsafe {
                 (
-                    it.local(("source", from), source, source_layout)?,
-                    it.local(("target", to), target, target_layout)?,
+                    it.local("source", from, source, source_layout)?,
+                    it.local("target", to, target, target_layout)?,
                 )
             };
             Ok(((axes, source, target), axes))

@@ -16,7 +16,7 @@ use crate::status::{Result, invalid, status};
 
 /// A side whose value is k du/dn along the outward normal. With 0 it is insulated.
 pub const HALOCLINE_NEUMANN: i64 = 81;
-/// Its value is u on the side's faces.
+/// A side whose value is u on its faces.
 pub const HALOCLINE_DIRICHLET: i64 = 82;
 /// A convective side: k du/dn = transfer (value - u).
 pub const HALOCLINE_ROBIN: i64 = 83;
@@ -41,7 +41,7 @@ fn sides_named(name: &str, grid: &Grid) -> Result<Vec<(Axis, usize)>> {
 }
 
 /// What a box has of one side, along the other axes in their order.
-fn share_of_side(own: Region, grid: &Grid, (axis, end): (Axis, usize)) -> Option<Region> {
+fn share_of_side(own: Region, grid: &Grid, axis: Axis, end: usize) -> Option<Region> {
     let across = axis as usize;
     let (first, last) =
         (own.first[across] as usize, own.first[across] as usize + own.extent[across]);
@@ -53,12 +53,14 @@ fn share_of_side(own: Region, grid: &Grid, (axis, end): (Axis, usize)) -> Option
 }
 
 /// The values on a whole side, from each rank's `own`. The operator keeps them all on every device.
-fn gathered(grid: &Grid, side: (Axis, usize), own: &[f64]) -> Result<Vec<f64>> {
+fn gathered(grid: &Grid, axis: Axis, end: usize, own: &[f64]) -> Result<Vec<f64>> {
     let all = Region { first: [0; 3], extent: grid.cells.extent() };
-    let [width, rows, _] = share_of_side(all, grid, side).expect("it has every side").extent;
+    let [width, rows, _] = share_of_side(all, grid, axis, end).expect("it has every side").extent;
     let mut whole = vec![0.0; width * rows];
     for (&theirs, values) in grid.boxes.iter().zip(grid.ranks.all_gather_doubles(own)?) {
-        let Some(Region { first, extent }) = share_of_side(theirs, grid, side) else { continue };
+        let Some(Region { first, extent }) = share_of_side(theirs, grid, axis, end) else {
+            continue;
+        };
         for (row, values) in (first[1] as usize..).zip(values.chunks(extent[0])) {
             whole[row * width + first[0] as usize..][..extent[0]].copy_from_slice(values);
         }
@@ -92,8 +94,8 @@ pub unsafe extern "C" fn halocline_solver_set_side(
     status(|| handles::with(solver, set))
 }
 
-/// The same for one side, with a value for each of this rank's faces on it. The arrays have the grid's other axes, in
-/// their order. Those that are not read may be NULL: `transfers` but on a Robin side, and all on a rank that does not
+/// Sets one side, with a value for each of this rank's faces on it. The arrays have the grid's other axes, in
+/// their order. Arrays that are not read may be NULL: `transfers` but on a Robin side, and all on a rank that does not
 /// touch the side.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halocline_solver_set_side_array(
@@ -109,14 +111,15 @@ pub unsafe extern "C" fn halocline_solver_set_side_array(
         let checked = || {
             // SAFETY: the header's terms.
             let name = unsafe { arguments::text("side", side) }?;
-            let (&[side], false) = (&sides_named(&name, grid)?[..], kind == HALOCLINE_PERIODIC)
+            let (&[side @ (axis, end)], false) =
+                (&sides_named(&name, grid)?[..], kind == HALOCLINE_PERIODIC)
             else {
                 return Err(invalid(
                     "an array needs one side, such as x-low, that is not periodic",
                 ));
             };
             let own = |name, start| {
-                let Some(share) = share_of_side(grid.own(), grid, side) else {
+                let Some(share) = share_of_side(grid.own(), grid, axis, end) else {
                     return Ok(Vec::new());
                 };
                 // SAFETY: the same.
@@ -129,13 +132,13 @@ pub unsafe extern "C" fn halocline_solver_set_side_array(
                 if kind == HALOCLINE_ROBIN { own("transfers", transfers)? } else { Vec::new() };
             Ok(((side, own("values", values)?, transfers), (side, condition(kind, 0.0, 0.0)?)))
         };
-        let (side @ (axis, end), values, transfers) =
+        let ((axis, end), values, transfers) =
             grid.ranks.agree("solver_set_side_array", checked())?;
-        let values = gathered(grid, side, &values)?;
+        let values = gathered(grid, axis, end, &values)?;
         solver.problem.sides[axis as usize][end] = match kind {
             HALOCLINE_NEUMANN => Side::Neumann(values),
             HALOCLINE_DIRICHLET => Side::Dirichlet(values),
-            _ => Side::Robin { transfer: gathered(grid, side, &transfers)?, ambient: values },
+            _ => Side::Robin { transfer: gathered(grid, axis, end, &transfers)?, ambient: values },
         };
         solver.has_changed = true;
         Ok(())

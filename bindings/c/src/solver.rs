@@ -71,7 +71,7 @@ pub struct Report {
     pub iterations: i64,
     /// The 2-norm of b - A u at the end.
     pub residual: f64,
-    /// The same at the first guess.
+    /// The residual at the first guess.
     pub initial_residual: f64,
     /// An estimate of max|u - exact| over max|u|.
     pub error_estimate: f64,
@@ -225,7 +225,7 @@ impl Solver {
         outcome
     }
 
-    /// That of the latest answer.
+    /// The operator of the latest answer.
     pub fn operator(&self) -> Result<&halocline::Diffusion> {
         let kept = self.kept.as_ref().filter(|_| self.is_solved);
         kept.map(|kept| &**kept.operator())
@@ -270,7 +270,7 @@ pub unsafe extern "C" fn halocline_solver_set_number(
     status(|| handles::with(solver, set))
 }
 
-/// The same with a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
+/// Gives `key` a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
 /// it is one longer there. Of a face that two ranks share, only the value of the rank above the cut is read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halocline_solver_set_array(

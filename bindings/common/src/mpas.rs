@@ -5,11 +5,7 @@ use halocline::column::{
 };
 use halocline::{Error, Real, Result};
 
-/// How the vertically implicit terms are off-centred.
-pub enum OffCentring {
-    Constant(f64),
-    ByHeight(ByHeight),
-}
+pub use crate::command::mpas::{OffCentring, constants};
 
 /// The array that has this name in MPAS's routines.
 pub fn array_named(name: &str) -> Result<Array> {
@@ -28,15 +24,6 @@ pub fn array_named(name: &str) -> Result<Array> {
     })
 }
 
-/// MPAS's own, for those that are not given.
-pub fn constants(gravity: Option<f64>, rgas: Option<f64>, cp: Option<f64>) -> Constants {
-    let mut constants = Constants::default();
-    constants.gravity = gravity.unwrap_or(constants.gravity);
-    constants.rgas = rgas.unwrap_or(constants.rgas);
-    constants.cp = cp.unwrap_or(3.5 * constants.rgas);
-    constants
-}
-
 pub struct Mpas {
     mesh: Mesh,
     kernels: Kernels,
@@ -47,7 +34,7 @@ enum Kernels {
     ByHeight(Coefficients<ByHeight>, Acoustic<ByHeight>),
 }
 
-/// The same text for both conventions, whose types differ.
+/// Expands `$work` for both conventions, whose types differ.
 macro_rules! with_kernels {
     ($kernels:expr, |$coefficients:pat_param, $acoustic:pat_param| $work:expr) => {
         match $kernels {

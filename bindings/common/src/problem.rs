@@ -6,10 +6,7 @@ use halocline::{
     Advection, Axis, Condition, Diffusion, Error, Grid, Result, Sides, Solver, SolverOptions, Stop,
 };
 
-use crate::keys::{Arrays, Key, Value};
-
-/// That of `halocline solve`.
-const TOLERANCE: f64 = 1e-10;
+use crate::keys::{Arrays, Key, TOLERANCE, Value};
 
 /// What holds on one side. The arrays have a value for each of its cells.
 #[derive(Clone)]
@@ -30,7 +27,7 @@ impl Side {
         }
     }
 
-    /// The same kind, adding nothing to the right-hand side.
+    /// A side of the same kind that adds nothing to the right-hand side.
     fn homogeneous(&self) -> Self {
         match self.condition() {
             Condition::Periodic => self.clone(),
@@ -85,7 +82,7 @@ impl Problem {
         }
     }
 
-    /// The same matrix with zeros on the sides and in the held cells, so that its solves are linear in f. It takes any f.
+    /// The problem with zeros on the sides and in the held cells, whose solves are linear in f and take any f.
     pub fn homogeneous(&self) -> Result<Self> {
         let sides = self.sides.each_ref().map(|ends| ends.each_ref().map(Side::homogeneous));
         let mut problem = Self { sides, imbalance_tolerance: Some(1.0), ..self.clone() };
@@ -143,7 +140,7 @@ pub fn stop(
         let message = "`tolerance` is given with `max_error`; keep one of them";
         return Err(Error::Invalid(message.to_owned()));
     }
-    // A solve would refuse it too, but only once its solution has been overwritten by the guess.
+    // A solve would refuse it too, but only after C's solver has given up its last answer.
     if let Some(given) = tolerance.or(max_error).filter(|it| !(it.is_finite() && *it >= 0.0)) {
         let message = format!("the tolerance is {given}; it must be finite and not negative");
         return Err(Error::Invalid(message));

@@ -115,7 +115,7 @@ _tuner = functools.lru_cache(maxsize=8)(_native.Tuner)
 
 
 def tuner_for(options: DeviceOptions) -> _native.Tuner:
-    """The same options give the same tuner, which remembers its choices."""
+    """One tuner for each set of options, which remembers its choices."""
     path, text = options.get("choices"), None
     if path is not None:
         try:

@@ -69,7 +69,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of its fields."""
+        """The shape of its fields."""
         return tuple(self._native.shape())
 
     @property
@@ -137,12 +137,12 @@ class Field:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Its grid's."""
+        """The shape of its grid."""
         return self._grid.shape
 
     @property
     def dtype(self) -> np.dtype[np.floating[Any]]:
-        """Its grid's."""
+        """The number type of its grid."""
         return self._grid.dtype
 
     def write(self, values: Values) -> None:

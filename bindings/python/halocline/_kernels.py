@@ -201,7 +201,7 @@ class Stencil:
             self._native.run(count("steps", steps), dt)
 
     def run_until(self, end: float, dt: float | None = None) -> None:
-        """The same until the time is `end`. The last step is shortened to land there."""
+        """Steps until the time is `end`. The last step is shortened to land there."""
         with self._turns.take():
             self._native.run_until(end, dt)
 

@@ -45,7 +45,7 @@ class Preconditioner:
         return correction.reshape(given.shape)
 
     def __matmul__(self, residuals: ArrayLike) -> Reals:
-        """The same for one residual, or for each column of several."""
+        """Applies the inverse to one residual, or to each column of several."""
         given = plain("residuals", residuals)
         return np.stack([*map(self.matvec, given.T)], 1) if given.ndim == 2 else self.matvec(given)
 

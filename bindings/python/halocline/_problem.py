@@ -47,7 +47,7 @@ class StopOptions(TypedDict, total=False):
 
 
 class SolveOptions(SolverOptions, StopOptions, total=False):
-    """Both of those."""
+    """All the options of `solve`."""
 
 
 COEFFICIENTS = tuple(Coefficients.__annotations__)
@@ -57,7 +57,7 @@ SOLVER_OPTIONS = (*COEFFICIENTS, *GRID_OPTIONS, *METHODS)
 
 
 def arrays_in(given: Mapping[str, object], names: Sequence[str]) -> dict[str, Reals | Field]:
-    """Those of `names` that are there."""
+    """The arrays among `names` that are given."""
     present = ((name, given.get(name)) for name in names if name != "boundary")
     return {
         name: values if isinstance(values, Field) else reals(name, values)
@@ -67,7 +67,7 @@ def arrays_in(given: Mapping[str, object], names: Sequence[str]) -> dict[str, Re
 
 
 def natives(arrays: Mapping[str, Reals | Field]) -> dict[str, Reals | _native.Field]:
-    """The same, as the native part takes them."""
+    """The arrays as the native part takes them."""
     return {name: it._native if isinstance(it, Field) else it for name, it in arrays.items()}
 
 

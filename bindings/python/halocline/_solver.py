@@ -78,7 +78,7 @@ class Solver:
 
     @property
     def grid(self) -> Grid:
-        """Its fields are solved for where they lie."""
+        """The grid whose fields a solve takes without a transfer."""
         return self._grid
 
     def update(self, **coefficients: Unpack[Coefficients]) -> None:

@@ -40,7 +40,7 @@ _COEFFICIENTS = ("cofrz", "cofwr", "cofwz", "cofwt", "coftz", "a_tri", "alpha_tr
 _FORCING = ("dss", "tend_rho", "tend_rt", "tend_rw", "rho_zz", "w", "rw", "rw_save")
 _STATE = ("rw_p", "rho_pp", "rtheta_pp", "wwAvg")
 _MASK = "specZoneMaskCell"
-# Their entries at the ground, and at the lid if they have one, are left as they come.
+# These arrays' entries at the ground, and at the lid if they have one, are left as they come.
 _INTERIOR = {"cofwr": slice(1, None), "cofwz": slice(1, None), "wwAvg": slice(1, -1)}
 
 

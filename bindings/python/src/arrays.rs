@@ -17,7 +17,7 @@ pub enum Output<'py> {
     Single(PyReadwriteArrayDyn<'py, f32>),
 }
 
-/// It can be used without the GIL.
+/// An array that can be used without the GIL.
 #[derive(Clone, Copy)]
 pub enum Reals<D, S> {
     Double(D),
@@ -26,7 +26,7 @@ pub enum Reals<D, S> {
 
 pub type Slice<'a> = Reals<&'a [f64], &'a [f32]>;
 
-/// The same text for both types of [`Reals`].
+/// Expands an expression for both types of [`Reals`].
 macro_rules! with_reals {
     ($reals:expr, |$values:ident| $work:expr) => {
         match $reals {

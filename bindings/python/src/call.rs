@@ -170,7 +170,7 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-/// The same for what is not `Sync`, as Python's objects must be. Its mutex is never locked.
+/// An [`Owned`] value that is not `Sync`, as Python's objects must be. Its mutex is never locked.
 pub struct Exclusive<T>(Owned<Mutex<T>>);
 
 impl<T> From<T> for Exclusive<T> {

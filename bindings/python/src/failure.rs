@@ -11,7 +11,7 @@ pyo3::import_exception!(halocline._errors, SolveError);
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// It can be made without the GIL.
+/// An error that can be made without the GIL.
 pub enum Failure {
     Library(Error),
     Python(PyErr),
@@ -39,7 +39,11 @@ impl From<Failure> for PyErr {
             Failure::Library(error) => error,
             Failure::Python(error) => return error,
         };
-        let message = in_python_terms(error.to_string());
+        let message = match error {
+            // These quote the user's own text.
+            Error::Wgsl { .. } | Error::Deck { .. } => error.to_string(),
+            _ => in_python_terms(error.to_string()),
+        };
         match error {
             Error::NotConverged {
                 iterations, residual, initial_residual, error_estimate, ..
@@ -64,8 +68,8 @@ fn in_python_terms(message: String) -> String {
     let advice = [
         (IMBALANCE_ADVICE, "`imbalance='drop'`"),
         ("Tridiagonal::with_zero_mean", "zero_mean=True"),
-        ("set_dt", "dt="),
-        ("CellKernel", "Kernel"),
+        ("with `set_dt`", "with `dt=`"),
+        ("use a `CellKernel`", "use a `Kernel`"),
     ];
     let message = advice.into_iter().fold(message, |it, (rust, python)| it.replace(rust, python));
     let names_a_cell = ["cell (", "cell [", "face ("].into_iter().any(|it| message.contains(it));

@@ -57,7 +57,7 @@ pub fn cell_shape(shape: Vec<usize>) -> CellShape {
     CellShape { shape, model: "the grid".to_owned() }
 }
 
-/// That of the cells, once every array has been found to fit it.
+/// The cells' shape, once every array has been found to fit it.
 #[pyfunction]
 pub fn implied_shape(mut keywords: Keywords<'_>) -> Result<Vec<usize>> {
     let keys: Vec<_> = Key::all().collect();

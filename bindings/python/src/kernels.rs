@@ -44,7 +44,7 @@ impl Kernel {
         on_device(py, || Ok(Self(builder.build(&grid.grid)?.into())))
     }
 
-    /// It waits for the device, so that a read beyond the reach is never missed.
+    /// Waits for the device, so that a read beyond the reach is never missed.
     fn run(
         &mut self,
         py: Python<'_>,

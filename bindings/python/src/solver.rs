@@ -14,7 +14,7 @@ use crate::arrays::{Input, Reals, Slice, with_reals};
 use crate::call::{Exclusive, Owned, Signals, on_device};
 use crate::devices::Tuner;
 use crate::failure::{Failure, Result, invalid, report_keys};
-use crate::field::Field;
+use crate::field::{Field, copy_checked, is_narrowing};
 use crate::grid::{Argument, Grid, Keywords, cell_shape, shape_of};
 use crate::names;
 
@@ -56,24 +56,38 @@ enum Source<'a> {
 impl Source<'_> {
     /// A field is copied, so that the caller can go on changing it.
     fn upload(self, key: Key, cells: &halocline::Grid) -> Result<Value> {
-        if let Self::Number(number) = self {
-            return Ok(Value::Number(number));
-        }
-        let mut field = key.grid_on(cells)?.zeros()?;
-        let is_narrowed = field.precision() == Precision::Single && key.is_conductivity();
-        match self {
-            Self::Host(Reals::Double(values)) if is_narrowed => {
-                if let Some(what) = key.underflow_in_single(values.iter().copied()) {
-                    return Err(invalid(format!("`{}` {what}", key.name())));
+        let zeros = || key.grid_on(cells)?.zeros();
+        let field = match self {
+            Self::Number(number) => return Ok(Value::Number(number)),
+            Self::Host(values) => {
+                let mut field = zeros()?;
+                if let Reals::Double(values) = values
+                    && field.precision() == Precision::Single
+                    && key.is_conductivity()
+                {
+                    check_no_new_walls(key, values)?;
                 }
-                field.write(values)?;
+                with_reals!(values, |values| field.write_from(values)).map(|()| field)?
             }
-            Self::Host(values) => with_reals!(values, |values| field.write_from(values))?,
-            Self::Device(source) => halocline::copy(source, &mut field)?,
-            Self::Number(_) => {}
-        }
+            Self::Device(source) => {
+                let mut field = zeros()?;
+                if is_narrowing(source, &field)
+                    && key.is_conductivity()
+                    && source.min()? < f32::MIN_POSITIVE.into()
+                {
+                    check_no_new_walls(key, &source.download()?)?;
+                }
+                copy_checked(source, &mut field).map(|()| field)?
+            }
+        };
         Ok(Value::Field(field.into()))
     }
+}
+
+/// Refuses a conductivity that single precision would round to zero anywhere.
+fn check_no_new_walls(key: Key, values: &[f64]) -> Result<()> {
+    let lost = key.underflow_in_single(values.iter().copied());
+    lost.map_or(Ok(()), |what| Err(invalid(format!("`{}` {what}", key.name()))))
 }
 
 /// `problem`, with these coefficients and sides.
@@ -131,14 +145,14 @@ impl Solver {
         Ok(Self { problem, kept: kept.into() })
     }
 
-    fn take_on(&mut self, py: Python<'_>, problem: Owned<Problem>) -> Result<()> {
+    fn set_problem(&mut self, py: Python<'_>, problem: Owned<Problem>) -> Result<()> {
         on_device(py, || Ok(self.kept.get().set_operator(problem.operator()?)?))?;
         self.problem = problem;
         Ok(())
     }
 
     fn allow_imbalance(&mut self, py: Python<'_>, imbalance_tolerance: Option<f64>) -> Result<()> {
-        self.take_on(py, Problem { imbalance_tolerance, ..self.problem.clone() }.into())
+        self.set_problem(py, Problem { imbalance_tolerance, ..self.problem.clone() }.into())
     }
 
     fn run(
@@ -160,8 +174,7 @@ impl Solver {
                     });
                     return Ok(report);
                 }
-                // The interruption is what the caller must hear of, whatever else fails.
-                signals.check().inspect_err(|_| drop(solver.cancel()))?;
+                signals.check()?;
             }
         })
     }
@@ -202,7 +215,7 @@ impl Solver {
         Key::all()
             .filter(|key| reset.contains(&key.name()))
             .for_each(|key| problem.arrays.remove(key));
-        self.take_on(py, changed(py, problem, keywords, &sides)?)
+        self.set_problem(py, changed(py, problem, keywords, &sides)?)
     }
 
     /// Gives the keyword arguments of a `Result`.

@@ -128,3 +128,16 @@ def test_threads_share_a_solver_and_the_device(random):
         results = list(pool.map(lambda call, rhs: call(rhs), calls, loads))
     reference = Reference(SHAPE, COLD)
     assert_close([result.u for result in results], [reference.answer(rhs) for rhs in loads])
+
+
+def test_double_fields_are_refused_where_host_arrays_would_underflow():
+    doubles, singles = halocline.Grid((4, 5)), halocline.Grid((4, 5), precision="single")
+    k, ends = np.ones((4, 5)), {"x-low": "dirichlet:1", "x-high": "dirichlet:0"}
+    k[:, 2] = 1e-60
+    with pytest.raises(InputError, match="`k` holds 1e-60"):
+        halocline.solve(k=doubles.field(k), grid=singles, boundary=ends)
+    with pytest.raises(InputError, match="`rhs`.*at most 1e-60"):
+        halocline.solve(doubles.field(1e-60), grid=singles, boundary=ends)
+    k[:, 2] = 0
+    u = halocline.solve(k=doubles.field(k), grid=singles, boundary=ends).u
+    np.testing.assert_allclose(u[:, [0, 1, 3, 4]], [[1, 1, 0, 0]] * 4, atol=1e-4)

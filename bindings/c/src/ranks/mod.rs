@@ -41,7 +41,7 @@ impl Ranks {
         Self { group, serial: 0, latest_serial: Arc::default() }
     }
 
-    /// The same ranks, once they have agreed to make another handle.
+    /// These ranks, once they have agreed to make another handle.
     pub fn for_new_handle(&self) -> Self {
         Self { serial: self.latest_serial.fetch_add(1, Ordering::Relaxed) + 1, ..self.clone() }
     }
