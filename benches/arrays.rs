@@ -46,7 +46,8 @@ impl Bench {
     fn time(
         &self,
         name: &str,
-        (grid, words): (&Grid, f64),
+        grid: &Grid,
+        words: f64,
         mut call: impl FnMut() -> Result<()>,
     ) -> Result<()> {
         let (begun, mut times) = (Instant::now(), Vec::new());
@@ -82,7 +83,7 @@ impl Bench {
             ("an operator from cells", 1.0, plain.clone().conductivity(&k[..grid.cells()])),
             ("an operator from faces", 2.0, plain.face_conductivity([&k, &k])),
         ] {
-            self.time(name, (&grid, words), || builder.clone().build().map(drop))?;
+            self.time(name, &grid, words, || builder.clone().build().map(drop))?;
             builder.build()?.apply(&ones, &mut product)?;
             verify(&product, 0.0, |_| 3.0)?;
         }
@@ -92,17 +93,17 @@ impl Bench {
     fn copies(&self, cells: &[usize]) -> Result<()> {
         let grid = self.grid(cells)?;
         let (source, mut target) = (patterned(&grid)?, grid.zeros()?);
-        self.time("the device's copy", (&grid, 2.0), || target.copy_from(&source))?;
+        self.time("the device's copy", &grid, 2.0, || target.copy_from(&source))?;
         verify(&target, 0.0, pattern)?;
         target.fill(0.0)?;
         let wgsl = format!("fn update() -> Real {{ return u({}); }}", "0,".repeat(cells.len()));
         let mut kernel = CellKernel::new(&wgsl).input("u", Boundary::Neumann).build(&grid)?;
-        self.time("a kernel that copies", (&grid, 2.0), || {
+        self.time("a kernel that copies", &grid, 2.0, || {
             kernel.run(&[&source], &mut [&mut target])
         })?;
         verify(&target, 0.0, pattern)?;
         let mut parted = grid.clone().subdomains(vec![2; cells.len()])?.zeros()?;
-        self.time("a copy to another split", (&grid, 2.0), || copy(&source, &mut parted))?;
+        self.time("a copy to another split", &grid, 2.0, || copy(&source, &mut parted))?;
         verify(&parted, 0.0, pattern)
     }
 
@@ -113,7 +114,7 @@ impl Bench {
         let mut outputs = [grid.zeros()?, grid.zeros()?, grid.zeros()?, grid.zeros()?];
         let wgsl = "fn update() -> Real { return u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1) - 4.0 * u(0, 0); }";
         let mut kernel = CellKernel::new(wgsl).input("u", Boundary::Periodic).build(&grid)?;
-        self.time("a five-point Laplacian", (&grid, 2.0), || {
+        self.time("a five-point Laplacian", &grid, 2.0, || {
             kernel.run(&[&inputs[0]], &mut [&mut outputs[0]])
         })?;
         verify(&outputs[0], 0.0, |i| {
@@ -128,18 +129,18 @@ impl Bench {
             .split(' ')
             .fold(CellKernel::new(wgsl), |it, name| it.input(name, Boundary::Neumann));
         let mut kernel = kernel.output("p").output("q").output("r").output("s").build(&grid)?;
-        self.time("eight inputs and four outputs", (&grid, 12.0), || {
+        self.time("eight inputs and four outputs", &grid, 12.0, || {
             kernel.run(&Vec::from_iter(&inputs), &mut outputs.each_mut())
         })?;
         outputs.iter().try_for_each(|output| verify(output, 0.0, |i| 2.0 * pattern(i)))?;
 
         let (x, y, mut a) = (&inputs[0], &mut outputs[0], 1.0);
-        self.time("axpy", (&grid, 3.0), || {
+        self.time("axpy", &grid, 3.0, || {
             a = -a;
             y.axpy(a, x)
         })?;
         verify(y, 0.0, |i| 2.0 * pattern(i))?;
-        self.time("norm_max", (&grid, 1.0), || x.norm_max().map(|norm| assert_eq!(norm, 250.0)))
+        self.time("norm_max", &grid, 1.0, || x.norm_max().map(|norm| assert_eq!(norm, 250.0)))
     }
 
     /// Each row sums to 1, so a solve keeps a right-hand side that is the same along its column.
@@ -161,7 +162,7 @@ impl Bench {
         };
         let mut solver = make(&grid, axis)?;
         let solve = || solver.queue_solve([&lower, &diagonal, &upper], &mut values);
-        self.time(&format!("{name} along {axis}"), (&grid, 5.0), solve)?;
+        self.time(&format!("{name} along {axis}"), &grid, 5.0, solve)?;
         solver.check_pivots()?;
         verify(&values, 1e7 * self.precision.epsilon().min(1e-7), of_column)
     }

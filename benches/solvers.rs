@@ -22,7 +22,7 @@ fn solvers(criterion: &mut Criterion) {
             group.bench_function(BenchmarkId::new(method.to_string(), side), |bencher| {
                 let problem = problem.get_or_insert_with(|| {
                     let grid = Grid::new(&gpus, [side; 2]).expect("it has cells");
-                    Problem::new(&grid, precision, (method, Cycle::Auto), Tuner::new(Effort::Quick))
+                    Problem::new(&grid, precision, method, Cycle::Auto, Tuner::new(Effort::Quick))
                         .expect("the problem fits")
                 });
                 bencher.iter(|| problem.solve().expect("the solve converges"));

@@ -39,7 +39,7 @@ pub struct Chip {
 }
 
 impl Chip {
-    /// It has `across` cells along x and y, and `refined` times those of `LAYERS` along z.
+    /// A chip of `across` cells along x and y, and `refined` times those of `LAYERS` along z.
     pub fn new(gpus: &Gpus, across: usize, refined: usize) -> Result<Self> {
         let layers: Vec<_> =
             (0..LAYERS.len()).flat_map(|at| vec![at; refined * LAYERS[at].0]).collect();

@@ -41,7 +41,7 @@ def time_gtsv(levels: int, cells: int, dtype: str) -> dict[str, object]:
 
     times = []
     for _ in range(WARM_UP_CALLS + TIMED_CALLS):
-        # It solves in place. Restoring the right-hand side is not timed.
+        # cuSPARSE solves in place. Restoring the right-hand side is not timed.
         x[...] = rhs
         start, end = cupy.cuda.Event(), cupy.cuda.Event()
         start.record()

@@ -9,13 +9,13 @@ import argparse
 import json
 import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy
 from numpy.typing import NDArray
 from scipy import fft, sparse
+from timing import timed
 
 Array: TypeAlias = NDArray[numpy.floating[Any]]
 # A name, the runs to time after one that warms up, and the solve.
@@ -87,11 +87,7 @@ def main() -> int:
     rhs = numpy.random.default_rng(0).uniform(-1, 1, (arguments.side,) * 2)
     expected, verified = exact(rhs), True
     for name, runs, solve in (way for peer in arguments.peers for way in PEERS[peer](rhs)):
-        times = []
-        for _ in range(1 + runs):
-            started = time.perf_counter()
-            u = solve()
-            times.append(1e3 * (time.perf_counter() - started))
+        u, times = timed(solve, 1 + runs)
         warm, error = times[1:] or times, float(abs(u - expected).max() / abs(expected).max())
         row = {"way": name, "first_ms": times[0], "ms": statistics.median(warm)}
         row |= {"ms_min": min(warm), "ms_max": max(warm), "error": error, "verified": error < 1e-8}

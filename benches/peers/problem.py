@@ -30,7 +30,7 @@ class Problem:
 
 
 def first_step(n: int) -> Problem:
-    """That of TeaLeaf's benchmark, on n x n cells."""
+    """The first step of TeaLeaf's benchmark, on n x n cells."""
     centres = (numpy.arange(n) + 0.5) * SIDE / n
     x, y = centres[None, :], centres[:, None]
     in_channel = numpy.zeros((n, n), dtype=bool)

@@ -10,7 +10,6 @@ import argparse
 import json
 import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
@@ -18,6 +17,7 @@ from typing import Any, TypeAlias
 import numpy
 from numpy.typing import NDArray
 from scipy import ndimage
+from timing import timed
 
 import halocline
 
@@ -68,7 +68,7 @@ def with_halocline(pores: Image) -> Iterator[Way]:
 def with_taufactor(pores: Image) -> Iterator[Way]:
     import taufactor
 
-    # It takes the flow along the first axis.
+    # TauFactor takes the flow along the first axis.
     turned = numpy.ascontiguousarray(pores.T, numpy.uint8)
 
     def solve(criterion: float) -> float:
@@ -90,11 +90,7 @@ def main() -> int:
     pores = image(arguments.side)
     expected, verified = checked_tortuosity(pores), True
     for name, allowed, solve in (way for peer in arguments.peers for way in PEERS[peer](pores)):
-        times = []
-        for _ in range(1 + TIMED_RUNS):
-            started = time.perf_counter()
-            tau = solve()
-            times.append(1e3 * (time.perf_counter() - started))
+        tau, times = timed(solve, 1 + TIMED_RUNS)
         error = abs(tau / expected - 1)
         row = {"way": name, "ms": statistics.median(times[1:]), "tortuosity": tau, "error": error}
         print(json.dumps(row | {"verified": error < allowed}), flush=True)
