@@ -1,5 +1,6 @@
 //! Operators, stopping rules and the iterative solvers.
 
+mod balance;
 mod control;
 mod driver;
 mod estimate;
@@ -9,8 +10,10 @@ mod operator;
 mod options;
 mod precondition;
 mod report;
+mod self_test;
 mod solver;
 mod spare;
+mod spectrum;
 mod state;
 mod stop;
 mod system;
@@ -19,18 +22,20 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod twin;
+mod variant;
 
 pub use operator::{
     Advection, Coefficient, Condition, CustomOperator, Diffusion, DiffusionBuilder, FaceMean, Flow,
     Mask, Operator,
 };
-pub use options::{Cycle, Method, Opening, SolverOptions};
-pub use precondition::Preconditioner;
+pub use options::{Cycle, Method, Opening, Preconditioner, SolverOptions};
 pub use report::{Progress, Report, Status, Switch, Verdict};
+pub(crate) use self_test::{agrees_with_twin, solves_rough_problem};
 pub use solver::Solver;
 pub use state::SolverState;
 pub use stop::{Norm, Stop};
-pub(crate) use tuning::{Family, agrees_with_twin, solves_rough_problem};
+pub(crate) use tuning::Family;
 
 use crate::Result;
 use crate::array::Field;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Operator, Preconditioner};
+use super::Operator;
+use crate::grid::RUN;
 use crate::tune::Tuner;
 
 /// An iterative method.
@@ -49,6 +50,26 @@ impl std::fmt::Display for Method {
             Self::Jacobi => "jacobi",
             Self::Bicgstab => "bicgstab",
         })
+    }
+}
+
+/// The matrix M that stands in for A at each step.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Preconditioner {
+    /// M = I.
+    #[default]
+    None,
+    /// A's diagonal: TeaLeaf's `jac_diag`.
+    Diagonal,
+    /// A's tridiagonal part within runs of four cells along y: TeaLeaf's `jac_block`.
+    Block,
+}
+
+impl Preconditioner {
+    /// The cells along y that are solved together.
+    pub(crate) fn run(self) -> u32 {
+        if self == Self::Block { RUN as u32 } else { 1 }
     }
 }
 

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use super::driver::{Algorithm, Driver, Problem, Workspace};
 use super::precondition::SingleSystem;
 use super::system::System;
-use super::tuning::{self, Family, Variant};
+use super::tuning::{self, Family};
+use super::variant::Variant;
 use super::{
     Cycle, Diffusion, Method, Opening, Operator, Preconditioner, Progress, Report, SolverOptions,
     SolverState, Status, Stop, method,

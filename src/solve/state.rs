@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Cycle;
-use super::driver::Balance;
+use super::balance::Balance;
 
 /// What earlier solves have left that changes the bits of the next. Store it in a checkpoint, and a resumed
 /// run repeats an unbroken one. See [`Solver::state`](crate::Solver::state).

@@ -1,14 +1,17 @@
 //! What all of a solver's kernels share: the operator, the preconditioner and the scalars.
 
 use super::control::Control;
-use super::operator::Discretisation;
-use super::precondition::Bounds;
+use super::operator::{Discretisation, fill_whole_halo};
+use super::spectrum::Bounds;
 use super::{Operator, Preconditioner};
-use crate::Result;
+
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
 use crate::grid::{Bind, Grid, Sweep, Tiling};
+use crate::{Error, Result};
+
+const PIVOTS: Kernel = Kernel("solve/precondition/pivots");
 
 #[derive(Debug)]
 pub(super) struct System {
@@ -167,5 +170,43 @@ impl System {
     /// Makes the devices stop as at their limit, once the iteration under way is done.
     pub fn exhaust(&self) -> Result<()> {
         self.control.write_at(std::mem::offset_of!(Control, limit) as u64, &0_u32.to_ne_bytes())
+    }
+}
+
+impl Preconditioner {
+    /// Gives a kernel its `precondition` function.
+    pub(super) fn added_to(self, shader: Shader) -> Shader {
+        shader.constant("RUN", self.run()).import(match self {
+            Self::None => "solve/precondition/none",
+            Self::Diagonal => "solve/precondition/diagonal",
+            Self::Block => "solve/precondition/block",
+        })
+    }
+
+    /// The reciprocal pivots of M, if it has any. `padding` is added to the diagonal, and is used up.
+    fn factor(self, operator: &Operator, padding: Option<Field>) -> Result<Option<Field>> {
+        if self == Self::None {
+            return Ok(None);
+        }
+        let grid = operator.grid();
+        let run = self.run() as usize;
+        if let Some(part) = grid.parts().iter().find(|part| part.offset[1] % run != 0) {
+            return Err(Error::Invalid(format!(
+                "the block preconditioner needs cuts along y on multiples of {run}, but one is at {}; \
+                 make the grid with `cuts_on({:?})`",
+                part.offset[1],
+                &[1, run, 1][..grid.axes()]
+            )));
+        }
+        let pivots = padding.map_or_else(|| grid.zeros(), Ok)?;
+        // Otherwise Jacobi would never damp a chessboard, and a run could be singular by itself.
+        let weight = if operator.pieces().is_some() { "1.25" } else { "1.0" };
+        let shader =
+            operator.shader(PIVOTS).constant("RUN", self.run()).constant("DIAGONAL_WEIGHT", weight);
+        let sweep = Sweep::new(grid, shader, Tiling::default_for(grid).in_runs_of(self.run()))?;
+        let bindings = operator.bindings(&[("pivots", &pivots)]);
+        grid.gpus().submit(&sweep.bind(&bindings)?)?;
+        fill_whole_halo(&pivots)?;
+        Ok(Some(pivots))
     }
 }

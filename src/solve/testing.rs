@@ -6,7 +6,7 @@ use super::multigrid::{Marching, Multigrid, Settings};
 use super::precondition::SingleSystem;
 use super::system::System;
 use super::tuning::Family;
-use super::tuning::variant::usable;
+use super::tuning::candidates::usable;
 use super::*;
 use crate::{Axis, Effort, Gpus, Grid, Precision, Sides, Tuner};
 

@@ -1,9 +1,10 @@
 //! A stopping rule in one solve's numbers: what to iterate to, and what counts as converged.
 
-use super::{Accuracy, Metric, Norms, Workspace};
+use super::{Accuracy, Metric, Norms};
 use crate::gpu::{Number, Precision};
 use crate::solve::control::Control;
 use crate::solve::stop::ErrorRule;
+use crate::solve::system::System;
 use crate::solve::{Norm, Stop, Verdict};
 
 /// The true residual's measure may be this many tolerances...
@@ -32,12 +33,13 @@ pub(in crate::solve) struct Goal {
 impl Goal {
     /// `tolerance` is what the rule's measure must reach.
     pub fn new(
-        (stop, tolerance): (Stop, f64),
-        work: &Workspace,
+        system: &System,
+        scale: f64,
+        stop: Stop,
+        tolerance: f64,
         initial: Norms,
         is_multigrid: bool,
     ) -> Self {
-        let Workspace { system, scale, .. } = work;
         let (precision, is_singular) = (system.precision(), system.operator.pieces().is_some());
         let accuracy = match stop.error_bound() {
             Some(error) => Accuracy::of_error(error, precision),
@@ -47,7 +49,7 @@ impl Goal {
         Self {
             stop,
             precision,
-            scale: *scale,
+            scale,
             initial,
             tolerance,
             accuracy,

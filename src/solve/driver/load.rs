@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use super::balance::Balance;
 use super::means::{Means, Quantity};
 use crate::array::Field;
 use crate::gpu::{Kernel, Program};
 use crate::grid::{Sweep, Tiling};
 use crate::solve::Operator;
+use crate::solve::balance::Balance;
 use crate::solve::operator::{DiffusionForm, Discretisation};
 use crate::{Error, Result};
 

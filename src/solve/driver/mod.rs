@@ -5,7 +5,7 @@
 
 mod accuracy;
 mod algorithm;
-mod balance;
+
 mod goal;
 mod judge;
 mod load;
@@ -15,7 +15,7 @@ mod workspace;
 
 pub(super) use accuracy::{Accuracy, Basis, Estimate, error_floor};
 pub(super) use algorithm::{Algorithm, DriftBound, End, Reason, Stage, Step};
-pub(super) use balance::Balance;
+
 pub(super) use goal::Goal;
 pub(super) use means::Quantity;
 pub(super) use residual::{CorrectionCheck, Metric, Norms, Problem};
@@ -154,8 +154,16 @@ impl Driver {
         if self.report.rhs_norm == 0.0 {
             load::check_underflow(&work.system.operator)?;
         }
-        let rule = (self.stop, self.stop.bound(self.report.initial_residual, self.report.rhs_norm));
-        let goal = *self.goal.insert(Goal::new(rule, work, self.norms, self.is_multigrid));
+        let tolerance = self.stop.bound(self.report.initial_residual, self.report.rhs_norm);
+        let goal = Goal::new(
+            &work.system,
+            work.scale,
+            self.stop,
+            tolerance,
+            self.norms,
+            self.is_multigrid,
+        );
+        self.goal = Some(goal);
         if goal.is_met_by_first_guess() {
             return self.judge_error(work, method, &goal);
         }

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::load::Load;
 use super::residual::TrueResidual;
-use super::{Algorithm, Balance, Quantity};
+use super::{Algorithm, Quantity};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Program, Stream};
+use crate::solve::balance::Balance;
 use crate::solve::system::System;
 use crate::solve::{Opening, Operator};
 

@@ -14,9 +14,10 @@ use crate::solve::control::Control;
 use crate::solve::driver::{
     Algorithm, CorrectionCheck, End, Metric, Norms, Problem, Reason, Stage, Step,
 };
-use crate::solve::precondition::{Bounds, Passes, Recurrence, SingleSteps, SingleSystem, Steps};
+use crate::solve::precondition::{Passes, SingleSteps, SingleSystem, Steps};
+use crate::solve::spectrum::{Bounds, Recurrence};
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 
 /// The steps in one submission, at most.
 const MOST_STEPS: u32 = 1024;

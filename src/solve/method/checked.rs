@@ -8,7 +8,7 @@ use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
 use crate::solve::estimate::{ErrorBound, SmoothedBound};
 use crate::solve::multigrid::{Settings, lacks_room};
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 use crate::solve::{Cycle, Report, SolverState};
 
 /// Within this many floors a residual may be mostly the rounding of u.

@@ -7,9 +7,14 @@ use crate::gpu::{Kernel, PerKind, Program};
 use crate::grid::{Reduction, Sweep, Tiling};
 use crate::solve::driver::{Algorithm, Metric, Problem, Stage, Step};
 use crate::solve::system::System;
+use crate::solve::variant::MOST_SUMS;
 
 pub(in crate::solve) const JACOBI: Kernel = Kernel("solve/method/jacobi");
 const JACOBI_SCALARS: Kernel = Kernel("solve/method/jacobi_scalars");
+
+/// The sums that the sweep forms.
+const SUMS: u32 = 3;
+const _: () = assert!(SUMS <= MOST_SUMS);
 
 #[derive(Debug)]
 pub(in crate::solve) struct Jacobi {
@@ -21,12 +26,9 @@ pub(in crate::solve) struct Jacobi {
 }
 
 impl Jacobi {
-    /// The sums that the sweep forms.
-    pub const SUMS: u32 = 3;
-
     pub fn new(system: &System, tiling: PerKind<Tiling>, other: Field) -> Result<Self> {
         let shader = system.shader(JACOBI);
-        let sweep = Sweep::reducing(system.grid(), shader, tiling, Reduction::Sums(Self::SUMS))?;
+        let sweep = Sweep::reducing(system.grid(), shader, tiling, Reduction::Sums(SUMS))?;
         let finish = system.finish(&sweep, JACOBI_SCALARS.shader(system.precision()), &[])?;
         Ok(Self { sweep, finish, other, device_loop: DeviceLoop::new(Metric::Change) })
     }

@@ -19,7 +19,7 @@ mod trial;
 use super::driver::{Algorithm, Workspace};
 use super::multigrid::Settings;
 use super::precondition::SingleSystem;
-use super::tuning::Variant;
+use super::variant::Variant;
 use super::{Cycle, Method, SolverOptions};
 use crate::Result;
 use crate::gpu::PerKind;

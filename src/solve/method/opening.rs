@@ -4,7 +4,7 @@ use super::cg::{Cg, Flavour, Vectors};
 use super::krylov::Flexible;
 use crate::Result;
 use crate::solve::driver::{Metric, Reason, Stage, Step};
-use crate::solve::precondition::Bounds;
+use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 use crate::solve::{Opening, SolverState, Switch};
 

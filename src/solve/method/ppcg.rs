@@ -7,9 +7,10 @@ use crate::Result;
 use crate::array::Field;
 use crate::gpu::PerKind;
 use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, Step};
-use crate::solve::precondition::{Bounds, Polynomial, SingleSteps, SingleSystem, Steps};
+use crate::solve::precondition::{Polynomial, SingleSteps, SingleSystem, Steps};
+use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 use crate::solve::{Apply, SolverState};
 
 /// It chooses no more inner steps than this by itself.

@@ -15,8 +15,8 @@ use crate::solve::control::{Control, EXHAUSTED};
 use crate::solve::driver::{Quantity, Stage};
 use crate::solve::estimate::ErrorBound;
 use crate::solve::multigrid::Multigrid;
-use crate::solve::precondition::Bounds;
 use crate::solve::spare::Spare;
+use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 
 const TRIAL: Kernel = Kernel("solve/method/trial");

@@ -11,15 +11,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Bounds, Recurrence};
 use crate::array::Field;
 use crate::exchange::Plan;
-use crate::gpu::Kernel;
-use crate::gpu::{Number, PerKind, Program, Shared, mirrors};
+use crate::gpu::{Kernel, Number, PerKind, Program, Shared, mirrors};
 use crate::grid::{Sweep, Window};
 use crate::solve::Apply;
+use crate::solve::spectrum::{Bounds, Recurrence};
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 use crate::{Error, Result};
 
 pub(in crate::solve) const CHEBYSHEV_BLOCKED: Kernel = Kernel("solve/method/chebyshev_blocked");

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use super::{Bounds, Polynomial, Steps};
+use super::{Polynomial, Steps};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Command, Kernel, PerKind, Pipeline, Precision, Program, Shared};
 use crate::grid::Grid;
+use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 use crate::solve::{Apply, Diffusion, Method, Operator};
 
 const CONVERT: Kernel = Kernel("solve/precondition/convert");

@@ -1,22 +1,25 @@
 //! The solvers' side of tuning: their candidates, and how those are verified and timed.
 
-mod rig;
-pub(super) mod twin;
-pub(super) mod variant;
+pub(super) mod candidates;
+mod family;
+mod model_problem;
 
-pub(super) use variant::Variant;
+pub(super) use super::twin;
+pub(super) use super::variant::Variant;
+pub(crate) use family::Family;
+pub(super) use model_problem::SHIFT;
 
+use super::Diffusion;
 use super::method::{cg, jacobi};
 use super::multigrid;
 use super::precondition::polynomial;
 use super::system::System;
-use super::{Cycle, Diffusion, Method, Preconditioner, Solver, SolverOptions, Stop};
 use crate::Result;
 use crate::gpu::{Gpus, PerKind, Precision};
-use crate::grid::Grid;
-use crate::tune::{Effort, Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
-use rig::Rig;
-use twin::Twin;
+
+use super::twin::Twin;
+use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
+use model_problem::Rig;
 
 /// Wider and taller than any tile, and a multiple of none.
 const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
@@ -24,28 +27,6 @@ const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
 const SAMPLE_SECONDS: f64 = 0.02;
 /// Enough subdomains to show what their launches and halos cost.
 const MOST_TIMED_PARTS: usize = 4;
-/// Small, so that the iterations are far from converged when they end.
-const SHIFT: f64 = 1.0 / 64.0;
-
-/// The kernels that are tuned together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Family {
-    Jacobi,
-    Cg,
-    Chebyshev,
-    Multigrid,
-}
-
-impl Family {
-    /// The iterations of a verification, and of a sample. Every depth divides the latter.
-    fn iterations(self) -> (u32, u32) {
-        match self {
-            Self::Jacobi | Self::Cg => (4, 8),
-            Self::Chebyshev => (29, 48),
-            Self::Multigrid => (1, 2),
-        }
-    }
-}
 
 /// The variant of `family` for `solves` solves of `system`.
 pub(super) fn choose(
@@ -76,31 +57,6 @@ pub(super) fn choose(
     tuner.choose_for(grid.gpus(), trial, job_bytes)
 }
 
-/// Whether the default variant of `family` gives its twin's answer, on a grid like this one.
-pub(crate) fn agrees_with_twin(
-    grid: &Grid,
-    family: Family,
-    preconditioner: Preconditioner,
-) -> Result<bool> {
-    let system = System::new(&*Diffusion::new(grid).shift(SHIFT).build()?, preconditioner, None)?;
-    let mut trial = SolverTrial::new(&system, family);
-    trial.verify(trial.default_variant())
-}
-
-/// Whether the algebraic cycle soon finds a known answer on a rough material.
-pub(crate) fn solves_rough_problem(grid: &Grid) -> Result<bool> {
-    let exact = grid.noise()?.download()?;
-    let k: Vec<_> = exact.iter().rev().map(|share| 1e3_f64.powf(*share)).collect();
-    let b = Twin::new(grid.extent(), &k, vec![SHIFT; k.len()], Preconditioner::None).apply(&exact);
-    let operator = Diffusion::new(grid).conductivity(&k).shift(SHIFT).build()?;
-    let options = SolverOptions::new(Method::Multigrid)
-        .cycle(Cycle::Algebraic)
-        .tuner(Tuner::new(Effort::Off));
-    let (mut u, stop) = (grid.zeros()?, Stop::relative_to_rhs(1e-5).max_iterations(20));
-    Solver::new(&operator, &options)?.solve(&grid.upload(&b)?, &mut u, stop)?;
-    Ok(u.download()?.iter().zip(exact).all(|(u, exact)| (u - exact).abs() < 1e-3))
-}
-
 /// It allocates nothing until a variant is verified or timed.
 pub(super) struct SolverTrial<'a> {
     system: &'a System,
@@ -125,8 +81,8 @@ impl<'a> SolverTrial<'a> {
         }
     }
 
-    fn default_variant(&self) -> Variant {
-        let usable = variant::usable(self.system, self.family);
+    pub fn default_variant(&self) -> Variant {
+        let usable = candidates::usable(self.system, self.family);
         // On a device below WebGPU's limits, compiling it then says what is lacking.
         usable.first().copied().unwrap_or_else(|| self.candidates()[0].0)
     }
@@ -205,7 +161,7 @@ impl Trial for SolverTrial<'_> {
     }
 
     fn candidates(&self) -> Vec<(Variant, Workgroup)> {
-        let mut all = variant::candidates(self.system, self.family, self.gpus.lead());
+        let mut all = candidates::candidates(self.system, self.family, self.gpus.lead());
         all.retain(|(variant, _)| self.lead.is_none_or(|lead| lead.steps() == variant.steps()));
         all
     }

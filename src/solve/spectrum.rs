@@ -7,7 +7,7 @@
 const RITZ_MARGIN: f64 = 0.95;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(in crate::solve) struct Bounds {
+pub(super) struct Bounds {
     pub lower: f64,
     pub upper: f64,
 }
@@ -92,7 +92,7 @@ fn bisect(mut low: f64, mut high: f64, is_above: impl Fn(f64) -> bool) -> f64 {
 }
 
 #[derive(Debug, Clone)]
-pub(in crate::solve) struct Recurrence {
+pub(super) struct Recurrence {
     theta: f64,
     delta: f64,
     q: Option<f64>,

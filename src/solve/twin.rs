@@ -1,10 +1,10 @@
 //! The solver kernels' plain f64 twins, by which variants are verified. Nothing falls back on them.
 
-use crate::solve::Preconditioner;
-use crate::solve::precondition::Bounds;
+use super::Preconditioner;
+use super::spectrum::Bounds;
 
 /// The diffusion operator with harmonic face means and spacing 1, and its preconditioner.
-pub(in crate::solve) struct Twin {
+pub(super) struct Twin {
     pub extent: [usize; 3],
     run: Option<usize>,
     pub shift: Vec<f64>,
@@ -22,7 +22,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// a·x + b·y
-pub(in crate::solve) fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {
+pub(super) fn combine(a: f64, x: &[f64], b: f64, y: &[f64]) -> Vec<f64> {
     x.iter().zip(y).map(|(x, y)| a * x + b * y).collect()
 }
 

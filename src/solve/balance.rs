@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::operator::Pieces;
 use crate::array::Field;
-use crate::solve::operator::Pieces;
 use crate::{Error, Precision, Result};
 
 /// A sum of values may be out by this many roundings of their size.
@@ -11,7 +11,7 @@ const ROUNDINGS: f64 = 64.0;
 
 /// A right-hand side that shrinks from step to step, as in a projection, keeps the rounding of the earlier ones.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(in crate::solve) struct Balance {
+pub(super) struct Balance {
     /// For each piece, the largest mean of |f| that has been accepted.
     sizes: Vec<f64>,
 }

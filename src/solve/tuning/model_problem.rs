@@ -1,6 +1,6 @@
 //! The made-up problems that variants are verified and timed on.
 
-use super::{Family, SHIFT, Variant};
+use super::Family;
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Gpus, Program, Stream};
@@ -11,10 +11,15 @@ use crate::solve::method::cg::{Cg, Flavour, Vectors};
 use crate::solve::method::jacobi::Jacobi;
 use crate::solve::method::krylov::Flexible;
 use crate::solve::multigrid::{Multigrid, Settings};
-use crate::solve::precondition::{Bounds, Polynomial, Steps};
+use crate::solve::precondition::{Polynomial, Steps};
+use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
+use crate::solve::variant::Variant;
 use crate::solve::{Apply, Coefficient, Cycle, Diffusion};
 use crate::tune::Workload;
+
+/// The shift is small, so that the iterations are far from converged when they end.
+pub(in crate::solve) const SHIFT: f64 = 1.0 / 64.0;
 
 /// A problem of noise, for the same kernels as a real one.
 pub(super) struct Rig {
