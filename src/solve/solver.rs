@@ -84,11 +84,12 @@ impl Solver {
         let variant = tuning::choose(&tuner, tuned, family, options.expected_solves)?;
         // The trial's fields are freed only once the device is known to be done with them.
         grid.gpus().wait()?;
-        Self::assemble((system, single), &options, variant)
+        Self::assemble(system, single, &options, variant)
     }
 
     pub(super) fn assemble(
-        (system, single): (System, Option<SingleSystem>),
+        system: System,
+        single: Option<SingleSystem>,
         options: &SolverOptions,
         variant: PerKind<Variant>,
     ) -> Result<Self> {

@@ -151,7 +151,7 @@ fn ask_for_solver(operator: &Operator, options: &SolverOptions, family: Family, 
     for variant in variants.into_iter().take(if is_thorough { usize::MAX } else { 1 }) {
         let system = system();
         let single = SingleSystem::of(&system, options.method).unwrap();
-        Solver::assemble((system, single), options, variant.into()).unwrap();
+        Solver::assemble(system, single, options, variant.into()).unwrap();
     }
 }
 

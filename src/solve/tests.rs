@@ -126,7 +126,8 @@ fn blocking_and_splitting_change_no_iteration_count_or_answer() {
                     Diffusion::new(grid).conductivity(&values).shift(0.05).build().unwrap();
                 let system = System::new(&operator, preconditioner, None).unwrap();
                 let mut solver = Solver::assemble(
-                    (system, None),
+                    system,
+                    None,
                     &SolverOptions::new(method),
                     Variant::into(variant),
                 )

@@ -6,12 +6,16 @@ use crate::gpu::Precision;
 const WANTED: f64 = 10.0;
 /// ...or at this many roundings, below which an estimate says nothing.
 const LEAST: f64 = 16.0;
-/// The error may be this many t: with multigrid, and with any other method.
-const PROMISED: (f64, f64) = (100.0, 1e4);
+/// The error may be this many t with multigrid...
+const PROMISED_BY_MULTIGRID: f64 = 100.0;
+/// ...and this many with any other method.
+const PROMISED_BY_OTHERS: f64 = 1e4;
 /// The other methods allow no more than this, unless t is more.
 const MOST_PROMISED: f64 = 0.1;
-/// The error may be this many times its estimate: by a cycle that has been seen at work, and by one that only checks.
-const UNDERESTIMATE: (f64, f64) = (3.0, 10.0);
+/// The error may be this many times the estimate of a cycle that has been seen at work...
+const CYCLE_UNDERESTIMATE: f64 = 3.0;
+/// ...and this many times that of a cycle that only checks.
+const CHECK_UNDERESTIMATE: f64 = 10.0;
 /// A stage has helped if it leaves less than this share of the true residual, or of the estimated error.
 pub(super) const HELPED: f64 = 0.5;
 /// A stage that is to reduce the error aims this much lower with the residual: usually, and after one such
@@ -73,20 +77,20 @@ impl Accuracy {
     /// For a rule that allows a residual of `share` times ‖b‖₂.
     pub fn of_residual(share: f64, precision: Precision, is_multigrid: bool) -> Self {
         let promised = match is_multigrid {
-            true => PROMISED.0 * share,
-            false if share > MOST_PROMISED => PROMISED.1 * share,
-            false => (PROMISED.1 * share).min(MOST_PROMISED),
+            true => PROMISED_BY_MULTIGRID * share,
+            false if share > MOST_PROMISED => PROMISED_BY_OTHERS * share,
+            false => (PROMISED_BY_OTHERS * share).min(MOST_PROMISED),
         };
         let (promised, least) = (promised.max(error_floor(precision)), LEAST * precision.epsilon());
-        let wanted = (WANTED * share).min(promised / UNDERESTIMATE.1).max(least);
+        let wanted = (WANTED * share).min(promised / CHECK_UNDERESTIMATE).max(least);
         Self { wanted, accepted: promised, promised, least, is_direct: false }
     }
 
     pub fn of_error(error: f64, precision: Precision) -> Self {
         let least = LEAST * precision.epsilon();
         let (wanted, promised) =
-            ((error / UNDERESTIMATE.1).max(least), error.max(error_floor(precision)));
-        Self { wanted, accepted: UNDERESTIMATE.1 * wanted, promised, least, is_direct: true }
+            ((error / CHECK_UNDERESTIMATE).max(least), error.max(error_floor(precision)));
+        Self { wanted, accepted: CHECK_UNDERESTIMATE * wanted, promised, least, is_direct: true }
     }
 
     /// Whether a check by multigrid could tell no more of interest.
@@ -103,7 +107,7 @@ impl Accuracy {
         match basis {
             Basis::Bound => (self.accepted, estimate.total() <= self.accepted),
             Basis::Check { is_sound } => {
-                let worst = UNDERESTIMATE.1 * error + UNDERESTIMATE.0 * rounding;
+                let worst = CHECK_UNDERESTIMATE * error + CYCLE_UNDERESTIMATE * rounding;
                 (self.wanted, is_sound && worst <= self.accepted)
             }
             Basis::Cycle | Basis::UntriedCycle => (self.wanted, error <= self.wanted),
@@ -117,7 +121,7 @@ impl Accuracy {
     }
 
     fn tolerates(&self, estimate: &Estimate) -> bool {
-        let factor = if estimate.basis == Basis::Bound { 1.0 } else { UNDERESTIMATE.0 };
+        let factor = if estimate.basis == Basis::Bound { 1.0 } else { CYCLE_UNDERESTIMATE };
         factor * estimate.total() <= self.promised
     }
 
@@ -125,7 +129,7 @@ impl Accuracy {
     pub fn is_out_of_reach(&self, estimate: &Estimate) -> bool {
         let is_sharp =
             estimate.basis != Basis::Bound && estimate.error < estimate.rounding.min(1.0);
-        is_sharp && UNDERESTIMATE.0 * estimate.rounding > self.promised
+        is_sharp && CYCLE_UNDERESTIMATE * estimate.rounding > self.promised
     }
 }
 

@@ -14,7 +14,8 @@ impl Driver {
         work: &mut Workspace,
         method: &mut dyn Algorithm,
         goal: &Goal,
-        (metric, measure): (Metric, f64),
+        metric: Metric,
+        measure: f64,
     ) -> Result<Next> {
         if let Some(verdict) = goal.verdict(&self.norms, metric, measure) {
             self.report.verdict = verdict;

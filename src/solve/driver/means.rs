@@ -71,7 +71,7 @@ impl Means {
         }
         let parts = grid.local_parts().zip(segments).enumerate();
         let shares = parts.filter(|(_, (_, segments))| !segments.is_empty()).map(
-            |(part, ((device, _), segments))| Share::new(grid, pieces, (device, part), segments),
+            |(part, ((device, _), segments))| Share::new(grid, pieces, device, part, segments),
         );
         let mut volumes = grid.is_uneven().then(|| grid.zeros()).transpose()?;
         if let Some(volumes) = &mut volumes {
@@ -161,7 +161,8 @@ impl Share {
     fn new(
         grid: &Grid,
         all: &Pieces,
-        (device, part): (usize, usize),
+        device: usize,
+        part: usize,
         mut segments: Vec<(usize, [u32; 2])>,
     ) -> Result<Self> {
         segments.sort_by_key(|&(piece, _)| piece);

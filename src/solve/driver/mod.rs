@@ -200,7 +200,7 @@ impl Driver {
     fn form_residual(&mut self, work: &mut Workspace, update: &[Command]) -> Result<()> {
         let Workspace { system, true_residual, residual, scale, stream, .. } = work;
         self.norms =
-            true_residual.renew(system, update, (&self.problem, residual), *scale, stream)?;
+            true_residual.renew(system, update, &self.problem, residual, *scale, stream)?;
         self.report.residual = self.norms.value(Metric::Residual);
         if self.norms.are_finite() {
             return Ok(());
@@ -265,7 +265,7 @@ impl Driver {
             Reason::Finished => {
                 let bounded = |it: DriftBound| it.recurrence + it.factor * self.norms.drift();
                 let measure = bound.map_or(self.norms.value(metric), bounded);
-                self.judge(work, method, goal, (metric, measure))
+                self.judge(work, method, goal, metric, measure)
             }
         }
     }

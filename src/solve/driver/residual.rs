@@ -2,8 +2,7 @@
 
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::Kernel;
-use crate::gpu::{Command, Precision, Program, Stream};
+use crate::gpu::{Command, Kernel, Precision, Program, Stream};
 use crate::grid::{Reduction, Totals};
 use crate::solve::spare::Spare;
 use crate::solve::system::System;
@@ -142,7 +141,8 @@ impl TrueResidual {
         &self,
         system: &System,
         before: &[Command],
-        (problem, residual): (&Problem, &Field),
+        problem: &Problem,
+        residual: &Field,
         scale: f64,
         stream: &mut Stream,
     ) -> Result<Norms> {

@@ -46,16 +46,18 @@ impl Probe {
         &self,
         stage: &Stage<'_>,
         seed: u32,
-        (underflow, solution): (f64, f64),
-        [residual, output]: [&Field; 2],
+        underflow: f64,
+        solution: f64,
+        residual: &Field,
+        output: &Field,
     ) -> Result<f64> {
         let (system, precision) = (stage.system, stage.system.precision());
         let underflow = underflow / precision.epsilon();
-        let (of, speed) =
-            (system.discretisation(), system.operator.diffusion().map_or(0.0, |form| form.speed));
+        let discretisation = system.discretisation();
+        let speed = system.operator.diffusion().map_or(0.0, |form| form.speed);
         let norm = stage.norms.rhs_norm()
             + stage.norms.value(Metric::Residual)
-            + of.sides.inflow
+            + discretisation.sides.inflow
             + (underflow + speed * solution) * (system.grid().cells() as f64).sqrt();
         let most = precision.safe_exponent();
         let factor = 2.0_f64.powi(-(norm.log2() as i32).clamp(-most, most));
@@ -65,7 +67,7 @@ impl Probe {
             residual_factor: precision.number(factor / stage.goal.scale),
             seed: [seed + 1; 2],
         }))?;
-        let mut bindings = of.bindings(&[
+        let mut bindings = discretisation.bindings(&[
             ("solution", &stage.problem.solution),
             ("rhs", &stage.problem.rhs),
             ("residual", residual),

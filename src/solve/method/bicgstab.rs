@@ -66,12 +66,7 @@ impl Bicgstab {
             system.finish(sweep, SCALARS.shader(precision).entry(entry), &[])
         };
         let reducing = |shader: Shader, sums, entry| {
-            Reducing::new(
-                system,
-                (shader, tiling, sums),
-                SCALARS.shader(precision).entry(entry),
-                &[],
-            )
+            Reducing::new(system, shader, tiling, sums, SCALARS.shader(precision).entry(entry), &[])
         };
         let (product, update) = (system.operator.shader(PRODUCT), UPDATE.shader(precision));
         let first = [

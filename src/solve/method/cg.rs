@@ -123,7 +123,7 @@ impl Cg {
         let history = History::new(system)?;
         let reducing = |shader, sums, entry| {
             let scalars = CG_SCALARS.shader(precision).entry(entry);
-            Reducing::new(system, (shader, tiling, sums), scalars, &[("history", &history.pairs)])
+            Reducing::new(system, shader, tiling, sums, scalars, &[("history", &history.pairs)])
         };
         let direction = |owed: u32| {
             let shader = system.operator.shader(CG_DIRECTION).constant("OWED", owed);

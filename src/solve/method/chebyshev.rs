@@ -113,13 +113,14 @@ impl Algorithm for Chebyshev {
                 Correction::new(
                     &single.system,
                     steps,
-                    (residual, norms),
+                    residual,
+                    norms,
                     states,
                     Target { scale, ..target },
                 )
             }
             None => {
-                Correction::new(system, &self.steps, (&self.residual, norms), &self.states, target)
+                Correction::new(system, &self.steps, &self.residual, norms, &self.states, target)
             }
         };
         self.correction = Some((correction?, single.is_some()));
@@ -133,9 +134,9 @@ impl Algorithm for Chebyshev {
         let single = self.single.as_ref().filter(|_| is_single);
         let ending = match single {
             Some((SingleSteps { single, steps, .. }, check)) => {
-                correction.advance(&single.system, (steps, check), stage.stream)?
+                correction.advance(&single.system, steps, check, stage.stream)?
             }
-            None => correction.advance(stage.system, (&self.steps, &self.check), stage.stream)?,
+            None => correction.advance(stage.system, &self.steps, &self.check, stage.stream)?,
         };
         let (iterations, metric) = (correction.steps_done, Metric::Residual);
         let step = Step { iterations, metric, measure: correction.norms.value(metric), end: None };
@@ -221,7 +222,8 @@ impl Correction {
     fn new(
         system: &System,
         steps: &Steps,
-        (residual, norms): (&Field, Norms),
+        residual: &Field,
+        norms: Norms,
         states: &[[Field; 2]; 2],
         target: Target,
     ) -> Result<Self> {
@@ -255,7 +257,8 @@ impl Correction {
     fn advance(
         &mut self,
         system: &System,
-        (steps, check): (&Steps, &CorrectionCheck),
+        steps: &Steps,
+        check: &CorrectionCheck,
         stream: &mut Stream,
     ) -> Result<Option<Ending>> {
         let passes =
@@ -263,7 +266,7 @@ impl Correction {
         let count = (passes as u32 * steps.depth()).min(self.leg_end - self.steps_done);
         let program;
         (program, self.state) =
-            steps.program(system, (&self.passes, self.state), &mut self.recurrence, count)?;
+            steps.program(system, &self.passes, self.state, &mut self.recurrence, count)?;
         self.steps_done += count;
         if self.steps_done < self.leg_end {
             stream.push(&program, &system.control)?;

@@ -24,7 +24,9 @@ impl Reducing {
     /// The sweep forms so many `sums`. The kernel of the `scalars` may also name the buffers of `more`.
     pub fn new(
         system: &System,
-        (shader, tiling, sums): (Shader, PerKind<Tiling>, u32),
+        shader: Shader,
+        tiling: PerKind<Tiling>,
+        sums: u32,
         scalars: Shader,
         more: &[(&str, &Shared)],
     ) -> Result<Self> {

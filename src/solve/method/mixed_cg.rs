@@ -49,8 +49,8 @@ impl MixedCg {
         vectors: &Vectors,
     ) -> Result<Self> {
         let (history, precision) = (History::new(system)?, system.precision());
-        let dots = (multigrid.finest_shader(DOTS), system.reducing_tiling().into(), 4);
-        let sweep = (rounding(system.operator.shader(SWEEP), true), tiling, 1);
+        let dots = multigrid.finest_shader(DOTS);
+        let sweep = rounding(system.operator.shader(SWEEP), true);
         Ok(Self {
             vectors: Vectors {
                 directions: vectors.directions.each_ref().map(Field::reused_in_f32),
@@ -60,10 +60,12 @@ impl MixedCg {
             dots: Reducing::new(
                 system,
                 dots,
+                system.reducing_tiling().into(),
+                4,
                 STEPS.shader(precision),
                 &[("history", &history.pairs)],
             )?,
-            sweep: Reducing::new(system, sweep, TEST.shader(precision), &[])?,
+            sweep: Reducing::new(system, sweep, tiling, 1, TEST.shader(precision), &[])?,
             history,
             halo: system.operator.halo_in_f32()?,
             settle: Settle::new(system, Precision::Single, 0)?,
@@ -75,7 +77,8 @@ impl MixedCg {
     pub fn start(
         &mut self,
         stage: &Stage<'_>,
-        (cycle, has_correction): (AppliedCycle<'_>, bool),
+        cycle: AppliedCycle<'_>,
+        has_correction: bool,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let (system, Vectors { residual, preconditioned, directions, .. }) =

@@ -4,8 +4,7 @@ use super::outer::{Borrowed, Outer};
 use super::trial::Trial;
 use crate::Result;
 use crate::array::Field;
-use crate::gpu::PerKind;
-use crate::gpu::Precision;
+use crate::gpu::{PerKind, Precision};
 use crate::grid::Tiling;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
@@ -15,9 +14,10 @@ use crate::solve::spare::Spare;
 use crate::solve::system::System;
 use crate::solve::{Apply, Cycle, Operator, Report, SolverState};
 
-/// The geometric cycle gives way once it is on course for more iterations than the first of these, plus the
-/// second for each digit. The algebraic one takes about that many on the hardest problems.
-const ALLOWANCE: (f64, f64) = (6.0, 1.8);
+/// The geometric cycle gives way once it is on course for more iterations than this...
+const BASE_ALLOWANCE: f64 = 6.0;
+/// ...plus this for each digit. The algebraic cycle takes about that many on the hardest problems.
+const ALLOWANCE_PER_DIGIT: f64 = 1.8;
 /// A recurrence that corrects no more than this share of u drifts far less than rounding u does.
 const SMALL_ERROR: f64 = 1e-4;
 /// Up to this condition number of M·A, M·r is the error to within a factor of 3.
@@ -77,7 +77,7 @@ impl MultigridKrylov {
         settings.is_cautious |= !is_cg || system.operator.diffusion().is_none();
         settings.may_mix = is_cg && system.operator.diffusion().is_some();
         let multigrid = Multigrid::new(system, settings)?;
-        let outer = Outer::new(system, residual, (&multigrid, tiling), is_cg)?;
+        let outer = Outer::new(system, residual, &multigrid, tiling, is_cg)?;
         // With a shift, a bound on the residual may spare the cycle.
         let measured = if system.operator.survey.least_shift > 0.0 {
             residual
@@ -104,7 +104,8 @@ impl MultigridKrylov {
     fn cycled(
         &self,
         stage: &mut Stage<'_>,
-        [input, output]: [&Field; 2],
+        input: &Field,
+        output: &Field,
         norm: f64,
     ) -> Result<(f64, f64)> {
         let (system, precision) = (stage.system, stage.system.precision());
@@ -126,7 +127,7 @@ impl MultigridKrylov {
     fn by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<(f64, f64)> {
         let (Borrowed { residual, preconditioned, .. }, scale) =
             (self.outer.vectors(), stage.goal.scale);
-        let (error, solution) = self.cycled(stage, [residual, preconditioned], norm * scale)?;
+        let (error, solution) = self.cycled(stage, residual, preconditioned, norm * scale)?;
         Ok((relative(error / scale, solution), solution))
     }
 
@@ -138,7 +139,7 @@ impl MultigridKrylov {
     }
 
     /// What the cycle's estimate `error` must be multiplied by, and what that rests on. The error is at most `bound`.
-    fn doubt(&self, operator: &Operator, (error, bound): (f64, f64), enough: f64) -> (f64, Basis) {
+    fn doubt(&self, operator: &Operator, error: f64, bound: f64, enough: f64) -> (f64, Basis) {
         if self.multigrid.is_unsuited_to(operator) {
             return (1.0, Basis::UnsuitedCycle);
         }
@@ -188,10 +189,12 @@ impl MultigridKrylov {
             let unit = self.probe.get(|| Probe::new(stage.system))?.draw(
                 stage,
                 seed,
-                (rounding.underflow, solution),
-                [residual, product],
+                rounding.underflow,
+                solution,
+                residual,
+                product,
             )?;
-            let effect = unit * self.cycled(stage, [product, output], 1.0)?.0 / solution;
+            let effect = unit * self.cycled(stage, product, output, 1.0)?.0 / solution;
             (worst, chance) = (effect.max(worst), chance * effect / harmless);
             if chance < UNLUCKY {
                 break;
@@ -244,18 +247,18 @@ impl Algorithm for MultigridKrylov {
             self.begin();
         }
         let is_ready = self.multigrid.prepare(approximation(system), budget)?;
-        self.outer.follow(system, (&self.multigrid, self.tiling)).map(|()| is_ready)
+        self.outer.follow(system, &self.multigrid, self.tiling).map(|()| is_ready)
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         self.refined_error = None;
         let reduction = stage.norms.value(Metric::Residual)
             / stage.goal.for_stage(Metric::Residual, &stage.norms);
-        let allowance = ALLOWANCE.0 + ALLOWANCE.1 * reduction.log10().max(0.0);
-        let cycle = (self.multigrid.preconditioner(), std::mem::take(&mut self.has_correction));
+        let allowance = BASE_ALLOWANCE + ALLOWANCE_PER_DIGIT * reduction.log10().max(0.0);
+        let has_correction = std::mem::take(&mut self.has_correction);
         // A user's operator may be far from its approximation, and need many iterations with any cycle.
         let is_own = stage.system.operator.diffusion().is_some();
-        self.outer.start(stage, cycle, |control| {
+        self.outer.start(stage, self.multigrid.preconditioner(), has_correction, |control| {
             control.allowance =
                 if is_own && self.multigrid.can_switch() { allowance as u32 } else { 0 };
             if is_own && self.multigrid.cycle() == Cycle::Algebraic {
@@ -302,7 +305,7 @@ impl Algorithm for MultigridKrylov {
         }
         let bound = bounded.0;
         let ((error, solution), (doubt, basis)) = match refined {
-            Some(refined) => (refined, self.doubt(operator, (refined.0, bound), enough)),
+            Some(refined) => (refined, self.doubt(operator, refined.0, bound, enough)),
             None if bound <= enough.min(0.5) => (bounded, (1.0, Basis::Cycle)),
             None => {
                 let cycled = self.by_cycle(stage, norm)?;
@@ -312,7 +315,7 @@ impl Algorithm for MultigridKrylov {
                     if Self::is_rounding_noise(stage) { lost_in_f32(stage, solution) } else { 0.0 };
                 (
                     (error + lost.min(0.1 * SMALL_ERROR), solution),
-                    self.doubt(operator, (error, bound), enough),
+                    self.doubt(operator, error, bound, enough),
                 )
             }
         };
@@ -328,16 +331,15 @@ impl Algorithm for MultigridKrylov {
             let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
             let norm = self.trial.fill(stage, residual)?;
             let cycled = match self.outer {
-                Outer::Cg(_) | Outer::MixedCg(_) => 0.0,
+                Outer::Cg(_) | Outer::MixedCg(..) => 0.0,
                 Outer::Bicgstab(_) => {
-                    self.cycled(stage, [residual, preconditioned], norm)?.0
-                        / slowness(self.condition)
+                    self.cycled(stage, residual, preconditioned, norm)?.0 / slowness(self.condition)
                 }
             };
-            self.trial.start(stage, (&mut self.outer, &self.multigrid), cycled)?;
+            self.trial.start(stage, &mut self.outer, &self.multigrid, cycled)?;
             (self.shortfall, self.has_correction) = (Shortfall::OnTrial, false);
         }
-        let factor = self.trial.advance(stage, (&mut self.outer, &self.multigrid), &self.bound)?;
+        let factor = self.trial.advance(stage, &mut self.outer, &self.multigrid, &self.bound)?;
         if let Some(factor) = factor {
             log::debug!("the cycle can fall short of an error by a factor of {factor:.1}");
             self.shortfall = Shortfall::Known(factor);

@@ -8,8 +8,10 @@ use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 use crate::solve::{Opening, SolverState, Switch};
 
-/// The CG iterations that estimate the lower bound: by default, and at least.
-const ESTIMATING: (u32, u32) = (30, 4);
+/// The CG iterations that estimate the lower bound by default...
+const DEFAULT_LANCZOS_STEPS: u32 = 30;
+/// ...and at least.
+const LEAST_LANCZOS_STEPS: u32 = 4;
 
 #[derive(Debug)]
 pub(super) struct Opener {
@@ -37,8 +39,8 @@ impl Opener {
             }
             (Some(_), Some(wanted)) => wanted,
             (None, _) => {
-                let asked = stage.opening.unwrap_or(Opening::iterations(ESTIMATING.0));
-                Opening::iterations(asked.least.max(ESTIMATING.1))
+                let asked = stage.opening.unwrap_or(Opening::iterations(DEFAULT_LANCZOS_STEPS));
+                Opening::iterations(asked.least.max(LEAST_LANCZOS_STEPS))
                     .then_until(asked.until, asked.most)
             }
         };

@@ -17,8 +17,8 @@ use crate::solve::system::System;
 #[derive(Debug)]
 pub(super) enum Outer {
     Cg(Box<Cg>),
-    /// With the vectors whose memory it has borrowed.
-    MixedCg(Box<(MixedCg, Vectors)>),
+    /// With the vectors in doubles, whose memory it borrows.
+    MixedCg(Box<MixedCg>, Box<Vectors>),
     Bicgstab(Box<Bicgstab>),
 }
 
@@ -34,16 +34,12 @@ impl Outer {
     pub fn new(
         system: &System,
         residual: &Field,
-        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
+        multigrid: &Multigrid,
+        tiling: PerKind<Tiling>,
         is_cg: bool,
     ) -> Result<Self> {
         match is_cg {
-            true => Self::cg(
-                system,
-                Vectors::new(residual, true)?,
-                (multigrid, tiling),
-                multigrid.is_mixed(),
-            ),
+            true => Self::cg(system, Vectors::new(residual, true)?, multigrid, tiling),
             false => Ok(Self::Bicgstab(Bicgstab::new(system, residual, tiling, true)?.into())),
         }
     }
@@ -51,41 +47,41 @@ impl Outer {
     fn cg(
         system: &System,
         vectors: Vectors,
-        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
-        is_mixed: bool,
+        multigrid: &Multigrid,
+        tiling: PerKind<Tiling>,
     ) -> Result<Self> {
-        Ok(match is_mixed {
-            true => {
-                Self::MixedCg((MixedCg::new(system, multigrid, tiling, &vectors)?, vectors).into())
-            }
+        Ok(match multigrid.is_mixed() {
+            true => Self::MixedCg(
+                MixedCg::new(system, multigrid, tiling, &vectors)?.into(),
+                vectors.into(),
+            ),
             false => Self::Cg(Cg::new(system, tiling, Flavour::Multigrid, vectors)?.into()),
         })
     }
 
     /// Compiles the form of CG that a switch to the algebraic cycle would need.
     pub fn prepare_spares(&self, system: &System, tiling: PerKind<Tiling>) -> Result<()> {
-        let Self::MixedCg(mixed) = self else { return Ok(()) };
-        Cg::new(system, tiling, Flavour::Multigrid, mixed.1.alias(true)).map(drop)
+        let Self::MixedCg(_, vectors) = self else { return Ok(()) };
+        Cg::new(system, tiling, Flavour::Multigrid, vectors.alias(true)).map(drop)
     }
 
     /// Changes to the form of CG that takes the cycle's output, in the same memory.
     pub fn follow(
         &mut self,
         system: &System,
-        (multigrid, tiling): (&Multigrid, PerKind<Tiling>),
+        multigrid: &Multigrid,
+        tiling: PerKind<Tiling>,
     ) -> Result<()> {
         let vectors = match (&*self, multigrid.is_mixed()) {
             (Self::Cg(cg), true) => cg.vectors.alias(true),
-            (Self::MixedCg(mixed), false) => mixed.1.alias(true),
+            (Self::MixedCg(_, vectors), false) => vectors.alias(true),
             _ => return Ok(()),
         };
         // Each form's values lie where the other needs ghosts of zero.
         for field in vectors.directions.iter().chain([&vectors.preconditioned]) {
             system.gpus().submit(&field.clear()?)?;
         }
-        *self = system
-            .gpus()
-            .compiling(|| Self::cg(system, vectors, (multigrid, tiling), multigrid.is_mixed()))?;
+        *self = system.gpus().compiling(|| Self::cg(system, vectors, multigrid, tiling))?;
         Ok(())
     }
 
@@ -93,7 +89,7 @@ impl Outer {
     pub fn history(&mut self) -> Option<&mut History> {
         match self {
             Self::Cg(cg) => Some(&mut cg.history),
-            Self::MixedCg(mixed) => Some(&mut mixed.0.history),
+            Self::MixedCg(mixed, _) => Some(&mut mixed.history),
             Self::Bicgstab(_) => None,
         }
     }
@@ -108,7 +104,7 @@ impl Outer {
         }
         let (residual, preconditioned, spare) = match self {
             Self::Cg(cg) => of_cg(&cg.vectors),
-            Self::MixedCg(mixed) => of_cg(&mixed.0.vectors),
+            Self::MixedCg(mixed, _) => of_cg(&mixed.vectors),
             Self::Bicgstab(bicgstab) => {
                 let own = &bicgstab.vectors;
                 (&own.residual, &own.preconditioned, own.products.each_ref())
@@ -125,14 +121,15 @@ impl Outer {
     pub fn start(
         &mut self,
         stage: &Stage<'_>,
-        (cycle, has_correction): (AppliedCycle<'_>, bool),
+        cycle: AppliedCycle<'_>,
+        has_correction: bool,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let (first, later) = ((!has_correction).then_some(&cycle as &dyn Apply), cycle.rounded());
         let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
         match self {
             Self::Cg(cg) => cg.start_with(stage, flexible, adjust),
-            Self::MixedCg(mixed) => mixed.0.start(stage, (cycle, has_correction), adjust),
+            Self::MixedCg(mixed, _) => mixed.start(stage, cycle, has_correction, adjust),
             Self::Bicgstab(bicgstab) => bicgstab.start_with(stage, flexible, adjust),
         }
     }
@@ -140,7 +137,7 @@ impl Outer {
     pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
         match self {
             Self::Cg(cg) => cg.advance_with_control(stage),
-            Self::MixedCg(mixed) => mixed.0.advance(stage),
+            Self::MixedCg(mixed, _) => mixed.advance(stage),
             Self::Bicgstab(bicgstab) => bicgstab.advance_with_control(stage),
         }
     }

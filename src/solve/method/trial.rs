@@ -46,10 +46,9 @@ impl Trial {
 
     /// Queues the right-hand side, and returns about its norm.
     pub fn fill(&self, stage: &mut Stage<'_>, residual: &Field) -> Result<f64> {
-        let (system, of) = (stage.system, stage.system.discretisation());
-        system
-            .gpus()
-            .submit(&self.sweep(system)?.bind(&of.bindings(&[("residual", residual)]))?)?;
+        let system = stage.system;
+        let bindings = system.discretisation().bindings(&[("residual", residual)]);
+        system.gpus().submit(&self.sweep(system)?.bind(&bindings)?)?;
         stage.centre(residual, Quantity::Load)?;
         Ok((system.grid().cells() as f64).sqrt())
     }
@@ -58,7 +57,8 @@ impl Trial {
     pub fn start(
         &mut self,
         stage: &Stage<'_>,
-        (outer, multigrid): (&mut Outer, &Multigrid),
+        outer: &mut Outer,
+        multigrid: &Multigrid,
         cycled: f64,
     ) -> Result<()> {
         let (precision, is_cg) = (stage.system.precision(), outer.is_cg());
@@ -71,14 +71,15 @@ impl Trial {
             ..Control::endless(precision, 1.0)
         };
         self.cycled = cycled;
-        outer.start(stage, (multigrid.preconditioner(), false), |control| *control = start)
+        outer.start(stage, multigrid.preconditioner(), false, |control| *control = start)
     }
 
     /// The factor, once the trial has ended. It may be infinite.
     pub fn advance(
         &self,
         stage: &mut Stage<'_>,
-        (outer, multigrid): (&mut Outer, &Multigrid),
+        outer: &mut Outer,
+        multigrid: &Multigrid,
         bound: &ErrorBound,
     ) -> Result<Option<f64>> {
         let (step, control) = outer.advance(stage)?;
@@ -91,7 +92,7 @@ impl Trial {
             // Nothing is left of b if every cell is held or lies in a singular piece.
             Outer::Bicgstab(_) if self.cycled == 0.0 => Ok(Some(1.0)),
             _ if control.status == EXHAUSTED || !has_ended => Ok(Some(f64::INFINITY)),
-            Outer::Cg(_) | Outer::MixedCg(_) => {
+            Outer::Cg(_) | Outer::MixedCg(..) => {
                 // The last iteration ends before its β.
                 let mut history =
                     outer.history().expect("it is CG").read(stage.system, control.iteration)?;

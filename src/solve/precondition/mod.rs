@@ -25,13 +25,17 @@ impl FusedPreconditioner {
     }
 
     pub fn of<'a>(&'a self, system: &'a System) -> impl Apply {
-        (self, system)
+        BoundPreconditioner { sweep: &self.0, system }
     }
 }
 
-impl Apply for (&FusedPreconditioner, &System) {
+struct BoundPreconditioner<'a> {
+    sweep: &'a Sweep,
+    system: &'a System,
+}
+
+impl Apply for BoundPreconditioner<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let (FusedPreconditioner(sweep), system) = self;
-        system.bind(sweep, &[("input", input), ("output", output)])
+        self.system.bind(self.sweep, &[("input", input), ("output", output)])
     }
 }

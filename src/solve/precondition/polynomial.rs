@@ -143,7 +143,8 @@ impl Steps {
     pub fn program(
         &self,
         system: &System,
-        (passes, from): (&Passes, usize),
+        passes: &Passes,
+        from: usize,
         recurrence: &mut Recurrence,
         steps: u32,
     ) -> Result<(Program, usize)> {
@@ -197,6 +198,6 @@ impl Apply for Polynomial<'_> {
         // The first pass reads no state, so it can start on the side that ends in `output`.
         let from = self.degree.div_ceil(self.steps.depth) as usize % 2;
         let mut recurrence = self.bounds.recurrence();
-        Ok(self.steps.program(self.system, (&passes, from), &mut recurrence, self.degree)?.0)
+        Ok(self.steps.program(self.system, &passes, from, &mut recurrence, self.degree)?.0)
     }
 }

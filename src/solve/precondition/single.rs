@@ -20,6 +20,16 @@ const CONVERT: Kernel = Kernel("solve/precondition/convert");
 /// As in shaders/solve/precondition/convert.wgsl.
 const ELEMENTS_A_GROUP: u64 = 64 * 16;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum ConversionKind {
+    /// Rounds weights or pivots to f32.
+    Matrix,
+    /// Normalises a residual, and rounds it to f32.
+    Residual,
+    /// Widens a correction to doubles, and undoes its residual's normalisation.
+    Correction,
+}
+
 /// One way of carrying a field between the two precisions.
 #[derive(Debug)]
 struct Conversion {
@@ -30,10 +40,12 @@ struct Conversion {
 }
 
 impl Conversion {
-    fn new(system: &System, [widens, normalises]: [bool; 2], factor: f64) -> Result<Self> {
+    fn new(system: &System, kind: ConversionKind, factor: f64) -> Result<Self> {
         let factor = system.gpus().shared_of(&system.precision().number(factor))?;
         let shader = CONVERT.shader(system.precision());
-        let shader = shader.constant("WIDENS", widens).constant("NORMALISES", normalises);
+        let shader = shader
+            .constant("WIDENS", kind == ConversionKind::Correction)
+            .constant("NORMALISES", kind != ConversionKind::Matrix);
         Ok(Self {
             grid: system.grid().clone(),
             pipelines: system.gpus().pipelines(&shader)?,
@@ -99,7 +111,7 @@ impl SingleSystem {
     fn filling(exact: &System, weights: Field, pivots: Option<Field>) -> Result<Self> {
         let scale = exact.operator.root_of_scale().powi(2);
         let round = |doubles, singles, factor| {
-            let conversion = Conversion::new(exact, [false; 2], factor)?;
+            let conversion = Conversion::new(exact, ConversionKind::Matrix, factor)?;
             exact.gpus().submit(&conversion.program(&exact.control, doubles, singles)?)
         };
         round(&exact.operator.weights, &weights, scale)?;
@@ -108,8 +120,8 @@ impl SingleSystem {
         }
         let mut system = exact.beside(exact.operator.scaled(scale, weights)?, pivots)?;
         system.eigenvalue_unit = if exact.is_preconditioned() { 1.0 } else { scale.recip() };
-        let rounding = Conversion::new(exact, [false, true], 1.0)?;
-        let widening = Conversion::new(exact, [true; 2], scale)?;
+        let rounding = Conversion::new(exact, ConversionKind::Residual, 1.0)?;
+        let widening = Conversion::new(exact, ConversionKind::Correction, scale)?;
         Ok(Self { system, scale, rounding, widening })
     }
 
@@ -164,14 +176,21 @@ impl SingleSteps {
 
     pub fn polynomial(&self, bounds: Bounds, degree: u32) -> impl Apply {
         let (system, scratch) = (&self.single.system, self.states[1].each_ref());
-        (self, Polynomial { system, steps: &self.steps, bounds, degree, scratch })
+        let polynomial = Polynomial { system, steps: &self.steps, bounds, degree, scratch };
+        SinglePolynomial { steps: self, polynomial }
     }
 }
 
-impl Apply for (&SingleSteps, Polynomial<'_>) {
+/// A polynomial in f32, between a rounding of its input and a widening of its output.
+struct SinglePolynomial<'a> {
+    steps: &'a SingleSteps,
+    polynomial: Polynomial<'a>,
+}
+
+impl Apply for SinglePolynomial<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let (SingleSteps { single, residual, states: [[x, d], _], .. }, polynomial) = self;
-        let steps = polynomial.program(residual, x, d)?;
+        let SingleSteps { single, residual, states: [[x, d], _], .. } = self.steps;
+        let steps = self.polynomial.program(residual, x, d)?;
         Ok([single.rounding(input, residual)?, steps, single.widening(x, output)?].concat())
     }
 }

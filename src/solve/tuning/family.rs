@@ -10,12 +10,20 @@ pub(crate) enum Family {
 }
 
 impl Family {
-    /// The iterations of a verification, and of a sample. Every depth divides the latter.
-    pub(super) fn iterations(self) -> (u32, u32) {
+    pub(super) fn verified_iterations(self) -> u32 {
         match self {
-            Self::Jacobi | Self::Cg => (4, 8),
-            Self::Chebyshev => (29, 48),
-            Self::Multigrid => (1, 2),
+            Self::Jacobi | Self::Cg => 4,
+            Self::Chebyshev => 29,
+            Self::Multigrid => 1,
+        }
+    }
+
+    /// The iterations of one timed sample. Every depth divides them.
+    pub(super) fn timed_iterations(self) -> u32 {
+        match self {
+            Self::Jacobi | Self::Cg => 8,
+            Self::Chebyshev => 48,
+            Self::Multigrid => 2,
         }
     }
 }

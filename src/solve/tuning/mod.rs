@@ -101,7 +101,8 @@ impl<'a> SolverTrial<'a> {
         let grid = self.system.grid();
         let extent = VERIFIED_EXTENTS[usize::from(grid.axes() == 3)];
         let rig = Rig::new(
-            (self.system, &self.gpus),
+            self.system,
+            &self.gpus,
             self.family,
             extent,
             grid.split().map(|parts| parts.min(2)),
@@ -111,7 +112,7 @@ impl<'a> SolverTrial<'a> {
         let uniform = self.system.operator.uniform_shift().is_some();
         let shift = if uniform { vec![SHIFT; noise.len()] } else { noise.clone() };
         let twin = Twin::new(rig.system.grid().extent(), &noise, shift, self.system.preconditioner);
-        let (iterations, _) = self.family.iterations();
+        let iterations = self.family.verified_iterations();
         let expected = match self.family {
             Family::Jacobi => twin.jacobi(&noise, iterations),
             Family::Cg => twin.cg(&noise, iterations),
@@ -171,7 +172,7 @@ impl Trial for SolverTrial<'_> {
             Some(verified) => verified,
             None => self.verified.insert(self.verification()?),
         };
-        let answer = rig.answer(self.family, variant, self.family.iterations().0)?;
+        let answer = rig.answer(self.family, variant, self.family.verified_iterations())?;
         let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         let precision = if self.family == Family::Multigrid {
             Precision::Single
@@ -183,7 +184,7 @@ impl Trial for SolverTrial<'_> {
     }
 
     fn workload(&mut self, variant: Variant) -> Result<Workload> {
-        let (_, iterations) = self.family.iterations();
+        let iterations = self.family.timed_iterations();
         let rig = match &self.timed {
             Some(rig) => rig,
             None => {
@@ -201,7 +202,8 @@ impl Trial for SolverTrial<'_> {
                 extent[last] = parts * extent[last].min((rows as usize).max(64)).max(least);
                 split[last] = parts;
                 self.timed.insert(Rig::new(
-                    (self.system, &self.gpus),
+                    self.system,
+                    &self.gpus,
                     self.family,
                     &extent[..=last],
                     split,

@@ -32,7 +32,8 @@ pub(super) struct Rig {
 
 impl Rig {
     pub fn new(
-        (like, gpus): (&System, &Gpus),
+        like: &System,
+        gpus: &Gpus,
         family: Family,
         extent: &[usize],
         split: [usize; 3],
