@@ -9,7 +9,7 @@ struct Control {
     open_most: u32,
     allowance: u32,
     excess: f32,
-    pace: f32,
+    rate: f32,
     keeps_per_norm: u32,
     seed: u32,
     @size(8) scale: Stored,

@@ -8,7 +8,7 @@
 // Loaded before the sums are gathered, so that the two waits for memory overlap.
 var<private> control: Control;
 
-// Gathers the sums. Only the thread for which `is_on_duty` may use them.
+// Gathers the sums. Only the thread for which `updates_scalars` may use them.
 fn gather_with_control(thread: u32) -> Sums {
     if thread == 0u {
         control = stored_control;
@@ -16,7 +16,7 @@ fn gather_with_control(thread: u32) -> Sums {
     return gather(thread);
 }
 
-fn is_on_duty(thread: u32) -> bool {
+fn updates_scalars(thread: u32) -> bool {
     return thread == 0u && control.status == RUNNING;
 }
 
@@ -39,7 +39,7 @@ fn update_status() {
     }
 }
 
-// The factor by which r . r has changed since `per_norm` was set. Only this is sure to fit an f32.
+// The factor by which r . r has changed since `per_norm` was set. Only this ratio is sure to fit an f32.
 fn change_of_norm(rr: Real) -> f32 {
     let per_norm = widen(control.per_norm);
     return clamp(single(mul(mul(rr, per_norm), per_norm)), 1e-30, 1e30);

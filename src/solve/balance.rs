@@ -9,7 +9,7 @@ use crate::{Error, Precision, Result};
 /// A sum of values may be out by this many roundings of their size.
 const ROUNDINGS: f64 = 64.0;
 
-/// A right-hand side that shrinks from step to step, as in a projection, keeps the rounding of the earlier ones.
+/// The sizes of earlier right-hand sides. One that shrinks from step to step, as in a projection, keeps their rounding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Balance {
     /// For each piece, the largest mean of |f| that has been accepted.

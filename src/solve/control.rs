@@ -6,7 +6,7 @@ use crate::gpu::{Number, Precision, mirrors};
 
 /// The sweeps work only in this state, so iterations queued past the end change nothing.
 pub(super) const RUNNING: u32 = 0;
-/// An opening is over, or a preconditioner has proved too slow. Status 1 is any end but this and the next.
+/// An opening is over, or a preconditioner has proved too slow. Status 1 is any end but this and `EXHAUSTED`.
 pub(super) const HANDED_OVER: u32 = 2;
 /// The iteration limit was reached.
 pub(super) const EXHAUSTED: u32 = 3;
@@ -21,21 +21,22 @@ pub(super) struct Control {
     pub status: u32,
     pub iteration: u32,
     pub limit: u32,
-    /// Of a preconditioner that runs on its own.
+    /// How often a preconditioner that runs on its own has been applied.
     pub applications: u32,
     /// `residual_goal` is tested at multiples of this.
     pub residual_period: u32,
     /// An opening ends at `open_most` iterations, or from `open_least` on at `open_goal`.
     pub open_least: u32,
     pub open_most: u32,
-    /// Unless it is 0, flexible CG hands over once it is on course for more iterations than this.
+    /// Flexible CG hands over once it is on course for more iterations than this. 0 means never.
     pub allowance: u32,
-    /// log₂ of r·r over its goal, and the mean change of that in the latest iterations.
+    /// log₂ of r·r over its goal.
     pub excess: f32,
-    pub pace: f32,
-    /// Unless it is 0, `per_norm` stays as it is, and so all iterations have the same preconditioner.
+    /// The mean change of `excess` in the latest iterations.
+    pub rate: f32,
+    /// If not 0, `per_norm` stays as it is, and so all iterations have the same preconditioner.
     pub keeps_per_norm: u32,
-    /// Of BiCGStab's shadow residual.
+    /// The seed of BiCGStab's shadow residual.
     pub seed: u32,
     pub scale: Number,
     pub unscale: Number,
@@ -63,16 +64,16 @@ pub(super) struct Control {
     pub product_unit: Number,
 }
 mirrors!(Control, "Control" in "solve/control": status, iteration, limit, applications, residual_period,
-    open_least, open_most, allowance, excess, pace, keeps_per_norm, seed, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
+    open_least, open_most, allowance, excess, rate, keeps_per_norm, seed, scale, unscale, measure_goal, residual_goal, open_goal, measure, residual, rz, alpha,
     beta, step, previous_step, checkpoint, per_norm, omega, product_unit);
 
 impl Control {
-    /// From the bytes of its buffer.
+    /// Reads the scalars from their buffer's bytes.
     pub fn read(bytes: &[u8]) -> Self {
         bytemuck::pod_read_unaligned(&bytes[..size_of::<Self>()])
     }
 
-    /// The `per_norm` of a residual whose scaled norm is `norm`. It is finite in either precision.
+    /// The `per_norm` of a residual whose scaled norm is `norm`, kept finite in either precision.
     pub fn per_norm_for(precision: Precision, norm: f64) -> Number {
         precision.number(norm.recip().min(1e37))
     }

@@ -4,6 +4,7 @@ mod balance;
 mod control;
 mod driver;
 mod estimate;
+mod lazy;
 mod method;
 mod multigrid;
 mod operator;
@@ -12,7 +13,6 @@ mod precondition;
 mod report;
 mod self_test;
 mod solver;
-mod spare;
 mod spectrum;
 mod state;
 mod stop;
@@ -44,6 +44,6 @@ use crate::gpu::Program;
 /// A linear map on fields. Operators, preconditioners and cycles all are one, so any of them can stand
 /// inside CG.
 trait Apply {
-    /// The commands that set `output` to the map of `input`. A polynomial also overwrites `spare`.
-    fn program(&self, input: &Field, output: &Field, spare: &Field) -> Result<Program>;
+    /// The commands that set `output` to the map of `input`. A polynomial also overwrites `scratch`.
+    fn program(&self, input: &Field, output: &Field, scratch: &Field) -> Result<Program>;
 }

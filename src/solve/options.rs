@@ -112,7 +112,7 @@ pub struct Opening {
 }
 
 impl Opening {
-    /// Just this many.
+    /// Exactly `count` iterations.
     pub fn iterations(count: u32) -> Self {
         Self { least: count, most: count, until: 0.0 }
     }

@@ -25,7 +25,7 @@ pub struct Report {
     pub inner_iterations: u64,
     /// How often the solve went on from the true residual, after the check of it failed.
     pub restarts: u32,
-    /// Why it counts as converged.
+    /// Why the solve counts as converged.
     pub verdict: Verdict,
     /// The stopping rule's measure when it ended the solve.
     pub measure: f64,
@@ -61,11 +61,11 @@ pub struct Report {
 pub struct Switch {
     /// The CG iterations done before.
     pub iterations: u32,
-    /// √(r·z) then.
+    /// √(r·z) after those iterations.
     pub measure: f64,
     /// The lower bound taken for the eigenvalues of M⁻¹A.
     pub eigen_min: f64,
-    /// Their upper bound.
+    /// The upper bound taken for the eigenvalues of M⁻¹A.
     pub eigen_max: f64,
     /// The Chebyshev steps that those bounds predict.
     pub predicted_steps: u32,

@@ -97,7 +97,7 @@ impl Solver {
             let workspace = Workspace::new(system)?;
             let algorithm = method::new(&workspace, single, options, variant)?;
             if options.prepares_spares {
-                workspace.prepare_spares(&*algorithm)?;
+                workspace.precompile(&*algorithm)?;
             }
             Ok((workspace, algorithm))
         })?;
@@ -116,7 +116,7 @@ impl Solver {
     /// solve or, if that cycle was named, here.
     ///
     /// # Errors
-    /// [`Error::Invalid`] unless it is like the first: on the same grid, with the same periodic axes, and
+    /// [`Error::Invalid`] unless the operator is like the first: on the same grid, with the same periodic axes, and
     /// with a uniform shift, held cells, a velocity or the same WGSL just if that had. Others are as for [`Solver::new`].
     pub fn set_operator(&mut self, operator: &impl AsRef<Operator>) -> Result<()> {
         let (work, operator) = (&mut self.workspace, operator.as_ref());

@@ -13,7 +13,7 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    /// Keeps the two apart, as the recurrence divides by their distance.
+    /// Keeps the two bounds apart, as the recurrence divides by their distance.
     pub fn new(lower: f64, upper: f64) -> Self {
         Self { lower, upper: upper.max(1.0001 * lower) }
     }
@@ -61,7 +61,7 @@ impl Bounds {
     pub fn widened(self, damping: f64, from: u32, to: u32) -> Self {
         let eigenvalue =
             bisect(self.lower / 100.0, self.lower, |x| self.damping(x, from, to) < damping);
-        // The faster modes that are still present hide part of the slowness.
+        // The faster modes that are still present hide part of the slow convergence.
         Self::new(0.85 * eigenvalue, self.upper)
     }
 

@@ -9,11 +9,11 @@ use super::balance::Balance;
 /// run repeats an unbroken one. See [`Solver::state`](crate::Solver::state).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SolverState {
-    /// The method, preconditioner and precision that it holds for.
+    /// The method, preconditioner and precision that the state holds for.
     pub(super) setting: String,
-    /// By which residuals are multiplied.
+    /// The factor by which residuals are multiplied.
     pub(super) scale: f64,
-    /// Of the eigenvalues.
+    /// The lower bound on the eigenvalues of M⁻¹A.
     pub(super) lower_bound: Option<f64>,
     /// The multigrid cycle that has been chosen.
     #[serde(default)]

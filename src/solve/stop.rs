@@ -27,9 +27,9 @@ enum Baseline {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum ErrorRule {
     Enforced,
-    /// It is reported as far as it is known without more memory.
+    /// The error is reported as far as it is known without more memory.
     Ignored,
-    /// It is only reported, but by a cycle that suits the operator unless a bound will do.
+    /// The error is only reported, but by a cycle that suits the operator unless a bound will do.
     Measured,
 }
 
@@ -119,12 +119,12 @@ impl Stop {
         Self { error_rule: ErrorRule::Measured, ..Self::error(enough) }
     }
 
-    /// The same tolerance for ‖r‖₂ alone.
+    /// This rule, with its tolerance applied to ‖r‖₂.
     pub(super) fn by_residual(self) -> Self {
         Self { norm: Norm::Residual, ..self }
     }
 
-    /// The error that it asks for, if it speaks of that.
+    /// The error that the rule asks for, if it bounds the error directly.
     pub(super) fn error_bound(&self) -> Option<f64> {
         let is_direct =
             self.baseline == Baseline::Solution && self.error_rule != ErrorRule::Ignored;

@@ -4,7 +4,6 @@ use super::control::Control;
 use super::operator::{Discretisation, fill_whole_halo};
 use super::spectrum::Bounds;
 use super::{Operator, Preconditioner};
-
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
@@ -48,7 +47,7 @@ impl System {
     }
 
     /// Another matrix under the same stop flag, with `pivots` that the caller fills.
-    pub fn beside(&self, operator: Operator, pivots: Option<Field>) -> Result<Self> {
+    pub fn with_operator(&self, operator: Operator, pivots: Option<Field>) -> Result<Self> {
         Ok(Self {
             halo: operator.halos(1)?,
             external_halo: operator.external_halo()?,
@@ -87,7 +86,7 @@ impl System {
         self.halo.of([field])
     }
 
-    /// The same for a field whose ghosts may hold anything.
+    /// As [`System::halos_of`], for a field whose ghosts may hold anything.
     pub fn external_halos_of(&self, field: &Field) -> Result<Exchange> {
         self.external_halo.of([field])
     }
@@ -120,7 +119,7 @@ impl System {
         Tiling::default_for(self.grid()).in_runs_of(self.preconditioner.run())
     }
 
-    /// The same for a sweep with many sums, where a long walk shares out their cost.
+    /// The untuned tiling of a sweep with many sums, where a long walk shares out their cost.
     pub fn reducing_tiling(&self) -> Tiling {
         Tiling::for_many_sums(self.grid()).in_runs_of(self.preconditioner.run())
     }

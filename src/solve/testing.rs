@@ -102,8 +102,7 @@ pub(crate) fn ask_for_general_kernels(gpus: &Gpus, precision: Precision) {
             SmoothedBound::new(system).unwrap();
             let cycle = if operator.is_symmetric() { Cycle::Geometric } else { Cycle::Auto };
             let options = SolverOptions::new(Method::Bicgstab).cycle(cycle);
-            work.prepare_spares(&*method::new(&work, None, &options, variant.into()).unwrap())
-                .unwrap();
+            work.precompile(&*method::new(&work, None, &options, variant.into()).unwrap()).unwrap();
             let settings = Settings::new(system, Cycle::Algebraic, variant.marching(system));
             Multigrid::new(system, settings).unwrap().ask_for_algebraic_kernels(operator);
             ask_for_tiles(system, variant.marching(system));
@@ -111,7 +110,7 @@ pub(crate) fn ask_for_general_kernels(gpus: &Gpus, precision: Precision) {
     });
 }
 
-/// Software adapters never choose these.
+/// The tiled smoothers, which software adapters never choose.
 fn ask_for_tiles(system: &System, shape: Marching) {
     let cycle = if system.operator.is_symmetric() { Cycle::Geometric } else { Cycle::Algebraic };
     for stages in [2, 4] {

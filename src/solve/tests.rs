@@ -54,7 +54,7 @@ fn candidates_agree_with_the_twins() {
 }
 
 #[test]
-fn multigrid_s_candidates_agree_with_its_twin() {
+fn multigrid_candidates_agree_with_the_twin() {
     let tried =
         if test_gpus().first().adapter.is_software() { usual_or_thorough(1, 2) } else { 30 };
     for (extent, shift_field) in first_or_all(1, [(&[300, 200][..], true), (&[40, 30, 20], false)])

@@ -95,7 +95,7 @@ impl Twin {
         self.precondition(&combine(1.0, b, -1.0, &self.apply(x)))
     }
 
-    /// Each of these starts from zero.
+    /// Starts from zero, as `cg` and `chebyshev` do.
     pub fn jacobi(&self, b: &[f64], iterations: u32) -> Vec<f64> {
         (0..iterations).fold(vec![0.0; b.len()], |u, _| {
             combine(1.0, &u, 1.0, &self.preconditioned_residual(b, &u))

@@ -1,11 +1,9 @@
 //! The shapes that a solver's main kernel can take.
 
-use crate::gpu::{Adapter, AdapterKind};
-use crate::grid::{Grid, TileGrid, Tiling};
-
 use super::multigrid::Marching;
 use super::system::System;
-
+use crate::gpu::{Adapter, AdapterKind};
+use crate::grid::{Grid, TileGrid, Tiling};
 use crate::tune::{Workgroup, distance};
 
 /// The most sums that a tuned sweep forms. Each takes workgroup memory.
@@ -122,7 +120,7 @@ pub(super) fn marchings(system: &System, adapter: &Adapter) -> Vec<Marching> {
     for &[width, height, stages] in shapes {
         marchings.extend(groups.iter().map(|&groups| Marching { width, height, stages, groups }));
     }
-    // It takes minutes to compile four stages.
+    // SwiftShader takes minutes to compile four stages.
     let has_swiftshader =
         gpus.adapters().iter().any(|adapter| adapter.name.contains("SwiftShader"));
     marchings.retain(|m| m.stages == 2 || !has_swiftshader);

@@ -26,7 +26,7 @@ const MOST_TERMS = 7;
 // a coarse part and a fine one, and the coarse parts add up exactly.
 fn exact_residual(b: Real, row: Row, star: Star, size: Real) -> Real {
     let scale = widen(control.scale);
-    // Compilers cannot know that it is 1, and so cannot cancel what it multiplies.
+    // Compilers cannot know that `one` is 1, and so cannot cancel what it multiplies.
     let one = mul(scale, widen(control.unscale));
     let large = mul(real(4.0), size);
     var terms = terms_of(row, star);

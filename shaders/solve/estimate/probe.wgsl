@@ -19,7 +19,7 @@ struct Draw {
 @group(0) @binding(9) var<storage, read> residual: array<Stored>;
 @group(0) @binding(10) var<storage, read_write> output: array<Stored>;
 
-// From -1 to 1.
+// A random number from -1 to 1.
 fn share_for(key: u32) -> Real {
     return real(2.0 * hashed(key + (draw.seed << 23u)) - 1.0);
 }
@@ -30,7 +30,7 @@ fn rounding_of(value: Real) -> Real {
     return mul(scaled, share_for(bitcast<u32>(single(scaled)) & 0x7fffffu));
 }
 
-// It is the same from both sides, as is the rounding of the face's flux.
+// A face's key is the same from both sides, as is the rounding of the face's flux.
 fn key_of_face(cell: vec3<i32>, axis: i32, end: i32) -> u32 {
     var above = cell[axis] + end;
     above = select(above, 0, above == axes[axis].cells && axes[axis].ends[1].kind == PERIODIC);

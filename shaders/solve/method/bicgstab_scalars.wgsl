@@ -5,9 +5,9 @@
 // BiCGStab's scalars. Each entry point finishes the reduction of the sweep before it. `rz` holds shadow . r.
 
 // After a breakdown the host judges the true residual, and starts again from it with another shadow.
-fn take_step(stride: Real) {
-    control.step = narrow(stride);
-    if !is_finite(stride) || !is_positive(magnitude(stride)) {
+fn take_step(step_size: Real) {
+    control.step = narrow(step_size);
+    if !is_finite(step_size) || !is_positive(magnitude(step_size)) {
         control.status = FINISHED;
     }
 }
@@ -16,7 +16,7 @@ fn take_step(stride: Real) {
 @compute @workgroup_size(THREADS)
 fn begin(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.rz = narrow(sums[SUMS - 1]);
         stored_control = control;
     }
@@ -26,7 +26,7 @@ fn begin(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn step_length(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.iteration += 1u;
         take_step(div(widen(control.rz), sums[0]));
         control.alpha = control.step;
@@ -38,7 +38,7 @@ fn step_length(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn test_residual(@builtin(local_invocation_index) thread: u32) {
     let rr = gather_with_control(thread)[0];
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.residual = narrow(rr);
         control.measure = control.residual;
         if !is_finite(rr) || at_most(rr, widen(control.measure_goal)) || residual_is_small() {
@@ -48,14 +48,14 @@ fn test_residual(@builtin(local_invocation_index) thread: u32) {
     }
 }
 
-// Sleijpen and van der Vorst's (1995). Where t is nearly at right angles to r, the best omega is tiny and stalls the method.
+// The limit of Sleijpen and van der Vorst (1995). Where t is nearly at right angles to r, the best omega is tiny and stalls the method.
 const LEAST_COSINE = 0.7;
 
 // After the second product.
 @compute @workgroup_size(THREADS)
 fn stabilise(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         let best = div(sums[0], sums[SUMS - 1]);
         let squared_cosine = max(single(mul(best, div(sums[0], widen(control.residual)))), 1e-36);
         let lengthening = max(1.0, LEAST_COSINE * inverseSqrt(squared_cosine));
@@ -69,7 +69,7 @@ fn stabilise(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn conclude(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         let ratio = div(widen(control.alpha), widen(control.omega));
         control.beta = narrow(mul(div(sums[SUMS - 1], widen(control.rz)), ratio));
         control.rz = narrow(sums[SUMS - 1]);

@@ -17,12 +17,12 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     }
     let tile = tile_of(group);
     let walk = walk_of(tile, thread);
-    let stride = widen(control.step);
+    let step_size = widen(control.step);
     var sums = Sums();
     var i = walk.index;
     for (var y = walk.first; y < walk.end; y++) {
-        correction[i] = narrow(mul_add(stride, widen(preconditioned[i]), widen(correction[i])));
-        let r = mul_add(neg(stride), widen(product[i]), widen(residual[i]));
+        correction[i] = narrow(mul_add(step_size, widen(preconditioned[i]), widen(correction[i])));
+        let r = mul_add(neg(step_size), widen(product[i]), widen(residual[i]));
         residual[i] = narrow(r);
         round_residual(walk, y, r);
         sums[0] = mul_add(r, r, sums[0]);

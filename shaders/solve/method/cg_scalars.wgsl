@@ -1,11 +1,11 @@
 #import solve/control_write
 #import solve/method/history
-#import solve/method/pace
+#import solve/method/convergence_rate
 #expects SUMS, THREADS
 
 // CG's scalars. Each entry point finishes the reduction of the sweep before it.
 
-fn note_iteration() {
+fn record_history() {
     if control.iteration <= arrayLength(&history) {
         history[control.iteration - 1u].alpha = control.alpha;
         history[control.iteration - 1u].beta = control.beta;
@@ -16,7 +16,7 @@ fn note_iteration() {
 @compute @workgroup_size(THREADS)
 fn begin(@builtin(local_invocation_index) thread: u32) {
     let rz = gather_with_control(thread)[0];
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.applications += 1u;
         control.rz = narrow(rz);
         control.measure = narrow(magnitude(rz));
@@ -30,7 +30,7 @@ fn begin(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn step_length(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         let pw = sums[0];
         let rp = choose(widen(control.rz), sums[SUMS - 1], SUMS > 1);
         var alpha = div(rp, pw);
@@ -53,12 +53,12 @@ fn step_length(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn conclude(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.beta = narrow(div(sums[0], widen(control.rz)));
         control.rz = narrow(sums[0]);
         control.measure = narrow(magnitude(sums[0]));
         control.residual = narrow(sums[SUMS - 1]);
-        note_iteration();
+        record_history();
         update_status();
         stored_control = control;
     }
@@ -68,7 +68,7 @@ fn conclude(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn test_residual(@builtin(local_invocation_index) thread: u32) {
     let rr = gather_with_control(thread)[0];
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.residual = narrow(rr);
         let change = follow_norm(rr);
         if residual_is_small() {
@@ -84,7 +84,7 @@ fn test_residual(@builtin(local_invocation_index) thread: u32) {
 @compute @workgroup_size(THREADS)
 fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         let change = neg(mul(widen(control.alpha), sums[SUMS - 1]));
         control.applications += 1u;
         control.beta = narrow(div(change, widen(control.rz)));
@@ -92,7 +92,7 @@ fn conclude_flexibly(@builtin(local_invocation_index) thread: u32) {
             control.rz = narrow(sums[0]);
         }
         control.measure = narrow(magnitude(change));
-        note_iteration();
+        record_history();
         update_status();
         stored_control = control;
     }

@@ -11,7 +11,7 @@ const NEAR_FLOOR = 100.0;
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if !is_on_duty(thread) {
+    if !updates_scalars(thread) {
         return;
     }
     let change = sums[0];

@@ -9,7 +9,7 @@
 // preconditioner z is the last r and q the last w, and the sweep forms the sums too.
 
 @group(0) @binding(8) var<storage, read> preconditioned: array<Stored>;
-// These two hold q and then p.
+// `previous` and `next` each hold q and then p.
 @group(0) @binding(9) var<storage, read> previous: array<Stored>;
 @group(0) @binding(10) var<storage, read_write> next: array<Stored>;
 @group(0) @binding(11) var<storage, read_write> product: array<Stored>;

@@ -7,7 +7,7 @@
 // z = M^-1 r and q = M^-1 w, with the sums of merged_cg_scalars.wgsl.
 
 @group(0) @binding(8) var<storage, read_write> preconditioned: array<Stored>;
-// It holds q and then p.
+// `next` holds q and then p.
 @group(0) @binding(10) var<storage, read_write> next: array<Stored>;
 @group(0) @binding(11) var<storage, read> product: array<Stored>;
 @group(0) @binding(13) var<storage, read> residual: array<Stored>;

@@ -10,7 +10,7 @@
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32) {
     let sums = gather_with_control(thread);
-    if is_on_duty(thread) {
+    if updates_scalars(thread) {
         control.measure = narrow(magnitude(sums[1]));
         control.residual = narrow(sums[select(1, SUMS - 1, SUMS > 4)]);
         update_status();

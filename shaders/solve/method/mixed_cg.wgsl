@@ -31,7 +31,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         return;
     }
     beta = single(widen(control.beta));
-    // Backwards, so that it starts on what the dots left in the cache.
+    // Backwards, so that this sweep starts on what mixed_cg_dots left in the cache.
     let tile = tiles.count - 1u - tile_of(group);
     let walk = walk_of(tile, thread);
     // Every second sweep brings u up to date, as it has both directions in hand.

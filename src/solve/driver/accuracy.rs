@@ -17,7 +17,7 @@ const CYCLE_UNDERESTIMATE: f64 = 3.0;
 /// ...and this many times that of a cycle that only checks.
 const CHECK_UNDERESTIMATE: f64 = 10.0;
 /// A stage has helped if it leaves less than this share of the true residual, or of the estimated error.
-pub(super) const HELPED: f64 = 0.5;
+pub(super) const PROGRESS_RATIO: f64 = 0.5;
 /// A stage that is to reduce the error aims this much lower with the residual: usually, and after one such
 /// stage has not helped.
 const MARGINS: [f64; 2] = [0.3, 1e-4];
@@ -27,7 +27,7 @@ pub(in crate::solve) fn error_floor(precision: Precision) -> f64 {
     if precision == Precision::Single { 1e-3 } else { 1e-8 }
 }
 
-/// Of max|u − exact| over max|u|.
+/// An estimate of max|u − exact| over max|u|.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Estimate {
     /// The part that the residual shows.
@@ -45,15 +45,15 @@ impl Estimate {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) enum Basis {
-    /// It is no less than the error, and may be far more.
+    /// The estimate is no less than the error, and may be far more.
     Bound,
     /// Multigrid has looked at another method's answer, with a cycle that suits the operator if `is_sound`.
     Check {
         is_sound: bool,
     },
     Cycle,
-    /// The cycle may miss enough of the error to matter. A trial would tell.
-    UntriedCycle,
+    /// The cycle may miss enough of the error to matter. Calibration would tell.
+    UncalibratedCycle,
     /// The cycle may miss part of the error, which only a far smaller residual brings out.
     UnsuitedCycle,
 }
@@ -69,7 +69,7 @@ pub(in crate::solve) struct Accuracy {
     pub promised: f64,
     /// The estimate that rounding u causes.
     least: f64,
-    /// Whether the rule itself speaks of the error.
+    /// Whether the rule itself bounds the error.
     is_direct: bool,
 }
 
@@ -94,7 +94,7 @@ impl Accuracy {
     }
 
     /// Whether a check by multigrid could tell no more of interest.
-    pub fn is_settled_by(&self, estimate: &Estimate) -> bool {
+    pub fn is_decided_by(&self, estimate: &Estimate) -> bool {
         match estimate.basis {
             Basis::Bound => estimate.total() <= self.accepted,
             basis => basis != Basis::UnsuitedCycle,
@@ -110,7 +110,7 @@ impl Accuracy {
                 let worst = CHECK_UNDERESTIMATE * error + CYCLE_UNDERESTIMATE * rounding;
                 (self.wanted, is_sound && worst <= self.accepted)
             }
-            Basis::Cycle | Basis::UntriedCycle => (self.wanted, error <= self.wanted),
+            Basis::Cycle | Basis::UncalibratedCycle => (self.wanted, error <= self.wanted),
             Basis::UnsuitedCycle => (self.least, error <= self.least),
         }
     }
@@ -141,7 +141,7 @@ pub(super) enum Decision {
     Tolerate,
     /// Another stage should leave this share of the residual.
     Refine(f64),
-    /// The same, with multigrid in the method's place.
+    /// As `Refine`, with multigrid in the method's place.
     HandOver(f64),
     Fail,
 }
@@ -159,18 +159,18 @@ pub(super) struct Remaining {
 pub(super) struct ErrorMonitor {
     /// The least estimate so far, and the stages since then.
     best: f64,
-    vain_stages: usize,
+    stalled_stages: usize,
 }
 
 impl Default for ErrorMonitor {
     fn default() -> Self {
-        Self { best: f64::INFINITY, vain_stages: 0 }
+        Self { best: f64::INFINITY, stalled_stages: 0 }
     }
 }
 
 impl ErrorMonitor {
     pub fn has_stalled(&self) -> bool {
-        self.vain_stages > 0
+        self.stalled_stages > 0
     }
 
     /// The decision, and whether a check by multigrid would be better than to follow it.
@@ -185,14 +185,14 @@ impl ErrorMonitor {
         let (aim, is_met) = accuracy.aim_for(estimate);
         let share = |margin: f64| (margin * aim / error.min(1.0)).min(margin);
         let is_check = matches!(basis, Basis::Check { .. });
-        let has_helped = is_check || error < HELPED * self.best;
-        self.vain_stages = if has_helped { 0 } else { self.vain_stages + 1 };
+        let has_helped = is_check || error < PROGRESS_RATIO * self.best;
+        self.stalled_stages = if has_helped { 0 } else { self.stalled_stages + 1 };
         self.best = if is_check { f64::INFINITY } else { self.best.min(error) };
 
         let is_tolerable =
             accuracy.tolerates(estimate) && basis != Basis::Check { is_sound: false };
         let is_as_asked = error <= wanted && (!accuracy.is_direct || estimate.total() <= accepted);
-        let margin = MARGINS.get(self.vain_stages).filter(|_| remaining.has_iterations);
+        let margin = MARGINS.get(self.stalled_stages).filter(|_| remaining.has_iterations);
         let decision = match margin {
             _ if is_met && matches!(basis, Basis::Bound | Basis::Check { .. }) => Decision::Accept,
             _ if is_tolerable && (is_met || !has_helped || !remaining.has_iterations) => {

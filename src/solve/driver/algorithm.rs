@@ -13,11 +13,11 @@ use crate::solve::{Opening, Report, SolverState};
 /// An iterative method, with its own kernels and vectors. It works in stages: each starts from the true
 /// residual, and ends with an update of u.
 pub(in crate::solve) trait Algorithm: Debug + Send {
-    /// Forgets what it knew of the last solve's error.
+    /// Forgets what the method knew of the last solve's error.
     fn begin(&mut self) {}
 
     /// Compiles the kernels that only some solves need.
-    fn prepare_spares(&self, _system: &System) -> Result<()> {
+    fn precompile(&self, _system: &System) -> Result<()> {
         Ok(())
     }
 
@@ -30,7 +30,7 @@ pub(in crate::solve) trait Algorithm: Debug + Send {
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()>;
 
     /// Does one submission's worth of the stage.
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step>;
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress>;
 
     /// Makes the stage end as at its iteration limit.
     fn interrupt(&mut self, system: &System) -> Result<()> {
@@ -42,13 +42,13 @@ pub(in crate::solve) trait Algorithm: Debug + Send {
         Ok(None)
     }
 
-    /// Does one submission's worth of trying a cycle out, which overwrites the residual. Tells whether that is done.
-    fn try_cycle(&mut self, _stage: &mut Stage<'_>) -> Result<bool> {
+    /// Does one submission's worth of calibrating the cycle, which overwrites the residual. Tells whether that is done.
+    fn calibrate_cycle(&mut self, _stage: &mut Stage<'_>) -> Result<bool> {
         Ok(true)
     }
 
     /// Has multigrid make the next estimate, once that is prepared. Tells whether it can.
-    fn call_for_check(&mut self) -> bool {
+    fn request_check(&mut self) -> bool {
         false
     }
 
@@ -79,13 +79,13 @@ pub(in crate::solve) struct Stage<'a> {
     pub stream: &'a mut Stream,
     pub problem: &'a Problem,
     pub goal: &'a Goal,
-    /// Of the true residual that it starts from.
+    /// The norms of the true residual that the stage starts from.
     pub norms: Norms,
-    /// The iterations that it may do.
+    /// The iterations that the stage may do.
     pub limit: u32,
     pub is_first: bool,
     pub opening: Option<Opening>,
-    /// Its `iterations` are those of earlier stages.
+    /// The report's `iterations` are those of earlier stages.
     pub report: &'a mut Report,
     pub(super) load: Option<&'a mut Load>,
 }
@@ -100,16 +100,16 @@ impl Stage<'_> {
 }
 
 /// How far a stage has come.
-pub(in crate::solve) struct Step {
+pub(in crate::solve) struct StageProgress {
     pub iterations: u32,
     /// What the stopping rule reads, and its latest value.
     pub metric: Metric,
     pub measure: f64,
-    pub end: Option<End>,
+    pub end: Option<StageEnd>,
 }
 
-pub(in crate::solve) struct End {
-    pub reason: Reason,
+pub(in crate::solve) struct StageEnd {
+    pub reason: EndReason,
     /// Brings u up to date.
     pub update: Program,
     /// Stands in for a measure that the true residual does not give.
@@ -117,10 +117,10 @@ pub(in crate::solve) struct End {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::solve) enum Reason {
-    /// It reached its goal, or can do no better.
+pub(in crate::solve) enum EndReason {
+    /// The stage reached its goal, or can do no better.
     Finished,
-    /// It reached its iteration limit.
+    /// The stage reached its iteration limit.
     Exhausted,
     /// Another stage should follow, as after a change of bounds.
     HandedOver,

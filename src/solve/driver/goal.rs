@@ -16,17 +16,17 @@ const FLOORS: f64 = 100.0;
 pub(in crate::solve) struct Goal {
     stop: Stop,
     precision: Precision,
-    /// By which residuals are multiplied on the device.
+    /// The factor by which residuals are multiplied on the device.
     pub scale: f64,
-    /// Of the first guess.
+    /// The norms of the first guess's residual.
     pub initial: Norms,
     /// What the rule's measure must reach.
     tolerance: f64,
     pub accuracy: Accuracy,
-    /// What the next stage iterates to in its place, once only the error is too large.
+    /// What the next stage iterates to in place of `tolerance`, once only the error is too large.
     refined: Option<f64>,
     is_singular: bool,
-    /// Only the user vouches for it.
+    /// Whether the operator is a user's, which may be singular without the solver knowing.
     is_custom: bool,
 }
 
@@ -71,12 +71,12 @@ impl Goal {
         Self { refined, ..self }
     }
 
-    /// The same tolerance in ‖r‖₂, which is all that multigrid measures.
+    /// This goal, with its tolerance applied to ‖r‖₂, which is all that multigrid measures.
     pub fn for_multigrid(self) -> Self {
         Self { stop: self.stop.by_residual(), ..self }
     }
 
-    pub fn minds_error(&self) -> bool {
+    pub fn checks_error(&self) -> bool {
         self.stop.error_rule != ErrorRule::Ignored
     }
 
@@ -113,7 +113,7 @@ impl Goal {
         let gained = (norm(latest).max(latest.rhs_norm()) / norm(&self.initial)).min(1.0);
         let usual = self.tolerance.max(self.reach() * gained * self.initial.value(metric));
         match self.refined {
-            // The driver has taken that little out.
+            // The driver has projected the null space out of the residual.
             Some(refined) => refined.max(resolved),
             None if self.is_singular => usual.max(resolved).max(latest.floor(metric)),
             None => usual,

@@ -1,6 +1,6 @@
 //! What follows a stage: success, failure, another stage, or a closer look at the error.
 
-use super::accuracy::{Decision, ErrorMonitor, HELPED, Remaining};
+use super::accuracy::{Decision, ErrorMonitor, PROGRESS_RATIO, Remaining};
 use super::{Algorithm, Basis, Driver, Estimate, Goal, Metric, Next, Phase, Quantity, Workspace};
 use crate::gpu::Precision;
 use crate::solve::stop::ErrorRule;
@@ -21,7 +21,7 @@ impl Driver {
             self.report.verdict = verdict;
             return self.judge_error(work, method, goal);
         }
-        if measure >= HELPED * self.best_rejected && !method.escalate() {
+        if measure >= PROGRESS_RATIO * self.best_rejected && !method.escalate() {
             return Err(self.failure(work, method, goal, true));
         }
         self.best_rejected = measure;
@@ -48,7 +48,7 @@ impl Driver {
         let Some(estimate) = self.estimate else { return Ok(Next::Converged) };
         match estimate.basis {
             _ if rule == ErrorRule::Ignored => return Ok(Next::Converged),
-            Basis::UntriedCycle => self.phase = Phase::InTrial,
+            Basis::UncalibratedCycle => self.phase = Phase::Calibrating,
             Basis::UnsuitedCycle if method.escalate() => self.phase = Phase::BeforeCheck,
             _ => return self.act_on_estimate(work, method, goal, &estimate),
         }
@@ -68,14 +68,14 @@ impl Driver {
         let remaining = Remaining { has_iterations, floor };
         let (mut decision, wants_check) = match self.stop.error_rule {
             ErrorRule::Enforced => self.monitor.decide(estimate, accuracy, remaining),
-            _ => (Decision::Accept, !accuracy.is_settled_by(estimate)),
+            _ => (Decision::Accept, !accuracy.is_decided_by(estimate)),
         };
         let has_failed = matches!(decision, Decision::Refine(_) | Decision::Fail);
         if has_failed && self.monitor.has_stalled() && method.escalate() {
             self.monitor = ErrorMonitor::default();
             (decision, _) = self.monitor.decide(estimate, accuracy, remaining);
         }
-        if wants_check && method.call_for_check() {
+        if wants_check && method.request_check() {
             (self.phase, self.monitor) = (Phase::BeforeCheck, ErrorMonitor::default());
             return Ok(Next::Running);
         }
@@ -109,7 +109,7 @@ impl Driver {
         self.start_stage(work, method, &goal)
     }
 
-    /// At the iteration limit.
+    /// Ends a solve at its iteration limit, with success if nothing was left to gain.
     pub(super) fn give_up(
         &mut self,
         work: &mut Workspace,

@@ -23,14 +23,14 @@ pub(in crate::solve) struct Load {
     field: Field,
     discretisation: Arc<Discretisation>,
     sweep: Sweep,
-    /// For an operator with held cells.
+    /// Sets the held cells of u, if the operator has any.
     hold: Option<Sweep>,
-    /// For a singular operator.
+    /// Present if the operator is singular.
     means: Option<Means>,
 }
 
 impl Load {
-    /// `None` where f serves as it is. It takes over the field of an `earlier` one.
+    /// `None` where f serves as it is. The field of an `earlier` load is reused.
     pub fn new(operator: &Operator, earlier: Option<&Self>) -> Result<Option<Self>> {
         let grid = operator.grid();
         let is_needed = |form: &&DiffusionForm| {
@@ -50,7 +50,7 @@ impl Load {
         }))
     }
 
-    pub fn holding(&self, solution: &Field) -> Result<Program> {
+    pub fn set_held_cells(&self, solution: &Field) -> Result<Program> {
         let bindings = self.discretisation.bindings(&[("solution", solution)]);
         self.hold.as_ref().map_or(Ok(Program::new()), |hold| hold.bind(&bindings))
     }

@@ -13,7 +13,7 @@ use crate::solve::operator::Pieces;
 const MEANS: Kernel = Kernel("solve/driver/means");
 const THREADS: usize = 64;
 /// A workgroup goes round its loop about this often, at most.
-const TRIPS: usize = 64;
+const MOST_LOOP_ITERATIONS: usize = 64;
 
 /// Mirrors `Bundle` in shaders/solve/driver/means.wgsl.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -28,7 +28,7 @@ mirrors!(Bundle, "Bundle" in "solve/driver/means": first, end, is_void);
 /// What a field holds, which tells how volumes enter its mean.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) enum Quantity {
-    /// Such as u.
+    /// Plain values, such as u.
     Value,
     /// Values that have been multiplied by the volumes, such as a residual.
     Load,
@@ -36,10 +36,10 @@ pub(in crate::solve) enum Quantity {
 
 /// One subdomain's bundles.
 #[derive(Debug)]
-struct Share {
-    /// Both are counted among this process's.
+struct PartBundles {
+    /// The indices of the device and the subdomain, among this process's.
     device: usize,
-    part: usize,
+    index: usize,
     /// The piece of each bundle.
     pieces: Vec<usize>,
     segments: Buffer,
@@ -51,8 +51,8 @@ struct Share {
 #[derive(Debug)]
 pub(in crate::solve) struct Means {
     grid: Grid,
-    shares: Vec<Share>,
-    /// Over their mean, if they differ.
+    parts: Vec<PartBundles>,
+    /// The cells' volumes over their mean, if they differ.
     volumes: Option<Field>,
 }
 
@@ -62,23 +62,28 @@ impl Means {
         let mut segments = vec![Vec::new(); partition.local.len()];
         for segment in &pieces.segments {
             let (own, length) = (&mut segments[segment.part as usize], segment.cells.len());
-            for done in (0..length).step_by(THREADS * TRIPS) {
+            for done in (0..length).step_by(THREADS * MOST_LOOP_ITERATIONS) {
                 own.push((
                     segment.piece,
-                    [segment.start + done as u32, (length - done).min(THREADS * TRIPS) as u32],
+                    [
+                        segment.start + done as u32,
+                        (length - done).min(THREADS * MOST_LOOP_ITERATIONS) as u32,
+                    ],
                 ));
             }
         }
-        let parts = grid.local_parts().zip(segments).enumerate();
-        let shares = parts.filter(|(_, (_, segments))| !segments.is_empty()).map(
-            |(part, ((device, _), segments))| Share::new(grid, pieces, device, part, segments),
+        let numbered = grid.local_parts().zip(segments).enumerate();
+        let parts = numbered.filter(|(_, (_, segments))| !segments.is_empty()).map(
+            |(part, ((device, _), segments))| {
+                PartBundles::new(grid, pieces, device, part, segments)
+            },
         );
         let mut volumes = grid.is_uneven().then(|| grid.zeros()).transpose()?;
         if let Some(volumes) = &mut volumes {
             volumes.fill(1.0)?;
             grid.weigh(volumes, false)?;
         }
-        let means = Self { grid: grid.clone(), shares: shares.collect::<Result<_>>()?, volumes };
+        let means = Self { grid: grid.clone(), parts: parts.collect::<Result<_>>()?, volumes };
         for (entry, is_weighted) in
             ["sum_up", "subtract"].into_iter().flat_map(|it| [(it, false), (it, true)])
         {
@@ -96,17 +101,17 @@ impl Means {
     fn run(&self, entry: &'static str, field: &Field, is_weighted: bool) -> Result<()> {
         let gpus = self.grid.gpus();
         let pipelines = gpus.pipelines(&self.shader(entry, is_weighted))?;
-        let dispatches = self.shares.iter().map(|share| {
-            let volumes = self.volumes.as_ref().map(|field| &field.store.buffers[share.part]);
+        let dispatches = self.parts.iter().map(|part| {
+            let volumes = self.volumes.as_ref().map(|field| &field.store.buffers[part.index]);
             let buffers = [
-                ("volumes", volumes.unwrap_or(&share.segments)),
-                ("segments", &share.segments),
-                ("bundles", &share.bundles),
-                ("partials", &share.partials),
-                ("values", &field.store.buffers[share.part]),
+                ("volumes", volumes.unwrap_or(&part.segments)),
+                ("segments", &part.segments),
+                ("bundles", &part.bundles),
+                ("partials", &part.partials),
+                ("values", &field.store.buffers[part.index]),
             ];
-            let gpu = &gpus.local()[share.device];
-            gpu.dispatch(&pipelines[share.device], &buffers, gpu.folded(share.pieces.len() as u32))
+            let gpu = &gpus.local()[part.device];
+            gpu.dispatch(&pipelines[part.device], &buffers, gpu.folded(part.pieces.len() as u32))
         });
         gpus.submit([&Command::new(dispatches.collect::<Result<_>>()?, 0)])
     }
@@ -119,16 +124,16 @@ impl Means {
         quantity: Quantity,
     ) -> Result<Vec<[f64; 2]>> {
         self.run("sum_up", field, quantity == Quantity::Value)?;
-        for Share { readback, partials, .. } in &mut self.shares {
+        for PartBundles { readback, partials, .. } in &mut self.parts {
             readback.request(partials, 0..partials.bytes())?;
         }
         let add = |sum: &mut [f64; 2], more: [f64; 2]| *sum = [sum[0] + more[0], sum[1] + more[1]];
         let mut own = vec![[0.0; 2]; pieces.all.len()];
-        for share in &mut self.shares {
-            let mut partials = vec![[0.0; 2]; share.pieces.len()];
+        for part in &mut self.parts {
+            let mut partials = vec![[0.0; 2]; part.pieces.len()];
             let precision = self.grid.number_type();
-            share.readback.receive(|bytes| precision.decode(bytes, partials.as_flattened_mut()))?;
-            share.pieces.iter().zip(partials).for_each(|(&piece, more)| add(&mut own[piece], more));
+            part.readback.receive(|bytes| precision.decode(bytes, partials.as_flattened_mut()))?;
+            part.pieces.iter().zip(partials).for_each(|(&piece, more)| add(&mut own[piece], more));
         }
         let mut sums = vec![[0.0; 2]; own.len()];
         for (index, more) in self.grid.gpus().all_gather_concat(own)?.into_iter().enumerate() {
@@ -146,17 +151,17 @@ impl Means {
         quantity: Quantity,
     ) -> Result<()> {
         let precision = self.grid.number_type();
-        for share in &self.shares {
+        for part in &self.parts {
             let mean = |&piece: &usize| sums[piece][0] / pieces.all[piece].volume;
-            let means: Vec<_> = share.pieces.iter().map(mean).collect();
+            let means: Vec<_> = part.pieces.iter().map(mean).collect();
             let bytes = precision.encoded(&means);
-            self.grid.gpus().local()[share.device].write(&share.partials, 0, &bytes)?;
+            self.grid.gpus().local()[part.device].write(&part.partials, 0, &bytes)?;
         }
         self.run("subtract", field, quantity == Quantity::Load)
     }
 }
 
-impl Share {
+impl PartBundles {
     /// Each of `segments` has its piece, its first index and its length.
     fn new(
         grid: &Grid,
@@ -166,23 +171,23 @@ impl Share {
         mut segments: Vec<(usize, [u32; 2])>,
     ) -> Result<Self> {
         segments.sort_by_key(|&(piece, _)| piece);
-        let (mut bundles, mut pieces, mut trips) = (Vec::<Bundle>::new(), Vec::new(), 0);
+        let (mut bundles, mut pieces, mut iterations) = (Vec::<Bundle>::new(), Vec::new(), 0);
         for (index, &(piece, [_, length])) in (0..).zip(&segments) {
-            if pieces.last() != Some(&piece) || trips >= TRIPS {
+            if pieces.last() != Some(&piece) || iterations >= MOST_LOOP_ITERATIONS {
                 let is_void = all.all[piece].is_void.into();
                 bundles.push(Bundle { first: index, end: index, is_void });
                 pieces.push(piece);
-                trips = 0;
+                iterations = 0;
             }
             bundles.last_mut().expect("one has been begun").end += 1;
-            trips += (length as usize).div_ceil(THREADS);
+            iterations += (length as usize).div_ceil(THREADS);
         }
         let segments: Vec<_> = segments.into_iter().map(|(_, segment)| segment).collect();
         let gpu = &grid.gpus().local()[device];
         let partial_bytes = (2 * bundles.len() * grid.number_type().bytes()) as u64;
         Ok(Self {
             device,
-            part,
+            index: part,
             pieces,
             segments: gpu.buffer_with(&segments)?,
             bundles: gpu.buffer_with(&bundles)?,

@@ -5,7 +5,6 @@
 
 mod accuracy;
 mod algorithm;
-
 mod goal;
 mod judge;
 mod load;
@@ -14,7 +13,7 @@ mod residual;
 mod workspace;
 
 pub(super) use accuracy::{Accuracy, Basis, Estimate, error_floor};
-pub(super) use algorithm::{Algorithm, DriftBound, End, Reason, Stage, Step};
+pub(super) use algorithm::{Algorithm, DriftBound, EndReason, Stage, StageEnd, StageProgress};
 
 pub(super) use goal::Goal;
 pub(super) use means::Quantity;
@@ -32,18 +31,18 @@ use accuracy::ErrorMonitor;
 pub(super) struct Driver {
     problem: Problem,
     stop: Stop,
-    /// Whether that is the caller's method.
+    /// Whether the caller's method is multigrid.
     is_multigrid: bool,
     /// Filled in as the solve goes. Its counts leave out the stage under way.
     report: Report,
-    /// There once the first guess has been measured.
+    /// Present once the first guess has been measured.
     goal: Option<Goal>,
-    /// Of the true residual, when it was last formed.
+    /// The norms of the true residual, when it was last formed.
     norms: Norms,
     /// The smallest true measure that has been judged too large.
     best_rejected: f64,
     monitor: ErrorMonitor,
-    /// Of the latest residual.
+    /// The error that goes with the latest residual.
     estimate: Option<Estimate>,
     stages: u32,
     phase: Phase,
@@ -56,7 +55,7 @@ enum Phase {
     InStage,
     /// A cycle is being prepared to check the answer.
     BeforeCheck,
-    InTrial,
+    Calibrating,
 }
 
 /// What follows a call's work.
@@ -85,7 +84,7 @@ impl Driver {
     }
 
     pub fn advance(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Status> {
-        let (next, round_trips) = round_trips_of(|| self.work(work, method));
+        let (next, round_trips) = round_trips_of(|| self.advance_phase(work, method));
         self.report.round_trips += round_trips;
         if next? == Next::Running {
             return Ok(Status::Running(self.progress));
@@ -95,7 +94,7 @@ impl Driver {
         Ok(Status::Converged(self.report.clone()))
     }
 
-    fn work(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Next> {
+    fn advance_phase(&mut self, work: &mut Workspace, method: &mut dyn Algorithm) -> Result<Next> {
         Ok(match (self.goal, self.phase) {
             (None, _) => self.begin(work, method)?,
             (Some(goal), Phase::BeforeStage) => self.start_stage(work, method, &goal)?,
@@ -104,12 +103,14 @@ impl Driver {
                 self.phase = Phase::BeforeStage;
                 self.judge_error(work, method, &goal)?
             }
-            (Some(goal), Phase::InTrial) if method.try_cycle(&mut self.stage(work, &goal))? => {
+            (Some(goal), Phase::Calibrating)
+                if method.calibrate_cycle(&mut self.stage(work, &goal))? =>
+            {
                 self.phase = Phase::BeforeStage;
                 self.renew_residual(work)?;
                 self.judge_error(work, method, &goal)?
             }
-            (Some(_), Phase::BeforeCheck | Phase::InTrial) => Next::Running,
+            (Some(_), Phase::BeforeCheck | Phase::Calibrating) => Next::Running,
         })
     }
 
@@ -174,11 +175,11 @@ impl Driver {
     fn measure_first_guess(&mut self, work: &mut Workspace) -> Result<()> {
         let (precision, problem) = (work.system.precision(), self.problem.alias());
         work.centre(&problem.solution, Quantity::Value)?;
-        let holding = work.holding(&problem.solution)?;
-        if !holding.is_empty() {
-            work.system.gpus().submit(&holding)?;
+        let set_held_cells = work.set_held_cells(&problem.solution)?;
+        if !set_held_cells.is_empty() {
+            work.system.gpus().submit(&set_held_cells)?;
         }
-        // A power of two changes no bits, so the last solve's serves as long as it can.
+        // A power of two changes no bits, so the last solve's scale serves as long as it can.
         let mut measure = |work: &mut Workspace| self.renew_residual(work).map(|()| self.norms);
         match measure(work) {
             Ok(norms) if norms.are_well_scaled(precision) => Ok(()),
@@ -245,11 +246,11 @@ impl Driver {
         method: &mut dyn Algorithm,
         goal: &Goal,
     ) -> Result<Next> {
-        let Step { iterations, metric, measure, end } =
+        let StageProgress { iterations, metric, measure, end } =
             method.advance(&mut self.stage(work, goal))?;
         let iterations = self.report.iterations + iterations;
         self.progress = Progress { iterations, measure, fraction: goal.fraction(metric, measure) };
-        let Some(End { reason, mut update, bound }) = end else { return Ok(Next::Running) };
+        let Some(StageEnd { reason, mut update, bound }) = end else { return Ok(Next::Running) };
 
         (self.report.iterations, self.report.measure) = (iterations, measure);
         (self.stages, self.phase) = (self.stages + 1, Phase::BeforeStage);
@@ -257,12 +258,12 @@ impl Driver {
             work.system.gpus().submit(&std::mem::take(&mut update))?;
             load.centre(&work.system.operator, &self.problem.solution, Quantity::Value)?;
         }
-        update.extend(work.holding(&self.problem.solution)?);
+        update.extend(work.set_held_cells(&self.problem.solution)?);
         self.form_residual(work, &update)?;
         match reason {
-            Reason::Exhausted => self.give_up(work, method, goal),
-            Reason::HandedOver => self.start_stage(work, method, goal),
-            Reason::Finished => {
+            EndReason::Exhausted => self.give_up(work, method, goal),
+            EndReason::HandedOver => self.start_stage(work, method, goal),
+            EndReason::Finished => {
                 let bounded = |it: DriftBound| it.recurrence + it.factor * self.norms.drift();
                 let measure = bound.map_or(self.norms.value(metric), bounded);
                 self.judge(work, method, goal, metric, measure)

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Command, Kernel, Precision, Program, Stream};
 use crate::grid::{Reduction, Totals};
-use crate::solve::spare::Spare;
+use crate::solve::lazy::Lazy;
 use crate::solve::system::System;
 
 const PEAKS: Kernel = Kernel("solve/driver/peaks");
@@ -49,7 +49,7 @@ impl Norms {
         metric.of_sum(self.sums[metric as usize], self.scale)
     }
 
-    /// The same measure of ε·(|A|·|u| + |b|).
+    /// The rounding floor: `metric` applied to ε·(|A|·|u| + |b|).
     pub fn floor(&self, metric: Metric) -> f64 {
         metric.of_sum(self.sums[3 + metric as usize], self.scale)
     }
@@ -63,7 +63,7 @@ impl Norms {
         Metric::Preconditioned.of_sum(self.sums[7], self.scale)
     }
 
-    /// The same residual's, for a preconditioner that is `factor` times as large.
+    /// This residual's norms for a preconditioner that is `factor` times as large.
     pub fn with_preconditioner_times(mut self, factor: f64) -> Self {
         self.sums[Metric::Preconditioned as usize] /= factor;
         self
@@ -93,7 +93,7 @@ impl Problem {
     }
 
     /// `before`, and then what the operator needs of the solution's neighbours.
-    fn readied(&self, system: &System, before: &[Command]) -> Result<Program> {
+    fn with_halos(&self, system: &System, before: &[Command]) -> Result<Program> {
         Ok([before, &system.external_halos_of(&self.solution)?.whole()].concat())
     }
 
@@ -104,17 +104,17 @@ impl Problem {
 
 #[derive(Debug)]
 pub(in crate::solve) struct TrueResidual {
-    peaks: Spare<Totals<2>>,
+    peaks: Lazy<Totals<2>>,
     renew: Totals<8>,
 }
 
 impl TrueResidual {
     pub fn new(system: &System) -> Result<Self> {
-        Ok(Self { peaks: Spare::default(), renew: measuring(system, true)? })
+        Ok(Self { peaks: Lazy::default(), renew: measuring(system, true)? })
     }
 
     pub fn peaks(&self, system: &System) -> Result<&Totals<2>> {
-        self.peaks.get(|| {
+        self.peaks.get_or_try_init(|| {
             let shader = system.operator.shader(PEAKS);
             Totals::new(system.grid(), shader, system.default_tiling(), Reduction::Maxima)
         })
@@ -124,7 +124,7 @@ impl TrueResidual {
     /// bits stay as they are.
     pub fn scale(&self, system: &System, problem: &Problem, stream: &mut Stream) -> Result<f64> {
         let [residual, terms] = self.peaks(system)?.after(
-            &problem.readied(system, &[])?,
+            &problem.with_halos(system, &[])?,
             &system.bindings(&problem.fields()),
             stream,
         )?;
@@ -149,7 +149,7 @@ impl TrueResidual {
         let [rhs, solution] = problem.fields();
         let bindings = system.bindings(&[rhs, solution, ("residual", residual)]);
         Ok(Norms {
-            sums: self.renew.after(&problem.readied(system, before)?, &bindings, stream)?,
+            sums: self.renew.after(&problem.with_halos(system, before)?, &bindings, stream)?,
             scale,
         })
     }
@@ -175,7 +175,7 @@ impl CorrectionCheck {
         let mut bindings = system.bindings(&problem.fields());
         bindings.push(("residual", (&system.unwritten).into()));
         Ok(Norms {
-            sums: self.0.after(&problem.readied(system, before)?, &bindings, stream)?,
+            sums: self.0.after(&problem.with_halos(system, before)?, &bindings, stream)?,
             scale,
         })
     }

@@ -49,11 +49,11 @@ impl Workspace {
         })
     }
 
-    /// Compiles what only some solves need, and `method`'s like kernels.
-    pub fn prepare_spares(&self, method: &dyn Algorithm) -> Result<()> {
+    /// Compiles the kernels that only some solves need, the driver's and `method`'s.
+    pub fn precompile(&self, method: &dyn Algorithm) -> Result<()> {
         self.system.gpus().local().iter().try_for_each(|gpu| gpu.prepare_copy())?;
         self.true_residual.peaks(&self.system)?;
-        method.prepare_spares(&self.system)
+        method.precompile(&self.system)
     }
 
     /// Does a piece of what `method` needs before a stage, and tells whether it is ready.
@@ -77,8 +77,8 @@ impl Workspace {
             .try_for_each(|load| load.centre(&self.system.operator, field, quantity))
     }
 
-    /// What gives the held cells of `solution` their values.
-    pub fn holding(&self, solution: &Field) -> Result<Program> {
-        self.load.as_ref().map_or(Ok(Program::new()), |load| load.holding(solution))
+    /// The commands that give the held cells of `solution` their values.
+    pub fn set_held_cells(&self, solution: &Field) -> Result<Program> {
+        self.load.as_ref().map_or(Ok(Program::new()), |load| load.set_held_cells(solution))
     }
 }

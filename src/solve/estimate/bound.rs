@@ -6,15 +6,15 @@ use crate::gpu::{Command, Kernel, Precision};
 use crate::grid::{Reduction, Totals};
 use crate::solve::Operator;
 use crate::solve::driver::{Metric, Stage, error_floor};
-use crate::solve::spare::Spare;
+use crate::solve::lazy::Lazy;
 use crate::solve::system::System;
 
 const EXTREMES: Kernel = Kernel("solve/estimate/extremes");
 
-/// Of a field, beside the solution.
+/// The extremes of a field and of the solution.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Extremes {
-    /// The largest magnitude. It is infinite if some value is not finite.
+    /// The field's largest magnitude, or infinity if some value is not finite.
     pub field: f64,
     has_both_signs: bool,
     /// max|u|
@@ -24,9 +24,9 @@ pub(in crate::solve) struct Extremes {
 /// What rounding the input and the residual may have done to the answer, over max|u|.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::solve) struct Rounding {
-    /// It includes one ε, for the coefficients and for u itself.
+    /// The bound includes one ε, for the coefficients and for u itself.
     pub bound: f64,
-    /// Whether a [`Probe`](super::Probe) might show it to be far less, and that would matter.
+    /// Whether a [`Probe`](super::Probe) might show the effect to be far less, and that would matter.
     pub is_loose: bool,
     /// What underflow may take from a cell's residual, or 0 if that is of no account.
     pub underflow: f64,
@@ -49,11 +49,11 @@ fn amplified(operator: &Operator, norm: f64, largest: f64) -> f64 {
 #[derive(Debug)]
 pub(in crate::solve) struct ErrorBound {
     /// For fields in the grid's precision, and in f32.
-    totals: [Spare<Totals<4>>; 2],
+    totals: [Lazy<Totals<4>>; 2],
 }
 
 impl ErrorBound {
-    /// Compiles its pass for a field like `likeliest`.
+    /// Compiles the pass for a field like `likeliest`.
     pub fn new(system: &System, likeliest: &Field) -> Result<Self> {
         let bound = Self { totals: Default::default() };
         bound.totals_for(system, likeliest)?;
@@ -61,14 +61,14 @@ impl ErrorBound {
     }
 
     pub fn totals_for(&self, system: &System, field: &Field) -> Result<&Totals<4>> {
-        self.totals[usize::from(field.precision() != system.precision())].get(|| {
+        self.totals[usize::from(field.precision() != system.precision())].get_or_try_init(|| {
             let (shader, tiling) =
                 (system.with_vector(EXTREMES, field.precision()), system.reducing_tiling());
             Totals::new(system.grid(), shader, tiling, Reduction::Maxima)
         })
     }
 
-    /// Runs `before` first.
+    /// Runs `before`, and then finds the extremes of `field` and of u.
     pub fn extremes(
         &self,
         stage: &mut Stage<'_>,
@@ -91,14 +91,14 @@ impl ErrorBound {
         Ok((relative(amplified(&stage.system.operator, norm, largest), solution), solution))
     }
 
-    /// `solution` is max|u|.
+    /// Bounds the effect of rounding. `solution` is max|u|.
     pub fn of_rounding(&self, stage: &mut Stage<'_>, solution: f64) -> Result<Rounding> {
         let (operator, precision) = (&stage.system.operator, stage.system.precision());
         let form = operator.diffusion().expect("no other operator has an estimate");
         let (epsilon, least) = (precision.epsilon(), precision.least_normal());
         let negligible = error_floor(precision) * (0.01 * root_of_cells(stage)).min(1.0);
-        let is_faint = epsilon * solution * form.least_coefficient.min(1.0) < least;
-        let underflow = if is_faint && solution > 0.0 { least } else { 0.0 };
+        let may_underflow = epsilon * solution * form.least_coefficient.min(1.0) < least;
+        let underflow = if may_underflow && solution > 0.0 { least } else { 0.0 };
         let mut bound =
             amplified(operator, underflow * root_of_cells(stage), underflow) + underflow;
         let mut likely = 0.0;

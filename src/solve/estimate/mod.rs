@@ -1,4 +1,4 @@
-//! What a solve's error can be told by, apart from a cycle: bounds, and the effect of rounding the input.
+//! Estimates of a solve's error other than a cycle's: bounds, and the effect of rounding the input.
 
 mod bound;
 mod probe;

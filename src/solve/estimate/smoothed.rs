@@ -10,19 +10,19 @@ use crate::solve::driver::Stage;
 use crate::solve::system::System;
 
 const SMOOTH: Kernel = Kernel("solve/estimate/smooth");
-/// The steps between two looks at the bound, which is an even number, and the most looks.
+/// The steps between two evaluations of the bound. It must be even.
 const STEPS: usize = 8;
-const LOOKS: usize = 12;
+const MOST_EVALUATIONS: usize = 12;
 
 #[derive(Debug)]
 pub(in crate::solve) struct SmoothedBound {
     step: Totals<2>,
-    /// x goes back and forth between them.
+    /// x goes back and forth between these two fields.
     fields: [Field; 2],
 }
 
 impl SmoothedBound {
-    /// About the most by which it can lower max|r|/s.
+    /// About the most by which smoothing can lower max|r|/s.
     pub const REACH: f64 = 1e4;
 
     pub fn new(system: &System) -> Result<Self> {
@@ -49,7 +49,7 @@ impl SmoothedBound {
         }
         system.gpus().submit(&self.fields[0].clear()?)?;
         let mut bound = f64::INFINITY;
-        for _ in 0..LOOKS {
+        for _ in 0..MOST_EVALUATIONS {
             let [correction, left] = self.step.after(&steps, &bindings[1], stage.stream)?;
             bound = (correction + left / system.operator.survey.least_shift) / stage.goal.scale;
             if bound <= enough {

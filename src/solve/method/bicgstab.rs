@@ -12,7 +12,7 @@
 
 use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
-use super::krylov::{Flexible, Reducing, rounding};
+use super::krylov::{AppliedPreconditioner, ReducingSweep, with_rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::Exchange;
@@ -20,7 +20,7 @@ use crate::gpu::{Kernel, Number, PerKind, Program, Shader};
 use crate::grid::{Sweep, Tiling};
 use crate::solve::Apply;
 use crate::solve::control::Control;
-use crate::solve::driver::{Algorithm, Metric, Stage, Step};
+use crate::solve::driver::{Algorithm, Metric, Stage, StageProgress};
 use crate::solve::precondition::FusedPreconditioner;
 use crate::solve::system::System;
 
@@ -44,8 +44,8 @@ pub(super) struct Bicgstab {
     pub vectors: Vectors,
     direction: Sweep,
     /// The product and the update of each half of an iteration.
-    halves: [[Reducing; 2]; 2],
-    /// It follows the second update, to form the first ρ.
+    halves: [[ReducingSweep; 2]; 2],
+    /// Forms the first ρ from the sums of the second update.
     begin: Program,
     /// The system's own preconditioner, unless a cycle takes its place.
     own: Option<FusedPreconditioner>,
@@ -54,7 +54,7 @@ pub(super) struct Bicgstab {
 }
 
 impl Bicgstab {
-    /// If it `has_cycle`, [`Bicgstab::start_with`] is given that.
+    /// With `has_cycle`, [`Bicgstab::start_with`] must be given the cycle.
     pub fn new(
         system: &System,
         residual: &Field,
@@ -66,15 +66,24 @@ impl Bicgstab {
             system.finish(sweep, SCALARS.shader(precision).entry(entry), &[])
         };
         let reducing = |shader: Shader, sums, entry| {
-            Reducing::new(system, shader, tiling, sums, SCALARS.shader(precision).entry(entry), &[])
+            ReducingSweep::new(
+                system,
+                shader,
+                tiling,
+                sums,
+                SCALARS.shader(precision).entry(entry),
+                &[],
+            )
         };
         let (product, update) = (system.operator.shader(PRODUCT), UPDATE.shader(precision));
         let first = [
             reducing(product.clone(), 1, "step_length")?,
-            reducing(rounding(update.clone(), has_cycle), 1, "test_residual")?,
+            reducing(with_rounding(update.clone(), has_cycle), 1, "test_residual")?,
         ];
-        let second =
-            [reducing(product, 2, "stabilise")?, reducing(rounding(update, false), 2, "conclude")?];
+        let second = [
+            reducing(product, 2, "stabilise")?,
+            reducing(with_rounding(update, false), 2, "conclude")?,
+        ];
         Ok(Self {
             vectors: Vectors {
                 residual: residual.alias(),
@@ -83,7 +92,11 @@ impl Bicgstab {
                 products: [grid.zeros()?, grid.zeros()?],
                 correction: grid.zeros()?,
             },
-            direction: Sweep::new(grid, rounding(DIRECTION.shader(precision), has_cycle), tiling)?,
+            direction: Sweep::new(
+                grid,
+                with_rounding(DIRECTION.shader(precision), has_cycle),
+                tiling,
+            )?,
             begin: finish(&second[1].sweep, "begin")?,
             halves: [first, second],
             own: (!has_cycle).then(|| FusedPreconditioner::new(system, tiling)).transpose()?,
@@ -92,7 +105,7 @@ impl Bicgstab {
         })
     }
 
-    fn loop_body(&self, system: &System, cycle: Flexible<'_>) -> Result<LoopBody> {
+    fn loop_body(&self, system: &System, cycle: AppliedPreconditioner<'_>) -> Result<LoopBody> {
         let Vectors { residual, direction, preconditioned, products, correction } = &self.vectors;
         let bindings = [0, 1].map(|half| {
             let mut bindings = system.bindings(&[
@@ -132,7 +145,7 @@ impl Bicgstab {
     pub fn start_with(
         &mut self,
         stage: &Stage<'_>,
-        cycle: Flexible<'_>,
+        cycle: AppliedPreconditioner<'_>,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let body = self.loop_body(stage.system, cycle)?;
@@ -143,7 +156,10 @@ impl Bicgstab {
     }
 
     /// As [`Algorithm::advance`], with the scalars.
-    pub fn advance_with_control(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
+    pub fn advance_with_control(
+        &mut self,
+        stage: &mut Stage<'_>,
+    ) -> Result<(StageProgress, Control)> {
         let (control, system) = (self.device_loop.advance(stage)?, stage.system);
         let update = || {
             let has_helped =
@@ -162,10 +178,12 @@ impl Bicgstab {
 impl Algorithm for Bicgstab {
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         let unit = stage.system.precision().number(stage.system.upper_bound().recip());
-        self.start_with(stage, Flexible::default(), |control| control.product_unit = unit)
+        self.start_with(stage, AppliedPreconditioner::default(), |control| {
+            control.product_unit = unit
+        })
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         Ok(self.advance_with_control(stage)?.0)
     }
 }

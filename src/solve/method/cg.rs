@@ -11,14 +11,14 @@
 
 use super::correct::Correct;
 use super::device_loop::{DeviceLoop, LoopBody};
-use super::krylov::{Flexible, History, Reducing, rounding};
+use super::krylov::{AppliedPreconditioner, History, ReducingSweep, with_rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
 use crate::gpu::{Kernel, Number, PerKind, Program, sharing_a_trip};
 use crate::grid::Tiling;
 use crate::solve::control::Control;
-use crate::solve::driver::{Algorithm, Metric, Stage, Step};
+use crate::solve::driver::{Algorithm, Metric, Stage, StageProgress};
 use crate::solve::precondition::FusedPreconditioner;
 use crate::solve::system::System;
 use crate::solve::{Apply, Preconditioner};
@@ -49,7 +49,7 @@ impl Vectors {
         })
     }
 
-    /// The same vectors, for another CG that never runs at the same time.
+    /// Aliases of these vectors, for another CG that never runs at the same time.
     pub fn alias(&self, is_preconditioned: bool) -> Self {
         let preconditioned = if is_preconditioned { &self.preconditioned } else { &self.residual };
         Self {
@@ -60,7 +60,7 @@ impl Vectors {
         }
     }
 
-    /// By their names in the kernels, for an iteration of this parity.
+    /// The vectors by their names in the kernels, for an iteration of this parity.
     fn named(&self, parity: usize) -> [(&'static str, &Field); 5] {
         [
             ("residual", &self.residual),
@@ -74,28 +74,28 @@ impl Vectors {
 
 /// What preconditions CG.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::solve) enum Flavour {
+pub(in crate::solve) enum CgKind {
     /// The system's own preconditioner, or none.
     Plain,
-    /// PPCG's. It takes the direction before last as scratch, so u cannot wait for that. Its stopping rule
+    /// PPCG's polynomial. It overwrites the direction before last, so u is updated every iteration. Its stopping rule
     /// needs r·z.
     Polynomial,
-    /// The second sweep also rounds the residual for it.
+    /// A multigrid cycle, for which the second sweep also rounds the residual.
     Multigrid,
 }
 
 #[derive(Debug)]
 pub(in crate::solve) struct Cg {
-    flavour: Flavour,
+    kind: CgKind,
     pub vectors: Vectors,
-    /// For even and odd iterations.
-    direction: [Reducing; 2],
-    residual: Reducing,
-    /// It forms the first r·z, which multigrid has no use for.
-    begin: Option<Reducing>,
+    /// The first sweep, for even and odd iterations.
+    direction: [ReducingSweep; 2],
+    residual: ReducingSweep,
+    /// Forms the first r·z, which multigrid has no use for.
+    begin: Option<ReducingSweep>,
     preconditioning: Preconditioning,
     pub history: History,
-    /// For z and p, from which the first sweep forms its neighbours' new p.
+    /// The halos of z and p, from which the first sweep forms its neighbours' new p.
     halos: Plan,
     correct: Correct,
     device_loop: DeviceLoop,
@@ -104,26 +104,33 @@ pub(in crate::solve) struct Cg {
 #[derive(Debug)]
 enum Preconditioning {
     None,
-    /// The system's own, inside the second sweep. This applies it to the first residual.
+    /// The system's preconditioner, inside the second sweep. The sweep held here applies it to the first residual.
     Fused(FusedPreconditioner),
     /// Any [`Apply`], followed by this sweep.
-    Flexible(Reducing),
+    Flexible(ReducingSweep),
 }
 
 impl Cg {
-    /// Unless the `flavour` is plain, [`Cg::start_with`] is given the preconditioner.
+    /// Unless the `kind` is plain, [`Cg::start_with`] is given the preconditioner.
     pub fn new(
         system: &System,
         tiling: PerKind<Tiling>,
-        flavour: Flavour,
+        kind: CgKind,
         vectors: Vectors,
     ) -> Result<Self> {
         let precision = system.precision();
-        let (flexible, is_polynomial) = (flavour != Flavour::Plain, flavour == Flavour::Polynomial);
+        let (flexible, is_polynomial) = (kind != CgKind::Plain, kind == CgKind::Polynomial);
         let history = History::new(system)?;
         let reducing = |shader, sums, entry| {
             let scalars = CG_SCALARS.shader(precision).entry(entry);
-            Reducing::new(system, shader, tiling, sums, scalars, &[("history", &history.pairs)])
+            ReducingSweep::new(
+                system,
+                shader,
+                tiling,
+                sums,
+                scalars,
+                &[("history", &history.pairs)],
+            )
         };
         let direction = |owed: u32| {
             let shader = system.operator.shader(CG_DIRECTION).constant("OWED", owed);
@@ -131,8 +138,8 @@ impl Cg {
         };
         let dots = |sums, entry| reducing(CG_DOTS.shader(precision), sums, entry);
 
-        let second_sweep = |shader| rounding(shader, flavour == Flavour::Multigrid);
-        let begin = (flavour != Flavour::Multigrid).then(|| dots(2, "begin")).transpose()?;
+        let second_sweep = |shader| with_rounding(shader, kind == CgKind::Multigrid);
+        let begin = (kind != CgKind::Multigrid).then(|| dots(2, "begin")).transpose()?;
         let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
         let direction = [direction(even)?, direction(odd)?];
         let (residual, preconditioning) = if flexible {
@@ -152,7 +159,7 @@ impl Cg {
         };
         let halos = system.operator.halos(2)?;
         Ok(Self {
-            flavour,
+            kind,
             direction,
             residual,
             begin,
@@ -170,16 +177,16 @@ impl Cg {
         &self,
         system: &System,
         solution: &Field,
-        flexible: Flexible<'_>,
+        flexible: AppliedPreconditioner<'_>,
     ) -> Result<LoopBody> {
         let vectors = &self.vectors;
         let fused = match &self.preconditioning {
             Preconditioning::Fused(fused) => Some(fused.of(system)),
             _ => None,
         };
-        let precondition = |map: Option<&dyn Apply>, spare: &Field| {
+        let precondition = |map: Option<&dyn Apply>, scratch: &Field| {
             let program =
-                map.map(|map| map.program(&vectors.residual, &vectors.preconditioned, spare));
+                map.map(|map| map.program(&vectors.residual, &vectors.preconditioned, scratch));
             program.unwrap_or(Ok(Program::new()))
         };
         let bindings = |parity| {
@@ -206,15 +213,15 @@ impl Cg {
             let mut bindings = bindings(parity);
             pair.extend(self.direction[parity].program(&bindings, Exchange::default())?);
             if fused.is_none() {
-                // The first of a name counts.
+                // Of two bindings with one name, the first counts.
                 bindings.insert(0, ("preconditioned", (&system.unwritten).into()));
             }
             if let Preconditioning::Flexible(dots) = &self.preconditioning {
                 let residual = self.residual.program(&bindings, Exchange::default())?;
                 let later = precondition(flexible.later, &vectors.directions[1 - parity])?;
-                pair.extend(match self.flavour {
+                pair.extend(match self.kind {
                     // The sweep has rounded the residual, so a cycle's first halo need not wait for r·r.
-                    Flavour::Multigrid => sharing_a_trip(&residual, &later),
+                    CgKind::Multigrid => sharing_a_trip(&residual, &later),
                     _ => [residual, later].concat(),
                 });
                 pair.extend(
@@ -227,11 +234,11 @@ impl Cg {
         Ok(LoopBody { prologue, pair })
     }
 
-    /// Adds to `solution` the directions that it is still owed when the iterations end at `control`.
+    /// Adds to `solution` the directions that have not been added when the iterations end at `control`.
     pub fn update(&self, system: &System, solution: &Field, control: &Control) -> Result<Program> {
         let Some(last) = control.iteration.checked_sub(1) else { return Ok(Program::new()) };
         let (parity, directions) = (last as usize % 2, &self.vectors.directions);
-        if parity == 1 || self.flavour == Flavour::Polynomial {
+        if parity == 1 || self.kind == CgKind::Polynomial {
             system.set_control(&Control { previous_step: Number::default(), ..*control })?;
         }
         self.correct.program(system, [&directions[1 - parity], &directions[parity]], solution)
@@ -241,7 +248,7 @@ impl Cg {
     pub fn start_with(
         &mut self,
         stage: &Stage<'_>,
-        flexible: Flexible<'_>,
+        flexible: AppliedPreconditioner<'_>,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let body = self.loop_body(stage.system, &stage.problem.solution, flexible)?;
@@ -251,7 +258,10 @@ impl Cg {
     }
 
     /// As [`Algorithm::advance`], with the scalars.
-    pub fn advance_with_control(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
+    pub fn advance_with_control(
+        &mut self,
+        stage: &mut Stage<'_>,
+    ) -> Result<(StageProgress, Control)> {
         let control = self.device_loop.advance(stage)?;
         let update = || self.update(stage.system, &stage.problem.solution, &control);
         Ok((self.device_loop.step(stage, &control, update)?, control))
@@ -260,10 +270,10 @@ impl Cg {
 
 impl Algorithm for Cg {
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        self.start_with(stage, Flexible::default(), |_| ())
+        self.start_with(stage, AppliedPreconditioner::default(), |_| ())
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         Ok(self.advance_with_control(stage)?.0)
     }
 }

@@ -1,6 +1,6 @@
 //! Chebyshev iteration as a solver: it finds the correction x in A·x = r.
 //!
-//! The steps need no sums, so the residual is measured only after each leg of them. A leg's length
+//! The steps need no sums, so the residual is measured only after each interval of them. An interval's length
 //! follows from the bounds and the last measurement, never from the kernel's variant or from timing.
 
 use super::cg::Vectors;
@@ -12,32 +12,32 @@ use crate::gpu::{PerKind, Program, Stream};
 use crate::solve::SolverState;
 use crate::solve::control::Control;
 use crate::solve::driver::{
-    Algorithm, CorrectionCheck, End, Metric, Norms, Problem, Reason, Stage, Step,
+    Algorithm, CorrectionCheck, EndReason, Metric, Norms, Problem, Stage, StageEnd, StageProgress,
 };
-use crate::solve::precondition::{Passes, SingleSteps, SingleSystem, Steps};
+use crate::solve::precondition::{ChebyshevSteps, Passes, SingleSteps, SingleSystem};
 use crate::solve::spectrum::{Bounds, Recurrence};
 use crate::solve::system::System;
 use crate::solve::variant::Variant;
 
 /// The steps in one submission, at most.
 const MOST_STEPS: u32 = 1024;
-/// A whole leg should reduce the residual this much.
-const LEG_REDUCTION: f64 = 100.0;
+/// A whole interval should reduce the residual this much.
+const INTERVAL_REDUCTION: f64 = 100.0;
 /// Within this factor of its rounding floor, the recurrence's own noise starts to show.
 const NEAR_FLOOR: f64 = 1000.0;
-/// A leg is slow if it gains less than this share of the digits that the bounds promise.
+/// An interval is slow if it gains less than this share of the digits that the bounds promise.
 const SLOW: f64 = 0.75;
-/// Past this condition number, f32's rounding of x hides the slowness that shows an estimate to be too high.
+/// Past this condition number, f32's rounding of x hides the slow convergence that shows an estimate to be too high.
 const MOST_ESTIMATED_SINGLE_CONDITION: f64 = 1e5;
-/// Past this one, it no longer leaves a step's change.
+/// Past this condition number, a step's change is lost in f32's rounding of x.
 const MOST_SINGLE_CONDITION: f64 = 1e8;
 
 #[derive(Debug)]
 pub(super) struct Chebyshev {
     opener: Opener,
-    steps: Steps,
+    steps: ChebyshevSteps,
     check: CorrectionCheck,
-    /// They stand in for those two wherever they can.
+    /// The steps and the check in f32, which replace `steps` and `check` wherever they can.
     single: Option<(SingleSteps, CorrectionCheck)>,
     correct: Correct,
     residual: Field,
@@ -57,7 +57,8 @@ impl Chebyshev {
         let vectors = Vectors::new(residual, true)?;
         let opener = Opener::new(system, &vectors)?;
         let Vectors { residual, product, directions: [first, second], preconditioned } = vectors;
-        let (steps, single) = Steps::in_both_precisions(system, single, variant, MOST_STEPS)?;
+        let (steps, single) =
+            ChebyshevSteps::in_both_precisions(system, single, variant, MOST_STEPS)?;
         let checked = |steps: SingleSteps| {
             CorrectionCheck::new(&steps.single.system).map(|check| (steps, check))
         };
@@ -127,7 +128,7 @@ impl Algorithm for Chebyshev {
         Ok(())
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let Some((mut correction, is_single)) = self.correction.take() else {
             return self.opener.advance(stage);
         };
@@ -139,7 +140,12 @@ impl Algorithm for Chebyshev {
             None => correction.advance(stage.system, &self.steps, &self.check, stage.stream)?,
         };
         let (iterations, metric) = (correction.steps_done, Metric::Residual);
-        let step = Step { iterations, metric, measure: correction.norms.value(metric), end: None };
+        let step = StageProgress {
+            iterations,
+            metric,
+            measure: correction.norms.value(metric),
+            end: None,
+        };
         let began_at_floor = stage.norms.value(metric) <= stage.norms.floor(metric);
         let reason = match ending {
             None => {
@@ -147,16 +153,16 @@ impl Algorithm for Chebyshev {
                 return Ok(step);
             }
             // Another stage in f32 would start from the same residual.
-            Some(Ending::Refresh(_)) if is_single && began_at_floor => Reason::Finished,
-            Some(Ending::Refresh(bounds)) => {
+            Some(CorrectionEnd::Refresh(_)) if is_single && began_at_floor => EndReason::Finished,
+            Some(CorrectionEnd::Refresh(bounds)) => {
                 self.opener.bounds = Some(bounds);
-                Reason::HandedOver
+                EndReason::HandedOver
             }
-            Some(Ending::Finished) => Reason::Finished,
-            Some(Ending::Exhausted) => Reason::Exhausted,
+            Some(CorrectionEnd::Finished) => EndReason::Finished,
+            Some(CorrectionEnd::Exhausted) => EndReason::Exhausted,
         };
         let update = self.update(stage, correction.x(), single.map(|(steps, _)| steps))?;
-        Ok(Step { end: Some(End { reason, update, bound: None }), ..step })
+        Ok(StageProgress { end: Some(StageEnd { reason, update, bound: None }), ..step })
     }
 
     fn interrupt(&mut self, system: &System) -> Result<()> {
@@ -167,7 +173,7 @@ impl Algorithm for Chebyshev {
 
     fn set_operator(&mut self, system: &System) -> Result<()> {
         self.opener.bounds = system.exact_bounds();
-        self.single.iter_mut().try_for_each(|(steps, _)| steps.single.follow(system))
+        self.single.iter_mut().try_for_each(|(steps, _)| steps.single.update_from(system))
     }
 
     fn save(&self, state: &mut SolverState) {
@@ -181,8 +187,8 @@ impl Algorithm for Chebyshev {
 
 /// Why the steps towards a correction ended.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Ending {
-    /// It reached its goal, or can do no better.
+enum CorrectionEnd {
+    /// The correction reached its goal, or can do no better.
     Finished,
     Exhausted,
     /// The correction should be added to u, and a new one begun with these bounds.
@@ -193,9 +199,9 @@ enum Ending {
 #[derive(Debug, Clone, Copy)]
 struct Target {
     bounds: Bounds,
-    /// If so, slow progress means that an eigenvalue lies below the lower bound.
+    /// With estimated bounds, slow progress means that an eigenvalue lies below the lower bound.
     is_estimated: bool,
-    /// For ‖r‖₂.
+    /// The ‖r‖₂ to reach.
     goal: f64,
     limit: u32,
     scale: f64,
@@ -211,9 +217,9 @@ struct Correction {
     problems: [Problem; 2],
     state: usize,
     steps_done: u32,
-    leg_start: u32,
-    leg_end: u32,
-    /// At the start of the leg.
+    interval_start: u32,
+    interval_end: u32,
+    /// The residual's norms at the start of the interval.
     norms: Norms,
 }
 
@@ -221,7 +227,7 @@ impl Correction {
     /// Starts on `residual`, whose `norms` are known.
     fn new(
         system: &System,
-        steps: &Steps,
+        steps: &ChebyshevSteps,
         residual: &Field,
         norms: Norms,
         states: &[[Field; 2]; 2],
@@ -235,11 +241,11 @@ impl Correction {
             problems: states.map(|[x, _]| Problem { rhs: residual.alias(), solution: x.alias() }),
             state: 0,
             steps_done: 0,
-            leg_start: 0,
-            leg_end: 0,
+            interval_start: 0,
+            interval_end: 0,
             norms,
         };
-        correction.plan_leg();
+        correction.plan_interval();
         Ok(correction)
     }
 
@@ -249,26 +255,26 @@ impl Correction {
 
     /// Makes the next step the last.
     fn exhaust(&mut self) {
-        self.leg_end = self.steps_done + 1;
-        self.target.limit = self.leg_end;
+        self.interval_end = self.steps_done + 1;
+        self.target.limit = self.interval_end;
     }
 
-    /// Makes one submission, and waits for it if it ends a leg.
+    /// Makes one submission, and waits for it if it ends an interval.
     fn advance(
         &mut self,
         system: &System,
-        steps: &Steps,
+        steps: &ChebyshevSteps,
         check: &CorrectionCheck,
         stream: &mut Stream,
-    ) -> Result<Option<Ending>> {
+    ) -> Result<Option<CorrectionEnd>> {
         let passes =
             (stream.budget() / self.passes.cost()).clamp(1, (MOST_STEPS / steps.depth()).into());
-        let count = (passes as u32 * steps.depth()).min(self.leg_end - self.steps_done);
+        let count = (passes as u32 * steps.depth()).min(self.interval_end - self.steps_done);
         let program;
         (program, self.state) =
             steps.program(system, &self.passes, self.state, &mut self.recurrence, count)?;
         self.steps_done += count;
-        if self.steps_done < self.leg_end {
+        if self.steps_done < self.interval_end {
             stream.push(&program, &system.control)?;
             if stream.is_full() {
                 stream.pop(|_| ((), true))?;
@@ -279,12 +285,12 @@ impl Correction {
         let before = self.norms;
         let problem = &self.problems[self.state];
         self.norms = check.after(system, &program, problem, self.target.scale, stream)?;
-        let ending = self.judge_leg(&before);
-        self.plan_leg();
+        let ending = self.judge_interval(&before);
+        self.plan_interval();
         Ok(ending)
     }
 
-    fn plan_leg(&mut self) {
+    fn plan_interval(&mut self) {
         let Target { bounds, goal, limit, .. } = self.target;
         let steps_for = |factor: f64| match self.steps_done {
             0 => bounds.steps_for(factor),
@@ -292,33 +298,33 @@ impl Correction {
         };
         // The residual wavers about its trend, so aim a little past the goal.
         let needed = steps_for(1.1 * self.norms.value(Metric::Residual) / goal);
-        let steps = needed.min(steps_for(LEG_REDUCTION).max(16.0)).ceil().max(1.0);
-        self.leg_start = self.steps_done;
-        self.leg_end = self.steps_done.saturating_add(steps as u32).min(limit);
+        let steps = needed.min(steps_for(INTERVAL_REDUCTION).max(16.0)).ceil().max(1.0);
+        self.interval_start = self.steps_done;
+        self.interval_end = self.steps_done.saturating_add(steps as u32).min(limit);
     }
 
-    fn judge_leg(&self, before: &Norms) -> Option<Ending> {
+    fn judge_interval(&self, before: &Norms) -> Option<CorrectionEnd> {
         let Target { bounds, is_estimated, goal, limit, .. } = self.target;
         let residual = self.norms.value(Metric::Residual);
         if !self.norms.are_finite() || residual <= goal {
-            return Some(Ending::Finished);
+            return Some(CorrectionEnd::Finished);
         }
         if self.steps_done >= limit {
-            return Some(Ending::Exhausted);
+            return Some(CorrectionEnd::Exhausted);
         }
-        // The bounds speak of the preconditioned norm, and only over a long enough leg.
-        let (from, to) = (self.leg_start, self.steps_done);
+        // The bounds hold for the preconditioned norm, and only over a long enough interval.
+        let (from, to) = (self.interval_start, self.steps_done);
         let seen = self.norms.value(Metric::Preconditioned) / before.value(Metric::Preconditioned);
         let promised = bounds.damping(bounds.lower, from, to);
         let is_slow = promised < 0.1 && seen > promised.powf(SLOW);
         let floors = residual / self.norms.floor(Metric::Residual);
         if is_slow && is_estimated && floors > NEAR_FLOOR.sqrt() {
-            Some(Ending::Refresh(bounds.widened(seen, from, to)))
+            Some(CorrectionEnd::Refresh(bounds.widened(seen, from, to)))
         } else if floors <= NEAR_FLOOR {
             // The next correction is far smaller, and so is its noise.
-            Some(Ending::Refresh(bounds))
+            Some(CorrectionEnd::Refresh(bounds))
         } else {
-            (is_slow && seen > 0.9).then_some(Ending::Finished)
+            (is_slow && seen > 0.9).then_some(CorrectionEnd::Finished)
         }
     }
 }

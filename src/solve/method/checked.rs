@@ -4,7 +4,7 @@ use super::multigrid::MultigridKrylov;
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::PerKind;
-use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, Step};
+use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Stage, StageProgress};
 use crate::solve::estimate::{ErrorBound, SmoothedBound};
 use crate::solve::multigrid::{Settings, lacks_room};
 use crate::solve::system::System;
@@ -20,7 +20,7 @@ enum ReserveState {
     Idle,
     Checking,
     Solving,
-    /// It was called on, and does not fit the device.
+    /// A check was requested, but the reserve does not fit the device.
     TooLarge,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Checked {
     bound: ErrorBound,
     residual: Field,
     variant: PerKind<Variant>,
-    /// These two are compiled and allocated only once they are needed.
+    /// `smoothed` and `reserve` are compiled and allocated only once they are needed.
     smoothed: Option<SmoothedBound>,
     reserve: Option<MultigridKrylov>,
     state: ReserveState,
@@ -55,7 +55,7 @@ impl Checked {
         })
     }
 
-    fn bounded(&mut self, stage: &mut Stage<'_>) -> Result<Estimate> {
+    fn bound_error(&mut self, stage: &mut Stage<'_>) -> Result<Estimate> {
         let (mut error, solution) = self.bound.of_residual(stage, &self.residual)?;
         let rounding = self.bound.of_rounding(stage, solution)?.bound;
         let (enough, norms) = (stage.goal.accuracy.accepted - rounding, &stage.norms);
@@ -64,7 +64,7 @@ impl Checked {
         let may_help =
             is_rounding && stage.system.operator.survey.least_shift > 0.0 && solution > 0.0;
         if may_help
-            && stage.goal.minds_error()
+            && stage.goal.checks_error()
             && (enough..SmoothedBound::REACH * enough).contains(&error)
         {
             if self.smoothed.is_none() {
@@ -78,7 +78,7 @@ impl Checked {
         Ok(Estimate { error, rounding, basis: Basis::Bound })
     }
 
-    fn at_work(&mut self) -> &mut dyn Algorithm {
+    fn active(&mut self) -> &mut dyn Algorithm {
         match (&mut self.reserve, self.state) {
             (Some(reserve), ReserveState::Checking | ReserveState::Solving) => reserve,
             _ => &mut *self.method,
@@ -101,8 +101,8 @@ impl Algorithm for Checked {
         self.reserve.iter_mut().for_each(Algorithm::begin);
     }
 
-    fn prepare_spares(&self, system: &System) -> Result<()> {
-        self.method.prepare_spares(system)
+    fn precompile(&self, system: &System) -> Result<()> {
+        self.method.precompile(system)
     }
 
     fn prepare(&mut self, system: &System, budget: u64) -> Result<bool> {
@@ -119,24 +119,24 @@ impl Algorithm for Checked {
                 self.state = ReserveState::TooLarge;
             }
         }
-        self.at_work().prepare(system, budget)
+        self.active().prepare(system, budget)
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        self.at_work().start(stage)
+        self.active().start(stage)
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
-        self.at_work().advance(stage)
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
+        self.active().advance(stage)
     }
 
     fn interrupt(&mut self, system: &System) -> Result<()> {
-        self.at_work().interrupt(system)
+        self.active().interrupt(system)
     }
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {
-        Ok(Some(match (self.at_work().estimate(stage, enough)?, self.state) {
-            (None, _) => self.bounded(stage)?,
+        Ok(Some(match (self.active().estimate(stage, enough)?, self.state) {
+            (None, _) => self.bound_error(stage)?,
             (Some(estimate), ReserveState::Checking) => {
                 let is_sound = estimate.basis == Basis::Cycle;
                 Estimate { basis: Basis::Check { is_sound }, ..estimate }
@@ -145,11 +145,11 @@ impl Algorithm for Checked {
         }))
     }
 
-    fn try_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
-        self.at_work().try_cycle(stage)
+    fn calibrate_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
+        self.active().calibrate_cycle(stage)
     }
 
-    fn call_for_check(&mut self) -> bool {
+    fn request_check(&mut self) -> bool {
         let is_free = self.state == ReserveState::Idle;
         self.state = if is_free { ReserveState::Checking } else { self.state };
         is_free
@@ -160,7 +160,7 @@ impl Algorithm for Checked {
     }
 
     fn escalate(&mut self) -> bool {
-        self.at_work().escalate()
+        self.active().escalate()
     }
 
     fn describe(&self, report: &mut Report) {

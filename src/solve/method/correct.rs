@@ -8,7 +8,7 @@ use crate::solve::system::System;
 
 const CORRECT: Kernel = Kernel("solve/method/correct");
 
-/// Their weights are the control's `previous_step` and `step`.
+/// The two corrections' weights are the control's `previous_step` and `step`.
 #[derive(Debug)]
 pub(super) struct Correct(Sweep);
 

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::gpu::{Command, Program, Stream};
 use crate::solve::control::{Control, EXHAUSTED, HANDED_OVER, RUNNING};
-use crate::solve::driver::{End, Metric, Reason, Stage, Step};
+use crate::solve::driver::{EndReason, Metric, Stage, StageEnd, StageProgress};
 
 /// The commands in a submission. Fewer cannot hide a read-back; more gain nothing.
 const BATCH: std::ops::RangeInclusive<usize> = 32..=256;
@@ -38,14 +38,14 @@ impl LoopBody {
 pub(super) struct DeviceLoop {
     /// What the method's own `measure` is.
     metric: Metric,
-    feed: Option<Feed>,
+    active: Option<ActiveLoop>,
     /// Solves in a series are alike, so the last one sizes the next one's submissions.
     last_iterations: u32,
 }
 
 /// A loop under way.
 #[derive(Debug)]
-struct Feed {
+struct ActiveLoop {
     body: LoopBody,
     /// The commands submitted so far.
     submitted: usize,
@@ -55,7 +55,7 @@ struct Feed {
 
 impl DeviceLoop {
     pub fn new(metric: Metric) -> Self {
-        Self { metric, feed: None, last_iterations: 0 }
+        Self { metric, active: None, last_iterations: 0 }
     }
 
     /// The scalars that run this loop to the stage's goal.
@@ -66,7 +66,7 @@ impl DeviceLoop {
     pub fn start(&mut self, stage: &Stage<'_>, body: LoopBody, control: &Control) -> Result<()> {
         let is_opening = control.open_least < u32::MAX;
         let expected = if is_opening { control.open_least } else { self.last_iterations };
-        self.feed = Some(Feed { body, submitted: 0, expected_iterations: expected.into() });
+        self.active = Some(ActiveLoop { body, submitted: 0, expected_iterations: expected.into() });
         stage.system.set_control(control)
     }
 
@@ -74,11 +74,12 @@ impl DeviceLoop {
     ///
     /// How the iterations are batched has no effect on their results.
     pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Control> {
-        let mut feed = self.feed.take().expect("the driver starts a stage before it advances it");
+        let mut active =
+            self.active.take().expect("the driver starts a stage before it advances it");
         let control = if stage.system.gpus().sites().len() > 1 {
-            feed.follow_trips(stage)?
+            active.run_round_trips(stage)?
         } else {
-            feed.top_up(stage)?;
+            active.top_up(stage)?;
             next_control(stage.stream)?
         };
         if control.status != RUNNING {
@@ -88,12 +89,12 @@ impl DeviceLoop {
         let (goal, metric) = (stage.goal, stage.goal.metric(self.metric));
         let at_start = goal.fraction(metric, stage.norms.value(metric));
         let reached = goal.fraction(metric, goal.measure_in(&control, self.metric));
-        feed.expected_iterations = match self.last_iterations {
+        active.expected_iterations = match self.last_iterations {
             last if control.iteration < last => last.into(),
             // Extrapolate, though not far.
             _ => f64::from(control.iteration) / ((reached - at_start) / (1.0 - at_start)).max(0.2),
         };
-        self.feed = Some(feed);
+        self.active = Some(active);
         Ok(control)
     }
 
@@ -103,15 +104,16 @@ impl DeviceLoop {
         stage: &Stage<'_>,
         control: &Control,
         update: impl FnOnce() -> Result<Program>,
-    ) -> Result<Step> {
+    ) -> Result<StageProgress> {
         let reason = match control.status {
             RUNNING => None,
-            EXHAUSTED => Some(Reason::Exhausted),
-            HANDED_OVER => Some(Reason::HandedOver),
-            _ => Some(Reason::Finished),
+            EXHAUSTED => Some(EndReason::Exhausted),
+            HANDED_OVER => Some(EndReason::HandedOver),
+            _ => Some(EndReason::Finished),
         };
-        let end = reason.map(|reason| update().map(|update| End { reason, update, bound: None }));
-        Ok(Step {
+        let end =
+            reason.map(|reason| update().map(|update| StageEnd { reason, update, bound: None }));
+        Ok(StageProgress {
             iterations: control.iteration,
             metric: stage.goal.metric(self.metric),
             measure: stage.goal.measure_in(control, self.metric),
@@ -127,15 +129,15 @@ fn next_control(stream: &mut Stream) -> Result<Control> {
     })
 }
 
-impl Feed {
+impl ActiveLoop {
     /// With several devices the host waits for every message. The scalars come along with each, so they cost no wait
     /// of their own, and nothing is exchanged past the end.
-    fn follow_trips(&mut self, Stage { system, stream, .. }: &mut Stage<'_>) -> Result<Control> {
+    fn run_round_trips(&mut self, Stage { system, stream, .. }: &mut Stage<'_>) -> Result<Control> {
         stream.drain()?;
         let (mut trips, mut cost) = (0, 0);
         loop {
             let first = self.submitted;
-            let (posted, end) = self.next_leg(stream.budget());
+            let (posted, end) = self.next_round_trip(stream.budget());
             let commands = |range: std::ops::Range<usize>| range.map(|at| self.body.command(at));
             stream.push(commands(first..posted), &system.control)?;
             system.gpus().submit(commands(posted..end))?;
@@ -150,7 +152,7 @@ impl Feed {
 
     /// The commands up to the next landing that the host must wait for: where the work starts that overlaps that
     /// wait, and where they end.
-    fn next_leg(&self, budget: u64) -> (usize, usize) {
+    fn next_round_trip(&self, budget: u64) -> (usize, usize) {
         let (mut has_posted, mut overlap, mut cost, mut at) = (false, None, 0, self.submitted);
         loop {
             let command = self.body.command(at);
@@ -172,7 +174,7 @@ impl Feed {
         while !stream.is_full() {
             let wanted = (expected_end - self.submitted as f64) as usize;
             let first = self.submitted;
-            // The device idles while the first are recorded, so those are short.
+            // The device idles while the first submissions are recorded, so those are short.
             let last = first + wanted.min(first).clamp(*BATCH.start(), *BATCH.end());
             let mut cost = 0;
             // Commands past the end do nothing, but on a large grid each still takes tens of microseconds.

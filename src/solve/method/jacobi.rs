@@ -5,7 +5,7 @@ use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Kernel, PerKind, Program};
 use crate::grid::{Reduction, Sweep, Tiling};
-use crate::solve::driver::{Algorithm, Metric, Problem, Stage, Step};
+use crate::solve::driver::{Algorithm, Metric, Problem, Stage, StageProgress};
 use crate::solve::system::System;
 use crate::solve::variant::MOST_SUMS;
 
@@ -52,7 +52,7 @@ impl Algorithm for Jacobi {
         self.device_loop.start(stage, body, &self.device_loop.control(stage))
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let control = self.device_loop.advance(stage)?;
         self.device_loop.step(stage, &control, || match control.iteration % 2 {
             1 => self.other.copy_to(&stage.problem.solution),

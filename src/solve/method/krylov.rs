@@ -9,19 +9,19 @@ use crate::solve::Apply;
 use crate::solve::driver::Stage;
 use crate::solve::system::System;
 
-const SETTLE: Kernel = Kernel("solve/method/settle");
+const FINAL_UPDATE: Kernel = Kernel("solve/method/final_update");
 /// The iterations whose α and β are kept for the Lanczos estimate.
 const HISTORY: u64 = 4096;
 
 /// A sweep, and the commands that turn its sums into scalars.
 #[derive(Debug)]
-pub(super) struct Reducing {
+pub(super) struct ReducingSweep {
     pub sweep: Sweep,
     pub finish: Program,
 }
 
-impl Reducing {
-    /// The sweep forms so many `sums`. The kernel of the `scalars` may also name the buffers of `more`.
+impl ReducingSweep {
+    /// `sums` counts the sweep's sums. The kernel of the `scalars` may also name the buffers of `more`.
     pub fn new(
         system: &System,
         shader: Shader,
@@ -71,17 +71,17 @@ impl History {
 
 /// Adds the last direction to u, where CG does that only in every second iteration.
 #[derive(Debug)]
-pub(super) struct Settle(Sweep);
+pub(super) struct FinalUpdate(Sweep);
 
-impl Settle {
+impl FinalUpdate {
     /// The direction has this `precision`, and is this `plane` of its field.
     pub fn new(system: &System, precision: Precision, plane: usize) -> Result<Self> {
-        let shader = system.with_vector(SETTLE, precision).constant("PLANE", plane);
+        let shader = system.with_vector(FINAL_UPDATE, precision).constant("PLANE", plane);
         Sweep::new(system.grid(), shader, system.default_tiling()).map(Self)
     }
 
-    pub fn program(&self, stage: &Stage<'_>, owed: Option<&Field>) -> Result<Program> {
-        let Some(direction) = owed else { return Ok(Program::new()) };
+    pub fn program(&self, stage: &Stage<'_>, pending: Option<&Field>) -> Result<Program> {
+        let Some(direction) = pending else { return Ok(Program::new()) };
         stage
             .system
             .bind(&self.0, &[("direction", direction), ("solution", &stage.problem.solution)])
@@ -90,8 +90,8 @@ impl Settle {
 
 /// What flexible CG or BiCGStab is preconditioned by.
 #[derive(Clone, Copy, Default)]
-pub(in crate::solve) struct Flexible<'a> {
-    /// For the first residual, unless z is there already.
+pub(in crate::solve) struct AppliedPreconditioner<'a> {
+    /// The map for the first residual, unless z is there already.
     pub first: Option<&'a dyn Apply>,
     pub later: Option<&'a dyn Apply>,
     /// What a sweep needs to round its output for `later`.
@@ -99,7 +99,7 @@ pub(in crate::solve) struct Flexible<'a> {
 }
 
 /// Lets a sweep round its output for a multigrid cycle, or not.
-pub(super) fn rounding(shader: Shader, for_cycle: bool) -> Shader {
+pub(super) fn with_rounding(shader: Shader, for_cycle: bool) -> Shader {
     match for_cycle {
         // The residual's coordinates in a patch never wrap round.
         true => shader.import("solve/multigrid/round_residual").constant("PERIODIC", "vec3(false)"),

@@ -11,14 +11,14 @@
 //! In exact arithmetic its iterates are those of plain CG. Without a preconditioner it moves 9.5 words a cell.
 
 use super::device_loop::{DeviceLoop, LoopBody};
-use super::krylov::Settle;
+use super::krylov::FinalUpdate;
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::Plan;
 use crate::gpu::{Kernel, PerKind, Program, sharing_a_trip};
 use crate::grid::{Reduction, Sweep, Tiling, Window};
 use crate::solve::Apply;
-use crate::solve::driver::{Algorithm, Metric, Stage, Step};
+use crate::solve::driver::{Algorithm, Metric, Stage, StageProgress};
 use crate::solve::precondition::FusedPreconditioner;
 use crate::solve::system::System;
 
@@ -27,25 +27,25 @@ const DOTS: Kernel = Kernel("solve/method/merged_cg_dots");
 const SCALARS: Kernel = Kernel("solve/method/merged_cg_scalars");
 
 /// From this many ghost cells on, a device takes longer to pass them on than to sweep its rim apart.
-const WORTH_A_RIM: usize = 50_000;
+const LEAST_GHOSTS_FOR_RIM: usize = 50_000;
 
 #[derive(Debug)]
 pub(super) struct MergedCg {
     /// Without a preconditioner, r alternates between these two. With one, they are r and z.
     residuals: [Field; 2],
-    /// Each holds q and p. They alternate, since a sweep reads its neighbours' old values.
+    /// Each field holds q and p. The two alternate, since a sweep reads its neighbours' old values.
     directions: [Field; 2],
     sweep: Sweep,
     finish: Program,
-    preconditioning: Option<Preconditioning>,
-    /// For z, and for q and p.
+    preconditioning: Option<PreconditionerSweeps>,
+    /// The halos of z, and of q and p.
     halos: [Plan; 2],
-    settle: Settle,
+    final_update: FinalUpdate,
     device_loop: DeviceLoop,
 }
 
 #[derive(Debug)]
-struct Preconditioning {
+struct PreconditionerSweeps {
     first: FusedPreconditioner,
     dots: Sweep,
     product: Field,
@@ -62,14 +62,14 @@ impl MergedCg {
                 false => long,
             }
         });
-        let has_rim =
-            !is_preconditioned && halos[0].elements() >= WORTH_A_RIM * grid.gpus().sites().len();
+        let has_rim = !is_preconditioned
+            && halos[0].elements() >= LEAST_GHOSTS_FOR_RIM * grid.gpus().sites().len();
         let window =
             if has_rim { Window::InteriorThenRim(system.operator.reach()) } else { Window::WHOLE };
         let shader = system.operator.shader(SWEEP).constant("IS_PRECONDITIONED", is_preconditioned);
         let sweep = Sweep::over(grid, shader, tiling, window, Some(Reduction::Sums(4)))?;
         let preconditioning = is_preconditioned.then(|| {
-            Ok(Preconditioning {
+            Ok(PreconditionerSweeps {
                 first: FusedPreconditioner::new(system, tiling)?,
                 dots: Sweep::reducing(grid, system.shader(DOTS), tiling, Reduction::Sums(5))?,
                 product: grid.zeros()?,
@@ -84,7 +84,7 @@ impl MergedCg {
             sweep,
             preconditioning,
             halos,
-            settle: Settle::new(system, system.precision(), 1)?,
+            final_update: FinalUpdate::new(system, system.precision(), 1)?,
             device_loop: DeviceLoop::new(Metric::Preconditioned),
         })
     }
@@ -93,7 +93,7 @@ impl MergedCg {
         let Self { residuals, directions, halos, .. } = self;
         // The first α and β are zero, which would not cancel a NaN left by an earlier solve.
         let mut prologue = directions[1].clear()?;
-        if let Some(Preconditioning { first, product, .. }) = &self.preconditioning {
+        if let Some(PreconditionerSweeps { first, product, .. }) = &self.preconditioning {
             prologue.extend(product.clear()?);
             prologue.extend(first.of(system).program(&residuals[0], &residuals[1], product)?);
         }
@@ -125,7 +125,7 @@ impl MergedCg {
         let mut before = self.sweep.bind(&bindings)?;
         // Where the rim is apart, the interior follows while the halos travel.
         let interior: Program = before.drain(..before.len() - 1).collect();
-        if let Some(Preconditioning { dots, .. }) = &self.preconditioning {
+        if let Some(PreconditionerSweeps { dots, .. }) = &self.preconditioning {
             before.extend(dots.bind(&bindings)?);
         }
         let halos =
@@ -138,19 +138,19 @@ impl MergedCg {
 impl Algorithm for MergedCg {
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         let (system, mut control) = (stage.system, self.device_loop.control(stage));
-        // It keeps w·w in range. With a preconditioner q·w is so already.
+        // The unit keeps w·w in range. With a preconditioner q·w is so already.
         let unit =
             if system.is_preconditioned() { 1.0 } else { system.operator.root_of_scale().powi(2) };
         control.product_unit = system.precision().number(unit);
         self.device_loop.start(stage, self.loop_body(system, &stage.problem.solution)?, &control)
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let control = self.device_loop.advance(stage)?;
         // Odd sweeps leave u up to date, and the last sweep has the number of the iterations.
-        let is_owed = control.iteration > 0 && control.iteration % 2 == 0;
+        let is_pending = control.iteration > 0 && control.iteration % 2 == 0;
         self.device_loop.step(stage, &control, || {
-            self.settle.program(stage, is_owed.then_some(&self.directions[1]))
+            self.final_update.program(stage, is_pending.then_some(&self.directions[1]))
         })
     }
 }

@@ -11,7 +11,7 @@
 
 use super::cg::Vectors;
 use super::device_loop::{DeviceLoop, LoopBody};
-use super::krylov::{History, Reducing, Settle, rounding};
+use super::krylov::{FinalUpdate, History, ReducingSweep, with_rounding};
 use crate::Result;
 use crate::array::Field;
 use crate::exchange::{Exchange, Plan};
@@ -19,7 +19,7 @@ use crate::gpu::{Kernel, PerKind, Precision, Program, sharing_a_trip};
 use crate::grid::Tiling;
 use crate::solve::Apply;
 use crate::solve::control::Control;
-use crate::solve::driver::{Metric, Stage, Step};
+use crate::solve::driver::{Metric, Stage, StageProgress};
 use crate::solve::multigrid::{AppliedCycle, Multigrid};
 use crate::solve::system::System;
 
@@ -30,18 +30,18 @@ const TEST: Kernel = Kernel("solve/method/mixed_cg_test");
 
 #[derive(Debug)]
 pub(super) struct MixedCg {
-    /// Those that it keeps in f32 take the first half of their buffers.
+    /// The vectors in f32 take the first half of their buffers.
     pub vectors: Vectors,
-    dots: Reducing,
-    sweep: Reducing,
+    dots: ReducingSweep,
+    sweep: ReducingSweep,
     pub history: History,
     halo: Plan,
-    settle: Settle,
+    final_update: FinalUpdate,
     device_loop: DeviceLoop,
 }
 
 impl MixedCg {
-    /// It borrows the memory of `vectors`.
+    /// Borrows the memory of `vectors`.
     pub fn new(
         system: &System,
         multigrid: &Multigrid,
@@ -50,14 +50,14 @@ impl MixedCg {
     ) -> Result<Self> {
         let (history, precision) = (History::new(system)?, system.precision());
         let dots = multigrid.finest_shader(DOTS);
-        let sweep = rounding(system.operator.shader(SWEEP), true);
+        let sweep = with_rounding(system.operator.shader(SWEEP), true);
         Ok(Self {
             vectors: Vectors {
                 directions: vectors.directions.each_ref().map(Field::reused_in_f32),
                 preconditioned: vectors.preconditioned.reused_in_f32(),
                 ..vectors.alias(true)
             },
-            dots: Reducing::new(
+            dots: ReducingSweep::new(
                 system,
                 dots,
                 system.reducing_tiling().into(),
@@ -65,10 +65,10 @@ impl MixedCg {
                 STEPS.shader(precision),
                 &[("history", &history.pairs)],
             )?,
-            sweep: Reducing::new(system, sweep, tiling, 1, TEST.shader(precision), &[])?,
+            sweep: ReducingSweep::new(system, sweep, tiling, 1, TEST.shader(precision), &[])?,
             history,
             halo: system.operator.halo_in_f32()?,
-            settle: Settle::new(system, Precision::Single, 0)?,
+            final_update: FinalUpdate::new(system, Precision::Single, 0)?,
             device_loop: DeviceLoop::new(Metric::Residual),
         })
     }
@@ -102,7 +102,7 @@ impl MixedCg {
                 ("residual", residual),
                 ("solution", &stage.problem.solution),
             ];
-            // The first of a name counts.
+            // Of two bindings with one name, the first counts.
             let dots = [cycle.finest_matrix(), system.bindings(&shared)].concat();
             let sweep =
                 [system.bindings(&[&shared[..], &own].concat()), cycle.rounding().into()].concat();
@@ -118,9 +118,12 @@ impl MixedCg {
         self.device_loop.start(stage, LoopBody { prologue, pair }, &control)
     }
 
-    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
+    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(StageProgress, Control)> {
         let control = self.device_loop.advance(stage)?;
-        let owed = (control.iteration % 2 == 1).then_some(&self.vectors.directions[0]);
-        Ok((self.device_loop.step(stage, &control, || self.settle.program(stage, owed))?, control))
+        let pending = (control.iteration % 2 == 1).then_some(&self.vectors.directions[0]);
+        Ok((
+            self.device_loop.step(stage, &control, || self.final_update.program(stage, pending))?,
+            control,
+        ))
     }
 }

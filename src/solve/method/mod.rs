@@ -1,6 +1,7 @@
 //! The iterative methods, one to a file.
 
 mod bicgstab;
+mod calibration;
 pub(super) mod cg;
 mod chebyshev;
 mod checked;
@@ -14,7 +15,6 @@ mod multigrid;
 mod opening;
 mod outer;
 mod ppcg;
-mod trial;
 
 use super::driver::{Algorithm, Workspace};
 use super::multigrid::Settings;
@@ -39,7 +39,7 @@ pub(super) fn new(
         }
         Method::Cg => {
             let vectors = cg::Vectors::new(residual, system.is_preconditioned())?;
-            Box::new(cg::Cg::new(system, tiling, cg::Flavour::Plain, vectors)?)
+            Box::new(cg::Cg::new(system, tiling, cg::CgKind::Plain, vectors)?)
         }
         Method::Chebyshev => {
             Box::new(chebyshev::Chebyshev::new(system, residual, single, variant)?)

@@ -1,16 +1,16 @@
 //! Flexible CG or BiCGStab with a multigrid cycle M as its preconditioner, and the error that M·r estimates.
 
-use super::outer::{Borrowed, Outer};
-use super::trial::Trial;
+use super::calibration::Calibration;
+use super::outer::{Outer, OuterVectors};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{PerKind, Precision};
 use crate::grid::Tiling;
 use crate::solve::control::Control;
-use crate::solve::driver::{Algorithm, Basis, Estimate, Metric, Reason, Stage, Step};
+use crate::solve::driver::{Algorithm, Basis, EndReason, Estimate, Metric, Stage, StageProgress};
 use crate::solve::estimate::{ErrorBound, Probe, lost_in_f32, relative};
+use crate::solve::lazy::Lazy;
 use crate::solve::multigrid::{Multigrid, Settings};
-use crate::solve::spare::Spare;
 use crate::solve::system::System;
 use crate::solve::{Apply, Cycle, Operator, Report, SolverState};
 
@@ -22,7 +22,7 @@ const ALLOWANCE_PER_DIGIT: f64 = 1.8;
 const SMALL_ERROR: f64 = 1e-4;
 /// Up to this condition number of M·A, M·r is the error to within a factor of 3.
 const WELL_CONDITIONED: f64 = 6.0;
-/// Until it has been tried, the geometric cycle's estimate is raised by the operator's roughness over this. The
+/// Until it is calibrated, the geometric cycle's estimate is raised by the operator's roughness over this. The
 /// promise leaves room for the rest.
 const TRUSTED_ROUGHNESS: f64 = 50.0;
 /// A cycle that can fall short of an error by more than this does not suit the operator.
@@ -30,7 +30,7 @@ const MOST_SHORTFALL: f64 = 100.0;
 /// One probe may miss by luck, so up to this many are drawn...
 const MOST_PROBES: u32 = 4;
 /// ...until the product of their effects, each over an error that would do no harm, is this small.
-const UNLUCKY: f64 = 1e-3;
+const MISS_PROBABILITY: f64 = 1e-3;
 
 #[derive(Debug)]
 pub(super) struct MultigridKrylov {
@@ -38,8 +38,8 @@ pub(super) struct MultigridKrylov {
     tiling: PerKind<Tiling>,
     multigrid: Multigrid,
     bound: ErrorBound,
-    probe: Spare<Probe>,
-    trial: Trial,
+    probe: Lazy<Probe>,
+    calibration: Calibration,
     shortfall: Shortfall,
     /// The cycle gives way to a more robust one at the next `prepare`.
     is_switching: bool,
@@ -58,7 +58,7 @@ pub(super) struct MultigridKrylov {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Shortfall {
     Unknown,
-    OnTrial,
+    Calibrating,
     Known(f64),
 }
 
@@ -89,8 +89,8 @@ impl MultigridKrylov {
             outer,
             tiling,
             multigrid,
-            probe: Spare::default(),
-            trial: Trial::default(),
+            probe: Lazy::default(),
+            calibration: Calibration::default(),
             shortfall: Shortfall::Unknown,
             is_switching: false,
             condition: 1.0,
@@ -101,7 +101,7 @@ impl MultigridKrylov {
     }
 
     /// Sets `output` to a multiple of M·`input`, whose norm is about `norm`. Returns max|M·`input`| and max|u|.
-    fn cycled(
+    fn apply_cycle(
         &self,
         stage: &mut Stage<'_>,
         input: &Field,
@@ -118,16 +118,16 @@ impl MultigridKrylov {
             cycle.split_at(cycle.iter().take(3).take_while(|it| !it.is_transfer()).count());
         system.gpus().submit(start)?;
         let extremes = self.bound.extremes(stage, rest, output)?;
-        let unit =
-            slowness(self.condition) * self.multigrid.output_unit() / precision.value(per_norm);
+        let unit = underestimate(self.condition) * self.multigrid.output_unit()
+            / precision.value(per_norm);
         Ok((extremes.field * unit, extremes.solution))
     }
 
     /// The error that goes with the residual vector, whose norm is about `norm`, and max|u|. It leaves M·r in z.
-    fn by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<(f64, f64)> {
-        let (Borrowed { residual, preconditioned, .. }, scale) =
+    fn error_by_cycle(&self, stage: &mut Stage<'_>, norm: f64) -> Result<(f64, f64)> {
+        let (OuterVectors { residual, preconditioned, .. }, scale) =
             (self.outer.vectors(), stage.goal.scale);
-        let (error, solution) = self.cycled(stage, residual, preconditioned, norm * scale)?;
+        let (error, solution) = self.apply_cycle(stage, residual, preconditioned, norm * scale)?;
         Ok((relative(error / scale, solution), solution))
     }
 
@@ -139,54 +139,64 @@ impl MultigridKrylov {
     }
 
     /// What the cycle's estimate `error` must be multiplied by, and what that rests on. The error is at most `bound`.
-    fn doubt(&self, operator: &Operator, error: f64, bound: f64, enough: f64) -> (f64, Basis) {
+    fn safety_factor(
+        &self,
+        operator: &Operator,
+        error: f64,
+        bound: f64,
+        enough: f64,
+    ) -> (f64, Basis) {
         if self.multigrid.is_unsuited_to(operator) {
             return (1.0, Basis::UnsuitedCycle);
         }
         let roughness = operator.diffusion().map_or(1.0, |form| form.roughness);
-        let untried = (roughness / TRUSTED_ROUGHNESS).min(0.1 * bound / error).max(1.0);
+        let uncalibrated = (roughness / TRUSTED_ROUGHNESS).min(0.1 * bound / error).max(1.0);
         match self.shortfall {
             _ if self.multigrid.cycle() == Cycle::Algebraic && operator.is_symmetric() => {
                 (1.0, Basis::Cycle)
             }
-            // This comes first, so that a solve does not depend on whether an earlier one has made the trial.
-            _ if untried == 1.0 || untried * error <= enough => (untried, Basis::Cycle),
+            // This comes first, so that a solve does not depend on whether an earlier one has calibrated the cycle.
+            _ if uncalibrated == 1.0 || uncalibrated * error <= enough => {
+                (uncalibrated, Basis::Cycle)
+            }
             Shortfall::Known(f64::INFINITY) if self.multigrid.can_be_shallower() => {
-                (untried, Basis::UnsuitedCycle)
+                (uncalibrated, Basis::UnsuitedCycle)
             }
             Shortfall::Known(_) if !operator.is_symmetric() => {
                 (self.shortfall_in_flow(operator), Basis::Cycle)
             }
-            Shortfall::Known(factor) if factor > MOST_SHORTFALL => (untried, Basis::UnsuitedCycle),
-            Shortfall::Known(factor) => {
-                ((slowness(factor) / slowness(self.condition)).max(1.0), Basis::Cycle)
+            Shortfall::Known(factor) if factor > MOST_SHORTFALL => {
+                (uncalibrated, Basis::UnsuitedCycle)
             }
-            Shortfall::Unknown | Shortfall::OnTrial => (untried, Basis::UntriedCycle),
+            Shortfall::Known(factor) => {
+                ((underestimate(factor) / underestimate(self.condition)).max(1.0), Basis::Cycle)
+            }
+            Shortfall::Unknown | Shortfall::Calibrating => (uncalibrated, Basis::UncalibratedCycle),
         }
     }
 
-    /// What a cycle's answer must be multiplied by, as far as a trial has shown that in a flow.
+    /// What a cycle's answer must be multiplied by, as far as calibration has shown that in a flow.
     fn shortfall_in_flow(&self, operator: &Operator) -> f64 {
         match self.shortfall {
             Shortfall::Known(factor) if !operator.is_symmetric() => {
-                (factor / slowness(self.condition)).max(1.0)
+                (factor / underestimate(self.condition)).max(1.0)
             }
             _ => 1.0,
         }
     }
 
-    /// What rounding may have done, over `solution`, which is max|u|. As much as `error` does no harm.
-    fn rounding(&self, stage: &mut Stage<'_>, error: f64, solution: f64) -> Result<f64> {
+    /// The error from rounding, over `solution`, which is max|u|. As much as `error` does no harm.
+    fn rounding_error(&self, stage: &mut Stage<'_>, error: f64, solution: f64) -> Result<f64> {
         let rounding = self.bound.of_rounding(stage, solution)?;
         if !rounding.is_loose || rounding.bound <= error {
             return Ok(rounding.bound);
         }
-        let Borrowed { residual, spare: [product, output], .. } = self.outer.vectors();
+        let OuterVectors { residual, scratch: [product, output], .. } = self.outer.vectors();
         let epsilon = stage.system.precision().epsilon();
         let harmless = 30.0 * error.min(stage.goal.accuracy.wanted).max(epsilon);
         let (mut worst, mut chance) = (0.0, 1.0);
         for seed in 0..MOST_PROBES {
-            let unit = self.probe.get(|| Probe::new(stage.system))?.draw(
+            let unit = self.probe.get_or_try_init(|| Probe::new(stage.system))?.draw(
                 stage,
                 seed,
                 rounding.underflow,
@@ -194,9 +204,9 @@ impl MultigridKrylov {
                 residual,
                 product,
             )?;
-            let effect = unit * self.cycled(stage, product, output, 1.0)?.0 / solution;
+            let effect = unit * self.apply_cycle(stage, product, output, 1.0)?.0 / solution;
             (worst, chance) = (effect.max(worst), chance * effect / harmless);
-            if chance < UNLUCKY {
+            if chance < MISS_PROBABILITY {
                 break;
             }
         }
@@ -208,8 +218,8 @@ fn approximation(system: &System) -> &Operator {
     system.operator.approximation().expect("no other operator gets multigrid")
 }
 
-/// A cycle shrinks the modes that it is slow on, by up to the condition number.
-fn slowness(condition: f64) -> f64 {
+/// The factor by which M·r may underestimate the error: a cycle shrinks its slow modes by up to the condition number.
+fn underestimate(condition: f64) -> f64 {
     (condition / WELL_CONDITIONED).max(1.0)
 }
 
@@ -217,22 +227,22 @@ impl Algorithm for MultigridKrylov {
     fn begin(&mut self) {
         (self.condition, self.has_correction) = (1.0, false);
         (self.refined_error, self.last_error) = (None, 1.0);
-        if self.shortfall == Shortfall::OnTrial {
+        if self.shortfall == Shortfall::Calibrating {
             self.shortfall = Shortfall::Unknown;
         }
     }
 
-    fn prepare_spares(&self, system: &System) -> Result<()> {
+    fn precompile(&self, system: &System) -> Result<()> {
         if system.operator.diffusion().is_some() {
-            self.probe.get(|| Probe::new(system))?;
-            self.trial.sweep(system)?;
-            let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
+            self.probe.get_or_try_init(|| Probe::new(system))?;
+            self.calibration.sweep(system)?;
+            let OuterVectors { residual, preconditioned, .. } = self.outer.vectors();
             self.bound
                 .totals_for(system, residual)
                 .and(self.bound.totals_for(system, preconditioned))?;
         }
         if self.multigrid.can_switch() {
-            self.outer.prepare_spares(system, self.tiling)?;
+            self.outer.precompile(system, self.tiling)?;
         }
         Ok(())
     }
@@ -247,7 +257,7 @@ impl Algorithm for MultigridKrylov {
             self.begin();
         }
         let is_ready = self.multigrid.prepare(approximation(system), budget)?;
-        self.outer.follow(system, &self.multigrid, self.tiling).map(|()| is_ready)
+        self.outer.match_cycle(system, &self.multigrid, self.tiling).map(|()| is_ready)
     }
 
     fn start(&mut self, stage: &mut Stage<'_>) -> Result<()> {
@@ -268,15 +278,15 @@ impl Algorithm for MultigridKrylov {
         })
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let (mut step, _) = self.outer.advance(stage)?;
         let Some(end) = &mut step.end else { return Ok(step) };
-        if end.reason == Reason::HandedOver && !self.escalate() {
-            end.reason = Reason::Finished;
+        if end.reason == EndReason::HandedOver && !self.escalate() {
+            end.reason = EndReason::Finished;
         }
         // CG leaves (√κ − 1)/(√κ + 1) in an iteration. The first few say little.
         let left = step.measure / stage.norms.value(step.metric);
-        let cycles = step.iterations * self.outer.cycles_an_iteration();
+        let cycles = step.iterations * self.outer.cycles_per_iteration();
         let rate = left.powf(f64::from(cycles).recip());
         if cycles >= 6 && rate < 1.0 {
             self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
@@ -286,7 +296,7 @@ impl Algorithm for MultigridKrylov {
         if is_small && Self::is_rounding_noise(stage) && step.measure > 0.0 {
             // The update reads scalars that the cycle replaces.
             stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
-            self.refined_error = Some(self.by_cycle(stage, step.measure)?);
+            self.refined_error = Some(self.error_by_cycle(stage, step.measure)?);
         }
         Ok(step)
     }
@@ -304,42 +314,43 @@ impl Algorithm for MultigridKrylov {
             bounded = self.bound.of_residual(stage, self.outer.vectors().residual)?;
         }
         let bound = bounded.0;
-        let ((error, solution), (doubt, basis)) = match refined {
-            Some(refined) => (refined, self.doubt(operator, refined.0, bound, enough)),
+        let ((error, solution), (safety, basis)) = match refined {
+            Some(refined) => (refined, self.safety_factor(operator, refined.0, bound, enough)),
             None if bound <= enough.min(0.5) => (bounded, (1.0, Basis::Cycle)),
             None => {
-                let cycled = self.by_cycle(stage, norm)?;
-                (self.has_correction, self.last_error) = (true, cycled.0);
-                let (error, solution) = cycled;
+                let (error, solution) = self.error_by_cycle(stage, norm)?;
+                (self.has_correction, self.last_error) = (true, error);
                 let lost =
                     if Self::is_rounding_noise(stage) { lost_in_f32(stage, solution) } else { 0.0 };
                 (
                     (error + lost.min(0.1 * SMALL_ERROR), solution),
-                    self.doubt(operator, error, bound, enough),
+                    self.safety_factor(operator, error, bound, enough),
                 )
             }
         };
         Ok(Some(Estimate {
-            error: if doubt.is_finite() { doubt * error } else { doubt },
-            rounding: self.rounding(stage, error, solution)?,
+            error: if safety.is_finite() { safety * error } else { safety },
+            rounding: self.rounding_error(stage, error, solution)?,
             basis,
         }))
     }
 
-    fn try_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
+    fn calibrate_cycle(&mut self, stage: &mut Stage<'_>) -> Result<bool> {
         if self.shortfall == Shortfall::Unknown {
-            let Borrowed { residual, preconditioned, .. } = self.outer.vectors();
-            let norm = self.trial.fill(stage, residual)?;
-            let cycled = match self.outer {
+            let OuterVectors { residual, preconditioned, .. } = self.outer.vectors();
+            let norm = self.calibration.fill(stage, residual)?;
+            let cycle_peak = match self.outer {
                 Outer::Cg(_) | Outer::MixedCg(..) => 0.0,
                 Outer::Bicgstab(_) => {
-                    self.cycled(stage, residual, preconditioned, norm)?.0 / slowness(self.condition)
+                    self.apply_cycle(stage, residual, preconditioned, norm)?.0
+                        / underestimate(self.condition)
                 }
             };
-            self.trial.start(stage, &mut self.outer, &self.multigrid, cycled)?;
-            (self.shortfall, self.has_correction) = (Shortfall::OnTrial, false);
+            self.calibration.start(stage, &mut self.outer, &self.multigrid, cycle_peak)?;
+            (self.shortfall, self.has_correction) = (Shortfall::Calibrating, false);
         }
-        let factor = self.trial.advance(stage, &mut self.outer, &self.multigrid, &self.bound)?;
+        let factor =
+            self.calibration.advance(stage, &mut self.outer, &self.multigrid, &self.bound)?;
         if let Some(factor) = factor {
             log::debug!("the cycle can fall short of an error by a factor of {factor:.1}");
             self.shortfall = Shortfall::Known(factor);

@@ -1,9 +1,9 @@
 //! The CG iterations that open Chebyshev and PPCG, and the eigenvalues' bounds that they estimate.
 
-use super::cg::{Cg, Flavour, Vectors};
-use super::krylov::Flexible;
+use super::cg::{Cg, CgKind, Vectors};
+use super::krylov::AppliedPreconditioner;
 use crate::Result;
-use crate::solve::driver::{Metric, Reason, Stage, Step};
+use crate::solve::driver::{EndReason, Metric, Stage, StageProgress};
 use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 use crate::solve::{Opening, SolverState, Switch};
@@ -24,7 +24,7 @@ pub(super) struct Opener {
 impl Opener {
     pub fn new(system: &System, vectors: &Vectors) -> Result<Self> {
         let vectors = vectors.alias(system.is_preconditioned());
-        let cg = Cg::new(system, system.default_tiling().into(), Flavour::Plain, vectors)?;
+        let cg = Cg::new(system, system.default_tiling().into(), CgKind::Plain, vectors)?;
         Ok(Self { cg, bounds: system.exact_bounds(), has_opened: false })
     }
 
@@ -44,16 +44,16 @@ impl Opener {
                     .then_until(asked.until, asked.most)
             }
         };
-        self.cg.start_with(stage, Flexible::default(), |control| {
+        self.cg.start_with(stage, AppliedPreconditioner::default(), |control| {
             (control.open_least, control.open_most) = (least, most);
             control.open_goal = stage.goal.device_sum(Metric::Preconditioned, until);
         })?;
         Ok(None)
     }
 
-    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let (step, _) = self.cg.advance_with_control(stage)?;
-        if step.end.as_ref().is_some_and(|end| end.reason == Reason::HandedOver) {
+        if step.end.as_ref().is_some_and(|end| end.reason == EndReason::HandedOver) {
             self.has_opened = true;
             if self.bounds.is_none() {
                 let history = self.cg.history.read(stage.system, step.iterations)?;

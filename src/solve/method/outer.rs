@@ -1,8 +1,8 @@
 //! The Krylov method round a multigrid cycle.
 
 use super::bicgstab::Bicgstab;
-use super::cg::{Cg, Flavour, Vectors};
-use super::krylov::{Flexible, History};
+use super::cg::{Cg, CgKind, Vectors};
+use super::krylov::{AppliedPreconditioner, History};
 use super::mixed_cg::MixedCg;
 use crate::Result;
 use crate::array::Field;
@@ -10,7 +10,7 @@ use crate::gpu::PerKind;
 use crate::grid::Tiling;
 use crate::solve::Apply;
 use crate::solve::control::Control;
-use crate::solve::driver::{Stage, Step};
+use crate::solve::driver::{Stage, StageProgress};
 use crate::solve::multigrid::{AppliedCycle, Multigrid};
 use crate::solve::system::System;
 
@@ -23,11 +23,11 @@ pub(super) enum Outer {
 }
 
 /// The vectors that an estimate of the error can use between stages.
-pub(super) struct Borrowed<'a> {
+pub(super) struct OuterVectors<'a> {
     pub residual: &'a Field,
     pub preconditioned: &'a Field,
-    /// For a cycle's input, and for its output.
-    pub spare: [&'a Field; 2],
+    /// Scratch for a cycle's input, and for its output.
+    pub scratch: [&'a Field; 2],
 }
 
 impl Outer {
@@ -55,18 +55,18 @@ impl Outer {
                 MixedCg::new(system, multigrid, tiling, &vectors)?.into(),
                 vectors.into(),
             ),
-            false => Self::Cg(Cg::new(system, tiling, Flavour::Multigrid, vectors)?.into()),
+            false => Self::Cg(Cg::new(system, tiling, CgKind::Multigrid, vectors)?.into()),
         })
     }
 
     /// Compiles the form of CG that a switch to the algebraic cycle would need.
-    pub fn prepare_spares(&self, system: &System, tiling: PerKind<Tiling>) -> Result<()> {
+    pub fn precompile(&self, system: &System, tiling: PerKind<Tiling>) -> Result<()> {
         let Self::MixedCg(_, vectors) = self else { return Ok(()) };
-        Cg::new(system, tiling, Flavour::Multigrid, vectors.alias(true)).map(drop)
+        Cg::new(system, tiling, CgKind::Multigrid, vectors.alias(true)).map(drop)
     }
 
     /// Changes to the form of CG that takes the cycle's output, in the same memory.
-    pub fn follow(
+    pub fn match_cycle(
         &mut self,
         system: &System,
         multigrid: &Multigrid,
@@ -85,7 +85,7 @@ impl Outer {
         Ok(())
     }
 
-    /// BiCGStab has none.
+    /// CG's α and β. BiCGStab keeps no history.
     pub fn history(&mut self) -> Option<&mut History> {
         match self {
             Self::Cg(cg) => Some(&mut cg.history),
@@ -98,11 +98,11 @@ impl Outer {
         !matches!(self, Self::Bicgstab(_))
     }
 
-    pub fn vectors(&self) -> Borrowed<'_> {
+    pub fn vectors(&self) -> OuterVectors<'_> {
         fn of_cg(vectors: &Vectors) -> (&Field, &Field, [&Field; 2]) {
             (&vectors.residual, &vectors.preconditioned, [&vectors.product, &vectors.directions[0]])
         }
-        let (residual, preconditioned, spare) = match self {
+        let (residual, preconditioned, scratch) = match self {
             Self::Cg(cg) => of_cg(&cg.vectors),
             Self::MixedCg(mixed, _) => of_cg(&mixed.vectors),
             Self::Bicgstab(bicgstab) => {
@@ -110,10 +110,10 @@ impl Outer {
                 (&own.residual, &own.preconditioned, own.products.each_ref())
             }
         };
-        Borrowed { residual, preconditioned, spare }
+        OuterVectors { residual, preconditioned, scratch }
     }
 
-    pub fn cycles_an_iteration(&self) -> u32 {
+    pub fn cycles_per_iteration(&self) -> u32 {
         if self.is_cg() { 1 } else { 2 }
     }
 
@@ -126,7 +126,8 @@ impl Outer {
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let (first, later) = ((!has_correction).then_some(&cycle as &dyn Apply), cycle.rounded());
-        let flexible = Flexible { first, later: Some(&later), rounding: &later.rounding() };
+        let flexible =
+            AppliedPreconditioner { first, later: Some(&later), rounding: &later.rounding() };
         match self {
             Self::Cg(cg) => cg.start_with(stage, flexible, adjust),
             Self::MixedCg(mixed, _) => mixed.start(stage, cycle, has_correction, adjust),
@@ -134,7 +135,7 @@ impl Outer {
         }
     }
 
-    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(Step, Control)> {
+    pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<(StageProgress, Control)> {
         match self {
             Self::Cg(cg) => cg.advance_with_control(stage),
             Self::MixedCg(mixed, _) => mixed.advance(stage),

@@ -1,32 +1,32 @@
 //! PPCG: flexible CG, with a fixed number of Chebyshev steps as its preconditioner.
 
-use super::cg::{Cg, Flavour, Vectors};
-use super::krylov::Flexible;
+use super::cg::{Cg, CgKind, Vectors};
+use super::krylov::AppliedPreconditioner;
 use super::opening::Opener;
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::PerKind;
-use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, Step};
-use crate::solve::precondition::{Polynomial, SingleSteps, SingleSystem, Steps};
+use crate::solve::driver::{Algorithm, DriftBound, Metric, Stage, StageProgress};
+use crate::solve::precondition::{ChebyshevSteps, Polynomial, SingleSteps, SingleSystem};
 use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 use crate::solve::variant::Variant;
 use crate::solve::{Apply, SolverState};
 
-/// It chooses no more inner steps than this by itself.
+/// The most inner steps that are chosen by default.
 const MOST_DEFAULT_INNER_STEPS: u32 = 1024;
 
 #[derive(Debug)]
 pub(super) struct Ppcg {
     opener: Opener,
     outer: Cg,
-    steps: Steps,
-    /// They stand in for `steps`.
+    steps: ChebyshevSteps,
+    /// The steps in f32, which replace `steps`.
     single: Option<SingleSteps>,
     /// The polynomial's second x and d.
     scratch: [Field; 2],
     inner_steps: Option<u32>,
-    /// Those of the stage under way, unless it is an opening.
+    /// The eigenvalues' bounds for the stage under way, unless it is an opening.
     bounds: Option<Bounds>,
 }
 
@@ -40,10 +40,10 @@ impl Ppcg {
     ) -> Result<Self> {
         let (grid, vectors) = (system.grid(), Vectors::new(residual, true)?);
         let degree = inner_steps.unwrap_or(MOST_DEFAULT_INNER_STEPS) + 1;
-        let (steps, single) = Steps::in_both_precisions(system, single, variant, degree)?;
+        let (steps, single) = ChebyshevSteps::in_both_precisions(system, single, variant, degree)?;
         Ok(Self {
             opener: Opener::new(system, &vectors)?,
-            outer: Cg::new(system, system.default_tiling().into(), Flavour::Polynomial, vectors)?,
+            outer: Cg::new(system, system.default_tiling().into(), CgKind::Polynomial, vectors)?,
             steps,
             single,
             scratch: [grid.zeros()?, grid.zeros()?],
@@ -68,11 +68,15 @@ impl Algorithm for Ppcg {
             Polynomial { system: stage.system, steps: &self.steps, bounds, degree, scratch };
         let single = self.single.as_ref().map(|single| single.polynomial(bounds, degree));
         let polynomial = single.as_ref().map_or(&exact as &dyn Apply, |single| single);
-        let flexible = Flexible { first: Some(polynomial), later: Some(polynomial), rounding: &[] };
+        let flexible = AppliedPreconditioner {
+            first: Some(polynomial),
+            later: Some(polynomial),
+            rounding: &[],
+        };
         self.outer.start_with(stage, flexible, |_| ())
     }
 
-    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<Step> {
+    fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let Some(bounds) = self.bounds else { return self.opener.advance(stage) };
         let (mut step, control) = self.outer.advance_with_control(stage)?;
         if let Some(end) = &mut step.end {
@@ -91,7 +95,7 @@ impl Algorithm for Ppcg {
 
     fn set_operator(&mut self, system: &System) -> Result<()> {
         self.opener.bounds = system.exact_bounds();
-        self.single.iter_mut().try_for_each(|steps| steps.single.follow(system))
+        self.single.iter_mut().try_for_each(|steps| steps.single.update_from(system))
     }
 
     fn save(&self, state: &mut SolverState) {

@@ -3,7 +3,7 @@
 pub(super) mod polynomial;
 mod single;
 
-pub(super) use polynomial::{Passes, Polynomial, Steps};
+pub(super) use polynomial::{ChebyshevSteps, Passes, Polynomial};
 pub(super) use single::{SingleSteps, SingleSystem};
 
 use super::Apply;

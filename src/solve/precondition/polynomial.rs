@@ -49,18 +49,18 @@ const BLOCK_HEADER_BYTES: usize = std::mem::offset_of!(Block, steps);
 pub(in crate::solve) type State<'a> = [&'a Field; 2];
 
 #[derive(Debug)]
-pub(in crate::solve) struct Steps {
+pub(in crate::solve) struct ChebyshevSteps {
     sweep: Sweep,
     depth: u32,
     /// One `Block` for each pass.
     table: Shared,
     block_bytes: usize,
-    passes_an_exchange: usize,
+    passes_per_exchange: usize,
     rhs_halo: Plan,
     state_halos: Plan,
 }
 
-/// [`Steps`] on some fields. The arrays have an entry for each state that a pass can start from.
+/// [`ChebyshevSteps`] on some fields. The arrays have an entry for each state that a pass can start from.
 #[derive(Debug)]
 pub(in crate::solve) struct Passes {
     sweeps: [Program; 2],
@@ -74,18 +74,18 @@ impl Passes {
     }
 }
 
-impl Steps {
-    /// Has room for the coefficients of `most_steps` at a time.
+impl ChebyshevSteps {
+    /// Makes room for the coefficients of `most_steps` at a time.
     pub fn new(system: &System, variant: PerKind<Variant>, most_steps: u32) -> Result<Self> {
         let (grid, depth) = (system.grid(), variant.depth());
         let shader = |kernel| system.shader(kernel).constant("DEPTH", depth);
         let is_deep = system.operator.has_deep_halo();
         let halo = if is_deep { grid.partition().cut_halo().unwrap_or(depth as usize) } else { 1 };
         let too_deep = || Error::Invalid(format!("{depth} steps at once pass a halo of {halo}"));
-        let spare_layers = halo.checked_sub(depth as usize).ok_or_else(too_deep)?;
+        let extra_layers = halo.checked_sub(depth as usize).ok_or_else(too_deep)?;
         // A run with one spoilt cell is spoilt whole.
-        let spoilt_a_pass = depth.max(system.preconditioner.run()) as usize;
-        let reach = spare_layers / spoilt_a_pass * spoilt_a_pass;
+        let spoilt_per_pass = depth.max(system.preconditioner.run()) as usize;
+        let reach = extra_layers / spoilt_per_pass * spoilt_per_pass;
         let window = Window::Grown(reach);
         let shapes = variant.map(|variant| match variant {
             Variant::Blocked(blocking) => ([blocking.width; 2], blocking.tile_grid(grid, reach)),
@@ -106,7 +106,7 @@ impl Steps {
             depth,
             table,
             block_bytes,
-            passes_an_exchange: 1 + reach / spoilt_a_pass,
+            passes_per_exchange: 1 + reach / spoilt_per_pass,
             rhs_halo: plan(1)?,
             state_halos: plan(2)?,
         })
@@ -157,7 +157,7 @@ impl Steps {
             let state = (from + pass) % 2;
             if recurrence.is_fresh() {
                 program.extend_from_slice(&passes.rhs_exchange);
-            } else if pass % self.passes_an_exchange == 0 {
+            } else if pass % self.passes_per_exchange == 0 {
                 program.extend_from_slice(&passes.state_exchanges[state]);
             }
             block[0] = recurrence.is_fresh().into();
@@ -186,15 +186,15 @@ impl Steps {
 /// `degree` Chebyshev steps from zero: a fixed polynomial that is close to A⁻¹.
 pub(in crate::solve) struct Polynomial<'a> {
     pub system: &'a System,
-    pub steps: &'a Steps,
+    pub steps: &'a ChebyshevSteps,
     pub bounds: Bounds,
     pub degree: u32,
     pub scratch: State<'a>,
 }
 
 impl Apply for Polynomial<'_> {
-    fn program(&self, input: &Field, output: &Field, spare: &Field) -> Result<Program> {
-        let passes = self.steps.bind(self.system, input, [[output, spare], self.scratch])?;
+    fn program(&self, input: &Field, output: &Field, scratch: &Field) -> Result<Program> {
+        let passes = self.steps.bind(self.system, input, [[output, scratch], self.scratch])?;
         // The first pass reads no state, so it can start on the side that ends in `output`.
         let from = self.degree.div_ceil(self.steps.depth) as usize % 2;
         let mut recurrence = self.bounds.recurrence();

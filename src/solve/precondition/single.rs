@@ -1,11 +1,11 @@
 //! Chebyshev steps in f32, for devices that emulate doubles.
 //!
-//! They work on a rounded copy of the matrix, and on a residual of norm 1. PPCG takes them as its
+//! The steps work on a rounded copy of the matrix, and on a residual of norm 1. PPCG takes them as its
 //! preconditioner. Chebyshev iteration goes as far as f32 allows, and then starts anew from the true residual.
 
 use std::sync::Arc;
 
-use super::{Polynomial, Steps};
+use super::{ChebyshevSteps, Polynomial};
 use crate::Result;
 use crate::array::Field;
 use crate::gpu::{Command, Kernel, PerKind, Pipeline, Precision, Program, Shared};
@@ -18,7 +18,7 @@ use crate::solve::{Apply, Diffusion, Method, Operator};
 const CONVERT: Kernel = Kernel("solve/precondition/convert");
 
 /// As in shaders/solve/precondition/convert.wgsl.
-const ELEMENTS_A_GROUP: u64 = 64 * 16;
+const ELEMENTS_PER_GROUP: u64 = 64 * 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum ConversionKind {
@@ -33,7 +33,7 @@ enum ConversionKind {
 /// One way of carrying a field between the two precisions.
 #[derive(Debug)]
 struct Conversion {
-    /// That of the doubles.
+    /// The grid of the field in doubles.
     grid: Grid,
     pipelines: Vec<Arc<Pipeline>>,
     factor: Shared,
@@ -62,7 +62,7 @@ impl Conversion {
                 ("doubles", &doubles.store.buffers[part]),
                 ("singles", singles),
             ];
-            let groups = gpu.folded((singles.bytes() / 4).div_ceil(ELEMENTS_A_GROUP) as u32);
+            let groups = gpu.folded((singles.bytes() / 4).div_ceil(ELEMENTS_PER_GROUP) as u32);
             gpu.dispatch(&self.pipelines[device], &buffers, groups)
         });
         let cost = self.grid.partition().most_cells_a_site();
@@ -80,10 +80,10 @@ pub(in crate::solve) struct SingleSystem {
 }
 
 impl SingleSystem {
-    /// The fields of doubles that it and its steps take, at most.
+    /// The fields of doubles that the system and its steps take, at most.
     pub const FIELDS: usize = 5;
 
-    /// A user's operator cannot be scaled.
+    /// Whether `method` runs its steps in f32. A user's operator cannot be scaled, and so never does.
     pub fn serves(operator: &Operator, method: Method) -> bool {
         matches!(method, Method::Chebyshev | Method::Ppcg)
             && operator.grid().is_emulated()
@@ -98,17 +98,18 @@ impl SingleSystem {
         let planes =
             Diffusion::planes_on(&grid) + usize::from(exact.operator.uniform_shift().is_none());
         let pivots = exact.is_preconditioned().then(|| grid.zeros()).transpose()?;
-        Self::filling(exact, grid.planes(planes)?, pivots).map(Some)
+        Self::in_fields(exact, grid.planes(planes)?, pivots).map(Some)
     }
 
     /// Takes the values of a system of the same shape.
-    pub fn follow(&mut self, exact: &System) -> Result<()> {
+    pub fn update_from(&mut self, exact: &System) -> Result<()> {
         let System { operator, pivots, .. } = &self.system;
-        *self = Self::filling(exact, operator.weights.alias(), pivots.as_ref().map(Field::alias))?;
+        *self =
+            Self::in_fields(exact, operator.weights.alias(), pivots.as_ref().map(Field::alias))?;
         Ok(())
     }
 
-    fn filling(exact: &System, weights: Field, pivots: Option<Field>) -> Result<Self> {
+    fn in_fields(exact: &System, weights: Field, pivots: Option<Field>) -> Result<Self> {
         let scale = exact.operator.root_of_scale().powi(2);
         let round = |doubles, singles, factor| {
             let conversion = Conversion::new(exact, ConversionKind::Matrix, factor)?;
@@ -118,14 +119,14 @@ impl SingleSystem {
         if let (Some(doubles), Some(singles)) = (&exact.pivots, &pivots) {
             round(doubles, singles, scale.recip())?;
         }
-        let mut system = exact.beside(exact.operator.scaled(scale, weights)?, pivots)?;
+        let mut system = exact.with_operator(exact.operator.scaled(scale, weights)?, pivots)?;
         system.eigenvalue_unit = if exact.is_preconditioned() { 1.0 } else { scale.recip() };
         let rounding = Conversion::new(exact, ConversionKind::Residual, 1.0)?;
         let widening = Conversion::new(exact, ConversionKind::Correction, scale)?;
         Ok(Self { system, scale, rounding, widening })
     }
 
-    /// Its preconditioner, over the exact system's.
+    /// This system's preconditioner over the exact system's.
     pub fn preconditioner_factor(&self) -> f64 {
         self.scale * self.system.eigenvalue_unit
     }
@@ -143,12 +144,12 @@ impl SingleSystem {
 #[derive(Debug)]
 pub(in crate::solve) struct SingleSteps {
     pub single: SingleSystem,
-    pub steps: Steps,
+    pub steps: ChebyshevSteps,
     pub residual: Field,
     pub states: [[Field; 2]; 2],
 }
 
-impl Steps {
+impl ChebyshevSteps {
     /// The steps on `system`, and on its copy in f32 if there is one. The latter then have the `variant`.
     pub fn in_both_precisions(
         system: &System,
@@ -167,7 +168,7 @@ impl SingleSteps {
     fn new(single: SingleSystem, variant: PerKind<Variant>, most_steps: u32) -> Result<Self> {
         let (system, grid) = (&single.system, single.system.grid());
         Ok(Self {
-            steps: Steps::new(system, variant, most_steps)?,
+            steps: ChebyshevSteps::new(system, variant, most_steps)?,
             residual: grid.zeros()?,
             states: [[grid.zeros()?, grid.zeros()?], [grid.zeros()?, grid.zeros()?]],
             single,

@@ -24,7 +24,7 @@ pub(super) fn candidates(
         .collect()
 }
 
-/// The likeliest for this kind of adapter and this size is first, and the rest follow by how far they are
+/// The likeliest variant for this kind of adapter and this size is first. The rest follow by their distance
 /// from it.
 fn ranked(system: &System, family: Family, adapter: &Adapter) -> Vec<Variant> {
     if family == Family::Multigrid {

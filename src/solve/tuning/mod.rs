@@ -14,12 +14,11 @@ use super::method::{cg, jacobi};
 use super::multigrid;
 use super::precondition::polynomial;
 use super::system::System;
+use super::twin::Twin;
 use crate::Result;
 use crate::gpu::{Gpus, PerKind, Precision};
-
-use super::twin::Twin;
 use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};
-use model_problem::Rig;
+use model_problem::ModelProblem;
 
 /// Wider and taller than any tile, and a multiple of none.
 const VERIFIED_EXTENTS: [&[usize]; 2] = [&[277, 139], &[67, 37, 11]];
@@ -37,7 +36,7 @@ pub(super) fn choose(
 ) -> Result<PerKind<Variant>> {
     let grid = system.grid();
     let trial = SolverTrial::new(system, family);
-    // A user's kernel has no twin to be verified by, and a rig has no velocity.
+    // A user's kernel has no twin to be verified by, and a model problem has no velocity.
     if system.operator.diffusion().is_none() || !system.operator.is_symmetric() {
         return Ok(trial.default_variant().into());
     }
@@ -52,21 +51,21 @@ pub(super) fn choose(
     };
     let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
     let cells = grid.partition().most_cells_a_site() as f64;
-    let job_bytes = solves as f64 * iterations * cells * trial.bytes_a_cell();
+    let job_bytes = solves as f64 * iterations * cells * trial.bytes_per_cell();
     let trial = |gpus, lead| SolverTrial { gpus, lead, ..SolverTrial::new(system, family) };
     tuner.choose_for(grid.gpus(), trial, job_bytes)
 }
 
-/// It allocates nothing until a variant is verified or timed.
+/// Verifies and times one family's variants. Nothing is allocated until a variant is verified or timed.
 pub(super) struct SolverTrial<'a> {
     system: &'a System,
     family: Family,
-    /// The first of them runs it.
+    /// The first of these devices runs the trial.
     gpus: Gpus,
     /// What another kind of adapter has chosen.
     lead: Option<Variant>,
-    verified: Option<(Rig, Vec<f64>)>,
-    timed: Option<Rig>,
+    verified: Option<(ModelProblem, Vec<f64>)>,
+    timed: Option<ModelProblem>,
 }
 
 impl<'a> SolverTrial<'a> {
@@ -88,7 +87,7 @@ impl<'a> SolverTrial<'a> {
     }
 
     /// What an iteration moves with the default variant, roughly.
-    fn bytes_a_cell(&self) -> f64 {
+    fn bytes_per_cell(&self) -> f64 {
         let words = match self.family {
             Family::Cg => 11.0,
             Family::Multigrid => 23.0,
@@ -97,34 +96,35 @@ impl<'a> SolverTrial<'a> {
         words * self.system.precision().bytes() as f64
     }
 
-    fn verification(&self) -> Result<(Rig, Vec<f64>)> {
+    fn verification(&self) -> Result<(ModelProblem, Vec<f64>)> {
         let grid = self.system.grid();
         let extent = VERIFIED_EXTENTS[usize::from(grid.axes() == 3)];
-        let rig = Rig::new(
+        let problem = ModelProblem::new(
             self.system,
             &self.gpus,
             self.family,
             extent,
             grid.split().map(|parts| parts.min(2)),
         )?;
-        // The rig's coefficients and right-hand side are all the same noise.
-        let noise = rig.noise.download()?;
+        // The problem's coefficients and right-hand side are all the same noise.
+        let noise = problem.noise.download()?;
         let uniform = self.system.operator.uniform_shift().is_some();
         let shift = if uniform { vec![SHIFT; noise.len()] } else { noise.clone() };
-        let twin = Twin::new(rig.system.grid().extent(), &noise, shift, self.system.preconditioner);
+        let twin =
+            Twin::new(problem.system.grid().extent(), &noise, shift, self.system.preconditioner);
         let iterations = self.family.verified_iterations();
         let expected = match self.family {
             Family::Jacobi => twin.jacobi(&noise, iterations),
             Family::Cg => twin.cg(&noise, iterations),
-            Family::Chebyshev => twin.chebyshev(&noise, rig.bounds(), iterations),
+            Family::Chebyshev => twin.chebyshev(&noise, problem.bounds(), iterations),
             Family::Multigrid => {
                 // The cycle's output is the correction over this.
-                let root = rig.system.operator.root_of_scale();
+                let root = problem.system.operator.root_of_scale();
                 let correction = multigrid::twin_cycle(&twin, &noise);
                 correction.into_iter().map(|x| x / root).collect()
             }
         };
-        Ok((rig, expected))
+        Ok((problem, expected))
     }
 }
 
@@ -168,11 +168,11 @@ impl Trial for SolverTrial<'_> {
     }
 
     fn verify(&mut self, variant: Variant) -> Result<bool> {
-        let (rig, expected) = match &self.verified {
+        let (problem, expected) = match &self.verified {
             Some(verified) => verified,
             None => self.verified.insert(self.verification()?),
         };
-        let answer = rig.answer(self.family, variant, self.family.verified_iterations())?;
+        let answer = problem.answer(self.family, variant, self.family.verified_iterations())?;
         let largest = expected.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
         let precision = if self.family == Family::Multigrid {
             Precision::Single
@@ -185,8 +185,8 @@ impl Trial for SolverTrial<'_> {
 
     fn workload(&mut self, variant: Variant) -> Result<Workload> {
         let iterations = self.family.timed_iterations();
-        let rig = match &self.timed {
-            Some(rig) => rig,
+        let problem = match &self.timed {
+            Some(problem) => problem,
             None => {
                 let partition = self.system.grid().partition();
                 // The parts are stacked along the last axis.
@@ -195,13 +195,13 @@ impl Trial for SolverTrial<'_> {
                 let layer_cells: usize = extent[..last].iter().product();
                 let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
                 let row_bytes =
-                    (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_a_cell();
+                    (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_per_cell();
                 let rows = SAMPLE_SECONDS * assumed_bandwidth(self.gpus.first()) / row_bytes;
                 // A stack of parts must each hold a run and a halo.
                 let least = partition.cut_halo().map_or(1, |halo| halo + 8);
                 extent[last] = parts * extent[last].min((rows as usize).max(64)).max(least);
                 split[last] = parts;
-                self.timed.insert(Rig::new(
+                self.timed.insert(ModelProblem::new(
                     self.system,
                     &self.gpus,
                     self.family,
@@ -210,10 +210,10 @@ impl Trial for SolverTrial<'_> {
                 )?)
             }
         };
-        let (workload, _) = rig.workload(self.family, variant, iterations)?;
-        // The rig may have fewer rows than the job.
+        let (workload, _) = problem.workload(self.family, variant, iterations)?;
+        // The model problem may have fewer rows than the job.
         let scale = self.system.grid().partition().most_cells_a_site() as f64
-            / rig.system.grid().cells() as f64;
+            / problem.system.grid().cells() as f64;
         Ok(workload.scaled(scale))
     }
 }

@@ -7,11 +7,11 @@ use crate::gpu::{Gpus, Program, Stream};
 use crate::grid::Grid;
 use crate::solve::control::Control;
 use crate::solve::driver::Problem;
-use crate::solve::method::cg::{Cg, Flavour, Vectors};
+use crate::solve::method::cg::{Cg, CgKind, Vectors};
 use crate::solve::method::jacobi::Jacobi;
-use crate::solve::method::krylov::Flexible;
+use crate::solve::method::krylov::AppliedPreconditioner;
 use crate::solve::multigrid::{Multigrid, Settings};
-use crate::solve::precondition::{Polynomial, Steps};
+use crate::solve::precondition::{ChebyshevSteps, Polynomial};
 use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 use crate::solve::variant::Variant;
@@ -22,15 +22,15 @@ use crate::tune::Workload;
 pub(in crate::solve) const SHIFT: f64 = 1.0 / 64.0;
 
 /// A problem of noise, for the same kernels as a real one.
-pub(super) struct Rig {
+pub(super) struct ModelProblem {
     pub system: System,
     pub noise: Field,
     solution: Field,
-    /// CG's, which the other methods borrow from. Multigrid needs none.
+    /// CG's vectors, which the other methods borrow from. Multigrid needs none.
     vectors: Option<Vectors>,
 }
 
-impl Rig {
+impl ModelProblem {
     pub fn new(
         like: &System,
         gpus: &Gpus,
@@ -99,21 +99,21 @@ impl Rig {
             }
             Family::Cg => {
                 let vectors = self.vectors().alias(system.is_preconditioned());
-                let cg = Cg::new(system, tiling, Flavour::Plain, vectors)?;
-                let body = cg.loop_body(system, solution, Flexible::default())?;
+                let cg = Cg::new(system, tiling, CgKind::Plain, vectors)?;
+                let body = cg.loop_body(system, solution, AppliedPreconditioner::default())?;
                 reset.extend(noise.copy_to(&cg.vectors.residual)?);
                 reset.extend(body.prologue);
                 (repeated(body.pair), Some(cg))
             }
             Family::Chebyshev => {
-                let steps = &Steps::new(system, variant.into(), iterations)?;
+                let steps = &ChebyshevSteps::new(system, variant.into(), iterations)?;
                 let (bounds, scratch) = (self.bounds(), self.vectors().directions.each_ref());
                 let polynomial = Polynomial { system, steps, bounds, degree: iterations, scratch };
                 (polynomial.program(noise, solution, &self.vectors().product)?, None)
             }
             Family::Multigrid => {
                 let settings = Settings::new(system, Cycle::Geometric, variant.marching(system));
-                // Both smoothing kernels run, however small the rig.
+                // Both smoothing kernels run, however small the problem.
                 let most_tiled = settings.most_tiled.min(system.grid().cells() as u64 / 2);
                 let mut multigrid = Multigrid::new(system, Settings { most_tiled, ..settings })?;
                 multigrid.prepare(&system.operator, u64::MAX)?;

@@ -3,7 +3,7 @@
 #import solve/vector/stored | solve/vector/single
 #expects PLANE, THREADS
 
-// u += step * p, for the direction that u is still owed when CG ends.
+// u += step * p, for the direction that has not been added to u when CG ends.
 
 @group(0) @binding(8) var<storage, read> direction: array<Entry>;
 @group(0) @binding(10) var<storage, read_write> solution: array<Stored>;

@@ -14,15 +14,15 @@ use crate::grid::Sweep;
 use crate::solve::control::{Control, EXHAUSTED};
 use crate::solve::driver::{Quantity, Stage};
 use crate::solve::estimate::ErrorBound;
+use crate::solve::lazy::Lazy;
 use crate::solve::multigrid::Multigrid;
-use crate::solve::spare::Spare;
 use crate::solve::spectrum::Bounds;
 use crate::solve::system::System;
 
-const TRIAL: Kernel = Kernel("solve/method/trial");
-/// The ‖r‖₂ at which it ends. Even a few cells behind a barrier keep more.
+const CALIBRATION: Kernel = Kernel("solve/method/calibration");
+/// The ‖r‖₂ at which a calibration ends. Even a few cells behind a barrier keep more.
 const GOAL: f64 = 0.02;
-/// The same in a flow, where each cell starts with 1.
+/// The goal in a flow, where each cell starts with 1.
 const FLOW_GOAL: f64 = 0.3;
 /// A geometric cycle that takes more iterations is not worth judging.
 const MOST_ITERATIONS: u32 = 25;
@@ -30,16 +30,16 @@ const MOST_ITERATIONS: u32 = 25;
 const UPPER_BOUND: f64 = 2.0;
 
 #[derive(Debug, Default)]
-pub(super) struct Trial {
-    sweep: Spare<Sweep>,
-    /// max|M·b| of the trial under way.
-    cycled: f64,
+pub(super) struct Calibration {
+    sweep: Lazy<Sweep>,
+    /// max|M·b| of the calibration under way.
+    cycle_peak: f64,
 }
 
-impl Trial {
+impl Calibration {
     pub fn sweep(&self, system: &System) -> Result<&Sweep> {
-        self.sweep.get(|| {
-            let shader = system.discretisation().shader(TRIAL);
+        self.sweep.get_or_try_init(|| {
+            let shader = system.discretisation().shader(CALIBRATION);
             Sweep::new(system.grid(), shader, system.default_tiling())
         })
     }
@@ -53,13 +53,14 @@ impl Trial {
         Ok((system.grid().cells() as f64).sqrt())
     }
 
-    /// It overwrites the method's vectors, and leaves u as it is. BiCGStab needs max|M·b| as `cycled`.
+    /// Starts the iterations, which overwrite the method's vectors and leave u as it is.
+    /// BiCGStab needs max|M·b| as `cycle_peak`.
     pub fn start(
         &mut self,
         stage: &Stage<'_>,
         outer: &mut Outer,
         multigrid: &Multigrid,
-        cycled: f64,
+        cycle_peak: f64,
     ) -> Result<()> {
         let (precision, is_cg) = (stage.system.precision(), outer.is_cg());
         let start = Control {
@@ -70,11 +71,11 @@ impl Trial {
             unscale: precision.number(0.0),
             ..Control::endless(precision, 1.0)
         };
-        self.cycled = cycled;
+        self.cycle_peak = cycle_peak;
         outer.start(stage, multigrid.preconditioner(), false, |control| *control = start)
     }
 
-    /// The factor, once the trial has ended. It may be infinite.
+    /// The factor, once the calibration has ended. It may be infinite.
     pub fn advance(
         &self,
         stage: &mut Stage<'_>,
@@ -90,7 +91,7 @@ impl Trial {
         let has_ended = (0.0..=1.001 * goal_of(outer).powi(2)).contains(&value(control.residual));
         match outer {
             // Nothing is left of b if every cell is held or lies in a singular piece.
-            Outer::Bicgstab(_) if self.cycled == 0.0 => Ok(Some(1.0)),
+            Outer::Bicgstab(_) if self.cycle_peak == 0.0 => Ok(Some(1.0)),
             _ if control.status == EXHAUSTED || !has_ended => Ok(Some(f64::INFINITY)),
             Outer::Cg(_) | Outer::MixedCg(..) => {
                 // The last iteration ends before its β.
@@ -104,7 +105,11 @@ impl Trial {
             }
             Outer::Bicgstab(bicgstab) => {
                 let answer = bound.extremes(stage, &[], &bicgstab.vectors.correction)?.field;
-                Ok(Some(if self.cycled.is_finite() { answer / self.cycled } else { f64::INFINITY }))
+                Ok(Some(if self.cycle_peak.is_finite() {
+                    answer / self.cycle_peak
+                } else {
+                    f64::INFINITY
+                }))
             }
         }
     }
