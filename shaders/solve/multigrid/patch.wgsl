@@ -19,7 +19,7 @@ struct Patch {
     last_width: vec3<f32>,
 }
 
-// Mirrors `Scales` in src/solve/multigrid/finest.rs.
+// Mirrors `Scales` in src/solve/multigrid/structured.rs.
 struct Scales {
     // From the operator's weights to those of the levels, which suit f32's range.
     @size(8) weight: Stored,

@@ -4,7 +4,7 @@
 #import solve/operator/no_operand
 #expects THREADS
 
-// Maxima over the matrix, in the order of `Survey::of` in src/solve/operator/survey.rs.
+// Maxima over the matrix, in the order of `Survey::take` in src/solve/operator/survey.rs.
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {

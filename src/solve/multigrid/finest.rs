@@ -1,44 +1,18 @@
-//! The finest level, which both cycles share: the operator's weights in f32, and the way in and out of a cycle.
+//! The finest level, which both cycles share: the operator's weights in f32, and the right-hand side.
 
-use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
-use super::Settings;
 use super::levels::Level;
 use super::patches::Distribution;
-use super::polish::Polish;
-use super::smoothing::Pass;
-use super::structured::{LevelBuffers, Structured};
+use super::structured::{LevelBuffers, Scales, Structured};
 use crate::Result;
-use crate::array::Field;
-use crate::gpu::{Buffer, Kernel, Number, Program, mirrors};
+use crate::gpu::{Buffer, Kernel, Program};
 use crate::grid::{Bind, Reduction, Sweep, Tiling, Totals};
-use crate::solve::system::System;
-use crate::solve::{Apply, Operator};
+use crate::solve::Operator;
 
 const FINEST: Kernel = Kernel("solve/multigrid/finest");
 const FINEST_FLOW: Kernel = Kernel("solve/multigrid/finest_flow");
 const CHANGE: Kernel = Kernel("solve/multigrid/change");
-
-/// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Scales {
-    weight: Number,
-    output: Number,
-    shift: f32,
-    robin_sides: u32,
-    unused: [u32; 2],
-}
-mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift, robin_sides);
-
-/// A cycle, from the finest level's right-hand side to its last pass, which writes to the caller's field.
-#[derive(Debug)]
-pub(in crate::solve) struct VCycle {
-    pub(super) middle: Program,
-    pub(super) exit: Pass,
-    pub(super) fills_halo: bool,
-}
 
 #[derive(Debug)]
 pub(in crate::solve) struct Finest {
@@ -48,18 +22,17 @@ pub(in crate::solve) struct Finest {
     pub(super) records: Vec<Buffer>,
     take_weights: Sweep,
     weight_exchange: Program,
-    take_residual: Sweep,
+    pub(super) take_residual: Sweep,
 }
 
 impl Finest {
+    /// A smoothing pass makes `stages` Jacobi steps.
     pub(super) fn new(
-        system: &System,
-        operator: &Operator,
+        structured: Structured,
         distribution: Distribution,
-        settings: &Settings,
+        stages: usize,
     ) -> Result<Self> {
-        let (grid, stages) = (system.grid(), settings.shape.stages as usize);
-        let structured = Structured::new(system, operator, settings)?;
+        let grid = &structured.grid;
         // The last pass writes to a field.
         let x_buffers = 2 - usize::from(distribution.level.steps == stages);
         let buffers = structured.allocate(distribution, x_buffers)?;
@@ -115,7 +88,7 @@ impl Finest {
     pub(super) fn unmerged(&self, residual: &[Buffer], lower_bound: f64) -> [LevelBuffers; 2] {
         let (mut fine, smoother) = (self.buffers.clone(), self.structured.smoother(lower_bound));
         let Distribution { level, patches, .. } = &mut fine.distribution;
-        *level = Level { merged: IVec3::ZERO, steps: 2, smoother, lines: None, ..*level };
+        *level = Level { merged: IVec3::ZERO, steps: 2, smoother, graded_axes: None, ..*level };
         for (patch, part) in patches.iter_mut().zip(&self.structured.grid.partition().parts) {
             let (first, extent) = (part.offset.as_ivec3(), part.layout.extent.as_ivec3());
             patch.forms = [0, 1, 2].map(|axis| first[axis]..first[axis] + extent[axis]);
@@ -136,58 +109,5 @@ impl Finest {
             ("control", (&self.structured.control).into()),
             (name, Bind::Parts(buffers)),
         ]
-    }
-}
-
-/// One cycle. Its output is the correction times the control's `per_norm`, over the operator's root of scale. An
-/// output in f32 is over the square of that.
-#[derive(Clone, Copy)]
-pub(in crate::solve) struct AppliedCycle<'a> {
-    pub(super) finest: &'a Finest,
-    pub(super) cycle: &'a VCycle,
-    pub(super) polish: Option<&'a Polish>,
-    /// Whether the sweep that made the input has rounded it, by shaders/solve/multigrid/round_residual.wgsl.
-    pub is_rounded: bool,
-}
-
-impl<'a> AppliedCycle<'a> {
-    pub fn rounded(self) -> Self {
-        Self { is_rounded: true, ..self }
-    }
-
-    /// Whether it also gives the output a layer of ghosts, wherever that has neighbours.
-    pub fn fills_halo(self) -> bool {
-        self.cycle.fills_halo
-    }
-
-    /// What sets the finest level's right-hand side.
-    pub fn rounding_of(self, input: &Field) -> Result<Program> {
-        let bindings = [&self.finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
-        self.finest.take_residual.bind(&bindings.concat())
-    }
-
-    /// The finest level's weights and right-hand side.
-    pub fn finest_matrix(self) -> Vec<(&'a str, Bind<'a>)> {
-        let LevelBuffers { weights, rhs, .. } = &self.finest.buffers;
-        [self.finest.bindings("weights", weights), vec![("rhs", Bind::Parts(rhs))]].concat()
-    }
-
-    /// What shaders/solve/multigrid/round_residual.wgsl names.
-    pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
-        let Finest { records, buffers, .. } = self.finest;
-        [("finest_rhs_patch", Bind::Parts(records)), ("finest_rhs", Bind::Parts(&buffers.rhs))]
-    }
-}
-
-impl Apply for AppliedCycle<'_> {
-    fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let mut program = if self.is_rounded { Program::new() } else { self.rounding_of(input)? };
-        program.extend_from_slice(&self.cycle.middle);
-        let exit = self.polish.map_or(output, |polish| &polish.input);
-        program.push(self.cycle.exit.storing_in(&exit.store.buffers)?);
-        if let Some(polish) = self.polish {
-            program.extend(polish.program(self.finest, output)?);
-        }
-        Ok(program)
     }
 }

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use glam::IVec3;
 
 use super::bottom::MOST_UNKNOWNS;
+use super::graded_axis::GradedAxis;
 use super::levels::{Level, STRETCH, Smoother};
 use crate::grid::Grid;
 
-/// A pair merges if it is within this factor of the others' thinnest pairs...
-const OVER_THINNEST: f64 = 2.5;
-/// ...and within this of their mean pair. An even axis has [`STRETCH`] instead.
+/// A pair merges only if it is within this factor of the other axes' mean pair. An even axis has [`STRETCH`] instead.
 const OVER_MEAN: f64 = 1.2;
 /// A level that keeps more than this share of its cells is smoothed from this eigenvalue on. Found by trial.
 const SLOW_LEVEL: (f64, f64) = (0.4, 0.3);
@@ -21,61 +20,9 @@ const SLOW_LEVEL: (f64, f64) = (0.4, 0.3);
 /// of levels, each nearly as large as the finest.
 const MOST_SELECTIVE_LEVELS: usize = 24;
 
-/// One level's cells along one axis.
-#[derive(Debug)]
-pub(super) struct Line {
-    /// The finest level's index at which each cell starts, and the one at which the last ends.
-    pub starts: Vec<usize>,
-    widths: Vec<f64>,
-    /// For each cell, and for the layer beyond the last.
-    pub parents: Vec<i32>,
-}
-
-impl Line {
-    /// The widest pair that may merge along another axis.
-    fn limit_for_other(&self, over_mean: f64) -> f64 {
-        let pairs: Vec<_> = self.widths.chunks_exact(2).map(|pair| pair[0] + pair[1]).collect();
-        let mean = |pairs: &[f64]| pairs.iter().sum::<f64>() / pairs.len() as f64;
-        // One thin pair by itself is smoothed well enough.
-        let runs = pairs.windows(pairs.len().clamp(1, 2));
-        (OVER_THINNEST * runs.map(mean).fold(f64::INFINITY, f64::min)).min(over_mean * mean(&pairs))
-    }
-
-    /// Merges the pairs of up to this `width`, and returns the next level's line.
-    fn merge(&mut self, width: f64) -> Self {
-        let mut next = Self { starts: Vec::new(), widths: Vec::new(), parents: Vec::new() };
-        for (cell, &own) in self.widths.iter().enumerate() {
-            match next.widths.last_mut() {
-                Some(partner) if cell % 2 == 1 && *partner + own <= width => *partner += own,
-                _ => {
-                    next.starts.push(self.starts[cell]);
-                    next.widths.push(own);
-                }
-            }
-            self.parents.push(next.widths.len() as i32 - 1);
-        }
-        self.parents.push(next.widths.len() as i32);
-        next.starts.push(self.starts[self.widths.len()]);
-        next
-    }
-
-    pub fn first_child(&self, coarse_cell: i32) -> usize {
-        self.parents.partition_point(|&parent| parent < coarse_cell).min(self.widths.len())
-    }
-
-    /// Twice the distance between the centres on both sides of a face, or from a centre to a side.
-    fn gap(&self, face: usize, is_periodic: bool) -> f64 {
-        let cells = self.widths.len();
-        let width = |cell: usize, is_inside| {
-            if is_inside || is_periodic { self.widths[cell % cells] } else { 0.0 }
-        };
-        width(face + cells - 1, face > 0) + width(face, face < cells)
-    }
-}
-
 /// As [`levels`](super::levels::levels), where `spacing` is that of the mean cell.
 pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
-    let mut lines = [0, 1, 2].map(|axis| Line {
+    let mut graded_axes = [0, 1, 2].map(|axis| GradedAxis {
         starts: (0..=grid.extent()[axis]).collect(),
         widths: grid.relative_widths(axis),
         parents: Vec::new(),
@@ -87,25 +34,30 @@ pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
                 return f64::INFINITY;
             }
             let over_mean = if grid.is_uneven_along(axis) { OVER_MEAN } else { STRETCH };
-            let limit = |other: usize| lines[other].limit_for_other(over_mean) * spacing[other];
+            let limit =
+                |other: usize| graded_axes[other].limit_for_other(over_mean) * spacing[other];
             limit((axis + 1) % 3).min(limit((axis + 2) % 3)) / spacing[axis]
         });
-        let next = [0, 1, 2].map(|axis| lines[axis].merge(limits[axis]));
-        let cells =
-            |lines: &[Line; 3]| IVec3::from(lines.each_ref().map(|line| line.widths.len() as i32));
-        let (own, coarse) = (cells(&lines), cells(&next));
+        let next = [0, 1, 2].map(|axis| graded_axes[axis].merge(limits[axis]));
+        let cells = |graded_axes: &[GradedAxis; 3]| {
+            IVec3::from(graded_axes.each_ref().map(|along| along.widths.len() as i32))
+        };
+        let (own, coarse) = (cells(&graded_axes), cells(&next));
         let mut level = Level::new(own, coarse.cmplt(own).into(), grid.cells() as f64);
         if level.steps == 4 && coarse.as_dvec3().element_product() > SLOW_LEVEL.0 * level.count() {
             level.smoother = Smoother::Chebyshev(SLOW_LEVEL.1);
         }
-        levels.push(Level { lines: Some(Arc::new(std::mem::replace(&mut lines, next))), ..level });
+        levels.push(Level {
+            graded_axes: Some(Arc::new(std::mem::replace(&mut graded_axes, next))),
+            ..level
+        });
     }
     levels
 }
 
 /// What shaders/solve/multigrid/graded.wgsl reads, if the levels are graded.
 pub(super) fn table([fine, coarse]: [&Level; 2], periodic: [bool; 3]) -> Option<Vec<i32>> {
-    let (own, next) = (fine.lines.as_deref()?, coarse.lines.as_deref()?);
+    let (own, next) = (fine.graded_axes.as_deref()?, coarse.graded_axes.as_deref()?);
     let row = |index: usize| {
         let along = [0, 1, 2].map(|axis| {
             let (own, next) = (&own[axis], &next[axis]);

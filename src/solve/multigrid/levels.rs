@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glam::{DVec3, IVec3};
 
 use super::bottom::MOST_UNKNOWNS;
-use super::grading::Line;
+use super::graded_axis::GradedAxis;
 
 /// An axis is coarsened once its spacing is within this factor of the smallest.
 pub(super) const STRETCH: f64 = 1.5;
@@ -29,7 +29,7 @@ pub(super) struct Level {
     pub steps: usize,
     pub smoother: Smoother,
     /// For uneven cells, in place of the widths. Only some pairs along an axis then merge.
-    pub lines: Option<Arc<[Line; 3]>>,
+    pub graded_axes: Option<Arc<[GradedAxis; 3]>>,
 }
 
 /// How Jacobi steps are weighted.
@@ -66,26 +66,28 @@ impl Level {
             merged,
             steps,
             smoother,
-            lines: None,
+            graded_axes: None,
         }
     }
 
     /// The next level's cell over one of its own.
     pub fn parent(&self, axis: usize, cell: i32) -> i32 {
-        self.lines
+        self.graded_axes
             .as_ref()
-            .map_or(cell >> self.merged[axis], |lines| lines[axis].parents[cell as usize])
+            .map_or(cell >> self.merged[axis], |axes| axes[axis].parents[cell as usize])
     }
 
     pub fn first_child(&self, axis: usize, coarse_cell: i32) -> i32 {
         let evenly = (coarse_cell << self.merged[axis]).min(self.cells[axis]);
-        self.lines.as_ref().map_or(evenly, |lines| lines[axis].first_child(coarse_cell) as i32)
+        self.graded_axes.as_ref().map_or(evenly, |axes| axes[axis].first_child(coarse_cell) as i32)
     }
 
     /// The first cell that starts at this index of the finest level, or later.
     pub fn first_from(&self, axis: usize, finest: usize) -> i32 {
-        match &self.lines {
-            Some(lines) => lines[axis].starts.partition_point(|&start| start < finest) as i32,
+        match &self.graded_axes {
+            Some(graded_axes) => {
+                graded_axes[axis].starts.partition_point(|&start| start < finest) as i32
+            }
             None => (finest as f64 / self.width[axis]).ceil() as i32,
         }
     }

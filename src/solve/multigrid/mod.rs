@@ -4,8 +4,10 @@
 
 pub(super) mod algebraic;
 mod bottom;
+mod cycle;
 mod finest;
 mod geometric;
+mod graded_axis;
 mod grading;
 mod levels;
 mod patches;
@@ -17,7 +19,7 @@ mod structured;
 
 use std::sync::Arc;
 
-pub(super) use finest::AppliedCycle;
+pub(super) use cycle::AppliedCycle;
 pub(super) use geometric::twin::cycle as twin_cycle;
 pub(super) use settings::Settings;
 pub(super) use smoothing::{Marching, SMOOTH};
@@ -27,13 +29,14 @@ use super::{Cycle, Operator};
 use crate::gpu::{Gpus, Kernel, Shader};
 use crate::{Error, Result};
 use algebraic::{Limits, MatrixKind, Task, Teams};
-use finest::{Finest, VCycle};
+use cycle::VCycle;
+use finest::Finest;
 use geometric::Geometric;
 use levels::Level;
 use patches::{Distribution, Geometry};
 use polish::Polish;
-use schedule::Schedule;
 use smoothing::Exit;
+use structured::Structured;
 
 /// Deep levels can be unstable in a flow that converges. These few then take more iterations, and get there.
 const SHALLOW_LEVELS: usize = 2;
@@ -99,10 +102,12 @@ impl Multigrid {
         let coarse_cells = levels[1..].iter().map(Level::count).sum();
         // The algebraic cycle would exchange a deep halo, and gain nothing by it.
         let is_geometric = settings.cycle_for(operator, coarse_cells) == Cycle::Geometric;
-        let schedule = Schedule::choose(geometry, &levels, settings.most_gathered, is_geometric);
+        let schedule = schedule::choose(geometry, &levels, settings.most_gathered, is_geometric);
         log::debug!("geometric levels: {schedule:?}");
         let mut coarse = geometry.distribute(&levels, &schedule);
-        let finest = Finest::new(system, operator, coarse.remove(0), &settings)?;
+        let structured =
+            Structured::new(system, operator, settings.most_tiled, settings.least_overlapped)?;
+        let finest = Finest::new(structured, coarse.remove(0), settings.shape.stages as usize)?;
         let mut multigrid = Self {
             cycle: Cycle::Geometric,
             settings,

@@ -10,7 +10,6 @@ use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
 use super::levels::Level;
-use super::schedule::Schedule;
 use crate::exchange::{Carry, Holder, Place};
 use crate::gpu::mirrors;
 use crate::grid::{Grid, Part};
@@ -94,6 +93,23 @@ pub(super) struct Distribution {
     pub is_gathered: bool,
     /// The cells that each subdomain provides, unless each patch forms all of its own.
     provided: Option<Spans>,
+}
+
+/// Which levels are exchanged, and which are gathered.
+#[derive(Debug, Clone)]
+pub(super) struct Schedule {
+    /// The first level that every device holds whole.
+    pub gathered: usize,
+    /// The levels before that one which are exchanged, besides the finest.
+    pub between: Range<usize>,
+    /// Whether the correction is also right in the first layer of ghosts.
+    pub fills_halo: bool,
+}
+
+impl Schedule {
+    pub fn exchanges(&self, level: usize) -> bool {
+        level == 0 || level == self.gathered || self.between.contains(&level)
+    }
 }
 
 /// What the levels of one grid share.

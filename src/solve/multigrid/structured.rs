@@ -2,16 +2,28 @@
 
 use std::sync::Arc;
 
-use super::Settings;
-use super::finest::Scales;
+use bytemuck::{Pod, Zeroable};
+
 use super::levels::Smoother;
 use super::patches::{Distribution, Geometry, Patch, PatchRecord};
 use crate::Result;
 use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Buffer, Gpu, Kernel, Program, Shader, Shared};
+use crate::gpu::{Buffer, Gpu, Kernel, Number, Program, Shader, Shared, mirrors};
 use crate::grid::Grid;
 use crate::solve::system::System;
 use crate::solve::{Diffusion, Operator};
+
+/// Mirrors `Scales` in shaders/solve/multigrid/patch.wgsl, which explains the fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Scales {
+    pub weight: Number,
+    pub output: Number,
+    pub shift: f32,
+    pub robin_sides: u32,
+    pub unused: [u32; 2],
+}
+mirrors!(Scales, "Scales" in "solve/multigrid/patch": weight, output, shift, robin_sides);
 
 /// One level's buffers: in each list, one for each of this process's patches.
 #[derive(Debug, Clone)]
@@ -76,7 +88,7 @@ pub(super) struct Structured {
     periodic: [bool; 3],
     has_shift_field: bool,
     pub is_symmetric: bool,
-    /// See [`Settings`].
+    /// [`Settings`](super::Settings) explains these two.
     pub most_tiled: u64,
     pub least_overlapped: u64,
     pub control: Shared,
@@ -86,15 +98,20 @@ pub(super) struct Structured {
 }
 
 impl Structured {
-    pub fn new(system: &System, operator: &Operator, settings: &Settings) -> Result<Self> {
+    pub fn new(
+        system: &System,
+        operator: &Operator,
+        most_tiled: u64,
+        least_overlapped: u64,
+    ) -> Result<Self> {
         let grid = system.grid();
         Ok(Self {
             grid: grid.clone(),
             periodic: operator.periodic,
             has_shift_field: operator.uniform_shift().is_none(),
             is_symmetric: operator.is_symmetric(),
-            most_tiled: settings.most_tiled,
-            least_overlapped: settings.least_overlapped,
+            most_tiled,
+            least_overlapped,
             control: system.control.clone(),
             scales: grid.gpus().shared(size_of::<Scales>() as u64)?,
             unwritten: system.unwritten.clone(),

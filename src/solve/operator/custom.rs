@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::coefficient::Sign;
-use super::{Coefficient, CustomForm, Diffusion, Form, Operator, Survey};
-use crate::gpu::{Kernel, Shader, UserCode};
+use super::{Coefficient, CustomForm, Diffusion, Form, Operator, Survey, user_stencil};
+use crate::gpu::{Kernel, UserCode};
 use crate::grid::{Axis, Grid};
 use crate::kernel::{FrontEnd, Parameters, check_count, reader};
 use crate::{Error, Result};
@@ -142,8 +142,8 @@ impl<'a> CustomOperator<'a> {
             let call = format!("coefficient_at({plane}, ");
             text.declare("coefficient", name, &reader(name, grid.axes(), "Real", &call))?;
         }
-        let interface =
-            interface(NO_OPERAND, grid).include("fn stencil_value() -> Real { return Real(); }\n");
+        let interface = user_stencil::interface(NO_OPERAND, grid)
+            .include("fn stencil_value() -> Real { return Real(); }\n");
         let (code, _) = text.compile(interface, |checked| {
             checked.required("apply", &[("fn apply() -> Real", vec![checked.real()])])
         })?;
@@ -160,7 +160,7 @@ impl<'a> CustomOperator<'a> {
     }
 
     fn survey(&self, operator: &Operator) -> Result<Survey> {
-        let (survey, grid) = (Survey::of(operator)?, operator.grid());
+        let (survey, grid) = (operator.take_survey()?, operator.grid());
         let fault = if survey.overreaches {
             let reach = grid.operator_reach();
             format!("reads further than the grid's reach of {reach}; raise that with `Grid::reach`")
@@ -180,23 +180,6 @@ impl<'a> CustomOperator<'a> {
         };
         Err(Error::Invalid(format!("the operator {fault}")))
     }
-}
-
-/// A kernel with the stencil in `code`.
-pub(super) fn shader(kernel: Kernel, grid: &Grid, code: &Arc<UserCode>) -> Shader {
-    let bridge =
-        "fn stencil_value() -> Real { halocline_load_parameters(); return users_apply(); }\n";
-    interface(kernel, grid).include(bridge).with_user_code(code)
-}
-
-fn interface(kernel: Kernel, grid: &Grid) -> Shader {
-    let vector = |[x, y, z]: [usize; 3]| format!("vec3({x}i, {y}i, {z}i)");
-    let reach = [0, 1, 2].map(|axis| if axis < grid.axes() { grid.operator_reach() } else { 0 });
-    kernel
-        .shader(grid.number_type())
-        .import("solve/operator/custom")
-        .constant("REACH", vector(reach))
-        .constant("CELLS", vector(grid.extent()))
 }
 
 /// x·A(Ax) is Ax·Ax for a symmetric A, and on noise for hardly any other map.

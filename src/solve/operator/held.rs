@@ -89,10 +89,14 @@ fn check_len(grid: &Grid, role: &str, given: usize) -> Result<()> {
     grid.check_len(given).map_err(|error| Error::Invalid(format!("for {role}, {error}")))
 }
 
-/// Gives `operator` a matrix of its own, without held cells and open inflows. If some cell is held, it returns the
-/// largest magnitude of a held value.
-pub(super) fn eliminate(operator: &mut Operator, of: &Discretisation) -> Result<Option<f64>> {
-    let (grid, planes) = (of.grid(), super::Diffusion::planes_on(of.grid()));
+/// Gives `operator` a matrix of its own, without held cells and open inflows. Its faces take so many `planes`.
+/// Returns the largest magnitude of a held value, if some cell is held.
+pub(super) fn eliminate(
+    operator: &mut Operator,
+    of: &Discretisation,
+    planes: usize,
+) -> Result<Option<f64>> {
+    let grid = of.grid();
     operator.weights = grid.planes(planes + 1)?;
     operator.velocities = of.velocities.as_ref().map(|_| grid.planes(planes)).transpose()?;
     let (mut bindings, unwritten) =

@@ -15,6 +15,7 @@ mod runs;
 mod sets;
 mod sides;
 mod survey;
+mod user_stencil;
 mod velocity;
 
 use std::sync::{Arc, Mutex};
@@ -35,10 +36,11 @@ use super::Apply;
 use crate::array::Field;
 use crate::exchange::{Plan, Rule};
 use crate::gpu::{Kernel, Program, Shader, Shared, UserCode, lock};
-use crate::grid::{Bind, Grid, Sides, Sweep, Tiling};
+use crate::grid::{Bind, Grid, Reduction, Sides, Sweep, Tiling, Totals};
 use crate::{Error, Precision, Result};
 
 const APPLY: Kernel = Kernel("solve/operator/apply");
+const SURVEY: Kernel = Kernel("solve/operator/survey");
 
 /// A matrix on a grid's cells. A [`Diffusion`] is one, and [`CustomOperator`] builds others.
 #[derive(Debug)]
@@ -144,6 +146,18 @@ impl Operator {
         self.grid().gpus().submit(&self.program(input, output, output)?)?;
         // The rows are multiplied by the volumes.
         self.diffusion().map_or(Ok(()), |_| self.grid().weigh(output, true))
+    }
+
+    /// The kernel for [`Survey::take`]. It can be made before the weights are filled.
+    fn survey_kernel(&self) -> Result<Totals<8>> {
+        let is_plain = self.diffusion().is_some() && self.is_symmetric();
+        let jumps = if is_plain { "solve/operator/jumps" } else { "solve/operator/no_jumps" };
+        let (grid, shader) = (self.grid(), self.shader(SURVEY).import(jumps));
+        Totals::new(grid, shader, Tiling::for_many_sums(grid), Reduction::Maxima)
+    }
+
+    fn take_survey(&self) -> Result<Survey> {
+        Survey::take(&self.survey_kernel()?, self.grid(), &self.bindings(&[]))
     }
 
     pub(super) fn alias(&self) -> Self {
@@ -281,7 +295,7 @@ impl Operator {
                 })
                 .constant("THREE_D", grid.axes() == 3)
                 .constant("SHIFT_FIELD", form.uniform_shift.is_none()),
-            Form::Custom(form) => custom::shader(kernel, grid, &form.code),
+            Form::Custom(form) => user_stencil::shader(kernel, grid, &form.code),
         }
     }
 

@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Operator;
-use super::runs::unanchored_runs;
+use super::runs::Runs;
 use crate::Result;
 use crate::grid::Grid;
 
@@ -91,8 +90,7 @@ impl Pieces {
     }
 
     /// `None` if every cell is joined to one that is anchored.
-    pub(super) fn find(operator: &Operator, tolerance: Option<f64>) -> Result<Option<Self>> {
-        let grid = operator.grid();
+    pub(super) fn find(grid: &Grid, runs: Runs, tolerance: Option<f64>) -> Result<Option<Self>> {
         let widths = grid.is_uneven().then(|| [0, 1, 2].map(|axis| grid.relative_widths(axis)));
         let volume_of = |run: &Range<usize>| match (&widths, grid.cell_at(run.start)) {
             (None, _) => run.len() as f64,
@@ -101,7 +99,7 @@ impl Pieces {
             }
         };
         let (mut own, mut segments) = (BTreeMap::new(), Vec::new());
-        for (run, first_cell) in unanchored_runs(operator)? {
+        for (run, first_cell) in runs.unanchored(grid)? {
             let (cells, is_void) = (run.cells(), run.is_void().into());
             let empty = Tally { first_cell: first_cell as u64, cells: 0, volume: 0.0, is_void };
             let tally = own.entry(first_cell).or_insert(empty);

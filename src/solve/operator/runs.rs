@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::Operator;
+use super::Discretisation;
 use super::flags::{Mail, neighbour, read_flags};
 use super::sets::Sets;
 use crate::Result;
 use crate::gpu::Kernel;
-use crate::grid::Grid;
+use crate::grid::{Bind, Grid};
 
 const LINKS: Kernel = Kernel("solve/operator/links");
 
@@ -42,27 +42,23 @@ impl Span {
     }
 }
 
-/// This rank's runs that nothing anchors, in order, each with the first cell of its piece. All void cells are one piece.
-pub(super) fn unanchored_runs(operator: &Operator) -> Result<impl Iterator<Item = (Span, usize)>> {
-    let (grid, mut runs) = (operator.grid(), Runs::read(operator)?);
-    let crossings = runs.join_own(grid);
-    let mut meetings = Meetings::new(grid, runs.labels_that_meet(grid, crossings)?)?;
-    Ok((0..runs.all.len())
-        .filter_map(move |index| Some((runs.all[index], meetings.least(runs.label(index))?))))
-}
-
-struct Runs {
+/// This rank's runs, in the order of their cells.
+pub(super) struct Runs {
     all: Vec<Span>,
     /// It has one element more, for whatever anchors them.
     sets: Sets,
 }
 
 impl Runs {
-    fn read(operator: &Operator) -> Result<Self> {
-        let (grid, mut all) = (operator.grid(), Vec::new());
-        let of = &operator.diffusion().expect("no other operator has pieces").discretisation;
-        let shader = of.shader(LINKS).constant("SHIFT_FIELD", operator.uniform_shift().is_none());
-        read_flags(grid, (shader, "links"), operator.bindings(&[]), |cell, links| {
+    /// `matrix` binds the operator's own weights and velocities, from which held cells have been eliminated.
+    pub fn read(
+        of: &Discretisation,
+        has_shift_field: bool,
+        matrix: Vec<(&str, Bind<'_>)>,
+    ) -> Result<Self> {
+        let (grid, mut all) = (of.grid(), Vec::new());
+        let shader = of.shader(LINKS).constant("SHIFT_FIELD", has_shift_field);
+        read_flags(grid, (shader, "links"), matrix, |cell, links| {
             let mut start = grid.index_of(cell);
             for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
                 all.push(Span { start, length: run.len() as u32, links: run[0] });
@@ -71,6 +67,15 @@ impl Runs {
         })?;
         all.sort_by_key(|run| run.start);
         Ok(Self { sets: Sets::new(all.len() + 1), all })
+    }
+
+    /// The runs that nothing anchors, in order, each with the first cell of its piece. All void cells are one piece.
+    pub fn unanchored(mut self, grid: &Grid) -> Result<impl Iterator<Item = (Span, usize)>> {
+        let crossings = self.join_own(grid);
+        let mut across_ranks = Meetings::new(grid, self.labels_that_meet(grid, crossings)?)?;
+        Ok((0..self.all.len()).filter_map(move |index| {
+            Some((self.all[index], across_ranks.least(self.label(index))?))
+        }))
     }
 
     fn label(&mut self, run: usize) -> Label {

@@ -1,11 +1,8 @@
 //! What one pass over a matrix tells of it.
 
-use super::Operator;
 use crate::Result;
-use crate::gpu::{Kernel, Stream};
-use crate::grid::{Reduction, Tiling, Totals};
-
-const SURVEY: Kernel = Kernel("solve/operator/survey");
+use crate::gpu::Stream;
+use crate::grid::{Bind, Grid, Totals};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(in crate::solve) struct Survey {
@@ -35,21 +32,13 @@ impl Survey {
         self.upper_bound / self.least_diagonal
     }
 
-    /// Its pass, which can be compiled before the operator has its weights.
-    pub(super) fn pass(operator: &Operator) -> Result<Totals<8>> {
-        let is_plain = operator.diffusion().is_some() && operator.is_symmetric();
-        let jumps = if is_plain { "solve/operator/jumps" } else { "solve/operator/no_jumps" };
-        let (grid, shader) = (operator.grid(), operator.shader(SURVEY).import(jumps));
-        Totals::new(grid, shader, Tiling::for_many_sums(grid), Reduction::Maxima)
-    }
-
-    pub(super) fn of(operator: &Operator) -> Result<Self> {
-        Self::by(&Self::pass(operator)?, operator)
-    }
-
-    pub(super) fn by(pass: &Totals<8>, operator: &Operator) -> Result<Self> {
-        let grid = operator.grid();
-        let most = pass.after(&[], &operator.bindings(&[]), &mut Stream::new(grid.gpus())?)?;
+    /// Runs shaders/solve/operator/survey.wgsl on the `matrix`, and waits for its maxima.
+    pub(super) fn take(
+        kernel: &Totals<8>,
+        grid: &Grid,
+        matrix: &[(&str, Bind<'_>)],
+    ) -> Result<Self> {
+        let most = kernel.after(&[], matrix, &mut Stream::new(grid.gpus())?)?;
         // The bounds were themselves rounded.
         let margin = 1.0 + 8.0 * grid.number_type().epsilon();
         Ok(Self {

@@ -4,6 +4,7 @@ use super::blocks::Blocks;
 use super::galerkin::coarse_weights;
 use super::halo::{Ghosts, Halo, Numbers, Record};
 use super::level::{Level, Matrix, Vectors};
+use super::limits::Limits;
 use super::prolongation::Prolongation;
 use super::task::Worker;
 use crate::Result;
@@ -22,26 +23,6 @@ pub(super) struct Transfer {
     /// The next level's, as each fine block reads it, and the commands that fill its ghosts.
     pub correction: Vec<Buffer>,
     pub correction_exchange: Program,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::solve) enum MatrixKind {
-    Symmetric,
-    Flow,
-    /// Its row sums have both signs, and say nothing of how an error varies.
-    ConvergingFlow,
-}
-
-/// How a level is coarsened.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::solve) struct Limits {
-    /// The entries in a row of P.
-    pub most_parents: u32,
-    /// Every device holds all of a level that has up to this many points.
-    pub most_gathered: u32,
-    /// If there are this many coarse levels, the last is only smoothed.
-    pub most_levels: Option<usize>,
-    pub matrix: MatrixKind,
 }
 
 /// The next level still lacks its row sums and diagonals.

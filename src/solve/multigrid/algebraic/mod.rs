@@ -15,6 +15,7 @@ mod galerkin;
 mod halo;
 mod kernels;
 mod level;
+mod limits;
 mod prolongation;
 mod scan;
 mod task;
@@ -26,16 +27,17 @@ mod twin;
 
 use std::sync::Arc;
 
-pub(in crate::solve) use coarsen::{Limits, MatrixKind};
 pub(in crate::solve) use cycle::Teams;
+pub(in crate::solve) use limits::{Limits, MatrixKind};
 pub(in crate::solve) use task::Task;
 pub(super) use tuning::choose_teams;
 
 use super::bottom::{self, Bottom};
-use super::finest::{Finest, VCycle};
+use super::cycle::VCycle;
+use super::finest::Finest;
 use super::smoothing::{Exit, Marching, Passes};
 use super::structured::LevelBuffers;
-use crate::gpu::{Buffer, Gpus, PerKind, Precision, Program, Shader, Shared};
+use crate::gpu::{Buffer, PerKind, Precision, Program, Shader, Shared};
 use crate::solve::control::Control;
 use crate::{Error, Result};
 use coarsen::{Transfer, coarsen};
@@ -49,24 +51,6 @@ use task::Worker;
 const MOST_COARSEST: u32 = bottom::MOST_UNKNOWNS as u32;
 /// Each level has at most about two thirds of the points of the last, so only a stall gets here.
 const MOST_LEVELS: usize = 60;
-
-impl Limits {
-    pub const USUAL: Self = Self {
-        most_parents: 4,
-        most_gathered: 32_768,
-        most_levels: None,
-        matrix: MatrixKind::Symmetric,
-    };
-
-    /// Among several devices a level in blocks costs six round trips a cycle, which is more than repeating it does.
-    pub fn for_devices(gpus: &Gpus) -> Self {
-        let is_spread = gpus.sites().len() > 1 && !gpus.lead().is_software();
-        // A buffer holds the level's columns even if its rows are long.
-        let most_held = (gpus.binding_bytes() / 1024).min(1 << 19) as u32;
-        let most_gathered = if is_spread { most_held } else { Self::USUAL.most_gathered };
-        Self { most_gathered, ..Self::USUAL }
-    }
-}
 
 /// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
 pub(in crate::solve) fn form(

@@ -3,10 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::blocks::Blocks;
-use super::coarsen::{Limits, MatrixKind};
 use super::halo::{Ghosts, Numbers, Record};
 use super::kernels::{self, COUNT, DECIDE, FILL, FLAG, MEASURE, NUMBER, SORT, THRESHOLDS};
 use super::level::Level;
+use super::limits::{Limits, MatrixKind};
 use super::scan::scan;
 use super::task::Worker;
 use crate::Result;

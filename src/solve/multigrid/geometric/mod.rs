@@ -13,7 +13,8 @@ mod coarsen;
 pub(super) mod twin;
 
 use super::bottom::{self, Bottom};
-use super::finest::{Finest, VCycle};
+use super::cycle::VCycle;
+use super::finest::Finest;
 use super::grading;
 use super::patches::Distribution;
 use super::smoothing::{Exit, Marching, Passes};

@@ -8,6 +8,7 @@ use crate::array::Field;
 use crate::grid::{Axis, Volumes};
 use crate::solve::operator::coefficient::Sign;
 use crate::solve::operator::material::effective_spacing;
+use crate::solve::operator::runs::Runs;
 use crate::solve::operator::sides::periodic_axes;
 use crate::solve::operator::velocity::{self, Currents};
 use crate::solve::operator::{
@@ -22,10 +23,12 @@ impl DiffusionBuilder<'_> {
         let (mut operator, mut form) = self.allocate()?;
         let (of, periodic) = (form.discretisation.clone(), operator.periodic);
 
-        let surveying = Survey::pass(&operator)?;
+        // Made first, so that it is compiled beside the faces' kernel.
+        let survey_kernel = operator.survey_kernel()?;
         let formed = self.form_faces(&operator)?;
         let shift = if form.uniform_shift.is_none() { self.form_shift(&operator)? } else { None };
-        operator.survey = self.checked(Survey::by(&surveying, &operator)?, shift)?;
+        operator.survey =
+            self.checked(Survey::take(&survey_kernel, grid, &operator.bindings(&[]))?, shift)?;
         let still = operator.survey;
         if !self.material.is_isotropic() {
             form.effective_spacing = effective_spacing(&operator)?;
@@ -43,13 +46,13 @@ impl DiffusionBuilder<'_> {
             )?;
             operator.velocities = Some(velocities.alias());
             // Elimination keeps this survey's bounds true.
-            operator.survey = self.checked(Survey::of(&operator)?, None)?;
+            operator.survey = self.checked(operator.take_survey()?, None)?;
             form.speed = currents.speed;
             form.converges = velocity::converges(&of)?;
         }
         let meets_itself = (0..3).any(|axis| periodic[axis] && grid.extent()[axis] == 1);
         if of.held.is_some() || currents.has_open_inflow || currents.speed > 0.0 && meets_itself {
-            form.largest_held = held::eliminate(&mut operator, &of)?;
+            form.largest_held = held::eliminate(&mut operator, &of, Diffusion::planes_on(grid))?;
         }
 
         let has_anchor =
@@ -59,7 +62,10 @@ impl DiffusionBuilder<'_> {
             paths::check_regular(&of, &self.velocity.names())?;
         }
         let pieces = match still.least_shift {
-            0.0 if formed.has_walls => Pieces::find(&operator, tolerance)?,
+            0.0 if formed.has_walls => {
+                let runs = Runs::read(&of, form.uniform_shift.is_none(), operator.bindings(&[]))?;
+                Pieces::find(grid, runs, tolerance)?
+            }
             0.0 if !has_anchor && currents.speed == 0.0 => Some(Pieces::whole(grid, tolerance)),
             _ => None,
         };
