@@ -42,3 +42,18 @@ impl Bottom {
         Ok(Self { factor: Command::new(factor, entries), solve: Command::new(solve, entries / 16) })
     }
 }
+
+/// The plain f64 twin of [`Bottom`]: solves A·x = `b` for the symmetric A that `apply` multiplies by.
+pub(super) fn gauss_jordan(apply: impl Fn(&[f64]) -> Vec<f64>, b: &[f64]) -> Vec<f64> {
+    let unit = |i: usize| (0..b.len()).map(|j| f64::from(i == j)).collect::<Vec<_>>();
+    let mut rows: Vec<_> = (0..b.len()).map(|i| [apply(&unit(i)), vec![b[i]]].concat()).collect();
+    for k in 0..b.len() {
+        let pivot_row: Vec<_> = rows[k].iter().map(|entry| entry / rows[k][k]).collect();
+        for row in &mut rows {
+            let factor = row[k];
+            row.iter_mut().zip(&pivot_row).for_each(|(entry, above)| *entry -= factor * above);
+        }
+        rows[k] = pivot_row;
+    }
+    rows.iter().map(|row| row[b.len()]).collect()
+}

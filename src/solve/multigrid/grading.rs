@@ -14,8 +14,10 @@ use crate::grid::Grid;
 
 /// A pair merges only if it is within this factor of the other axes' mean pair. An even axis has [`STRETCH`] instead.
 const OVER_MEAN: f64 = 1.2;
-/// A level that keeps more than this share of its cells is smoothed from this eigenvalue on. Found by trial.
-const SLOW_LEVEL: (f64, f64) = (0.4, 0.3);
+/// A level coarsens slowly if the next keeps more than this share of its cells.
+const SLOW_SHARE: f64 = 0.4;
+/// A level that coarsens slowly is smoothed from this eigenvalue on. Both numbers were found by trial.
+const SLOW_LOWER_BOUND: f64 = 0.3;
 /// From this level on every pair merges. Widths that span many decades along two axes would otherwise take hundreds
 /// of levels, each nearly as large as the finest.
 const MOST_SELECTIVE_LEVELS: usize = 24;
@@ -44,8 +46,8 @@ pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
         };
         let (own, coarse) = (cells(&graded_axes), cells(&next));
         let mut level = Level::new(own, coarse.cmplt(own).into(), grid.cells() as f64);
-        if level.steps == 4 && coarse.as_dvec3().element_product() > SLOW_LEVEL.0 * level.count() {
-            level.smoother = Smoother::Chebyshev(SLOW_LEVEL.1);
+        if level.steps == 4 && coarse.as_dvec3().element_product() > SLOW_SHARE * level.count() {
+            level.smoother = Smoother::Chebyshev(SLOW_LOWER_BOUND);
         }
         levels.push(Level {
             graded_axes: Some(Arc::new(std::mem::replace(&mut graded_axes, next))),
@@ -56,7 +58,7 @@ pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
 }
 
 /// What shaders/solve/multigrid/graded.wgsl reads, if the levels are graded.
-pub(super) fn table([fine, coarse]: [&Level; 2], periodic: [bool; 3]) -> Option<Vec<i32>> {
+pub(super) fn table(fine: &Level, coarse: &Level, periodic: [bool; 3]) -> Option<Vec<i32>> {
     let (own, next) = (fine.graded_axes.as_deref()?, coarse.graded_axes.as_deref()?);
     let row = |index: usize| {
         let along = [0, 1, 2].map(|axis| {

@@ -74,7 +74,8 @@ pub(super) struct Multigrid {
     can_fill_halo: bool,
     levels: Levels,
     /// The uniform shift and the root of scale of the operator that the levels were formed from.
-    formed_from: (f64, f64),
+    formed_shift: f64,
+    formed_root: f64,
     /// The most that the present operator's weights have shrunk against that one's.
     shrinkage: f64,
     matrix: MatrixKind,
@@ -117,7 +118,8 @@ impl Multigrid {
             exit: Exit::InPrecision,
             can_fill_halo: schedule.fills_halo,
             levels: Levels::Unformed,
-            formed_from: (0.0, 1.0),
+            formed_shift: 0.0,
+            formed_root: 1.0,
             shrinkage: 1.0,
             matrix: MatrixKind::Symmetric,
             is_shallow: false,
@@ -159,7 +161,7 @@ impl Multigrid {
 
     fn change(&self, operator: &Operator) -> Result<[f64; 2]> {
         let [grown, shrunk] = self.finest.change(operator)?;
-        Ok(match (self.formed_from.0, operator.uniform_shift().unwrap_or_default()) {
+        Ok(match (self.formed_shift, operator.uniform_shift().unwrap_or_default()) {
             (0.0, 0.0) => [grown, shrunk],
             (before, now) => [grown.max(now / before), shrunk.max(before / now)],
         })
@@ -225,7 +227,7 @@ impl Multigrid {
     /// What the output of [`Multigrid::preconditioner`] must be multiplied by, for a `per_norm` of 1, to be no
     /// less than the correction.
     pub fn output_unit(&self) -> f64 {
-        self.formed_from.1.powi(1 + i32::from(self.is_mixed())) * self.shrinkage
+        self.formed_root.powi(1 + i32::from(self.is_mixed())) * self.shrinkage
     }
 
     fn geometric(&mut self) -> Result<&Geometric> {
@@ -271,7 +273,8 @@ impl Multigrid {
 
     fn begin(&mut self, operator: &Operator) -> Result<Levels> {
         self.finest.take_weights(operator)?;
-        self.formed_from = (operator.uniform_shift().unwrap_or_default(), operator.root_of_scale());
+        self.formed_shift = operator.uniform_shift().unwrap_or_default();
+        self.formed_root = operator.root_of_scale();
         self.shrinkage = 1.0;
         if self.cycle == Cycle::Geometric {
             operator.grid().gpus().submit(&self.geometric()?.coarsening)?;
@@ -285,7 +288,8 @@ impl Multigrid {
         let more = Polish::is_needed_for(operator).then(|| Polish::shader(&self.finest));
         Ok(Levels::Forming(algebraic::form(
             &self.finest,
-            (*shape, teams),
+            *shape,
+            teams,
             Limits {
                 matrix: self.matrix,
                 most_levels: self.is_shallow.then_some(SHALLOW_LEVELS),

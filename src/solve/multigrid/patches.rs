@@ -140,7 +140,7 @@ impl Geometry<'_> {
     }
 
     /// The next level's cells over `span`.
-    fn parents(self, [fine, coarse]: [&Level; 2], axis: usize, span: &Span) -> Span {
+    fn parents(self, fine: &Level, coarse: &Level, axis: usize, span: &Span) -> Span {
         let cells = fine.cells[axis];
         let parent = |cell: i32| {
             cell.div_euclid(cells) * coarse.cells[axis] + fine.parent(axis, cell.rem_euclid(cells))
@@ -183,7 +183,7 @@ impl Geometry<'_> {
         for (level, coarse) in levels.iter().zip(&levels[1..=schedule.gathered]) {
             held.push(each(&wanted, |axis, span| self.grown(level, axis, span, 2 * level.steps)));
             wanted = each(&wanted, |axis, span| {
-                self.parents([level, coarse], axis, &self.grown(level, axis, span, level.steps))
+                self.parents(level, coarse, axis, &self.grown(level, axis, span, level.steps))
             });
         }
         for coarse in (1..held.len()).rev().filter(|&coarse| !schedule.exchanges(coarse)) {

@@ -18,8 +18,9 @@ const SMOOTH_TILE: Kernel = Kernel("solve/multigrid/smooth_tile");
 /// The threads of that kernel along x and y, and the rows that each has. They fit WebGPU's default limits.
 const TILE: [u32; 3] = [32, 8, 4];
 
-/// A tile has this many layers, at least and at most. Old Mesa silently ends long loops.
-const LAYERS: (u32, u32) = (2, 8192);
+/// Bounds on the layers that a workgroup marches through. Old Mesa silently ends long loops.
+const LEAST_LAYERS: u32 = 2;
+const MOST_LAYERS: u32 = 8192;
 
 /// The shape of the smoothing kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -139,9 +140,13 @@ impl Passes<'_> {
         self.pass(index)?.storing_in(&self.fine.x[index % 2])
     }
 
-    /// Whether the pass of this index is the cycle's last, and whether it restricts.
-    fn role(self, index: usize) -> (bool, bool) {
-        (self.exit.is_some() && index + 1 == 2 * self.each_way(), index + 1 == self.each_way())
+    /// Whether the pass of this index is the last of the whole cycle.
+    fn is_last(self, index: usize) -> bool {
+        self.exit.is_some() && index + 1 == 2 * self.each_way()
+    }
+
+    fn restricts(self, index: usize) -> bool {
+        index + 1 == self.each_way()
     }
 
     fn is_tiled(self) -> bool {
@@ -149,15 +154,14 @@ impl Passes<'_> {
     }
 
     pub fn shader(self, index: usize, gpu: &Gpu) -> Shader {
-        let (structured, shape, (is_exit, restricts)) =
-            (self.structured, self.shape.on(gpu), self.role(index));
+        let (structured, shape) = (self.structured, self.shape.on(gpu));
         let ([width, height, rows], kernel) = match self.is_tiled() {
             true => (TILE, SMOOTH_TILE),
             false => ([shape.width, shape.height, 1], SMOOTH),
         };
         with_grading(structured.shader(kernel), self.grading)
             .constant("ROWS", rows)
-            .import(match is_exit && self.exit == Some(Exit::InPrecision) {
+            .import(match self.is_last(index) && self.exit == Some(Exit::InPrecision) {
                 true => "solve/multigrid/store_field",
                 false => "solve/multigrid/store_level",
             })
@@ -165,7 +169,7 @@ impl Passes<'_> {
             .constant("HEIGHT", height)
             .constant("STAGES", shape.stages)
             .constant("FROM_ZERO", index == 0)
-            .constant("RESTRICTS", restricts)
+            .constant("RESTRICTS", self.restricts(index))
             .constant("PROLONGS", self.prolongs && index == self.each_way())
     }
 
@@ -212,14 +216,14 @@ impl Passes<'_> {
         boxes: impl Fn(LocalPatch<'_>, Corners) -> Vec<Corners>,
     ) -> Result<Pass> {
         let Self { structured, fine, coarse, .. } = self;
-        let (is_exit, restricts) = self.role(index);
+        let (is_exit, restricts) = (self.is_last(index), self.restricts(index));
         let boxes = fine.own(&structured.grid).flat_map(|own| {
             boxes(own, self.stored(own, is_exit)).into_iter().map(move |corners| (own, corners))
         });
         let launches =
             boxes.filter(|(_, [first, end])| first.cmplt(*end).all()).map(|(own, corners)| {
                 let under = coarse.under(&structured.grid, own);
-                let (record, groups) = self.record([own, under], index, corners);
+                let (record, groups) = self.record(own, under, index, corners);
                 let rhs = &fine.rhs[own.local];
                 let unwritten = structured.unwritten.on(own.device);
                 let buffers = [
@@ -270,12 +274,13 @@ impl Passes<'_> {
 
     fn record(
         self,
-        [own, under]: [LocalPatch<'_>; 2],
+        own: LocalPatch<'_>,
+        under: LocalPatch<'_>,
         index: usize,
         [first, end]: Corners,
     ) -> (PassRecord, [u32; 2]) {
         let (grid, level) = (&self.structured.grid, &self.fine.distribution.level);
-        let (origin, strides) = if self.role(index).0 {
+        let (origin, strides) = if self.is_last(index) {
             // It writes to a field.
             let Part { offset, layout, .. } = &grid.partition().parts[own.index];
             let origin = layout.index((first - offset.as_ivec3()).to_array().map(|at| at as isize));
@@ -296,7 +301,7 @@ impl Passes<'_> {
         } else {
             let across = extent.x.div_ceil(columns);
             let marches = (shape.groups / (across * down)).max(1);
-            let layers = length.div_ceil(marches).clamp(LAYERS.0, LAYERS.1);
+            let layers = length.div_ceil(marches).clamp(LEAST_LAYERS, MOST_LAYERS);
             (across, layers.next_multiple_of(self.shape.stages))
         };
         let count = across * down * length.div_ceil(layers);

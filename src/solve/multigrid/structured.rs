@@ -169,7 +169,7 @@ impl Structured {
     }
 
     pub fn weight_exchange(&self, level: &LevelBuffers) -> Result<Program> {
-        Ok(self.exchange(level, &level.weights, (4, self.planes()))?.whole())
+        Ok(self.exchange(level, &level.weights, 4, self.planes())?.whole())
     }
 
     /// Completes each patch of `buffers`, which hold planes of elements in the layout of `level`.
@@ -177,7 +177,8 @@ impl Structured {
         &self,
         level: &LevelBuffers,
         buffers: &[Buffer],
-        (element_bytes, planes): (usize, usize),
+        element_bytes: usize,
+        planes: usize,
     ) -> Result<Exchange> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
         let plan = Plan::carrying(

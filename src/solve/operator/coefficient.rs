@@ -54,7 +54,7 @@ impl Coefficient<'_> {
             return grid.check_owns(field, role).map(|()| field.alias());
         }
         let field = grid.zeros()?;
-        self.fill((&field, 0), role).map(|()| field)
+        self.fill(&field, 0, role).map(|()| field)
     }
 
     /// Whether some value on the host is too small for `precision`.
@@ -69,7 +69,7 @@ impl Coefficient<'_> {
     }
 
     /// Copies it to one plane of a field.
-    pub(super) fn fill(self, (planes, plane): (&Field, usize), role: &str) -> Result<()> {
+    pub(super) fn fill(self, planes: &Field, plane: usize, role: &str) -> Result<()> {
         match self {
             Self::Uniform(value) => planes.fill_plane(plane, value),
             Self::Cells(values) => planes.write_plane(plane, Host::Owner, values),
@@ -114,7 +114,7 @@ impl Sign {
     }
 
     /// Names the first cell whose value cannot be used.
-    pub fn check_cells(self, (field, plane): (&Field, usize), role: &str) -> Result<()> {
+    pub fn check_cells(self, field: &Field, plane: usize, role: &str) -> Result<()> {
         let Some((cell, value)) = field.find(plane, |_, value| !self.admits(value))? else {
             return Ok(());
         };

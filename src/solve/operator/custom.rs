@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::coefficient::Sign;
+use super::survey::Fault;
 use super::{Coefficient, CustomForm, Diffusion, Form, Operator, Survey, user_stencil};
 use crate::gpu::{Kernel, UserCode};
 use crate::grid::{Axis, Grid};
@@ -153,7 +154,7 @@ impl<'a> CustomOperator<'a> {
     fn upload_coefficients(&self, operator: &Operator) -> Result<()> {
         let (grid, planes) = (operator.grid(), &operator.weights);
         for (plane, (name, coefficient)) in self.coefficients.iter().enumerate() {
-            coefficient.fill((planes, plane), &format!("the coefficient `{name}`"))?;
+            coefficient.fill(planes, plane, &format!("the coefficient `{name}`"))?;
         }
         let plan = operator.halos_of_planes(self.coefficients.len())?;
         grid.gpus().submit(&plan.of([planes])?.whole())
@@ -161,18 +162,20 @@ impl<'a> CustomOperator<'a> {
 
     fn survey(&self, operator: &Operator) -> Result<Survey> {
         let (survey, grid) = (operator.take_survey()?, operator.grid());
-        let fault = if survey.overreaches {
+        let fault = if survey.fault == Some(Fault::Overreach) {
             let reach = grid.operator_reach();
             format!("reads further than the grid's reach of {reach}; raise that with `Grid::reach`")
-        } else if survey.has_bad_entry {
+        } else if survey.fault == Some(Fault::BadEntry) {
             for (plane, (name, _)) in self.coefficients.iter().enumerate() {
                 let role = format!("the coefficient `{name}`");
-                Sign::Any.check_cells((&operator.weights, plane), &role)?;
+                Sign::Any.check_cells(&operator.weights, plane, &role)?;
             }
             "has an entry that is not finite. A coefficient is 0 beyond a side".to_owned()
         } else if survey.upper_bound == 0.0 && !self.is_symmetric {
             "is zero in every cell".to_owned()
-        } else if survey.has_bad_diagonal && self.is_symmetric || survey.upper_bound == 0.0 {
+        } else if survey.fault == Some(Fault::BadDiagonal) && self.is_symmetric
+            || survey.upper_bound == 0.0
+        {
             "is not positive definite: the weight of `at` in the cell itself must be positive"
                 .to_owned()
         } else {

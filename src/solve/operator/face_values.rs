@@ -71,7 +71,7 @@ impl FaceValues<'_> {
     /// Copies each cell's low face to the axis's plane, and a field's last faces to `high_side`.
     pub fn upload(&self, planes: &Field, high_side: ViewMut<'_>) -> Result<()> {
         match self.values {
-            Coefficient::Uniform(_) => self.values.fill((planes, self.axis), &self.role),
+            Coefficient::Uniform(_) => self.values.fill(planes, self.axis, &self.role),
             Coefficient::Cells(values) => self.upload_checked(planes, values),
             Coefficient::Field(field) => {
                 let (name, cells) = (Axis::ALL[self.axis], self.grid.extent()[self.axis]);

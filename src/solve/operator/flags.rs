@@ -8,7 +8,8 @@ use crate::grid::{Bind, Grid, Sweep, Tiling};
 /// Runs `shader`, which writes the flags as `name`. `read` gets each piece of this rank's rows, with its first cell.
 pub(super) fn read_flags(
     grid: &Grid,
-    (shader, name): (Shader, &str),
+    shader: Shader,
+    name: &str,
     inputs: Vec<(&str, Bind<'_>)>,
     mut read: impl FnMut([usize; 3], &[u32]),
 ) -> Result<()> {

@@ -63,9 +63,9 @@ impl Held<'_> {
                 })?;
             }
             Mask::Field(field) => {
-                Coefficient::from(field).fill((planes, 0), mask)?;
+                Coefficient::from(field).fill(planes, 0, mask)?;
                 if field.norm_max()?.is_nan() {
-                    Sign::Any.check_cells((field, 0), mask)?;
+                    Sign::Any.check_cells(field, 0, mask)?;
                 }
             }
         }
@@ -77,9 +77,9 @@ impl Held<'_> {
             }
             Coefficient::Uniform(value) => {
                 grid.number_type().normal(values, value)?;
-                self.values.fill((planes, 1), values)?;
+                self.values.fill(planes, 1, values)?;
             }
-            Coefficient::Field(_) => self.values.fill((planes, 1), values)?,
+            Coefficient::Field(_) => self.values.fill(planes, 1, values)?,
         }
         grid.gpus().submit(&halo.of([planes])?.whole())
     }
@@ -111,11 +111,8 @@ pub(super) fn eliminate(
         return Ok((holds > 0.0).then_some(largest));
     };
     let mut held_cells = Vec::new();
-    // Each rank marks its own cells, which the two searches visit in the same order.
-    held.find(0, |_, mask| {
-        held_cells.push(mask != 0.0);
-        false
-    })?;
+    // Each rank marks its own cells, which `find` visits in the same order.
+    held.read_plane_rows(0, |_, masks| held_cells.extend(masks.iter().map(|&mask| mask != 0.0)))?;
     let mut held_cells = held_cells.into_iter();
     let is_at_fault = |_, value: f64| held_cells.next() == Some(true) && !value.is_finite();
     let (cell, value) = held.find(1, is_at_fault)?.unwrap_or_default();

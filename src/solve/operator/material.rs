@@ -133,7 +133,7 @@ impl<'a> Material<'a> {
         for axis in 0..grid.axes() {
             match self.source(axis) {
                 Source::Conductivity(k) | Source::Resistivity(k) => {
-                    k.fill((&planes, axis), &self.role(axis))?
+                    k.fill(&planes, axis, &self.role(axis))?
                 }
                 Source::Faces(k) => on_faces(grid, axis, k)
                     .upload(&planes, sides.high_faces(grid, HighFaces::Conductivities, axis))?,
@@ -161,7 +161,7 @@ impl<'a> Material<'a> {
             }
             let is_resistivity = matches!(self.source(axis), Source::Resistivity(_));
             let sign = if is_resistivity { Sign::Positive } else { Sign::NotNegative };
-            sign.check_cells((uploaded, axis), &self.role(axis))
+            sign.check_cells(uploaded, axis, &self.role(axis))
         })
     }
 }

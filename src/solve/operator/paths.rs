@@ -63,7 +63,7 @@ impl<'a> Paths<'a> {
         let grid = of.grid();
         let blocks = grid.local_parts().map(|(_, part)| Block::new(part)).collect();
         let mut paths = Self { grid, blocks };
-        read_flags(grid, (of.shader(PATHS), "paths"), of.bindings(&[]), |cell, flags| {
+        read_flags(grid, of.shader(PATHS), "paths", of.bindings(&[]), |cell, flags| {
             let (block, first) = paths.locate(cell);
             let row = block.bits[first..].iter_mut();
             row.zip(flags).for_each(|(bits, &word)| *bits = word as u16);

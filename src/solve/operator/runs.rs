@@ -20,8 +20,12 @@ const ANCHORED: u32 = 8;
 /// It is joined to nothing, and has no shift.
 const VOID: u32 = 16;
 
-/// A set's first cell. `None` is the least, and stands for all sets that are anchored.
-type Label = Option<usize>;
+/// A set's first cell plus one, or 0 for all sets that are anchored.
+type Label = u64;
+
+fn label_of(first_cell: usize) -> Label {
+    first_cell as Label + 1
+}
 
 /// Cells that follow one another in a subdomain's row, and have the same links.
 #[derive(Debug, Clone, Copy)]
@@ -58,7 +62,7 @@ impl Runs {
     ) -> Result<Self> {
         let (grid, mut all) = (of.grid(), Vec::new());
         let shader = of.shader(LINKS).constant("SHIFT_FIELD", has_shift_field);
-        read_flags(grid, (shader, "links"), matrix, |cell, links| {
+        read_flags(grid, shader, "links", matrix, |cell, links| {
             let mut start = grid.index_of(cell);
             for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
                 all.push(Span { start, length: run.len() as u32, links: run[0] });
@@ -74,13 +78,14 @@ impl Runs {
         let crossings = self.join_own(grid);
         let mut across_ranks = Meetings::new(grid, self.labels_that_meet(grid, crossings)?)?;
         Ok((0..self.all.len()).filter_map(move |index| {
-            Some((self.all[index], across_ranks.least(self.label(index))?))
+            let first_cell = across_ranks.least(self.label(index)).checked_sub(1)?;
+            Some((self.all[index], first_cell as usize))
         }))
     }
 
     fn label(&mut self, run: usize) -> Label {
         let root = self.sets.root(run);
-        (root != self.sets.root(self.all.len())).then(|| self.all[root].start)
+        if root == self.sets.root(self.all.len()) { 0 } else { label_of(self.all[root].start) }
     }
 
     /// The runs that have some of `cells`, which lie in one subdomain's row. The search starts at `hint`.
@@ -127,29 +132,21 @@ impl Runs {
     ) -> Result<Vec<[Label; 2]>> {
         let mut mail = Mail::new(grid);
         for (run, cells) in crossings {
-            let message = [cells.start as u64, cells.end as u64, encode(self.label(run))];
+            let message = [cells.start as u64, cells.end as u64, self.label(run)];
             mail.post(grid.cell_at(cells.start), message);
         }
         let mut pairs = Vec::new();
         for [start, end, theirs] in mail.deliver()? {
             let beside = self.covering(&(start as usize..end as usize), 0);
-            pairs.extend(beside.map(|run| [decode(theirs), self.label(run)]));
+            pairs.extend(beside.map(|run| [theirs, self.label(run)]));
         }
         // Every rank's void cells meet at a cell past the last.
         let void = self.all.iter().find(|run| run.is_void());
-        pairs.extend(void.map(|run| [Some(grid.cells()), Some(run.start)]));
+        pairs.extend(void.map(|run| [grid.cells(), run.start].map(label_of)));
         pairs.sort_unstable();
         pairs.dedup();
         Ok(pairs)
     }
-}
-
-fn encode(label: Label) -> u64 {
-    label.map_or(0, |cell| cell as u64 + 1)
-}
-
-fn decode(word: u64) -> Label {
-    (word as usize).checked_sub(1)
 }
 
 /// All ranks' sets that meet another rank's.
@@ -161,13 +158,13 @@ struct Meetings {
 
 impl Meetings {
     fn new(grid: &Grid, own: Vec<[Label; 2]>) -> Result<Self> {
-        let pairs = grid.gpus().all_gather_concat(own.iter().map(|it| it.map(encode)).collect())?;
-        let mut labels: Vec<_> = pairs.as_flattened().iter().copied().map(decode).collect();
+        let pairs = grid.gpus().all_gather_concat(own)?;
+        let mut labels = pairs.as_flattened().to_vec();
         labels.sort_unstable();
         labels.dedup();
         let mut sets = Sets::new(labels.len());
         for pair in pairs {
-            let [a, b] = pair.map(|word| labels.partition_point(|&label| label < decode(word)));
+            let [a, b] = pair.map(|wanted| labels.partition_point(|&label| label < wanted));
             sets.join(a, b);
         }
         Ok(Self { labels, sets })

@@ -75,8 +75,10 @@ impl<'a> Condition<'a> {
 /// One number for each cell of a side, or none if all are zero. Each is a `what`, such as "value".
 fn listed(
     grid: &Grid,
-    (side, cells): (&str, usize),
-    (what, sign): (&str, Sign),
+    side: &str,
+    cells: usize,
+    what: &str,
+    sign: Sign,
     given: Coefficient<'_>,
 ) -> Result<Vec<f64>> {
     let precision = grid.number_type();
@@ -198,10 +200,16 @@ impl SideData {
             let cells = grid.cells() / grid.extent()[axis];
             for (end, condition) in conditions.of(name).into_iter().enumerate() {
                 let name = format!("{name}-{}", ["low", "high"][end]);
-                let ((kind, given, transfers), place) = (condition.parts(), (&name[..], cells));
-                let given = listed(grid, place, ("value", Sign::Any), given)?;
-                let transfers =
-                    listed(grid, place, ("transfer coefficient", Sign::NotNegative), transfers)?;
+                let (kind, given, transfers) = condition.parts();
+                let given = listed(grid, &name, cells, "value", Sign::Any, given)?;
+                let transfers = listed(
+                    grid,
+                    &name,
+                    cells,
+                    "transfer coefficient",
+                    Sign::NotNegative,
+                    transfers,
+                )?;
                 Underflow::of(precision, &transfers)
                     .check(&format!("the transfer coefficient on {name}"))?;
                 let side = &mut axes[axis].ends[end];

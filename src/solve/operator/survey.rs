@@ -19,11 +19,18 @@ pub(in crate::solve) struct Survey {
     pub least_positive_shift: f64,
     /// Whether the two faces of some cell along an axis differ by a factor of thousands.
     pub has_jump: bool,
-    /// Only the worst of these three is told. An entry is not finite, or a shift is negative.
-    pub has_bad_entry: bool,
+    /// The worst that any row has.
+    pub(super) fault: Option<Fault>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Fault {
     /// A row that is not zero has no positive diagonal.
-    pub has_bad_diagonal: bool,
-    pub overreaches: bool,
+    BadDiagonal,
+    /// An entry is not finite, or a shift is negative.
+    BadEntry,
+    /// A user's stencil reads beyond the grid's reach.
+    Overreach,
 }
 
 impl Survey {
@@ -49,9 +56,12 @@ impl Survey {
             least_shift: if most[4] != 0.0 { 0.0 } else { most[5].recip().max(f64::MIN_POSITIVE) },
             least_positive_shift: most[5].recip(),
             has_jump: most[6] != 0.0,
-            has_bad_entry: most[7] == 2.0,
-            has_bad_diagonal: most[7] == 1.0,
-            overreaches: most[7] == 3.0,
+            fault: match most[7] {
+                1.0 => Some(Fault::BadDiagonal),
+                2.0 => Some(Fault::BadEntry),
+                3.0 => Some(Fault::Overreach),
+                _ => None,
+            },
         })
     }
 }

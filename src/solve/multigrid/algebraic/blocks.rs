@@ -205,7 +205,8 @@ impl Blocks {
     /// Runs at least so many `threads` on each block.
     pub fn command(
         &self,
-        (shader, cost): (&Shader, u64),
+        shader: &Shader,
+        cost: u64,
         threads: impl Fn(usize) -> u64,
         bindings: &[(&'static str, &[Buffer])],
     ) -> Result<Command> {

@@ -35,7 +35,7 @@ pub(super) async fn coarsen(
     let matrix = coarse_weights(worker, fine, &prolongation).await?;
     let (blocks, borders) = (prolongation.ghosts.blocks.clone(), Halo::new(&prolongation.ghosts)?);
     if blocks.is_split && blocks.points() <= limits.most_gathered {
-        return gather(worker, prolongation, (&matrix, &borders)).await;
+        return gather(worker, prolongation, &matrix, &borders).await;
     }
 
     let columns = Numbers { buffers: &matrix.columns, words: matrix.entries.clone(), bias: 0 };
@@ -63,11 +63,12 @@ pub(super) async fn coarsen(
 async fn gather(
     worker: &mut Worker,
     prolongation: Prolongation,
-    (shares, borders): (&Matrix, &Halo),
+    shares: &Matrix,
+    borders: &Halo,
 ) -> Result<(Transfer, Level)> {
     let split = prolongation.ghosts.blocks.clone();
     let whole = split.gathered();
-    let matrix = gather_matrix(worker, [&split, &whole], shares).await?;
+    let matrix = gather_matrix(worker, &split, &whole, shares).await?;
     let restricted = Vectors::new(&split, &split.map(|b| prolongation.ghosts.length(b)))?;
     let vectors = Vectors::new(&whole, &whole.map(|b| whole.own(b).count))?;
 
@@ -100,7 +101,8 @@ async fn gather(
 /// The rows of all of the `split` blocks, one after the other, on each of the `whole` ones.
 async fn gather_matrix(
     worker: &mut Worker,
-    [split, whole]: [&Blocks; 2],
+    split: &Blocks,
+    whole: &Blocks,
     shares: &Matrix,
 ) -> Result<Matrix> {
     let gpus = split.gpus();

@@ -94,7 +94,7 @@ impl Commands<'_> {
             ("x_out", &vectors.x[1 - from]),
         ]);
         let threads = |b: usize| u64::from(jobs[b].rows) << jobs[b].team_bits;
-        blocks.command((&RELAX.shader(), level.cost()), threads, &bindings)
+        blocks.command(&RELAX.shader(), level.cost(), threads, &bindings)
     }
 
     /// The steps after the first, which the restriction makes.
@@ -125,7 +125,8 @@ impl Commands<'_> {
     /// Sets the next level's right-hand side, and its first step if the fine level is in one block.
     pub fn restriction(
         self,
-        [fine, coarse]: [&Level; 2],
+        fine: &Level,
+        coarse: &Level,
         transfer: &Transfer,
         residual: &[Buffer],
     ) -> Result<Program> {
@@ -149,7 +150,7 @@ impl Commands<'_> {
         ]);
         let threads = |b: usize| u64::from(jobs[b].rows) << jobs[b].team_bits;
         let cost = blocks.most_points_a_site() / 2;
-        let restrict = blocks.command((&RESTRICT.shader(), cost), threads, &bindings)?;
+        let restrict = blocks.command(&RESTRICT.shader(), cost, threads, &bindings)?;
         Ok([vec![restrict], transfer.assembly.clone()].concat())
     }
 
@@ -177,7 +178,7 @@ impl Commands<'_> {
             ("x_out", x),
         ]);
         let (shader, cost) = (PROLONG.shader(), blocks.most_points_a_site() / 2);
-        let prolong = blocks.command((&shader, cost), |b| blocks.own(b).count.into(), &bindings)?;
+        let prolong = blocks.command(&shader, cost, |b| blocks.own(b).count.into(), &bindings)?;
         Ok([transfer.correction_exchange.clone(), vec![prolong]].concat())
     }
 }

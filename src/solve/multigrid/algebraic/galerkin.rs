@@ -266,11 +266,7 @@ impl Factors<'_> {
         ]);
         let threads =
             |b: usize| u64::from(jobs[b].end_task - jobs[b].first_task) * u64::from(jobs[b].team);
-        fine.blocks.command(
-            (&fine.with_matrix(galerkin(fine.is_finest())), cost),
-            threads,
-            &bindings,
-        )
+        fine.blocks.command(&fine.with_matrix(galerkin(fine.is_finest())), cost, threads, &bindings)
     }
 }
 

@@ -92,7 +92,7 @@ impl Ghosts {
         let bindings =
             [&self.bindings()[..], &[("job", &job), ("words", buffers), ("found", found)]];
         let cost = self.blocks.most_points_a_site();
-        self.blocks.command((shader, cost), |b| words[b].len() as u64, &bindings.concat())
+        self.blocks.command(shader, cost, |b| words[b].len() as u64, &bindings.concat())
     }
 
     /// For shaders/solve/multigrid/algebraic/numbering.wgsl.
@@ -202,8 +202,7 @@ impl Halo {
             ("mail", &mail),
         ];
         let shader = if adds { ADD_MAIL } else { PACK_MAIL }.shader();
-        let own =
-            vec![blocks.command((&shader, 0), |b| self.shared_counts[b].into(), &bindings)?];
+        let own = vec![blocks.command(&shader, 0, |b| self.shared_counts[b].into(), &bindings)?];
         Ok(if adds { [moves, own] } else { [own, moves] }.concat())
     }
 }

@@ -181,7 +181,7 @@ impl Level {
     /// Runs a thread for each own point.
     pub fn command(&self, shader: &Shader, more: &[(&'static str, &[Buffer])]) -> Result<Command> {
         let threads = |b: usize| self.points[b].count.into();
-        self.blocks.command((shader, self.cost()), threads, &self.bindings(more))
+        self.blocks.command(shader, self.cost(), threads, &self.bindings(more))
     }
 
     /// The words of an array with one `record` for each point.
@@ -193,8 +193,8 @@ impl Level {
     pub fn exchange(&self, buffers: &[Buffer], record: Record) -> Result<Program> {
         match &self.storage {
             Storage::Structured { finest, .. } => {
-                let shape = (4 * record.width as usize, record.planes as usize);
-                Ok(finest.structured.exchange(&finest.buffers, buffers, shape)?.whole())
+                let (bytes, planes) = (4 * record.width as usize, record.planes as usize);
+                Ok(finest.structured.exchange(&finest.buffers, buffers, bytes, planes)?.whole())
             }
             Storage::Sparse { halo, .. } => halo.fill(buffers, record),
         }

@@ -55,7 +55,8 @@ const MOST_LEVELS: usize = 60;
 /// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
 pub(in crate::solve) fn form(
     finest: &Arc<Finest>,
-    (shape, teams): (PerKind<Marching>, PerKind<Teams>),
+    shape: PerKind<Marching>,
+    teams: PerKind<Teams>,
     mut limits: Limits,
     more: Vec<Shader>,
 ) -> Task<VCycle> {
@@ -154,7 +155,7 @@ impl Setup {
             let (transfer, coarse) =
                 next_level(worker, &fine, limits, Commands { control: &running, ..commands })
                     .await?;
-            down.extend(commands.restriction([&fine, &coarse], &transfer, &residual)?);
+            down.extend(commands.restriction(&fine, &coarse, &transfer, &residual)?);
             up = [commands.prolongation(&fine, &transfer, &x)?, up].concat();
             if !coarse.blocks.is_split && coarse.blocks.points() <= MOST_COARSEST {
                 let Bottom { factor, solve } =
@@ -197,7 +198,7 @@ async fn next_level(
     let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
     let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
     let mut program: Program = vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
-    program.extend(commands.restriction([fine, &coarse], &transfer, &defect)?);
+    program.extend(commands.restriction(fine, &coarse, &transfer, &defect)?);
     let bindings = [("rhs", &vectors.rhs[..]), ("reciprocals", &vectors.reciprocals)];
     program.push(coarse.command(&DIAGONALS.shader(), &bindings)?);
     worker.run(&program).await?;

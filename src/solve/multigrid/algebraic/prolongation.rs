@@ -14,9 +14,10 @@ use crate::gpu::{Buffer, mirrors};
 
 /// The rounds of PMIS. The few points that they leave open become coarse.
 pub(super) const ROUNDS: usize = 8;
-/// A weight is strong from this share of its row's largest: usually, and on a costly level, which is then
-/// coarsened faster.
-pub(super) const STRONG: (f32, f32) = (0.25, 0.17);
+/// A weight is strong from this share of its row's largest.
+pub(super) const STRONG: f32 = 0.25;
+/// A lower share coarsens a costly level faster.
+const STRONG_IF_COSTLY: f32 = 0.17;
 
 /// Mirrors `Strength` in shaders/solve/multigrid/algebraic/strength.wgsl, which explains the fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -73,7 +74,7 @@ impl Prolongation {
         let mut bindings = vec![("parents", &self.parents[..]), ("counts", &counts), ("job", &job)];
         bindings.extend(self.ghosts.bindings());
         worker.run(&[fine.command(&COUNT.shader(), &bindings)?]).await?;
-        let entries = scan(worker, blocks, (&counts, starts.clone())).await?;
+        let entries = scan(worker, blocks, &counts, &starts).await?;
 
         let restriction = blocks.allocate(|b| u64::from(starts[b]) + u64::from(entries[b]))?;
         let unsorted = blocks.scratch(|b| entries[b].into())?;
@@ -100,7 +101,7 @@ async fn interpolate(
     let blocks = &fine.blocks;
     let thresholds = blocks.scratch(fine.words(Record::WORD))?;
     let strength = blocks.uniforms(|_| Strength {
-        share: if fine.is_costly() { STRONG.1 } else { STRONG.0 },
+        share: if fine.is_costly() { STRONG_IF_COSTLY } else { STRONG },
         minds_sums: (matrix != MatrixKind::ConvergingFlow).into(),
         is_symmetric: (matrix == MatrixKind::Symmetric).into(),
         unused: 0,
@@ -155,7 +156,7 @@ async fn split(
     program.push(fine.command(&FLAG.shader(), &bindings)?);
     worker.run(&program).await?;
 
-    let counts = scan(worker, blocks, (&spare, blocks.map(|b| blocks.own(b).count))).await?;
+    let counts = scan(worker, blocks, &spare, &blocks.map(|b| blocks.own(b).count)).await?;
     let coarse = blocks.coarser(counts)?;
     let job = blocks.uniforms(|b| [coarse.own(b).first; 4])?;
     bindings.push(("job", &job));

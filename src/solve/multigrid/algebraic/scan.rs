@@ -13,7 +13,8 @@ const ITEMS: u32 = 4;
 pub(super) async fn scan(
     worker: &mut Worker,
     blocks: &Blocks,
-    (values, counts): (&[Buffer], Vec<u32>),
+    values: &[Buffer],
+    counts: &[u32],
 ) -> Result<Vec<u32>> {
     let tiles = blocks.map(|b| counts[b].div_ceil(THREADS * ITEMS));
     let (totals, total) = (blocks.scratch(|b| tiles[b].into())?, blocks.scratch(|_| 1)?);
@@ -23,9 +24,9 @@ pub(super) async fn scan(
     let bindings = [("job", &job[..]), ("values", values), ("totals", &totals)];
     let of_totals = [("job", &totals_job[..]), ("values", &totals), ("totals", &total)];
     let program = [
-        blocks.command((&within, cost), |b| (tiles[b] * THREADS).into(), &bindings)?,
-        blocks.command((&within, 0), |_| 1, &of_totals)?,
-        blocks.command((&SCAN_ACROSS.shader(), cost), |b| counts[b].into(), &bindings)?,
+        blocks.command(&within, cost, |b| (tiles[b] * THREADS).into(), &bindings)?,
+        blocks.command(&within, 0, |_| 1, &of_totals)?,
+        blocks.command(&SCAN_ACROSS.shader(), cost, |b| counts[b].into(), &bindings)?,
     ];
     worker.run(&program).await?;
     Ok(worker.download(blocks, &total).await?.concat())

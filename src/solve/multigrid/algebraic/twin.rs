@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cycle::LOWER_BOUND;
 use super::prolongation::{ROUNDS, STRONG};
+use crate::solve::multigrid::bottom::gauss_jordan;
 use crate::solve::multigrid::levels::Smoother;
 
 /// By column.
@@ -42,7 +43,7 @@ impl Twin {
         let weights = || self.weights[i].values().copied();
         let largest = weights().fold(0.0, f64::max);
         let depends = largest > 0.0 && self.sums[i] < 10.0 * weights().map(f64::abs).sum::<f64>();
-        if depends { f64::from(STRONG.0) * largest } else { f64::INFINITY }
+        if depends { f64::from(STRONG) * largest } else { f64::INFINITY }
     }
 
     /// The points that `i` depends on.
@@ -129,25 +130,9 @@ impl Twin {
         x
     }
 
-    /// By Gauss and Jordan, on the rows with `b` at their ends.
-    fn solved(&self, b: &[f64]) -> Vec<f64> {
-        let unit = |i: usize| (0..b.len()).map(|j| f64::from(i == j)).collect::<Vec<_>>();
-        let mut rows: Vec<_> =
-            (0..b.len()).map(|i| [self.apply(&unit(i)), vec![b[i]]].concat()).collect();
-        for k in 0..b.len() {
-            let pivot_row: Vec<_> = rows[k].iter().map(|entry| entry / rows[k][k]).collect();
-            for row in &mut rows {
-                let factor = row[k];
-                row.iter_mut().zip(&pivot_row).for_each(|(entry, above)| *entry -= factor * above);
-            }
-            rows[k] = pivot_row;
-        }
-        rows.iter().map(|row| row[b.len()]).collect()
-    }
-
     /// One V-cycle. Each of the `coarser` levels comes with the prolongation from it.
     pub fn cycle(&self, coarser: &[(Vec<Row>, Self)], b: &[f64]) -> Vec<f64> {
-        let [(p, coarse), rest @ ..] = coarser else { return self.solved(b) };
+        let [(p, coarse), rest @ ..] = coarser else { return gauss_jordan(|x| self.apply(x), b) };
         let x = self.smoothed(b, vec![0.0; b.len()]);
         let r: Vec<_> = b.iter().zip(self.apply(&x)).map(|(b, product)| b - product).collect();
         let correction = prolonged(p, &coarse.cycle(rest, &restricted(p, &r, coarse.sums.len())));

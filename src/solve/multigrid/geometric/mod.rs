@@ -41,7 +41,7 @@ impl Geometric {
         for (finer, distribution) in coarse.iter().enumerate() {
             let x_buffers = if finer + 1 == coarse.len() { 1 } else { 2 };
             let level = structured.allocate(distribution.clone(), x_buffers)?;
-            gradings.push(upload_grading(structured, [&levels[finer], &level])?);
+            gradings.push(upload_grading(structured, &levels[finer], &level)?);
             coarsening.push(coarsen::command(
                 structured,
                 &levels[finer],
@@ -66,7 +66,7 @@ impl Geometric {
         };
         let mut middle = Program::new();
         for (level, buffers) in levels.iter().enumerate() {
-            let exchange = structured.exchange(buffers, &buffers.rhs, (4, 1))?;
+            let exchange = structured.exchange(buffers, &buffers.rhs, 4, 1)?;
             if level == coarse.len() {
                 middle.extend(exchange.whole());
                 break;
@@ -91,8 +91,13 @@ impl Geometric {
     }
 }
 
-fn upload_grading(structured: &Structured, levels: [&LevelBuffers; 2]) -> Result<Option<Shared>> {
-    let words = grading::table(levels.map(|it| &it.distribution.level), structured.periodic());
+fn upload_grading(
+    structured: &Structured,
+    fine: &LevelBuffers,
+    coarse: &LevelBuffers,
+) -> Result<Option<Shared>> {
+    let words =
+        grading::table(&fine.distribution.level, &coarse.distribution.level, structured.periodic());
     let upload = |words: Vec<i32>| {
         structured.grid.table_of_bytes("the widths", bytemuck::cast_slice(&words))
     };

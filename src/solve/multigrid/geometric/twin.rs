@@ -1,5 +1,6 @@
 //! The cycle in plain f64, for insulated sides. Variants are verified by it, and nothing falls back on it.
 
+use crate::solve::multigrid::bottom::gauss_jordan;
 use crate::solve::multigrid::levels::{Level, levels};
 use crate::solve::tuning::twin::{Twin, combine};
 
@@ -8,21 +9,8 @@ pub(in crate::solve) fn cycle(matrix: &Twin, b: &[f64]) -> Vec<f64> {
     descend(matrix, b, &levels(matrix.extent, [1.0; 3]))
 }
 
-/// By Gauss and Jordan, on the rows with `b` at their ends.
-fn solved(matrix: &Twin, b: &[f64]) -> Vec<f64> {
-    let unit = |i: usize| (0..b.len()).map(|j| f64::from(i == j)).collect::<Vec<_>>();
-    let mut rows: Vec<_> =
-        (0..b.len()).map(|i| [matrix.apply(&unit(i)), vec![b[i]]].concat()).collect();
-    for k in 0..b.len() {
-        let pivot_row: Vec<_> = rows[k].iter().map(|entry| entry / rows[k][k]).collect();
-        rows.iter_mut().for_each(|row| *row = combine(1.0, row, -row[k], &pivot_row));
-        rows[k] = pivot_row;
-    }
-    rows.iter().map(|row| row[b.len()]).collect()
-}
-
 fn descend(matrix: &Twin, b: &[f64], levels: &[Level]) -> Vec<f64> {
-    let [fine, coarse, ..] = levels else { return solved(matrix, b) };
+    let [fine, coarse, ..] = levels else { return gauss_jordan(|x| matrix.apply(x), b) };
     let residual = |x: &[f64]| combine(1.0, b, -1.0, &matrix.apply(x));
     let smoothed = |start: Vec<f64>| {
         fine.gains().into_iter().fold(start, |x, gain| {

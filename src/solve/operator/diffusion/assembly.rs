@@ -10,6 +10,7 @@ use crate::solve::operator::coefficient::Sign;
 use crate::solve::operator::material::effective_spacing;
 use crate::solve::operator::runs::Runs;
 use crate::solve::operator::sides::periodic_axes;
+use crate::solve::operator::survey::Fault;
 use crate::solve::operator::velocity::{self, Currents};
 use crate::solve::operator::{
     Coefficient, DiffusionForm, Discretisation, Form, Operator, Pieces, SideData, Survey,
@@ -171,12 +172,10 @@ impl DiffusionBuilder<'_> {
     }
 
     fn checked(&self, survey: Survey, shift: Option<Field>) -> Result<Survey> {
-        if !survey.has_bad_entry {
+        if survey.fault != Some(Fault::BadEntry) {
             return Ok(survey);
         }
-        shift
-            .iter()
-            .try_for_each(|shift| Sign::NotNegative.check_cells((shift, 0), "the shift"))?;
+        shift.iter().try_for_each(|shift| Sign::NotNegative.check_cells(shift, 0, "the shift"))?;
         Err(self.out_of_range())
     }
 

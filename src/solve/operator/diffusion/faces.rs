@@ -9,6 +9,8 @@ use crate::solve::operator::{Coefficient, DiffusionForm, Operator, Survey};
 use crate::{Error, Result};
 
 const FACES: Kernel = Kernel("solve/operator/faces");
+/// As in shaders/solve/operator/faces.wgsl. A greater fault is a conductivity that cannot be used.
+const UNDERFLOW: f64 = 1.0;
 /// A path round walls may be as long as the grid is wide, many times over.
 const DETOURS: f64 = 50.0;
 
@@ -55,7 +57,7 @@ impl DiffusionBuilder<'_> {
                 &of.bindings(&[("material", &material)]),
                 &mut Stream::new(grid.gpus())?,
             )?;
-        if fault > 1.0 {
+        if fault > UNDERFLOW {
             self.material.check_cells(&material, operator.periodic)?;
             return Err(self.out_of_range());
         }
