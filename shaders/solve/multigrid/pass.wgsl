@@ -27,8 +27,8 @@ struct Pass {
     // Of `x_out`, where `first` is at `origin`.
     strides: vec3<i32>,
     origin: i32,
-    gains: vec4<f32>,
-    opening_gain: f32,
+    omegas: vec4<f32>,
+    first_omega: f32,
     fold: u32,
 }
 
@@ -99,7 +99,7 @@ fn prepared(cell: vec3<i32>, fetched: Fetched) -> Cell {
 fn first_x(cell: Cell, fetched: Fetched) -> f32 {
     var x = fetched.x;
     if FROM_ZERO {
-        x = job.opening_gain * cell.reciprocal * fetched.b;
+        x = job.first_omega * cell.reciprocal * fetched.b;
     }
     if PROLONGS {
         x += select(0.0, fetched.correction, cell.reciprocal > 0.0);

@@ -6,7 +6,7 @@
 // A Jacobi step on the finest level's own system, with x in the grid's precision and times the output's scale.
 
 @group(0) @binding(2) var<uniform> finest: Patch;
-@group(0) @binding(6) var<uniform> gain: vec4<f32>;
+@group(0) @binding(6) var<uniform> omega: vec4<f32>;
 @group(0) @binding(8) var<storage, read> rhs: array<f32>;
 @group(0) @binding(9) var<storage, read> x_in: array<Stored>;
 @group(0) @binding(10) var<storage, read_write> x_out: array<Stored>;
@@ -29,7 +29,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
             residual = mul_add(real(row.high[axis]), sub(widen(x_in[i + stride_along(axis)]), x), residual);
         }
         let diagonal = row.shift + dot(row.low + row.high, vec3(1.0));
-        x_out[i] = narrow(mul_add(real(select(0.0, gain.x / diagonal, diagonal > 0.0)), residual, x));
+        x_out[i] = narrow(mul_add(real(select(0.0, omega.x / diagonal, diagonal > 0.0)), residual, x));
         i += tiles.pitch;
     }
 }

@@ -69,7 +69,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 x_here[t] = x;
                 x = x_behind[t];
                 if !RESTRICTS || t + 1 < STAGES {
-                    x = fma(job.gains[t] * cell.reciprocal, r, x);
+                    x = fma(job.omegas[t] * cell.reciprocal, r, x);
                 }
             }
             cells[phase] = incoming;
@@ -88,14 +88,14 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
                 sheets[sums + lane] = pair_sum;
             }
             workgroupBarrier();
-            let eldest = in_layer(column, done[MARCH] - merged[MARCH]);
-            let is_ours = is_kept && eldest[MARCH] >= first && eldest[MARCH] < end && all((eldest & merged) == vec3(0));
-            if RESTRICTS && closes && is_ours && is_within(eldest, job.children_first, job.children_end) {
+            let first_sibling = in_layer(column, done[MARCH] - merged[MARCH]);
+            let is_ours = is_kept && first_sibling[MARCH] >= first && first_sibling[MARCH] < end && all((first_sibling & merged) == vec3(0));
+            if RESTRICTS && closes && is_ours && is_within(first_sibling, job.children_first, job.children_end) {
                 var sum = pair_sum + select(0.0, sheets[sums + lane + 1], merged.x == 1);
                 if AXES == 3 && merged.y == 1 {
                     sum += sheets[sums + after.y] + select(0.0, sheets[sums + after.y + 1], merged.x == 1);
                 }
-                coarse_rhs[parent_of(eldest)] = sum;
+                coarse_rhs[parent_of(first_sibling)] = sum;
             }
         }
     }

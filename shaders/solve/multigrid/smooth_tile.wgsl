@@ -48,7 +48,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         }
         for (var k = 0; k < ROWS; k++) { // unrolled
             if !RESTRICTS || t + 1 < STAGES {
-                x[k] = fma(job.gains[t] * cells[k].reciprocal, r[k], x[k]);
+                x[k] = fma(job.omegas[t] * cells[k].reciprocal, r[k], x[k]);
             }
         }
     }
@@ -68,8 +68,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         for (var k = 0; k < ROWS; k++) { // unrolled
             let cell = lowest + vec3(0, k, 0);
             let merged = merged_at(job.level, cell);
-            let is_eldest = all((cell & merged) == vec3(0)) && is_within(cell, job.children_first, job.children_end);
-            if is_eldest && is_within(cell, vec3(corner, 0), end) {
+            let is_first_sibling = all((cell & merged) == vec3(0)) && is_within(cell, job.children_first, job.children_end);
+            if is_first_sibling && is_within(cell, vec3(corner, 0), end) {
                 let i = own + k * WIDTH;
                 let beside = pair_at(i + 1, merged);
                 coarse_rhs[parent_of(cell)] = pair_at(i, merged) + select(0.0, beside, merged.x == 1);

@@ -13,8 +13,8 @@ use crate::solve::Apply;
 /// A cycle, from the finest level's right-hand side to its last pass, which writes to the caller's field.
 #[derive(Debug)]
 pub(in crate::solve) struct VCycle {
-    pub(super) middle: Program,
-    pub(super) exit: Pass,
+    pub(super) body: Program,
+    pub(super) last_pass: Pass,
     pub(super) fills_halo: bool,
 }
 
@@ -61,9 +61,9 @@ impl<'a> AppliedCycle<'a> {
 impl Apply for AppliedCycle<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
         let mut program = if self.is_rounded { Program::new() } else { self.rounding_of(input)? };
-        program.extend_from_slice(&self.cycle.middle);
-        let exit = self.polish.map_or(output, |polish| &polish.input);
-        program.push(self.cycle.exit.storing_in(&exit.store.buffers)?);
+        program.extend_from_slice(&self.cycle.body);
+        let target = self.polish.map_or(output, |polish| &polish.input);
+        program.push(self.cycle.last_pass.storing_in(&target.store.buffers)?);
         if let Some(polish) = self.polish {
             program.extend(polish.program(self.finest, output)?);
         }

@@ -77,7 +77,7 @@ impl Finest {
 
     /// The most that a weight of `operator` has grown, and shrunk, against the one that was taken. A uniform
     /// shift is left out.
-    pub(super) fn change(&self, operator: &Operator) -> Result<[f64; 2]> {
+    pub(super) fn weight_change(&self, operator: &Operator) -> Result<[f64; 2]> {
         let bindings =
             [operator.bindings(&[]), self.bindings("taken", &self.buffers.weights)].concat();
         Totals::once(operator.grid(), self.structured.shader(CHANGE), Reduction::Maxima, &bindings)
@@ -85,7 +85,7 @@ impl Finest {
 
     /// This level with two steps each way, and as its next level the same cells again. Restricting to that
     /// stores the residual.
-    pub(super) fn unmerged(&self, residual: &[Buffer], lower_bound: f64) -> [LevelBuffers; 2] {
+    pub(super) fn uncoarsened(&self, residual: &[Buffer], lower_bound: f64) -> [LevelBuffers; 2] {
         let (mut fine, smoother) = (self.buffers.clone(), self.structured.smoother(lower_bound));
         let Distribution { level, patches, .. } = &mut fine.distribution;
         *level = Level { merged: IVec3::ZERO, steps: 2, smoother, graded_axes: None, ..*level };

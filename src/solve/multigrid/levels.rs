@@ -42,9 +42,9 @@ pub(super) enum Smoother {
 }
 
 impl Smoother {
-    pub fn gains(self, steps: usize) -> Vec<f64> {
+    pub fn omegas(self, steps: usize) -> Vec<f64> {
         match self {
-            Self::Chebyshev(lower_bound) => chebyshev_gains(steps, lower_bound),
+            Self::Chebyshev(lower_bound) => chebyshev_omegas(steps, lower_bound),
             Self::Damped => vec![DAMPING; steps],
         }
     }
@@ -96,14 +96,14 @@ impl Level {
         self.cells.as_dvec3().element_product()
     }
 
-    pub fn gains(&self) -> Vec<f64> {
-        self.smoother.gains(self.steps)
+    pub fn omegas(&self) -> Vec<f64> {
+        self.smoother.omegas(self.steps)
     }
 }
 
 /// The weights of Jacobi steps whose product is Chebyshev's polynomial from `lower` to 2. They are in Leja's
 /// order, which keeps the values between the steps small.
-fn chebyshev_gains(steps: usize, lower: f64) -> Vec<f64> {
+fn chebyshev_omegas(steps: usize, lower: f64) -> Vec<f64> {
     let upper = 2.0;
     let cosine = |k: usize| (PI * (k as f64 + 0.5) / steps as f64).cos();
     let mut roots: Vec<_> =
@@ -148,11 +148,11 @@ mod tests {
     #[test]
     fn smoothing_damps_every_mode_and_stays_small_on_the_way() {
         for level in levels([256; 3], [1.0; 3]) {
-            let gains = level.gains();
+            let omegas = level.omegas();
             for eigenvalue in (1..=2000).map(|k| f64::from(k) / 1000.0) {
-                let left = gains.iter().fold(1.0, |left: f64, gain| {
+                let left = omegas.iter().fold(1.0, |left: f64, omega| {
                     assert!(left.abs() < 200.0, "{level:?}, {eigenvalue}: {left}");
-                    left * (1.0 - gain * eigenvalue)
+                    left * (1.0 - omega * eigenvalue)
                 });
                 assert!(left.abs() < if eigenvalue < 0.45 { 1.0 } else { 0.2 });
             }

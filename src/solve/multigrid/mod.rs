@@ -35,7 +35,7 @@ use geometric::Geometric;
 use levels::Level;
 use patches::{Distribution, Geometry};
 use polish::Polish;
-use smoothing::Exit;
+use smoothing::Output;
 use structured::Structured;
 
 /// Deep levels can be unstable in a flow that converges. These few then take more iterations, and get there.
@@ -69,7 +69,7 @@ pub(super) struct Multigrid {
     coarse: Vec<Distribution>,
     geometric: Option<Geometric>,
     /// How that one stores its output.
-    exit: Exit,
+    output: Output,
     /// Whether the finest patches are deep enough to fill the output's halo.
     can_fill_halo: bool,
     levels: Levels,
@@ -115,7 +115,7 @@ impl Multigrid {
             finest: Arc::new(finest),
             coarse,
             geometric: None,
-            exit: Exit::InPrecision,
+            output: Output::InPrecision,
             can_fill_halo: schedule.fills_halo,
             levels: Levels::Unformed,
             formed_shift: 0.0,
@@ -135,11 +135,11 @@ impl Multigrid {
     /// Keeps algebraic levels that suit `operator` too, or else chooses afresh.
     pub fn set_operator(&mut self, operator: &Operator) -> Result<()> {
         self.is_shallow = false;
-        let exit = match self.settings.mixes_for(operator) {
-            true => Exit::InF32 { fills_halo: self.can_fill_halo },
-            false => Exit::InPrecision,
+        let output = match self.settings.mixes_for(operator) {
+            true => Output::InF32 { fills_halo: self.can_fill_halo },
+            false => Output::InPrecision,
         };
-        if std::mem::replace(&mut self.exit, exit) != exit {
+        if std::mem::replace(&mut self.output, output) != output {
             self.geometric = None;
         }
         self.matrix = match operator.diffusion() {
@@ -148,7 +148,7 @@ impl Multigrid {
             _ => MatrixKind::Flow,
         };
         if let (Levels::Algebraic(..), MatrixKind::Symmetric) = (&self.levels, self.matrix) {
-            let [grown, shrunk] = self.change(operator)?;
+            let [grown, shrunk] = self.weight_change(operator)?;
             if grown * shrunk <= MOST_SPREAD && grown.max(shrunk) <= MOST_FACTOR && shrunk > 0.0 {
                 self.shrinkage = shrunk;
                 return Ok(());
@@ -159,8 +159,8 @@ impl Multigrid {
         if self.cycle == Cycle::Geometric { self.geometric().map(drop) } else { Ok(()) }
     }
 
-    fn change(&self, operator: &Operator) -> Result<[f64; 2]> {
-        let [grown, shrunk] = self.finest.change(operator)?;
+    fn weight_change(&self, operator: &Operator) -> Result<[f64; 2]> {
+        let [grown, shrunk] = self.finest.weight_change(operator)?;
         Ok(match (self.formed_shift, operator.uniform_shift().unwrap_or_default()) {
             (0.0, 0.0) => [grown, shrunk],
             (before, now) => [grown.max(now / before), shrunk.max(before / now)],
@@ -216,7 +216,7 @@ impl Multigrid {
 
     /// Whether the output of [`Multigrid::preconditioner`] is in f32, though the grid's fields are not.
     pub fn is_mixed(&self) -> bool {
-        self.cycle == Cycle::Geometric && self.exit != Exit::InPrecision
+        self.cycle == Cycle::Geometric && self.output != Output::InPrecision
     }
 
     /// A kernel that reads the finest level.
@@ -237,7 +237,7 @@ impl Multigrid {
                 &self.finest,
                 &self.coarse,
                 self.settings.shape,
-                self.exit,
+                self.output,
             )?)),
         }
     }
@@ -285,7 +285,7 @@ impl Multigrid {
             Some((tuner, solves)) => algebraic::choose_teams(tuner, operator.grid(), *solves)?,
             None => Teams::NONE.into(),
         };
-        let more = Polish::is_needed_for(operator).then(|| Polish::shader(&self.finest));
+        let extra_shaders = Polish::is_needed_for(operator).then(|| Polish::shader(&self.finest));
         Ok(Levels::Forming(algebraic::form(
             &self.finest,
             *shape,
@@ -295,7 +295,7 @@ impl Multigrid {
                 most_levels: self.is_shallow.then_some(SHALLOW_LEVELS),
                 ..*limits
             },
-            Vec::from_iter(more),
+            Vec::from_iter(extra_shaders),
         )))
     }
 
@@ -306,7 +306,7 @@ impl Multigrid {
             operator.grid().gpus().pipelines(&shader).unwrap();
         }
         if operator.is_symmetric() {
-            self.finest.change(operator).unwrap();
+            self.finest.weight_change(operator).unwrap();
         }
         Polish::new(&self.finest, operator).unwrap();
     }

@@ -24,7 +24,7 @@ pub(super) struct Polish {
     pub input: Field,
     sweep: Sweep,
     halo: Plan,
-    gains: Vec<Shared>,
+    omegas: Vec<Shared>,
 }
 
 impl Polish {
@@ -41,24 +41,24 @@ impl Polish {
 
     pub fn new(finest: &Finest, operator: &Operator) -> Result<Self> {
         let grid = operator.grid();
-        let gains = finest.structured.smoother(LOWER_BOUND).gains(STEPS).into_iter();
+        let omegas = finest.structured.smoother(LOWER_BOUND).omegas(STEPS).into_iter();
         Ok(Self {
             input: grid.zeros()?,
             sweep: Sweep::new(grid, finest.structured.shader(POLISH), Tiling::default_for(grid))?,
             halo: operator.halos(1)?,
-            gains: gains
-                .map(|gain| grid.gpus().shared_of(&[gain as f32; 4]))
+            omegas: omegas
+                .map(|omega| grid.gpus().shared_of(&[omega as f32; 4]))
                 .collect::<Result<_>>()?,
         })
     }
 
     pub fn program(&self, finest: &Finest, output: &Field) -> Result<Program> {
         let (fields, mut program) = ([&self.input, output], Program::new());
-        for (step, gain) in self.gains.iter().enumerate() {
+        for (step, omega) in self.omegas.iter().enumerate() {
             let (from, to) = (fields[step % 2], fields[1 - step % 2]);
             let mut bindings = finest.bindings("rhs", &finest.buffers.rhs);
             bindings.push(("weights", Bind::Parts(&finest.buffers.weights)));
-            bindings.extend([("gain", gain.into()), ("x_in", from.into()), ("x_out", to.into())]);
+            bindings.extend([("omega", omega.into()), ("x_in", from.into()), ("x_out", to.into())]);
             program.extend(self.halo.of([from])?.whole());
             program.extend(self.sweep.bind(&bindings)?);
         }

@@ -12,7 +12,7 @@ use crate::gpu::Gpus;
 /// With the two sums of the method round it, an iteration then makes five round trips.
 const MOST_EXCHANGES: usize = 3;
 /// Each one beyond those must save this many times its cost.
-const RELUCTANCE: f64 = 20.0;
+const EXTRA_EXCHANGE_PENALTY: f64 = 20.0;
 
 /// In cells that a device could smooth meanwhile.
 struct Costs {
@@ -79,6 +79,7 @@ fn cost(schedule: &Schedule, geometry: Geometry<'_>, levels: &[Level], costs: &C
         held * level.steps as f64 / 4.0 + costs.received_cell * received.max(0.0)
     };
     let exchanges = 2 + schedule.between.len();
-    let trips = exchanges as f64 + RELUCTANCE * exchanges.saturating_sub(MOST_EXCHANGES) as f64;
+    let trips =
+        exchanges as f64 + EXTRA_EXCHANGE_PENALTY * exchanges.saturating_sub(MOST_EXCHANGES) as f64;
     levels.iter().enumerate().map(of_level).sum::<f64>() + trips * costs.round_trip
 }

@@ -11,7 +11,7 @@ use crate::{Precision, Tuner};
 const MOST_TILED_CELLS: u64 = 1_200_000;
 /// A level of fewer cells a device is smoothed too soon to hide its exchange.
 const LEAST_OVERLAPPED_CELLS: u64 = 2_000_000;
-/// With a root of scale beyond this either way, sums over vectors that lack it could leave the range of doubles.
+/// With a root of scale beyond this either way, sums over vectors that deficit it could leave the range of doubles.
 const MOST_MIXED_ROOT: f64 = 1e30;
 /// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
 const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;

@@ -61,17 +61,17 @@ struct PassRecord {
     layers: u32,
     strides: [u32; 3],
     origin: u32,
-    gains: [f32; 4],
-    opening_gain: f32,
+    omegas: [f32; 4],
+    first_omega: f32,
     fold: u32,
     unused: [u32; 2],
 }
 mirrors!(PassRecord, "Pass" in "solve/multigrid/pass": level, coarse, first,
-    across, end, down, children_first, count, children_end, layers, strides, origin, gains, opening_gain, fold);
+    across, end, down, children_first, count, children_end, layers, strides, origin, omegas, first_omega, fold);
 
 /// How the cycle's last pass writes to a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Exit {
+pub(super) enum Output {
     InPrecision,
     /// If it fills a layer of the halo too, the patches must be a layer deeper.
     InF32 {
@@ -121,7 +121,7 @@ pub(super) struct Passes<'a> {
     pub structured: &'a Structured,
     pub shape: PerKind<Marching>,
     /// There for the finest level.
-    pub exit: Option<Exit>,
+    pub output: Option<Output>,
     /// Whether the way up starts by adding the correction of `coarse`.
     pub prolongs: bool,
     pub fine: &'a LevelBuffers,
@@ -142,7 +142,7 @@ impl Passes<'_> {
 
     /// Whether the pass of this index is the last of the whole cycle.
     fn is_last(self, index: usize) -> bool {
-        self.exit.is_some() && index + 1 == 2 * self.each_way()
+        self.output.is_some() && index + 1 == 2 * self.each_way()
     }
 
     fn restricts(self, index: usize) -> bool {
@@ -161,7 +161,7 @@ impl Passes<'_> {
         };
         with_grading(structured.shader(kernel), self.grading)
             .constant("ROWS", rows)
-            .import(match self.is_last(index) && self.exit == Some(Exit::InPrecision) {
+            .import(match self.is_last(index) && self.output == Some(Output::InPrecision) {
                 true => "solve/multigrid/store_field",
                 false => "solve/multigrid/store_level",
             })
@@ -216,9 +216,9 @@ impl Passes<'_> {
         boxes: impl Fn(LocalPatch<'_>, Corners) -> Vec<Corners>,
     ) -> Result<Pass> {
         let Self { structured, fine, coarse, .. } = self;
-        let (is_exit, restricts) = (self.is_last(index), self.restricts(index));
+        let (is_last, restricts) = (self.is_last(index), self.restricts(index));
         let boxes = fine.own(&structured.grid).flat_map(|own| {
-            boxes(own, self.stored(own, is_exit)).into_iter().map(move |corners| (own, corners))
+            boxes(own, self.stored(own, is_last)).into_iter().map(move |corners| (own, corners))
         });
         let launches =
             boxes.filter(|(_, [first, end])| first.cmplt(*end).all()).map(|(own, corners)| {
@@ -250,13 +250,13 @@ impl Passes<'_> {
     }
 
     /// The finest level's last pass stores a subdomain's own cells, and the others all of a patch.
-    fn stored(self, own: LocalPatch<'_>, is_exit: bool) -> Corners {
+    fn stored(self, own: LocalPatch<'_>, is_last: bool) -> Corners {
         let (grid, cells) = (&self.structured.grid, self.fine.distribution.level.cells);
         let wraps = BVec3::from(self.structured.periodic());
-        let [first, end] = if is_exit {
+        let [first, end] = if is_last {
             let (part, ghosts) = (
                 &grid.partition().parts[own.index],
-                self.exit == Some(Exit::InF32 { fills_halo: true }),
+                self.output == Some(Output::InF32 { fills_halo: true }),
             );
             let ghosts = IVec3::from([0, 1, 2].map(|axis| i32::from(ghosts && axis < grid.axes())));
             [
@@ -308,7 +308,7 @@ impl Passes<'_> {
         let groups = own.gpu.folded(count);
 
         // On the way down, the first step needs no stage and the residual takes the last.
-        let all = level.gains();
+        let all = level.omegas();
         let taken = index % self.each_way() * self.shape.stages as usize
             + usize::from(index < self.each_way());
         let [children_first, children_end] = corners(&own.patch.forms)
@@ -326,10 +326,10 @@ impl Passes<'_> {
             layers,
             strides: strides.map(|stride| stride as u32),
             origin: origin as u32,
-            gains: std::array::from_fn(|stage| {
-                all.get(taken + stage).map_or(0.0, |&gain| gain as f32)
+            omegas: std::array::from_fn(|stage| {
+                all.get(taken + stage).map_or(0.0, |&omega| omega as f32)
             }),
-            opening_gain: all[0] as f32,
+            first_omega: all[0] as f32,
             fold: groups[0],
             unused: [0; 2],
         };

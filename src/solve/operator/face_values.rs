@@ -31,7 +31,7 @@ impl FaceValues<'_> {
     }
 
     /// The faces from `first` on along the axis, in the host's order.
-    fn from(&self, first: usize) -> impl Iterator<Item = [usize; 3]> {
+    fn faces_from(&self, first: usize) -> impl Iterator<Item = [usize; 3]> {
         let start = move |axis: usize| if axis == self.axis { first } else { 0 };
         let [nx, ny, nz] = self.extent();
         let rows = (start(2)..nz).flat_map(move |z| (start(1)..ny).map(move |y| (y, z)));
@@ -39,7 +39,7 @@ impl FaceValues<'_> {
     }
 
     fn high_side(&self) -> impl Iterator<Item = [usize; 3]> {
-        self.from(self.grid.extent()[self.axis])
+        self.faces_from(self.grid.extent()[self.axis])
     }
 
     /// Checks the host's values on the high side, and gives them. The device fills in those of a field.
@@ -131,7 +131,9 @@ impl FaceValues<'_> {
                 "{role} on face {face} across {name} is {value}; it must be {rule}"
             )))
         };
-        if let Some((face, _)) = self.from(0).zip(values).find(|(_, value)| !sign.admits(**value)) {
+        if let Some((face, _)) =
+            self.faces_from(0).zip(values).find(|(_, value)| !sign.admits(**value))
+        {
             return refuse(face, &format!("finite{}", sign.rule()));
         }
         // A value that passes through zero is rounded as its largest is.

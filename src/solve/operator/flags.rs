@@ -27,12 +27,12 @@ pub(super) fn neighbour(grid: &Grid, mut cell: [usize; 3], axis: usize, end: usi
 }
 
 /// Messages for the ranks that hold certain cells.
-pub(super) struct Mail<'a, T> {
+pub(super) struct Outbox<'a, T> {
     grid: &'a Grid,
     by_rank: Vec<Vec<T>>,
 }
 
-impl<'a, T: bytemuck::Pod> Mail<'a, T> {
+impl<'a, T: bytemuck::Pod> Outbox<'a, T> {
     pub fn new(grid: &'a Grid) -> Self {
         Self { grid, by_rank: vec![Vec::new(); grid.gpus().ranks().map_or(1, |it| it.count())] }
     }

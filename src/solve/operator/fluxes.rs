@@ -44,13 +44,18 @@ struct FluxKernel {
     /// The uniform `faces` for each of this process's subdomains.
     layouts: Vec<Buffer>,
     /// Bound as `high` where that is not written.
-    unused: Shared,
+    unwritten: Shared,
 }
 
 impl FluxKernel {
     /// It writes a field of `faces` if they are given, and otherwise two of the grid's cells.
-    fn new(grid: &Grid, of: &Discretisation, axis: Axis, faces: Option<&Grid>) -> Result<Self> {
-        let shader = of.shader(FLUXES).constant("AXIS", axis as usize);
+    fn new(
+        grid: &Grid,
+        discretisation: &Discretisation,
+        axis: Axis,
+        faces: Option<&Grid>,
+    ) -> Result<Self> {
+        let shader = discretisation.shader(FLUXES).constant("AXIS", axis as usize);
         let layouts = faces.unwrap_or(grid).local_parts().map(|(device, part)| {
             let Placement { start, strides: [x, y, z] } = Placement::of_plane(part, 0);
             grid.gpus().local()[device].buffer_of(&[x, y, z, start].map(|elements| elements as u32))
@@ -62,7 +67,7 @@ impl FluxKernel {
                 Tiling::default_for(grid),
             )?,
             layouts: layouts.collect::<Result<_>>()?,
-            unused: grid.gpus().shared(16)?,
+            unwritten: grid.gpus().shared(16)?,
         })
     }
 }
@@ -114,15 +119,18 @@ impl Diffusion {
         low: &mut Field,
         high: Option<&Field>,
     ) -> Result<()> {
-        let (grid, of, mut plan) = (self.grid(), self.discretisation(), lock(&self.flux_halo));
+        let (grid, discretisation, mut plan) =
+            (self.grid(), self.discretisation(), lock(&self.flux_halo));
         let halo = self.halo_of(u, &mut plan)?;
-        let make =
-            |grid: &Grid| FluxKernel::new(grid, of, axis, high.is_none().then(|| low.grid()));
-        let variant = of.variant() << 3 | usize::from(high.is_none()) << 2 | axis as usize;
+        let make = |grid: &Grid| {
+            FluxKernel::new(grid, discretisation, axis, high.is_none().then(|| low.grid()))
+        };
+        let variant =
+            discretisation.variant() << 3 | usize::from(high.is_none()) << 2 | axis as usize;
         grid.with_kept((FLUXES.0, variant), make, |kernel| {
-            let mut bindings = of.bindings(&[("solution", u), ("low", low)]);
+            let mut bindings = discretisation.bindings(&[("solution", u), ("low", low)]);
             bindings.push(("faces", Bind::Parts(&kernel.layouts)));
-            bindings.push(("high", high.map_or((&kernel.unused).into(), Into::into)));
+            bindings.push(("high", high.map_or((&kernel.unwritten).into(), Into::into)));
             grid.gpus().enqueue(&[halo, kernel.sweep.bind(&bindings)?].concat())
         })
     }
@@ -145,16 +153,22 @@ impl Diffusion {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) for a field of another grid, or if the device fails.
     pub fn flow(&self, u: &Field) -> Result<Flow> {
-        let (grid, of, mut plan) = (self.grid(), self.discretisation(), lock(&self.flux_halo));
+        let (grid, discretisation, mut plan) =
+            (self.grid(), self.discretisation(), lock(&self.flux_halo));
         let halo = self.halo_of(u, &mut plan)?;
         let make = |grid: &Grid| {
-            let totals =
-                Totals::new(grid, of.shader(FLOW), Tiling::for_many_sums(grid), Reduction::Sums)?;
+            let totals = Totals::new(
+                grid,
+                discretisation.shader(FLOW),
+                Tiling::for_many_sums(grid),
+                Reduction::Sums,
+            )?;
             Ok((totals, Stream::new(grid.gpus())?))
         };
-        let sums: [f64; 7] = grid.with_kept((FLOW.0, of.variant()), make, |(totals, stream)| {
-            totals.after(&halo, &of.bindings(&[("solution", u)]), stream)
-        })?;
+        let sums: [f64; 7] =
+            grid.with_kept((FLOW.0, discretisation.variant()), make, |(totals, stream)| {
+                totals.after(&halo, &discretisation.bindings(&[("solution", u)]), stream)
+            })?;
         let spacing = grid.checked_spacing()?;
         let area = |axis: usize| spacing[(axis + 1) % 3] * spacing[(axis + 2) % 3];
         let sides = [0, 1, 2].map(|axis| [0, 1].map(|end| sums[2 * axis + end] * area(axis)));

@@ -93,21 +93,22 @@ fn check_len(grid: &Grid, role: &str, given: usize) -> Result<()> {
 /// Returns the largest magnitude of a held value, if some cell is held.
 pub(super) fn eliminate(
     operator: &mut Operator,
-    of: &Discretisation,
+    discretisation: &Discretisation,
     planes: usize,
 ) -> Result<Option<f64>> {
-    let grid = of.grid();
+    let grid = discretisation.grid();
     operator.weights = grid.planes(planes + 1)?;
-    operator.velocities = of.velocities.as_ref().map(|_| grid.planes(planes)).transpose()?;
+    operator.velocities =
+        discretisation.velocities.as_ref().map(|_| grid.planes(planes)).transpose()?;
     let (mut bindings, unwritten) =
-        (of.bindings(&[("new_weights", &operator.weights)]), grid.gpus().shared(16)?);
+        (discretisation.bindings(&[("new_weights", &operator.weights)]), grid.gpus().shared(16)?);
     bindings.push((
         "new_velocities",
         operator.velocities.as_ref().map_or((&unwritten).into(), Into::into),
     ));
     let [holds, largest, fault] =
-        Totals::once(grid, of.shader(ELIMINATE), Reduction::Maxima, &bindings)?;
-    let Some(held) = of.held.as_ref().filter(|_| fault > 0.0) else {
+        Totals::once(grid, discretisation.shader(ELIMINATE), Reduction::Maxima, &bindings)?;
+    let Some(held) = discretisation.held.as_ref().filter(|_| fault > 0.0) else {
         return Ok((holds > 0.0).then_some(largest));
     };
     let mut held_cells = Vec::new();

@@ -4,6 +4,7 @@ mod coefficient;
 mod custom;
 mod diffusion;
 mod discretisation;
+mod disjoint_sets;
 mod face_values;
 mod flags;
 mod fluxes;
@@ -12,7 +13,6 @@ mod material;
 mod paths;
 mod pieces;
 mod runs;
-mod sets;
 mod sides;
 mod survey;
 mod user_stencil;
@@ -54,8 +54,8 @@ pub struct Operator {
     pub(super) periodic: [bool; 3],
     pub(super) survey: Survey,
     /// What [`Operator::apply`] keeps between calls.
-    applying: Mutex<Option<(Sweep, Plan)>>,
-    turn: Mutex<()>,
+    apply_kernel: Mutex<Option<(Sweep, Plan)>>,
+    apply_lock: Mutex<()>,
 }
 
 #[derive(Debug, Clone)]
@@ -112,8 +112,8 @@ impl AsRef<Operator> for Operator {
 
 impl Operator {
     fn unsurveyed(weights: Field, uniforms: Shared, form: Form, periodic: [bool; 3]) -> Self {
-        let (velocities, survey, applying, turn) = Default::default();
-        Self { weights, velocities, uniforms, form, periodic, survey, applying, turn }
+        let (velocities, survey, apply_kernel, apply_lock) = Default::default();
+        Self { weights, velocities, uniforms, form, periodic, survey, apply_kernel, apply_lock }
     }
 
     /// The grid that it works on.
@@ -142,7 +142,7 @@ impl Operator {
             return Err(Error::Invalid("the input and the output share a buffer".to_owned()));
         }
         // Threads take turns, as they share the plan's staging buffers.
-        let _turn = lock(&self.turn);
+        let _guard = lock(&self.apply_lock);
         self.grid().gpus().submit(&self.program(input, output, output)?)?;
         // The rows are multiplied by the volumes.
         self.diffusion().map_or(Ok(()), |_| self.grid().weigh(output, true))
@@ -320,7 +320,7 @@ impl Operator {
 
 impl Apply for Operator {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let mut kept = lock(&self.applying);
+        let mut kept = lock(&self.apply_kernel);
         let grid = self.grid();
         let (sweep, halo) = match &mut *kept {
             Some(kept) => kept,

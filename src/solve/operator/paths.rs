@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use glam::USizeVec3;
 
 use super::Discretisation;
-use super::flags::{Mail, neighbour, read_flags};
+use super::flags::{Outbox, neighbour, read_flags};
 use crate::gpu::Kernel;
 use crate::grid::{Grid, Part};
 use crate::{Error, Result};
@@ -23,10 +23,10 @@ const IS_TIED: u16 = 128;
 const MOVES: u16 = 256;
 
 /// `names` are those of the velocity's components.
-pub(super) fn check_regular(of: &Discretisation, names: &str) -> Result<()> {
-    let (grid, mut paths) = (of.grid(), Paths::read(of)?);
+pub(super) fn check_regular(discretisation: &Discretisation, names: &str) -> Result<()> {
+    let (grid, mut paths) = (discretisation.grid(), Paths::read(discretisation)?);
     for mark in [LEAKS, IS_TIED] {
-        paths.spread(mark)?;
+        paths.flood(mark)?;
         if let Some(cell) = paths.first_moving_without(mark)? {
             let cell = grid.name_of(grid.cell_at(cell));
             let reason = match mark {
@@ -46,76 +46,84 @@ pub(super) fn check_regular(of: &Discretisation, names: &str) -> Result<()> {
 /// This process's subdomains.
 struct Paths<'a> {
     grid: &'a Grid,
-    blocks: Vec<Block>,
+    subdomains: Vec<Subdomain>,
 }
 
 /// One subdomain's bits, x fastest.
-struct Block {
+struct Subdomain {
     offset: USizeVec3,
     extent: USizeVec3,
     bits: Vec<u16>,
     /// The cells whose mark is still to be passed on.
-    waiting: VecDeque<u32>,
+    frontier: VecDeque<u32>,
 }
 
 impl<'a> Paths<'a> {
-    fn read(of: &'a Discretisation) -> Result<Self> {
-        let grid = of.grid();
-        let blocks = grid.local_parts().map(|(_, part)| Block::new(part)).collect();
-        let mut paths = Self { grid, blocks };
-        read_flags(grid, of.shader(PATHS), "paths", of.bindings(&[]), |cell, flags| {
-            let (block, first) = paths.locate(cell);
-            let row = block.bits[first..].iter_mut();
-            row.zip(flags).for_each(|(bits, &word)| *bits = word as u16);
-        })?;
+    fn read(discretisation: &'a Discretisation) -> Result<Self> {
+        let grid = discretisation.grid();
+        let subdomains = grid.local_parts().map(|(_, part)| Subdomain::new(part)).collect();
+        let mut paths = Self { grid, subdomains };
+        read_flags(
+            grid,
+            discretisation.shader(PATHS),
+            "paths",
+            discretisation.bindings(&[]),
+            |cell, flags| {
+                let (subdomain, first) = paths.locate(cell);
+                let row = subdomain.bits[first..].iter_mut();
+                row.zip(flags).for_each(|(bits, &word)| *bits = word as u16);
+            },
+        )?;
         Ok(paths)
     }
 
     /// The block of one of this process's cells, and its index there.
-    fn locate(&mut self, cell: [usize; 3]) -> (&mut Block, usize) {
+    fn locate(&mut self, cell: [usize; 3]) -> (&mut Subdomain, usize) {
         let partition = self.grid.partition();
-        let block = &mut self.blocks[partition.part_at(cell) - partition.local.start];
-        let index = block.index_of(cell).expect("a cell is in its subdomain");
-        (block, index)
+        let subdomain = &mut self.subdomains[partition.part_at(cell) - partition.local.start];
+        let index = subdomain.index_of(cell).expect("a cell is in its subdomain");
+        (subdomain, index)
     }
 
     /// Passes `mark` on: a leak to the cells that give to it, and a tie to those that it gives to. Each round takes it
     /// through the subdomains, and then across their cuts.
-    fn spread(&mut self, mark: u16) -> Result<()> {
-        for Block { bits, waiting, .. } in &mut self.blocks {
-            waiting.extend((0..).zip(bits).filter(|(_, bits)| **bits & mark != 0).map(|it| it.0));
+    fn flood(&mut self, mark: u16) -> Result<()> {
+        for Subdomain { bits, frontier, .. } in &mut self.subdomains {
+            frontier.extend((0..).zip(bits).filter(|(_, bits)| **bits & mark != 0).map(|it| it.0));
         }
         let grid = self.grid;
-        while grid.gpus().all_gather(self.is_waiting())?.contains(&true) {
-            let mut mail = Mail::new(grid);
-            self.blocks.iter_mut().for_each(|block| block.spread(grid, mark, &mut mail));
-            for [cell, needed] in mail.deliver()? {
-                let (block, index) = self.locate(grid.cell_at(cell as usize));
-                block.offer(index, mark, needed as u16);
+        while grid.gpus().all_gather(self.has_frontier())?.contains(&true) {
+            let mut outbox = Outbox::new(grid);
+            self.subdomains
+                .iter_mut()
+                .for_each(|subdomain| subdomain.flood(grid, mark, &mut outbox));
+            for [cell, needed] in outbox.deliver()? {
+                let (subdomain, index) = self.locate(grid.cell_at(cell as usize));
+                subdomain.offer(index, mark, needed as u16);
             }
         }
         Ok(())
     }
 
-    fn is_waiting(&self) -> bool {
-        self.blocks.iter().any(|block| !block.waiting.is_empty())
+    fn has_frontier(&self) -> bool {
+        self.subdomains.iter().any(|subdomain| !subdomain.frontier.is_empty())
     }
 
     /// Among all ranks' cells, as an index of the host's arrays.
     fn first_moving_without(&self, mark: u16) -> Result<Option<usize>> {
-        let first_in = |block: &Block| {
-            let index = block.bits.iter().position(|bits| bits & (mark | MOVES) == MOVES)?;
-            Some(self.grid.index_of(block.cell_at(index)))
+        let first_in = |subdomain: &Subdomain| {
+            let index = subdomain.bits.iter().position(|bits| bits & (mark | MOVES) == MOVES)?;
+            Some(self.grid.index_of(subdomain.cell_at(index)))
         };
-        let own = self.blocks.iter().filter_map(first_in).min();
+        let own = self.subdomains.iter().filter_map(first_in).min();
         Ok(self.grid.gpus().all_gather(own)?.into_iter().flatten().min())
     }
 }
 
-impl Block {
+impl Subdomain {
     fn new(part: &Part) -> Self {
         let (offset, extent) = (part.offset, part.layout.extent);
-        Self { offset, extent, bits: vec![0; extent.element_product()], waiting: VecDeque::new() }
+        Self { offset, extent, bits: vec![0; extent.element_product()], frontier: VecDeque::new() }
     }
 
     fn index_of(&self, cell: [usize; 3]) -> Option<usize> {
@@ -132,13 +140,13 @@ impl Block {
     fn offer(&mut self, index: usize, mark: u16, needed: u16) {
         if self.bits[index] & (mark | needed) == needed {
             self.bits[index] |= mark;
-            self.waiting.push_back(index as u32);
+            self.frontier.push_back(index as u32);
         }
     }
 
     /// Offers to other subdomains' cells go in the `mail`, each with the bits that are needed.
-    fn spread(&mut self, grid: &Grid, mark: u16, mail: &mut Mail<'_, [u64; 2]>) {
-        while let Some(index) = self.waiting.pop_front() {
+    fn flood(&mut self, grid: &Grid, mark: u16, outbox: &mut Outbox<'_, [u64; 2]>) {
+        while let Some(index) = self.frontier.pop_front() {
             let (cell, bits) = (self.cell_at(index as usize), self.bits[index as usize]);
             for face in 0..2 * grid.axes() {
                 let needed = match mark {
@@ -149,7 +157,7 @@ impl Block {
                 let other = neighbour(grid, cell, face / 2, face % 2);
                 match self.index_of(other) {
                     Some(index) => self.offer(index, mark, needed),
-                    None => mail.post(other, [grid.index_of(other) as u64, needed.into()]),
+                    None => outbox.post(other, [grid.index_of(other) as u64, needed.into()]),
                 }
             }
         }

@@ -53,7 +53,7 @@ impl Segment {
 /// One rank's share of a [`Piece`], as it travels to the others.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Tally {
+struct PieceShare {
     first_cell: u64,
     cells: u64,
     volume: f64,
@@ -61,7 +61,7 @@ struct Tally {
 }
 
 impl Piece {
-    fn of(shares: &[Tally]) -> Self {
+    fn of(shares: &[PieceShare]) -> Self {
         Self {
             first_cell: shares[0].first_cell as usize,
             cells: shares.iter().map(|share| share.cells as usize).sum(),
@@ -101,17 +101,18 @@ impl Pieces {
         let (mut own, mut segments) = (BTreeMap::new(), Vec::new());
         for (run, first_cell) in runs.unanchored(grid)? {
             let (cells, is_void) = (run.cells(), run.is_void().into());
-            let empty = Tally { first_cell: first_cell as u64, cells: 0, volume: 0.0, is_void };
-            let tally = own.entry(first_cell).or_insert(empty);
-            tally.cells += cells.len() as u64;
-            tally.volume += volume_of(&cells);
+            let empty =
+                PieceShare { first_cell: first_cell as u64, cells: 0, volume: 0.0, is_void };
+            let share = own.entry(first_cell).or_insert(empty);
+            share.cells += cells.len() as u64;
+            share.volume += volume_of(&cells);
             // Until the pieces are numbered, their first cells stand for them.
             segments.push(Segment::new(grid, cells, first_cell));
         }
-        let mut tallies = grid.gpus().all_gather_concat(own.into_values().collect())?;
-        tallies.sort_by_key(|tally| tally.first_cell);
+        let mut shares = grid.gpus().all_gather_concat(own.into_values().collect())?;
+        shares.sort_by_key(|share| share.first_cell);
         let all: Vec<_> =
-            tallies.chunk_by(|a, b| a.first_cell == b.first_cell).map(Piece::of).collect();
+            shares.chunk_by(|a, b| a.first_cell == b.first_cell).map(Piece::of).collect();
         for segment in &mut segments {
             segment.piece = all.partition_point(|piece| piece.first_cell < segment.piece);
         }

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::Discretisation;
-use super::flags::{Mail, neighbour, read_flags};
-use super::sets::Sets;
+use super::disjoint_sets::DisjointSets;
+use super::flags::{Outbox, neighbour, read_flags};
 use crate::Result;
 use crate::gpu::Kernel;
 use crate::grid::{Bind, Grid};
@@ -29,13 +29,13 @@ fn label_of(first_cell: usize) -> Label {
 
 /// Cells that follow one another in a subdomain's row, and have the same links.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
+pub(super) struct Run {
     start: usize,
     length: u32,
     links: u32,
 }
 
-impl Span {
+impl Run {
     /// As indices of the host's arrays.
     pub fn cells(self) -> Range<usize> {
         self.start..self.start + self.length as usize
@@ -48,35 +48,35 @@ impl Span {
 
 /// This rank's runs, in the order of their cells.
 pub(super) struct Runs {
-    all: Vec<Span>,
+    all: Vec<Run>,
     /// It has one element more, for whatever anchors them.
-    sets: Sets,
+    sets: DisjointSets,
 }
 
 impl Runs {
     /// `matrix` binds the operator's own weights and velocities, from which held cells have been eliminated.
     pub fn read(
-        of: &Discretisation,
+        discretisation: &Discretisation,
         has_shift_field: bool,
         matrix: Vec<(&str, Bind<'_>)>,
     ) -> Result<Self> {
-        let (grid, mut all) = (of.grid(), Vec::new());
-        let shader = of.shader(LINKS).constant("SHIFT_FIELD", has_shift_field);
+        let (grid, mut all) = (discretisation.grid(), Vec::new());
+        let shader = discretisation.shader(LINKS).constant("SHIFT_FIELD", has_shift_field);
         read_flags(grid, shader, "links", matrix, |cell, links| {
             let mut start = grid.index_of(cell);
             for run in links.chunk_by(|&before, &next| before == next && next & (1 | VOID) != 0) {
-                all.push(Span { start, length: run.len() as u32, links: run[0] });
+                all.push(Run { start, length: run.len() as u32, links: run[0] });
                 start += run.len();
             }
         })?;
         all.sort_by_key(|run| run.start);
-        Ok(Self { sets: Sets::new(all.len() + 1), all })
+        Ok(Self { sets: DisjointSets::new(all.len() + 1), all })
     }
 
     /// The runs that nothing anchors, in order, each with the first cell of its piece. All void cells are one piece.
-    pub fn unanchored(mut self, grid: &Grid) -> Result<impl Iterator<Item = (Span, usize)>> {
+    pub fn unanchored(mut self, grid: &Grid) -> Result<impl Iterator<Item = (Run, usize)>> {
         let crossings = self.join_own(grid);
-        let mut across_ranks = Meetings::new(grid, self.labels_that_meet(grid, crossings)?)?;
+        let mut across_ranks = CrossRankSets::new(grid, self.labels_that_meet(grid, crossings)?)?;
         Ok((0..self.all.len()).filter_map(move |index| {
             let first_cell = across_ranks.least(self.label(index)).checked_sub(1)?;
             Some((self.all[index], first_cell as usize))
@@ -130,13 +130,13 @@ impl Runs {
         grid: &Grid,
         crossings: Vec<(usize, Range<usize>)>,
     ) -> Result<Vec<[Label; 2]>> {
-        let mut mail = Mail::new(grid);
+        let mut outbox = Outbox::new(grid);
         for (run, cells) in crossings {
             let message = [cells.start as u64, cells.end as u64, self.label(run)];
-            mail.post(grid.cell_at(cells.start), message);
+            outbox.post(grid.cell_at(cells.start), message);
         }
         let mut pairs = Vec::new();
-        for [start, end, theirs] in mail.deliver()? {
+        for [start, end, theirs] in outbox.deliver()? {
             let beside = self.covering(&(start as usize..end as usize), 0);
             pairs.extend(beside.map(|run| [theirs, self.label(run)]));
         }
@@ -150,19 +150,19 @@ impl Runs {
 }
 
 /// All ranks' sets that meet another rank's.
-struct Meetings {
+struct CrossRankSets {
     /// In order, so that a root is the least.
     labels: Vec<Label>,
-    sets: Sets,
+    sets: DisjointSets,
 }
 
-impl Meetings {
+impl CrossRankSets {
     fn new(grid: &Grid, own: Vec<[Label; 2]>) -> Result<Self> {
         let pairs = grid.gpus().all_gather_concat(own)?;
         let mut labels = pairs.as_flattened().to_vec();
         labels.sort_unstable();
         labels.dedup();
-        let mut sets = Sets::new(labels.len());
+        let mut sets = DisjointSets::new(labels.len());
         for pair in pairs {
             let [a, b] = pair.map(|wanted| labels.partition_point(|&label| label < wanted));
             sets.join(a, b);

@@ -73,7 +73,7 @@ impl<'a> Condition<'a> {
 }
 
 /// One number for each cell of a side, or none if all are zero. Each is a `what`, such as "value".
-fn listed(
+fn checked_side_values(
     grid: &Grid,
     side: &str,
     cells: usize,
@@ -201,8 +201,8 @@ impl SideData {
             for (end, condition) in conditions.of(name).into_iter().enumerate() {
                 let name = format!("{name}-{}", ["low", "high"][end]);
                 let (kind, given, transfers) = condition.parts();
-                let given = listed(grid, &name, cells, "value", Sign::Any, given)?;
-                let transfers = listed(
+                let given = checked_side_values(grid, &name, cells, "value", Sign::Any, given)?;
+                let transfers = checked_side_values(
                     grid,
                     &name,
                     cells,

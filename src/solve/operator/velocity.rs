@@ -35,7 +35,7 @@ pub(super) struct Velocity<'a> {
 
 /// What was seen while the velocities were scaled.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Currents {
+pub(super) struct VelocitySurvey {
     /// The largest, in the units of the weights.
     pub speed: f64,
     /// Whether something flows in through a Neumann or a Robin side.
@@ -80,27 +80,27 @@ impl Velocity<'_> {
     /// Fills `velocities`, and fits the weights to them. `halo` is for all their planes.
     pub fn form(
         &self,
-        of: &Discretisation,
+        discretisation: &Discretisation,
         velocities: &Field,
         halo: &Plan,
         periodic: [bool; 3],
-    ) -> Result<Currents> {
-        let grid = of.grid();
+    ) -> Result<VelocitySurvey> {
+        let grid = discretisation.grid();
         for component in self.components(grid) {
             component.upload(
                 velocities,
-                of.sides.high_faces(grid, HighFaces::Velocities, component.axis),
+                discretisation.sides.high_faces(grid, HighFaces::Velocities, component.axis),
             )?;
         }
         let shader = ADVECT.shader(grid.number_type()).constant("AXES", grid.axes());
-        let shader = of
+        let shader = discretisation
             .volumes
             .added_to(shader)
             .constant("EXPONENTIAL", self.advection == Advection::Exponential);
         let [fault, mismatch, largest, speed, open_inflow, one_way] =
             Totals::new(grid, shader, Tiling::default_for(grid), Reduction::Maxima)?.after(
                 &halo.of([velocities])?.whole(),
-                &of.bindings(&[]),
+                &discretisation.bindings(&[]),
                 &mut Stream::new(grid.gpus())?,
             )?;
         if fault > 0.0 || mismatch > 4.0 * f64::from(f32::EPSILON) * largest {
@@ -110,13 +110,21 @@ impl Velocity<'_> {
                 grid.number_type()
             )));
         }
-        Ok(Currents { speed, has_open_inflow: open_inflow > 0.0, has_one_way_face: one_way > 0.0 })
+        Ok(VelocitySurvey {
+            speed,
+            has_open_inflow: open_inflow > 0.0,
+            has_one_way_face: one_way > 0.0,
+        })
     }
 }
 
-pub(super) fn converges(of: &Discretisation) -> Result<bool> {
-    let [convergence, speed] =
-        Totals::once(of.grid(), of.shader(DIVERGENCE), Reduction::Sums, &of.bindings(&[]))?;
-    let widest = of.grid().extent().into_iter().fold(1, usize::max) as f64;
+pub(super) fn converges(discretisation: &Discretisation) -> Result<bool> {
+    let [convergence, speed] = Totals::once(
+        discretisation.grid(),
+        discretisation.shader(DIVERGENCE),
+        Reduction::Sums,
+        &discretisation.bindings(&[]),
+    )?;
+    let widest = discretisation.grid().extent().into_iter().fold(1, usize::max) as f64;
     Ok(convergence * widest > LEAST_CONVERGENCE * speed)
 }

@@ -12,12 +12,12 @@ fn main(thread: Thread) {
     }
     let i = point_of(task_of(thread));
     let row = matrix_row(i);
-    let lack = lack_of(packed_weights(i));
-    var sum = row.sum * (1.0 - lack);
+    let deficit = deficit_of(packed_weights(i));
+    var sum = row.sum * (1.0 - deficit);
     for (var first = 0u; first < row.entries; first += u32(BATCH)) {
         for (var b = 0; b < BATCH; b++) { // unrolled
             let entry = entry_of(row, first + u32(b));
-            sum = fma(entry.weight, lack_of(packed_weights(entry.column)) - lack, sum);
+            sum = fma(entry.weight, deficit_of(packed_weights(entry.column)) - deficit, sum);
         }
     }
     defect[i] = sum;

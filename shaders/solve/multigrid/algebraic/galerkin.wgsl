@@ -22,7 +22,7 @@ struct Product {
     list: u32,
     // Powers of two: a team's threads, and the fewest of them that share a row of A.
     team: u32,
-    sharers: u32,
+    threads_a_row: u32,
     parts: u32,
     // The entries that the output can hold. A sample has none.
     capacity: u32,
@@ -202,13 +202,13 @@ fn sum_at(place: u32) -> f32 {
 
 fn add_terms() {
     // A short row of R leaves more threads for each row of A.
-    let sharers = max(job.sharers, job.team >> firstLeadingBit(2u * max(task.slots.y - task.slots.x, 1u) - 1u));
-    for (var r = task.slots.x + task.member / sharers; r < task.slots.y; r += job.team / sharers) {
+    let threads_a_row = max(job.threads_a_row, job.team >> firstLeadingBit(2u * max(task.slots.y - task.slots.x, 1u) - 1u));
+    for (var r = task.slots.x + task.member / threads_a_row; r < task.slots.y; r += job.team / threads_a_row) {
         let slot = restriction[r];
         let row = matrix_row(slot / 4u);
         let share = weight_at(slot);
         // The diagonal comes last.
-        for (var k = task.member % sharers; k <= row.entries; k += sharers) {
+        for (var k = task.member % threads_a_row; k <= row.entries; k += threads_a_row) {
             var entry = Entry(slot / 4u, -row.diagonal);
             if k < row.entries {
                 entry = entry_of(row, k);

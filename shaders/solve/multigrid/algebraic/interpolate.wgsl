@@ -85,7 +85,7 @@ fn offer_direct_rows(row: MatrixRow, threshold: f32) -> f32 {
     return reach;
 }
 
-// The weights add up to 1, whatever the lack.
+// The weights add up to 1, whatever the deficit.
 fn interpolation(i: u32, seed: u32) -> Parents {
     for (var c = 0; c < CANDIDATES; c++) { // unrolled
         candidates[c] = NONE;
@@ -109,9 +109,9 @@ fn interpolation(i: u32, seed: u32) -> Parents {
         found.weights[k] = best.weight;
     }
     if found.coarse.x != NONE {
-        let sum = select(0.0, job.minds_sums * max(row.sum, 0.0), EXTENDS);
+        let sum = select(0.0, job.row_sum_factor * max(row.sum, 0.0), EXTENDS);
         found.weights /= dot(found.weights, vec4(1.0));
-        found.lack = sum / (sum + reach);
+        found.deficit = sum / (sum + reach);
     }
     return found;
 }
@@ -127,10 +127,10 @@ fn main(thread: Thread) {
     if numbers[i] == NONE {
         row = interpolation(i, scrambled(points.first + n));
     }
-    let lack = bitcast<u32>(row.lack) >> LACK_SHIFT;
-    let steps = vec3<u32>((1.0 - lack_of(vec2(lack))) * WEIGHT_STEPS * row.weights.yzw);
+    let deficit = bitcast<u32>(row.deficit) >> DEFICIT_SHIFT;
+    let steps = vec3<u32>((1.0 - deficit_of(vec2(deficit))) * WEIGHT_STEPS * row.weights.yzw);
     let stored = vec4(row.coarse.x + 1u, select(vec3(0u), row.coarse.yzw + 1u, steps > vec3(0u)));
     new_parents[i] = stored.xy;
     new_parents[i + points.plane] = stored.zw;
-    new_parents[i + 2u * points.plane] = vec2(lack | (steps.x << 16u), steps.y | (steps.z << 16u));
+    new_parents[i + 2u * points.plane] = vec2(deficit | (steps.x << 16u), steps.y | (steps.z << 16u));
 }

@@ -21,5 +21,5 @@ fn main(thread: Thread) {
     let first = coarse_x[coarse.x];
     // Differences, so that a constant stays one to the last bit.
     let others = vec3(coarse_x[coarse.y], coarse_x[coarse.z], coarse_x[coarse.w]) - first;
-    x_out[i] = x + (first + fma(-row.lack, first, dot(row.weights.yzw, others)));
+    x_out[i] = x + (first + fma(-row.deficit, first, dot(row.weights.yzw, others)));
 }

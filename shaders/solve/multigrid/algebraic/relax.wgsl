@@ -27,7 +27,7 @@ fn main(thread: Thread) {
     }
     let residual = fma(-row.sum, x, b) + team_sum(thread, sum);
     if member_of(thread) == 0u && row_of(thread) < job.rows {
-        x_out[i] = select(fma(job.gain * reciprocal, residual, x), residual, job.gain == 0.0);
+        x_out[i] = select(fma(job.omega * reciprocal, residual, x), residual, job.omega == 0.0);
     }
 }
 
@@ -36,6 +36,6 @@ fn main(thread: Thread) {
 fn from_zero(thread: Thread) {
     let i = task_of(thread);
     if control.status == RUNNING && i < job.rows {
-        x_out[i] = job.gain * reciprocals[i] * rhs[i];
+        x_out[i] = job.omega * reciprocals[i] * rhs[i];
     }
 }

@@ -29,6 +29,6 @@ fn main(thread: Thread) {
     let b = team_sum(thread, sum);
     if member_of(thread) == 0u && row_of(thread) < job.rows {
         rhs[i] = b;
-        x_out[i] = job.gain * reciprocal * b;
+        x_out[i] = job.omega * reciprocal * b;
     }
 }

@@ -3,7 +3,7 @@ struct Strength {
     // A weight is strong from this share of its row's largest.
     share: f32,
     // 1 if a row's sum takes from its interpolation, and otherwise 0.
-    minds_sums: f32,
+    row_sum_factor: f32,
     is_symmetric: u32,
     unused: u32,
 }

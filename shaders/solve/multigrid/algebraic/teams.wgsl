@@ -9,7 +9,7 @@ struct RowJob {
     // A team has 2 to this power of threads.
     team_bits: u32,
     // The weight of a Jacobi step, or 0 for the residual.
-    gain: f32,
+    omega: f32,
     slots_start: u32,
 }
 

@@ -118,7 +118,7 @@ impl Blocks {
     }
 
     /// An empty message for each rank, and the rank of each block.
-    pub fn mailbags(&self) -> (Vec<Vec<u32>>, impl Fn(usize) -> usize) {
+    pub fn empty_messages(&self) -> (Vec<Vec<u32>>, impl Fn(usize) -> usize) {
         let sites = self.gpus().sites();
         let ranks = sites[sites.len() - 1].rank + 1;
         (vec![Vec::new(); ranks], |block: usize| sites[self.all[block].site].rank)

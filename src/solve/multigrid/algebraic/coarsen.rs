@@ -2,7 +2,7 @@
 
 use super::blocks::Blocks;
 use super::galerkin::coarse_weights;
-use super::halo::{Ghosts, Halo, Numbers, Record};
+use super::halo::{Ghosts, Halo, Numbers, PointLayout};
 use super::level::{Level, Matrix, Vectors};
 use super::limits::Limits;
 use super::prolongation::Prolongation;
@@ -53,7 +53,7 @@ pub(super) async fn coarsen(
         prolongation,
         assembly: borders.add_to_owners(&vectors.rhs)?,
         correction: vectors.x[1].clone(),
-        correction_exchange: borders.fill(&vectors.x[1], Record::WORD)?,
+        correction_exchange: borders.fill(&vectors.x[1], PointLayout::WORD)?,
         restricted: vectors.clone(),
     };
     Ok((transfer, Level::sparse(blocks, matrix, Halo::new(&ghosts)?, vectors)?))

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::coarsen::Transfer;
-use super::halo::Record;
+use super::halo::PointLayout;
 use super::kernels::{FROM_ZERO, PROLONG, RELAX, RESTRICT};
 use super::level::Level;
 use crate::Result;
@@ -21,10 +21,10 @@ const BUSY_THREADS: f64 = 100_000.0;
 struct RowJob {
     rows: u32,
     team_bits: u32,
-    gain: f32,
+    omega: f32,
     slots_start: u32,
 }
-mirrors!(RowJob, "RowJob" in "solve/multigrid/algebraic/teams": rows, team_bits, gain, slots_start);
+mirrors!(RowJob, "RowJob" in "solve/multigrid/algebraic/teams": rows, team_bits, omega, slots_start);
 
 /// The variant of the sparse kernels: how many threads share a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,14 +43,14 @@ impl Teams {
     /// One thread for each row, however few the rows.
     pub const NONE: Self = Self { entries_a_thread: 1024 };
 
-    fn job(self, rows: u32, entries_a_row: f64, gain: f64) -> RowJob {
+    fn job(self, rows: u32, entries_a_row: f64, omega: f64) -> RowJob {
         let busy = if self == Self::NONE { 0.0 } else { BUSY_THREADS / f64::from(rows) };
         let team =
             (entries_a_row / f64::from(self.entries_a_thread)).max(busy.min(entries_a_row / 4.0));
         RowJob {
             rows,
             team_bits: team.log2().ceil().clamp(0.0, 5.0) as u32,
-            gain: gain as f32,
+            omega: omega as f32,
             slots_start: 0,
         }
     }
@@ -74,15 +74,15 @@ pub(super) struct Commands<'a> {
 
 impl Commands<'_> {
     /// The weights of a coarse level's Jacobi steps, each way.
-    fn gains(self, level: &Level) -> Vec<f64> {
-        self.smoother.gains(if level.is_costly() { 1 } else { 2 })
+    fn omegas(self, level: &Level) -> Vec<f64> {
+        self.smoother.omegas(if level.is_costly() { 1 } else { 2 })
     }
 
-    /// A Jacobi step from one of the level's x to the other, or with no `gain` its residual.
-    pub fn relax(self, level: &Level, from: usize, gain: f64) -> Result<Command> {
+    /// A Jacobi step from one of the level's x to the other, or with no `omega` its residual.
+    pub fn relax(self, level: &Level, from: usize, omega: f64) -> Result<Command> {
         let (blocks, vectors) = (&level.blocks, level.vectors());
         let jobs = blocks.map(|b| {
-            self.teams.on(blocks.gpu(b)).job(blocks.own(b).count, level.entries_a_row, gain)
+            self.teams.on(blocks.gpu(b)).job(blocks.own(b).count, level.entries_a_row, omega)
         });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
         let bindings = level.bindings(&[
@@ -101,24 +101,24 @@ impl Commands<'_> {
     pub fn smoothing(self, level: &Level) -> Result<Smoothing> {
         let vectors = level.vectors();
         let exchanges = [
-            level.exchange(&vectors.x[0], Record::WORD)?,
-            level.exchange(&vectors.x[1], Record::WORD)?,
+            level.exchange(&vectors.x[0], PointLayout::WORD)?,
+            level.exchange(&vectors.x[1], PointLayout::WORD)?,
         ];
-        let gains = self.gains(level);
+        let omegas = self.omegas(level);
         // Each reads what the last has written, but for the first on the way up.
-        let steps = |first: usize, gains: &[f64]| -> Result<Program> {
-            let step = |(index, &gain): (usize, &f64)| {
-                Ok([exchanges[index % 2].clone(), vec![self.relax(level, index % 2, gain)?]]
+        let steps = |first: usize, omegas: &[f64]| -> Result<Program> {
+            let step = |(index, &omega): (usize, &f64)| {
+                Ok([exchanges[index % 2].clone(), vec![self.relax(level, index % 2, omega)?]]
                     .concat())
             };
-            Ok((first..).zip(gains).map(step).collect::<Result<Vec<_>>>()?.concat())
+            Ok((first..).zip(omegas).map(step).collect::<Result<Vec<_>>>()?.concat())
         };
-        let last = gains.len() - 1;
+        let last = omegas.len() - 1;
         Ok(Smoothing {
-            down: steps(0, &[&gains[1..], &[0.0]].concat())?,
+            down: steps(0, &[&omegas[1..], &[0.0]].concat())?,
             x: vectors.x[last % 2].clone(),
             residual: vectors.x[1 - last % 2].clone(),
-            up: steps(last, &gains)?,
+            up: steps(last, &omegas)?,
         })
     }
 
@@ -134,7 +134,7 @@ impl Commands<'_> {
         let jobs = blocks.map(|b| {
             let rows = prolongation.ghosts.length(b);
             let entries_a_row = f64::from(prolongation.entries[b]) / f64::from(rows.max(1));
-            let job = self.teams.on(blocks.gpu(b)).job(rows, entries_a_row, self.gains(coarse)[0]);
+            let job = self.teams.on(blocks.gpu(b)).job(rows, entries_a_row, self.omegas(coarse)[0]);
             RowJob { slots_start: prolongation.slots_start(b), ..job }
         });
         let (job, control) = (blocks.uniforms(|b| jobs[b])?, blocks.copies(self.control));
@@ -156,8 +156,8 @@ impl Commands<'_> {
 
     /// The first step, where the restriction could not make it.
     pub fn first_step(self, level: &Level) -> Result<Command> {
-        let (blocks, vectors, gain) = (&level.blocks, level.vectors(), self.gains(level)[0]);
-        let job = blocks.uniforms(|b| Teams::NONE.job(blocks.own(b).count, 1.0, gain))?;
+        let (blocks, vectors, omega) = (&level.blocks, level.vectors(), self.omegas(level)[0]);
+        let job = blocks.uniforms(|b| Teams::NONE.job(blocks.own(b).count, 1.0, omega))?;
         let bindings = [
             ("job", &job[..]),
             ("control", &blocks.copies(self.control)),

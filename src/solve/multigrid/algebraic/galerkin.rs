@@ -39,13 +39,13 @@ struct Product {
     is_retry: u32,
     list: u32,
     team: u32,
-    sharers: u32,
+    threads_a_row: u32,
     parts: u32,
     capacity: u32,
     received: u32,
 }
 mirrors!(Product, "Product" in "solve/multigrid/algebraic/galerkin": first_row, slots_start, first_task,
-    end_task, stride, is_retry, list, team, sharers, parts, capacity, received);
+    end_task, stride, is_retry, list, team, threads_a_row, parts, capacity, received);
 
 /// A row on the host: its columns, each with the bits of its weight.
 pub(super) type HostRow = Vec<[u32; 2]>;
@@ -57,24 +57,26 @@ pub(super) async fn coarse_weights(
     prolongation: &Prolongation,
 ) -> Result<Matrix> {
     let (ghosts, coarse) = (&prolongation.ghosts, &prolongation.ghosts.blocks);
-    let (factors, mut received) = (Factors { fine, prolongation }, coarse.map(|_| BTreeMap::new()));
+    let (triple, mut received) =
+        (TripleProduct { fine, prolongation }, coarse.map(|_| BTreeMap::new()));
     if coarse.is_split {
         // A block forms what its fine points add to other blocks' rows, and sends that to them.
         let rows = coarse.map(|b| coarse.own(b).count..ghosts.length(b));
-        let shares = factors.product(worker, rows, &received).await?;
+        let shares = triple.product(worker, rows, &received).await?;
         let shares = download(worker, coarse, &shares).await?;
-        let (mut mail, rank_of) = coarse.mailbags();
+        let (mut messages, rank_of) = coarse.empty_messages();
         for (&number, row) in ghosts.numbers.iter().flatten().zip(shares.iter().flatten()) {
             let entries = row.iter().flat_map(|&[column, weight]| [number, column, weight]);
-            mail[rank_of(coarse.owner_of(number))].extend(entries);
+            messages[rank_of(coarse.owner_of(number))].extend(entries);
         }
-        for &[number, column, weight] in coarse.gpus().all_to_all(mail)?.concat().as_chunks().0 {
+        for &[number, column, weight] in coarse.gpus().all_to_all(messages)?.concat().as_chunks().0
+        {
             let b = coarse.owner_of(number) - coarse.local.start;
             let row: &mut HostRow = received[b].entry(number - coarse.own(b).first).or_default();
             row.push([column, weight]);
         }
     }
-    factors.product(worker, coarse.map(|b| 0..coarse.own(b).count), &received).await
+    triple.product(worker, coarse.map(|b| 0..coarse.own(b).count), &received).await
 }
 
 /// Each block's rows.
@@ -113,7 +115,7 @@ pub(super) fn upload(blocks: &Blocks, rows: &[HostRow]) -> Result<Matrix> {
 }
 
 /// What the output's columns and weights open with, so that the kernel finds the rows that were `received`.
-fn opening(received: &BTreeMap<u32, HostRow>) -> [Vec<u32>; 2] {
+fn received_header(received: &BTreeMap<u32, HostRow>) -> [Vec<u32>; 2] {
     let mut columns: Vec<u32> = received.keys().copied().collect();
     let mut start = 2 * received.len() as u32 + 1;
     columns.push(start);
@@ -130,12 +132,12 @@ fn opening(received: &BTreeMap<u32, HostRow>) -> [Vec<u32>; 2] {
 }
 
 #[derive(Clone, Copy)]
-struct Factors<'a> {
+struct TripleProduct<'a> {
     fine: &'a Level,
     prolongation: &'a Prolongation,
 }
 
-impl Factors<'_> {
+impl TripleProduct<'_> {
     /// The product of these `rows` of R, plus what was `received`.
     async fn product(
         self,
@@ -143,13 +145,13 @@ impl Factors<'_> {
         rows: Vec<Range<u32>>,
         received: &[BTreeMap<u32, HostRow>],
     ) -> Result<Matrix> {
-        let (blocks, openings) =
-            (&self.fine.blocks, received.iter().map(opening).collect::<Vec<_>>());
+        let (blocks, headers) =
+            (&self.fine.blocks, received.iter().map(received_header).collect::<Vec<_>>());
         let mut jobs = self.sample(worker, &rows).await?;
         for (b, job) in jobs.iter_mut().enumerate() {
             let most = blocks.gpu(b).adapter.binding_bytes / 4;
-            let wanted = u64::from(job.capacity) + 2 * openings[b][0].len() as u64;
-            job.capacity = wanted.min(most).max(openings[b][0].len() as u64) as u32;
+            let wanted = u64::from(job.capacity) + 2 * headers[b][0].len() as u64;
+            job.capacity = wanted.min(most).max(headers[b][0].len() as u64) as u32;
             job.received = received[b].len() as u32;
         }
         loop {
@@ -158,9 +160,9 @@ impl Factors<'_> {
                 rows: blocks.allocate(|b| 4 * (rows[b].len() as u64 + 1))?,
                 columns: entries()?,
                 weights: entries()?,
-                entries: blocks.map(|b| openings[b][0].len() as u32..openings[b][0].len() as u32),
+                entries: blocks.map(|b| headers[b][0].len() as u32..headers[b][0].len() as u32),
             };
-            for (b, [columns, weights]) in openings.iter().enumerate() {
+            for (b, [columns, weights]) in headers.iter().enumerate() {
                 blocks.gpu(b).write(&matrix.columns[b], 0, bytemuck::cast_slice(columns))?;
                 blocks.gpu(b).write(&matrix.weights[b], 0, bytemuck::cast_slice(weights))?;
             }
@@ -176,7 +178,8 @@ impl Factors<'_> {
     /// Jobs for all of `rows`, with the teams and the capacity that a sample of them suggests.
     async fn sample(self, worker: &mut Worker, rows: &[Range<u32>]) -> Result<Vec<Product>> {
         let blocks = &self.fine.blocks;
-        let sharers = 1 << ((self.fine.entries_a_row + 1.0) / 3.0).max(1.0).log2().min(5.0) as u32;
+        let threads_a_row =
+            1 << ((self.fine.entries_a_row + 1.0) / 3.0).max(1.0).log2().min(5.0) as u32;
         let samples = blocks.map(|b| {
             let count = rows[b].len() as u32;
             let tasks = (count / 128).clamp(32, 2048).min(count);
@@ -186,7 +189,7 @@ impl Factors<'_> {
                 end_task: tasks,
                 stride: count / tasks.max(1),
                 team: THREADS,
-                sharers,
+                threads_a_row,
                 parts: 1,
                 ..Product::zeroed()
             }
@@ -206,8 +209,16 @@ impl Factors<'_> {
                 if blocks.gpu(b).adapter.is_software() { 0 } else { BUSY_THREADS / count.max(1) };
             let team = needed.max(busy).clamp(LEAST_TEAM, THREADS).next_power_of_two();
             let capacity = (mean * f64::from(count) * (1.01 + 1.5 / tasks.sqrt())) as u32;
-            let sharers = sharers.min(team);
-            Product { end_task: count, stride: 1, list: 2, team, sharers, capacity, ..samples[b] }
+            let threads_a_row = threads_a_row.min(team);
+            Product {
+                end_task: count,
+                stride: 1,
+                list: 2,
+                team,
+                threads_a_row,
+                capacity,
+                ..samples[b]
+            }
         }))
     }
 

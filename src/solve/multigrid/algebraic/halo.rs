@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::blocks::{Blocks, Numbering};
-use super::kernels::{ADD_MAIL, FIND_GHOSTS, PACK_MAIL, RENUMBER};
+use super::kernels::{ADD_RECEIVED, FIND_GHOSTS, PACK_SHARED, RENUMBER};
 use super::task::Worker;
 use crate::Result;
 use crate::exchange::{Carry, Holder, Place, Plan};
@@ -16,12 +16,12 @@ use crate::gpu::{Buffer, Command, Program, Shader};
 
 /// What an array holds for each point: `width` words in each of its planes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Record {
+pub(super) struct PointLayout {
     pub width: u32,
     pub planes: u32,
 }
 
-impl Record {
+impl PointLayout {
     pub const WORD: Self = Self { width: 1, planes: 1 };
     /// See shaders/solve/multigrid/algebraic/parents.wgsl.
     pub const PARENTS: Self = Self { width: 2, planes: 3 };
@@ -112,7 +112,7 @@ impl Ghosts {
 struct Border {
     reader: u32,
     owner: u32,
-    /// The first ghost's index in the reader's vectors, and its place in the owner's mail.
+    /// The first ghost's index in the reader's vectors, and its place in the owner's messages.
     index: u32,
     place: u32,
     count: u32,
@@ -123,14 +123,14 @@ pub(super) struct Halo {
     blocks: Blocks,
     /// Every rank's, in the order of their readers.
     borders: Vec<Border>,
-    /// Each block's list of the points that others read, with their places in its mail.
+    /// Each block's list of the points that others read, with their places in its messages.
     shared_points: Vec<Buffer>,
     shared_counts: Vec<u32>,
 }
 
 impl Halo {
     pub fn new(Ghosts { blocks, numbers, .. }: &Ghosts) -> Result<Self> {
-        let ((mut requests, rank_of), mut borders) = (blocks.mailbags(), Vec::new());
+        let ((mut requests, rank_of), mut borders) = (blocks.empty_messages(), Vec::new());
         for (b, numbers) in numbers.iter().enumerate() {
             let (reader, mut index) = ((blocks.local.start + b) as u32, blocks.own(b).count);
             for run in numbers.chunk_by(|&a, &b| blocks.owner_of(a) == blocks.owner_of(b)) {
@@ -146,7 +146,7 @@ impl Halo {
             border.place = sizes[border.owner as usize];
             sizes[border.owner as usize] += border.count;
         }
-        // The requests arrive in the order of their readers, which is that of the mail.
+        // The requests arrive in the order of their readers, which is that of the messages.
         let mut shared = blocks.map(|_| Vec::new());
         for number in blocks.gpus().all_to_all(requests)?.concat() {
             let b = blocks.owner_of(number) - blocks.local.start;
@@ -160,23 +160,23 @@ impl Halo {
     }
 
     /// Sets the ghosts of an array to their owners' records.
-    pub fn fill(&self, values: &[Buffer], record: Record) -> Result<Program> {
-        self.program(values, record, false)
+    pub fn fill(&self, values: &[Buffer], layout: PointLayout) -> Result<Program> {
+        self.program(values, layout, false)
     }
 
     /// Adds a vector's ghosts to their owners' values.
     pub fn add_to_owners(&self, values: &[Buffer]) -> Result<Program> {
-        self.program(values, Record::WORD, true)
+        self.program(values, PointLayout::WORD, true)
     }
 
-    fn program(&self, values: &[Buffer], record: Record, adds: bool) -> Result<Program> {
+    fn program(&self, values: &[Buffer], layout: PointLayout, adds: bool) -> Result<Program> {
         if self.borders.is_empty() {
             return Ok(Program::new());
         }
-        let (blocks, Record { width, planes }) = (&self.blocks, record);
-        let mail =
+        let (blocks, PointLayout { width, planes }) = (&self.blocks, layout);
+        let messages =
             blocks.allocate(|b| u64::from(self.shared_counts[b]) * u64::from(width * planes))?;
-        let arrays = [&mail[..], values];
+        let arrays = [&messages[..], values];
         let plane = |array: usize, b: usize| {
             // Another rank's place is never used.
             arrays[array].get(b).map_or(0, |buffer| buffer.bytes() as usize / 4 / planes as usize)
@@ -199,9 +199,9 @@ impl Halo {
             ("job", &job[..]),
             ("shared_points", &self.shared_points),
             ("values", values),
-            ("mail", &mail),
+            ("messages", &messages),
         ];
-        let shader = if adds { ADD_MAIL } else { PACK_MAIL }.shader();
+        let shader = if adds { ADD_RECEIVED } else { PACK_SHARED }.shader();
         let own = vec![blocks.command(&shader, 0, |b| self.shared_counts[b].into(), &bindings)?];
         Ok(if adds { [moves, own] } else { [own, moves] }.concat())
     }

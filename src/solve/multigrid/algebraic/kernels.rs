@@ -4,14 +4,14 @@ use crate::gpu::{Kernel, Precision, Shader};
 
 macro_rules! kernels {
     ($($constant:ident = $file:literal $entry:literal,)+) => {
-        $(pub(super) const $constant: Entry =
-            Entry(Kernel(concat!("solve/multigrid/algebraic/", $file)), $entry);)+
+        $(pub(super) const $constant: EntryPoint =
+            EntryPoint(Kernel(concat!("solve/multigrid/algebraic/", $file)), $entry);)+
     };
 }
 
 /// A kernel and one of its entry points.
 #[derive(Clone, Copy)]
-pub(super) struct Entry(Kernel, &'static str);
+pub(super) struct EntryPoint(Kernel, &'static str);
 
 kernels! {
     THRESHOLDS = "thresholds" "main",
@@ -34,11 +34,11 @@ kernels! {
     FROM_ZERO = "relax" "from_zero",
     FIND_GHOSTS = "localise" "find_ghosts",
     RENUMBER = "localise" "renumber",
-    PACK_MAIL = "halo" "pack_mail",
-    ADD_MAIL = "halo" "add_mail",
+    PACK_SHARED = "halo" "pack_shared",
+    ADD_RECEIVED = "halo" "add_received",
 }
 
-impl Entry {
+impl EntryPoint {
     pub fn shader(self) -> Shader {
         self.0.shader(Precision::Single).entry(self.1)
     }
@@ -69,7 +69,7 @@ pub(super) fn reading_the_matrix(
     is_finest: bool,
     most_parents: u32,
 ) -> impl Iterator<Item = Shader> {
-    let plain = [THRESHOLDS, MEASURE, DECIDE, DEFECT].map(Entry::shader);
+    let plain = [THRESHOLDS, MEASURE, DECIDE, DEFECT].map(EntryPoint::shader);
     plain
         .into_iter()
         .chain([galerkin(is_finest)])
@@ -91,6 +91,6 @@ pub(super) fn others(is_split: bool) -> impl Iterator<Item = Shader> {
         RESTRICT,
         PROLONG,
     ];
-    let split = [FROM_ZERO, FIND_GHOSTS, RENUMBER, PACK_MAIL, ADD_MAIL];
-    always.into_iter().chain(split.into_iter().filter(move |_| is_split)).map(Entry::shader)
+    let split = [FROM_ZERO, FIND_GHOSTS, RENUMBER, PACK_SHARED, ADD_RECEIVED];
+    always.into_iter().chain(split.into_iter().filter(move |_| is_split)).map(EntryPoint::shader)
 }

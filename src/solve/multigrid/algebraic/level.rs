@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::blocks::{Bindings, Block, Blocks, Points};
-use super::halo::{Halo, Record};
+use super::halo::{Halo, PointLayout};
 use crate::Result;
 use crate::gpu::{Buffer, Command, Program, Shader};
 use crate::solve::multigrid::finest::Finest;
@@ -185,18 +185,18 @@ impl Level {
     }
 
     /// The words of an array with one `record` for each point.
-    pub fn words(&self, record: Record) -> impl Fn(usize) -> u64 {
-        move |b| u64::from(self.points[b].plane) * u64::from(record.width * record.planes)
+    pub fn words(&self, layout: PointLayout) -> impl Fn(usize) -> u64 {
+        move |b| u64::from(self.points[b].plane) * u64::from(layout.width * layout.planes)
     }
 
     /// Fills the ghosts of such an array.
-    pub fn exchange(&self, buffers: &[Buffer], record: Record) -> Result<Program> {
+    pub fn exchange(&self, buffers: &[Buffer], layout: PointLayout) -> Result<Program> {
         match &self.storage {
             Storage::Structured { finest, .. } => {
-                let (bytes, planes) = (4 * record.width as usize, record.planes as usize);
+                let (bytes, planes) = (4 * layout.width as usize, layout.planes as usize);
                 Ok(finest.structured.exchange(&finest.buffers, buffers, bytes, planes)?.whole())
             }
-            Storage::Sparse { halo, .. } => halo.fill(buffers, record),
+            Storage::Sparse { halo, .. } => halo.fill(buffers, layout),
         }
     }
 }

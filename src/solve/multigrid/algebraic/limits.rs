@@ -23,7 +23,7 @@ pub(in crate::solve) struct Limits {
 }
 
 impl Limits {
-    pub const USUAL: Self = Self {
+    pub const DEFAULT: Self = Self {
         most_parents: 4,
         most_gathered: 32_768,
         most_levels: None,
@@ -35,7 +35,7 @@ impl Limits {
         let is_spread = gpus.sites().len() > 1 && !gpus.lead().is_software();
         // A buffer holds the level's columns even if its rows are long.
         let most_held = (gpus.binding_bytes() / 1024).min(1 << 19) as u32;
-        let most_gathered = if is_spread { most_held } else { Self::USUAL.most_gathered };
-        Self { most_gathered, ..Self::USUAL }
+        let most_gathered = if is_spread { most_held } else { Self::DEFAULT.most_gathered };
+        Self { most_gathered, ..Self::DEFAULT }
     }
 }

@@ -35,14 +35,14 @@ pub(super) use tuning::choose_teams;
 use super::bottom::{self, Bottom};
 use super::cycle::VCycle;
 use super::finest::Finest;
-use super::smoothing::{Exit, Marching, Passes};
+use super::smoothing::{Marching, Output, Passes};
 use super::structured::LevelBuffers;
 use crate::gpu::{Buffer, PerKind, Precision, Program, Shader, Shared};
 use crate::solve::control::Control;
 use crate::{Error, Result};
 use coarsen::{Transfer, coarsen};
 use cycle::{Commands, LOWER_BOUND};
-use halo::Record;
+use halo::PointLayout;
 use kernels::{DEFECT, DIAGONALS};
 use level::Level;
 use task::Worker;
@@ -58,11 +58,11 @@ pub(in crate::solve) fn form(
     shape: PerKind<Marching>,
     teams: PerKind<Teams>,
     mut limits: Limits,
-    more: Vec<Shader>,
+    extra_shaders: Vec<Shader>,
 ) -> Task<VCycle> {
     let setup = Setup::new(finest, shape, teams);
     Task::new(finest.structured.grid.gpus(), async move |mut worker| {
-        worker.compile(more).await?;
+        worker.compile(extra_shaders).await?;
         loop {
             worker.compile(setup.shaders(limits)).await?;
             match setup.cycle(&mut worker, limits).await {
@@ -78,7 +78,7 @@ pub(in crate::solve) fn form(
 #[cfg(test)]
 pub(super) fn shaders(finest: &Arc<Finest>, shape: PerKind<Marching>) -> Vec<Shader> {
     let setup = Setup::new(finest, shape, Teams::NONE.into());
-    let each = [3, 4].map(|most_parents| setup.shaders(Limits { most_parents, ..Limits::USUAL }));
+    let each = [3, 4].map(|most_parents| setup.shaders(Limits { most_parents, ..Limits::DEFAULT }));
     each.concat().into_iter().chain(kernels::others(true)).collect()
 }
 
@@ -104,7 +104,7 @@ impl Setup {
                 .map(move |shader| Level::with_matrix_of(finest, shader))
         });
         let is_split = structured.grid.partition().parts.len() > 1;
-        let views = self.finest.unmerged(&self.finest.buffers.rhs, LOWER_BOUND);
+        let views = self.finest.uncoarsened(&self.finest.buffers.rhs, LOWER_BOUND);
         let passes =
             [0, 1].map(|index| self.passes(&views).shader(index, structured.grid.gpus().first()));
         matrices
@@ -127,13 +127,13 @@ impl Setup {
             fine,
             coarse: residual,
             grading: None,
-            exit: Some(Exit::InPrecision),
+            output: Some(Output::InPrecision),
             prolongs: false,
         }
     }
 
-    fn with_exit(&self, middle: Program, views: &[LevelBuffers; 2]) -> Result<VCycle> {
-        Ok(VCycle { middle, exit: self.passes(views).pass(1)?, fills_halo: false })
+    fn with_last_pass(&self, body: Program, views: &[LevelBuffers; 2]) -> Result<VCycle> {
+        Ok(VCycle { body, last_pass: self.passes(views).pass(1)?, fills_halo: false })
     }
 
     async fn cycle(&self, worker: &mut Worker, limits: Limits) -> Result<VCycle> {
@@ -145,12 +145,13 @@ impl Setup {
 
         let mut residual = match buffers.x.get(1) {
             Some(spare) => spare.clone(),
-            None => fine.blocks.allocate(fine.words(Record::WORD))?,
+            None => fine.blocks.allocate(fine.words(PointLayout::WORD))?,
         };
-        let (views, mut x) = (self.finest.unmerged(&residual, LOWER_BOUND), buffers.x[0].clone());
-        let mut down = fine.exchange(&buffers.rhs, Record::WORD)?;
+        let (views, mut x) =
+            (self.finest.uncoarsened(&residual, LOWER_BOUND), buffers.x[0].clone());
+        let mut down = fine.exchange(&buffers.rhs, PointLayout::WORD)?;
         down.push(self.passes(&views).command(0)?);
-        let mut up = fine.exchange(&x, Record::WORD)?;
+        let mut up = fine.exchange(&x, PointLayout::WORD)?;
         for depth in 1..MOST_LEVELS {
             let (transfer, coarse) =
                 next_level(worker, &fine, limits, Commands { control: &running, ..commands })
@@ -161,7 +162,7 @@ impl Setup {
                 let Bottom { factor, solve } =
                     bottom(&coarse, &structured.control, self.bottom_shaders())?;
                 worker.run(&[factor]).await?;
-                return self.with_exit([down, vec![solve], up].concat(), &views);
+                return self.with_last_pass([down, vec![solve], up].concat(), &views);
             }
             if fine.blocks.is_split {
                 down.push(commands.first_step(&coarse)?);
@@ -170,7 +171,7 @@ impl Setup {
             down.extend(smoothing.down);
             (up, residual, x) = ([smoothing.up, up].concat(), smoothing.residual, smoothing.x);
             if limits.most_levels == Some(depth) {
-                return self.with_exit([down, up].concat(), &views);
+                return self.with_last_pass([down, up].concat(), &views);
             }
             fine = coarse;
         }
@@ -195,7 +196,7 @@ async fn next_level(
 ) -> Result<(Transfer, Level)> {
     let (transfer, coarse) = coarsen(worker, fine, limits).await?;
     let vectors = coarse.vectors();
-    let defect = fine.blocks.scratch(fine.words(Record::WORD))?;
+    let defect = fine.blocks.scratch(fine.words(PointLayout::WORD))?;
     let bindings = [("parents", &transfer.prolongation.parents[..]), ("defect", &defect)];
     let mut program: Program = vec![fine.command(&fine.with_matrix(DEFECT.shader()), &bindings)?];
     program.extend(commands.restriction(fine, &coarse, &transfer, &defect)?);

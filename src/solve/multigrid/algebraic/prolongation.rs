@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::blocks::Blocks;
-use super::halo::{Ghosts, Numbers, Record};
+use super::halo::{Ghosts, Numbers, PointLayout};
 use super::kernels::{self, COUNT, DECIDE, FILL, FLAG, MEASURE, NUMBER, SORT, THRESHOLDS};
 use super::level::Level;
 use super::limits::{Limits, MatrixKind};
@@ -24,11 +24,11 @@ const STRONG_IF_COSTLY: f32 = 0.17;
 #[repr(C)]
 struct Strength {
     share: f32,
-    minds_sums: f32,
+    row_sum_factor: f32,
     is_symmetric: u32,
     unused: u32,
 }
-mirrors!(Strength, "Strength" in "solve/multigrid/algebraic/strength": share, minds_sums, is_symmetric);
+mirrors!(Strength, "Strength" in "solve/multigrid/algebraic/strength": share, row_sum_factor, is_symmetric);
 
 #[derive(Debug)]
 pub(super) struct Prolongation {
@@ -46,7 +46,7 @@ impl Prolongation {
     pub async fn new(worker: &mut Worker, fine: &Level, limits: Limits) -> Result<Self> {
         let (coarse, parents) = interpolate(worker, fine, limits).await?;
         let ghosts = Ghosts::among(worker, &coarse, &Self::numbers(fine, &parents)).await?;
-        worker.run(&fine.exchange(&parents, Record::PARENTS)?).await?;
+        worker.run(&fine.exchange(&parents, PointLayout::PARENTS)?).await?;
         let mut prolongation =
             Self { parents, ghosts, restriction: Vec::new(), entries: Vec::new() };
         prolongation.transpose(worker, fine).await?;
@@ -99,17 +99,17 @@ async fn interpolate(
     Limits { most_parents, matrix, .. }: Limits,
 ) -> Result<(Blocks, Vec<Buffer>)> {
     let blocks = &fine.blocks;
-    let thresholds = blocks.scratch(fine.words(Record::WORD))?;
+    let thresholds = blocks.scratch(fine.words(PointLayout::WORD))?;
     let strength = blocks.uniforms(|_| Strength {
         share: if fine.is_costly() { STRONG_IF_COSTLY } else { STRONG },
-        minds_sums: (matrix != MatrixKind::ConvergingFlow).into(),
+        row_sum_factor: (matrix != MatrixKind::ConvergingFlow).into(),
         is_symmetric: (matrix == MatrixKind::Symmetric).into(),
         unused: 0,
     })?;
     let (coarse, numbers) = split(worker, fine, &thresholds, &strength).await?;
 
-    let parents = blocks.allocate(fine.words(Record::PARENTS))?;
-    let direct = blocks.scratch(fine.words(Record::PARENTS))?;
+    let parents = blocks.allocate(fine.words(PointLayout::PARENTS))?;
+    let direct = blocks.scratch(fine.words(PointLayout::PARENTS))?;
     let pass = |extends, source: &[Buffer], target: &[Buffer]| {
         let bindings = [
             ("thresholds", &thresholds[..]),
@@ -121,7 +121,7 @@ async fn interpolate(
         fine.command(&fine.with_matrix(kernels::interpolation(extends, most_parents)), &bindings)
     };
     let mut program = vec![pass(false, &parents, &direct)?];
-    program.extend(fine.exchange(&direct, Record::PARENTS)?);
+    program.extend(fine.exchange(&direct, PointLayout::PARENTS)?);
     program.push(pass(true, &direct, &parents)?);
     worker.run(&program).await?;
     Ok((coarse, parents))
@@ -135,10 +135,10 @@ async fn split(
     strength: &[Buffer],
 ) -> Result<(Blocks, Vec<Buffer>)> {
     let blocks = &fine.blocks;
-    let vector = || blocks.scratch(fine.words(Record::WORD));
+    let vector = || blocks.scratch(fine.words(PointLayout::WORD));
     let (numbers, spare) = (vector()?, vector()?);
     // A command, and the exchange of what it writes.
-    let pass = |kernel: kernels::Entry, states: &[Buffer], written: &[Buffer]| {
+    let pass = |kernel: kernels::EntryPoint, states: &[Buffer], written: &[Buffer]| {
         let bindings = [
             ("thresholds", thresholds),
             ("job", strength),
@@ -146,7 +146,7 @@ async fn split(
             ("next_states", written),
         ];
         let command = fine.command(&fine.with_matrix(kernel.shader()), &bindings)?;
-        Ok::<_, crate::Error>([vec![command], fine.exchange(written, Record::WORD)?].concat())
+        Ok::<_, crate::Error>([vec![command], fine.exchange(written, PointLayout::WORD)?].concat())
     };
     let rounds = [pass(DECIDE, &numbers, &spare)?, pass(DECIDE, &spare, &numbers)?].concat();
     let mut program = pass(THRESHOLDS, &spare, thresholds)?;
@@ -161,6 +161,6 @@ async fn split(
     let job = blocks.uniforms(|b| [coarse.own(b).first; 4])?;
     bindings.push(("job", &job));
     let number = fine.command(&NUMBER.shader(), &bindings)?;
-    worker.run(&[vec![number], fine.exchange(&numbers, Record::WORD)?].concat()).await?;
+    worker.run(&[vec![number], fine.exchange(&numbers, PointLayout::WORD)?].concat()).await?;
     Ok((coarse, numbers))
 }

@@ -51,7 +51,7 @@ async fn read_next_level(worker: &mut Worker, fine: &Level) -> Result<(Level, Ve
     let running = fine.blocks.gpus().shared_of(&Control::default())?;
     let commands =
         Commands { teams: Teams::NONE.into(), smoother: Smoother::Damped, control: &running };
-    let (transfer, coarse) = next_level(worker, fine, Limits::USUAL, commands).await?;
+    let (transfer, coarse) = next_level(worker, fine, Limits::DEFAULT, commands).await?;
     let (words, own) =
         (worker.download(&fine.blocks, &transfer.prolongation.parents).await?, fine.points[0]);
     let row = |n: u32| {
@@ -127,7 +127,7 @@ fn the_levels_and_the_cycle_agree_with_their_twin() {
         let grid = Grid::with_extent(test_gpus(), extent).unwrap();
         let (system, k) = rough(&grid);
         let (multigrid, root) =
-            (multigrid(&system, Limits::USUAL), system.operator.root_of_scale());
+            (multigrid(&system, Limits::DEFAULT), system.operator.root_of_scale());
         let mut weights = vec![Row::new(); k.len()];
         for (i, axis) in (0..k.len()).flat_map(|i| (0..3).map(move |axis| (i, axis))) {
             if grid.cell_at(i)[axis] > 0 {
@@ -213,7 +213,7 @@ fn levels_in_blocks_give_the_cycle_of_gathered_ones() {
         let (system, b) =
             rough(&Grid::with_extent(gpus, extent).unwrap().subdomains(split).unwrap());
         let [gathered, in_blocks] = [u32::MAX, MOST_COARSEST].map(|most_gathered| {
-            cycle(&system, &multigrid(&system, Limits { most_gathered, ..Limits::USUAL }), &b)
+            cycle(&system, &multigrid(&system, Limits { most_gathered, ..Limits::DEFAULT }), &b)
         });
         assert!(gathered.iter().zip(&in_blocks).all(|(a, b)| (a / b - 1.0).abs() < 1e-3));
     }

@@ -121,10 +121,11 @@ impl Twin {
     }
 
     fn smoothed(&self, b: &[f64], mut x: Vec<f64>) -> Vec<f64> {
-        for gain in Smoother::Chebyshev(LOWER_BOUND).gains(2) {
+        for omega in Smoother::Chebyshev(LOWER_BOUND).omegas(2) {
             for (i, product) in self.apply(&x).into_iter().enumerate() {
                 let positive: f64 = self.weights[i].values().map(|w| w.max(0.0)).sum();
-                x[i] += gain * (b[i] - product) / (positive + self.sums[i].max(0.5 * self.sums[i]));
+                x[i] +=
+                    omega * (b[i] - product) / (positive + self.sums[i].max(0.5 * self.sums[i]));
             }
         }
         x

@@ -17,7 +17,7 @@ use super::cycle::VCycle;
 use super::finest::Finest;
 use super::grading;
 use super::patches::Distribution;
-use super::smoothing::{Exit, Marching, Passes};
+use super::smoothing::{Marching, Output, Passes};
 use super::structured::{LevelBuffers, Structured};
 use crate::Result;
 use crate::gpu::{PerKind, Program, Shared};
@@ -34,7 +34,7 @@ impl Geometric {
         finest: &Finest,
         coarse: &[Distribution],
         shape: PerKind<Marching>,
-        exit: Exit,
+        output: Output,
     ) -> Result<Self> {
         let (structured, mut levels) = (&finest.structured, vec![finest.buffers.clone()]);
         let (mut coarsening, mut gradings) = (Program::new(), Vec::new());
@@ -60,34 +60,34 @@ impl Geometric {
                 fine,
                 coarse,
                 grading,
-                exit: (level == 0).then_some(exit),
+                output: (level == 0).then_some(output),
                 prolongs: true,
             }
         };
-        let mut middle = Program::new();
+        let mut body = Program::new();
         for (level, buffers) in levels.iter().enumerate() {
             let exchange = structured.exchange(buffers, &buffers.rhs, 4, 1)?;
             if level == coarse.len() {
-                middle.extend(exchange.whole());
+                body.extend(exchange.whole());
                 break;
             }
-            middle.extend(passes(level).first_after(exchange)?);
+            body.extend(passes(level).first_after(exchange)?);
             for index in 1..passes(level).each_way() {
-                middle.push(passes(level).command(index)?);
+                body.push(passes(level).command(index)?);
             }
         }
         let Bottom { factor, solve } = bottom(structured, &levels[coarse.len()])?;
         coarsening.push(factor);
-        middle.push(solve);
+        body.push(solve);
         for level in (0..coarse.len()).rev() {
             let each_way = passes(level).each_way();
             for index in each_way..2 * each_way - usize::from(level == 0) {
-                middle.push(passes(level).command(index)?);
+                body.push(passes(level).command(index)?);
             }
         }
-        let fills_halo = exit == Exit::InF32 { fills_halo: true };
-        let exit = passes(0).pass(2 * passes(0).each_way() - 1)?;
-        Ok(Self { coarsening, cycle: VCycle { middle, exit, fills_halo } })
+        let fills_halo = output == Output::InF32 { fills_halo: true };
+        let last_pass = passes(0).pass(2 * passes(0).each_way() - 1)?;
+        Ok(Self { coarsening, cycle: VCycle { body, last_pass, fills_halo } })
     }
 }
 

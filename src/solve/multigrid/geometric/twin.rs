@@ -13,9 +13,9 @@ fn descend(matrix: &Twin, b: &[f64], levels: &[Level]) -> Vec<f64> {
     let [fine, coarse, ..] = levels else { return gauss_jordan(|x| matrix.apply(x), b) };
     let residual = |x: &[f64]| combine(1.0, b, -1.0, &matrix.apply(x));
     let smoothed = |start: Vec<f64>| {
-        fine.gains().into_iter().fold(start, |x, gain| {
+        fine.omegas().into_iter().fold(start, |x, omega| {
             let changes = residual(&x).into_iter().zip(&matrix.diagonal).map(|(r, d)| r / d);
-            combine(1.0, &x, gain, &changes.collect::<Vec<_>>())
+            combine(1.0, &x, omega, &changes.collect::<Vec<_>>())
         })
     };
     let extent = coarse.cells.to_array().map(|cells| cells as usize);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::faces::Formed;
+use super::faces::FaceSurvey;
 use super::{Diffusion, DiffusionBuilder};
 use crate::array::Field;
 use crate::grid::{Axis, Volumes};
@@ -11,7 +11,7 @@ use crate::solve::operator::material::effective_spacing;
 use crate::solve::operator::runs::Runs;
 use crate::solve::operator::sides::periodic_axes;
 use crate::solve::operator::survey::Fault;
-use crate::solve::operator::velocity::{self, Currents};
+use crate::solve::operator::velocity::{self, VelocitySurvey};
 use crate::solve::operator::{
     Coefficient, DiffusionForm, Discretisation, Form, Operator, Pieces, SideData, Survey,
     fill_whole_halo, held, paths,
@@ -22,56 +22,62 @@ impl DiffusionBuilder<'_> {
     pub(super) fn assemble(&self) -> Result<Diffusion> {
         let (grid, tolerance) = (self.grid, self.checked_imbalance_tolerance()?);
         let (mut operator, mut form) = self.allocate()?;
-        let (of, periodic) = (form.discretisation.clone(), operator.periodic);
+        let (discretisation, periodic) = (form.discretisation.clone(), operator.periodic);
 
         // Made first, so that it is compiled beside the faces' kernel.
         let survey_kernel = operator.survey_kernel()?;
-        let formed = self.form_faces(&operator)?;
+        let faces = self.form_faces(&operator)?;
         let shift = if form.uniform_shift.is_none() { self.form_shift(&operator)? } else { None };
-        operator.survey =
-            self.checked(Survey::take(&survey_kernel, grid, &operator.bindings(&[]))?, shift)?;
-        let still = operator.survey;
+        operator.survey = self
+            .checked_survey(Survey::take(&survey_kernel, grid, &operator.bindings(&[]))?, shift)?;
+        let diffusive = operator.survey;
         if !self.material.is_isotropic() {
             form.effective_spacing = effective_spacing(&operator)?;
         }
-        if let (Some(held), Some(planes)) = (self.held, &of.held) {
+        if let (Some(held), Some(planes)) = (self.held, &discretisation.held) {
             held.upload(planes, &operator.halos_of_planes(2)?)?;
         }
-        let mut currents = Currents::default();
-        if let Some(velocities) = &of.velocities {
-            currents = self.velocity.form(
-                &of,
+        let mut flow = VelocitySurvey::default();
+        if let Some(velocities) = &discretisation.velocities {
+            flow = self.velocity.form(
+                &discretisation,
                 velocities,
                 &operator.halos_of_planes(grid.axes())?,
                 periodic,
             )?;
             operator.velocities = Some(velocities.alias());
             // Elimination keeps this survey's bounds true.
-            operator.survey = self.checked(operator.take_survey()?, None)?;
-            form.speed = currents.speed;
-            form.converges = velocity::converges(&of)?;
+            operator.survey = self.checked_survey(operator.take_survey()?, None)?;
+            form.speed = flow.speed;
+            form.converges = velocity::converges(&discretisation)?;
         }
         let meets_itself = (0..3).any(|axis| periodic[axis] && grid.extent()[axis] == 1);
-        if of.held.is_some() || currents.has_open_inflow || currents.speed > 0.0 && meets_itself {
-            form.largest_held = held::eliminate(&mut operator, &of, Diffusion::planes_on(grid))?;
+        if discretisation.held.is_some() || flow.has_open_inflow || flow.speed > 0.0 && meets_itself
+        {
+            form.largest_held =
+                held::eliminate(&mut operator, &discretisation, Diffusion::planes_on(grid))?;
         }
 
         let has_anchor =
-            still.largest_shift > 0.0 || formed.has_open_side || form.largest_held.is_some();
-        let is_plainly_regular = has_anchor && !formed.has_walls && !currents.has_one_way_face;
-        if still.least_shift == 0.0 && currents.speed > 0.0 && !is_plainly_regular {
-            paths::check_regular(&of, &self.velocity.names())?;
+            diffusive.largest_shift > 0.0 || faces.has_open_side || form.largest_held.is_some();
+        let is_plainly_regular = has_anchor && !faces.has_walls && !flow.has_one_way_face;
+        if diffusive.least_shift == 0.0 && flow.speed > 0.0 && !is_plainly_regular {
+            paths::check_regular(&discretisation, &self.velocity.names())?;
         }
-        let pieces = match still.least_shift {
-            0.0 if formed.has_walls => {
-                let runs = Runs::read(&of, form.uniform_shift.is_none(), operator.bindings(&[]))?;
+        let pieces = match diffusive.least_shift {
+            0.0 if faces.has_walls => {
+                let runs = Runs::read(
+                    &discretisation,
+                    form.uniform_shift.is_none(),
+                    operator.bindings(&[]),
+                )?;
                 Pieces::find(grid, runs, tolerance)?
             }
-            0.0 if !has_anchor && currents.speed == 0.0 => Some(Pieces::whole(grid, tolerance)),
+            0.0 if !has_anchor && flow.speed == 0.0 => Some(Pieces::whole(grid, tolerance)),
             _ => None,
         };
         form.pieces = pieces.map(Arc::new);
-        self.conclude(&mut form, &formed, &still)?;
+        self.set_bounds(&mut form, &faces, &diffusive)?;
         operator.form = Form::Diffusion(Box::new(form));
         Ok(Diffusion { operator, flux_halo: Mutex::default() })
     }
@@ -136,8 +142,13 @@ impl DiffusionBuilder<'_> {
     }
 
     /// `still` is the survey without the velocity.
-    fn conclude(&self, form: &mut DiffusionForm, formed: &Formed, still: &Survey) -> Result<()> {
-        self.compare(form, formed, still);
+    fn set_bounds(
+        &self,
+        form: &mut DiffusionForm,
+        faces: &FaceSurvey,
+        diffusive: &Survey,
+    ) -> Result<()> {
+        self.bound_by_comparison(form, faces, diffusive);
         if self.velocity.is_given() {
             (form.gain, form.open_gain, form.roughness) =
                 (f64::INFINITY, f64::INFINITY, f64::INFINITY);
@@ -145,7 +156,7 @@ impl DiffusionBuilder<'_> {
                 .least_coefficient
                 .min(Some(form.speed).filter(|&it| it > 0.0).unwrap_or(f64::MAX));
         }
-        self.check_underflow(form, formed, still)
+        self.check_underflow(form, faces, diffusive)
     }
 
     fn checked_imbalance_tolerance(&self) -> Result<Option<f64>> {
@@ -171,7 +182,7 @@ impl DiffusionBuilder<'_> {
         }
     }
 
-    fn checked(&self, survey: Survey, shift: Option<Field>) -> Result<Survey> {
+    fn checked_survey(&self, survey: Survey, shift: Option<Field>) -> Result<Survey> {
         if survey.fault != Some(Fault::BadEntry) {
             return Ok(survey);
         }

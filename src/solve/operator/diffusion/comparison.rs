@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_PI_2;
 
 /// One axis of it.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Line {
+pub(super) struct UniformAxis {
     pub cells: usize,
     /// Of a face between cells. A Dirichlet face has twice that.
     pub weight: f64,
@@ -22,7 +22,7 @@ struct Band {
     density: f64,
 }
 
-impl Line {
+impl UniformAxis {
     /// The first mode alone, and then bands that double in width.
     fn bands(self) -> Vec<Band> {
         let Self { cells, weight, dirichlet_ends } = self;
@@ -42,9 +42,9 @@ impl Line {
 }
 
 /// A bound on max|A⁻¹r| over ‖r‖₂, which may be infinite. If A `is_singular`, constants are left out.
-pub(super) fn gain(lines: [Line; 3], shift: f64, is_singular: bool) -> f64 {
+pub(super) fn inverse_bound(axes: [UniformAxis; 3], shift: f64, is_singular: bool) -> f64 {
     let mut bands = vec![Band { least_eigenvalue: shift, density: 1.0 }];
-    for along in lines.map(Line::bands) {
+    for along in axes.map(UniformAxis::bands) {
         let product = |(a, b): (&Band, &Band)| Band {
             least_eigenvalue: a.least_eigenvalue + b.least_eigenvalue,
             density: a.density * b.density,
@@ -62,20 +62,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_gain_of_a_rod_is_near_its_greens_function() {
-        let point = Line { cells: 1, weight: 1.0, dirichlet_ends: 0 };
+    fn the_inverse_bound_of_a_rod_is_near_its_greens_function() {
+        let point = UniformAxis { cells: 1, weight: 1.0, dirichlet_ends: 0 };
         for (cells, dirichlet_ends) in [(1, 1), (1, 2), (2, 2), (7, 1), (100, 1), (100, 2)] {
-            let rod = Line { cells, weight: 3.0, dirichlet_ends };
+            let rod = UniformAxis { cells, weight: 3.0, dirichlet_ends };
             let green = |i: usize, j: usize| {
                 let (near, far) = (i.min(j) as f64 + 0.5, i.max(j) as f64 + 0.5);
                 near * if dirichlet_ends == 2 { 1.0 - far / cells as f64 } else { 1.0 } / 3.0
             };
             let row = |i| (0..cells).map(|j| green(i, j).powi(2)).sum::<f64>().sqrt();
             let exact = (0..cells).map(row).fold(0.0, f64::max);
-            let ratio = gain([point, rod, point], 0.0, false) / exact;
+            let ratio = inverse_bound([point, rod, point], 0.0, false) / exact;
             assert!((0.999..1.6).contains(&ratio), "{cells} {dirichlet_ends}: {ratio}");
         }
-        assert_eq!(gain([point; 3], 0.0, false), f64::INFINITY);
-        assert_eq!(gain([point; 3], 4.0, false), 0.25);
+        assert_eq!(inverse_bound([point; 3], 0.0, false), f64::INFINITY);
+        assert_eq!(inverse_bound([point; 3], 4.0, false), 0.25);
     }
 }

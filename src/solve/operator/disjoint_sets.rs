@@ -1,9 +1,9 @@
 //! Disjoint sets of indices.
 
 /// Each element leads towards the least of its set.
-pub(super) struct Sets(Vec<usize>);
+pub(super) struct DisjointSets(Vec<usize>);
 
-impl Sets {
+impl DisjointSets {
     /// Each element is by itself.
     pub fn new(count: usize) -> Self {
         Self((0..count).collect())
