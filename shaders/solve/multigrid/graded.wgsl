@@ -1,6 +1,6 @@
 #import solve/multigrid/patch
 
-// The same as pairs.wgsl for uneven cells, of which only the thin ones merge.
+// The functions of pairs.wgsl for uneven cells, of which only the thin ones merge.
 
 // For each index, three words of each kind: one for each axis. See `table` in src/solve/multigrid/grading.rs.
 @group(0) @binding(14) var<storage, read> grading: array<i32>;

@@ -24,7 +24,7 @@ fn gaps(p: Patch, face: vec3<i32>) -> vec3<f32> {
     return below + above;
 }
 
-// That distance at the fine face under a coarse one, over that at the coarse face.
+// The gap at the fine face under a coarse one, over the gap at the coarse face.
 fn gap_ratios(fine: Patch, coarse: Patch, face: vec3<i32>) -> vec3<f32> {
     return gaps(fine, first_child(fine, face)) / gaps(coarse, face);
 }

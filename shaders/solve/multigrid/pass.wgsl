@@ -24,9 +24,10 @@ struct Pass {
     count: u32,
     children_end: vec3<i32>,
     layers: i32,
-    // Of `x_out`, where `first` is at `origin`.
+    // The strides of `x_out`, where `first` is at `origin`.
     strides: vec3<i32>,
     origin: i32,
+    // The relaxation factor of each stage, and of the step off zero.
     omegas: vec4<f32>,
     first_omega: f32,
     fold: u32,

@@ -14,7 +14,7 @@ struct Patch {
     cells: vec3<i32>,
     // 1 along the axes whose cells the next level merges in pairs.
     merged: vec3<i32>,
-    // In cells of the finest level. The last cell of an axis may be narrower than the others.
+    // A cell's width, in cells of the finest level. The last cell of an axis may be narrower than the others.
     width: vec3<f32>,
     last_width: vec3<f32>,
 }
@@ -25,7 +25,7 @@ struct Scales {
     @size(8) weight: Stored,
     // From the finest level's correction to the output.
     @size(8) output: Stored,
-    // A finest cell's, unless SHIFT_FIELD.
+    // A finest cell's shift, unless SHIFT_FIELD.
     shift: f32,
     // A bit for each Robin side, low x first.
     robin_sides: u32,

@@ -5,7 +5,7 @@
 @group(0) @binding(2) var<uniform> finest: Patch;
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 
-// Sums of these, and their reciprocals, stay in range on every level.
+// Sums of weights up to this, and their reciprocals, stay in range on every level.
 const LARGEST_WEIGHT = 1e24;
 
 fn scaled_weight(i: i32) -> f32 {

@@ -7,7 +7,7 @@
 
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 
-// Its velocity is along the axis.
+// A face's velocity is positive along its axis.
 struct Face {
     conductance: Real,
     velocity: Real,
@@ -88,7 +88,7 @@ fn outflow(row: Row) -> Real {
     return flat;
 }
 
-// What they bring in, for the magnitudes of `u`.
+// What all the faces bring in, for the magnitudes of `u`.
 fn inflow(row: Row, u: Star) -> Real {
     var sum = mul(upward(row.west), magnitude(u.west));
     if THREE_D {

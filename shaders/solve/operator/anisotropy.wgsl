@@ -3,7 +3,7 @@
 
 // For each axis: the sum of log2 of the open faces' weights between cells, and their count.
 
-// It brings the weights into f32's range.
+// A factor that brings the weights into f32's range.
 @group(0) @binding(2) var<uniform> scale: Stored;
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 

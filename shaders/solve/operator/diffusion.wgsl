@@ -39,7 +39,7 @@ fn load_row(i: i32) -> Row {
     return row;
 }
 
-// The same row, taking what it shares with the row below from there, which saves registers.
+// `row`, with the face that it shares with `below` taken from there, which saves registers.
 fn stacked(row: Row, below: Row) -> Row {
     var joined = row;
     joined.south = below.north;
@@ -115,7 +115,7 @@ fn apply_magnitudes(row: Row, u: Star) -> Real {
     return mul_add(row.north, magnitude(u.north), sum);
 }
 
-// Only a user's stencil can.
+// Only a user's stencil can read beyond its reach.
 fn has_overreached() -> bool {
     return false;
 }

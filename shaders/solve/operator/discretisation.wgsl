@@ -9,7 +9,7 @@
 
 @group(0) @binding(3) var<storage, read> weights: array<Stored>;
 
-// It follows the faces' planes, of which one dimension has two.
+// The shift follows the faces' planes. A grid of one dimension has two of those.
 const SHIFT_PLANE = max(AXES, 2);
 
 fn weight_at(i: i32, axis: i32, end: i32) -> Real {
@@ -29,7 +29,7 @@ fn outflow_weight(i: i32, axis: i32, end: i32) -> Real {
     return weight_at(i, axis, end);
 }
 
-// What it loses to the u beyond.
+// What the flux out of the cell loses to the u beyond.
 fn inflow_weight(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Real {
     if ADVECTS && !is_open_side(cell, axis, end) {
         return add(weight_at(i, axis, end), larger(neg(outward_velocity(i, axis, end)), Real()));

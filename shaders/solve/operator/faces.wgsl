@@ -30,7 +30,7 @@ fn conducts(i: i32, axis: i32) -> bool {
 }
 
 struct Face {
-    // Over the distance that it spans, in mean widths. That of a side is taken for a whole cell's.
+    // The face's k over the distance that it spans, in mean widths. That of a side is taken for a whole cell's.
     conductivity: Real,
     // Whether the caller's numbers make that positive.
     is_open: bool,
@@ -73,7 +73,7 @@ fn last_face(cell: vec3<i32>, axis: i32) -> Real {
     return along_side(axes[axis].ends[1].conductivities, cell, axis);
 }
 
-// On a periodic axis it must be the first face again. The host names the face, and allows less.
+// On a periodic axis the last face must be the first face again. The host names the face, and allows less.
 fn is_last_face_usable(cell: vec3<i32>, i: i32, axis: i32) -> bool {
     let k = last_face(cell, axis);
     let first = choose(k, widen(material[face_index(i, axis, 1)]), axes[axis].ends[1].kind == PERIODIC);

@@ -17,7 +17,7 @@ fn value_beyond(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Real {
     return widen(solution[index_beyond(i, axis, end)]);
 }
 
-// For each unit of area.
+// The flux out through a face, for each unit of area.
 fn outward_flux(cell: vec3<i32>, i: i32, axis: i32, end: i32) -> Real {
     let beyond = value_beyond(cell, i, axis, end);
     var unit = widen(axes[axis].spacing);

@@ -9,11 +9,11 @@ const ROBIN = 3;
 
 struct Side {
     kind: i32,
-    // Where its values start in `side_values`, or -1 if they are all zero.
+    // Where the side's values start in `side_values`, or -1 if they are all zero.
     values: i32,
     // Where its faces' conductivities start, if those were given and this is a high side.
     conductivities: i32,
-    // The same for their velocities.
+    // Where its faces' velocities start, likewise.
     velocities: i32,
     // Where a Robin side's transfer coefficients start.
     transfers: i32,
@@ -25,7 +25,8 @@ struct Along {
     ends: array<Side, 2>,
     // The mean of the widths.
     @size(8) spacing: Stored,
-    // Their product is one over the squared spacing, which may itself be out of range. The first is a power of two.
+    // The product of these two is one over the squared spacing, which may itself be out of range.
+    // The first is a power of two.
     @size(8) per_spacing: Stored,
     @size(8) per_spacing_again: Stored,
     cells: i32,

@@ -6,7 +6,7 @@ use crate::gpu::{Buffer, Command, Gpu, Kernel, Shader};
 /// The most unknowns: a thread for each, in the largest workgroup that every device has.
 pub(super) const MOST_UNKNOWNS: usize = 256;
 
-/// Each needs the file that describes the level.
+/// The kernels that factor and solve. Each must import the file that describes the level.
 pub(super) fn kernels(is_symmetric: bool) -> [Kernel; 2] {
     let factor = if is_symmetric {
         "solve/multigrid/bottom/factor"
@@ -18,7 +18,7 @@ pub(super) fn kernels(is_symmetric: bool) -> [Kernel; 2] {
 
 #[derive(Debug)]
 pub(super) struct Bottom {
-    /// It follows the forming of the level's weights.
+    /// Must run after the level's weights are formed.
     pub factor: Command,
     pub solve: Command,
 }

@@ -34,12 +34,12 @@ impl<'a> AppliedCycle<'a> {
         Self { is_rounded: true, ..self }
     }
 
-    /// Whether it also gives the output a layer of ghosts, wherever that has neighbours.
+    /// Whether the cycle also gives the output a layer of ghosts, wherever that has neighbours.
     pub fn fills_halo(self) -> bool {
         self.cycle.fills_halo
     }
 
-    /// What sets the finest level's right-hand side.
+    /// The commands that round `input` into the finest level's right-hand side.
     pub fn rounding_of(self, input: &Field) -> Result<Program> {
         let bindings = [&self.finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
         self.finest.take_residual.bind(&bindings.concat())
@@ -51,7 +51,7 @@ impl<'a> AppliedCycle<'a> {
         [self.finest.bindings("weights", weights), vec![("rhs", Bind::Parts(rhs))]].concat()
     }
 
-    /// What shaders/solve/multigrid/round_residual.wgsl names.
+    /// The bindings of shaders/solve/multigrid/round_residual.wgsl.
     pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
         let Finest { records, buffers, .. } = self.finest;
         [("finest_rhs_patch", Bind::Parts(records)), ("finest_rhs", Bind::Parts(&buffers.rhs))]

@@ -8,7 +8,7 @@ pub(super) struct GradedAxis {
     /// The finest level's index at which each cell starts, and the one at which the last ends.
     pub starts: Vec<usize>,
     pub widths: Vec<f64>,
-    /// For each cell, and for the layer beyond the last.
+    /// The next level's cell over each cell, and over the layer beyond the last.
     pub parents: Vec<i32>,
 }
 
@@ -22,7 +22,7 @@ impl GradedAxis {
         (OVER_THINNEST * runs.map(mean).fold(f64::INFINITY, f64::min)).min(over_mean * mean(&pairs))
     }
 
-    /// Merges the pairs of up to this `width`, and returns the next level's line.
+    /// Merges the pairs of up to this `width`, and returns the next level's axis.
     pub fn merge(&mut self, width: f64) -> Self {
         let mut next = Self { starts: Vec::new(), widths: Vec::new(), parents: Vec::new() };
         for (cell, &own) in self.widths.iter().enumerate() {

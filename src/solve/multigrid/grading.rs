@@ -57,7 +57,7 @@ pub(super) fn levels(grid: &Grid, spacing: [f64; 3]) -> Vec<Level> {
     levels
 }
 
-/// What shaders/solve/multigrid/graded.wgsl reads, if the levels are graded.
+/// The table that shaders/solve/multigrid/graded.wgsl reads, if the levels are graded.
 pub(super) fn table(fine: &Level, coarse: &Level, periodic: [bool; 3]) -> Option<Vec<i32>> {
     let (own, next) = (fine.graded_axes.as_deref()?, coarse.graded_axes.as_deref()?);
     let row = |index: usize| {
@@ -86,7 +86,7 @@ mod tests {
     use crate::Axis;
     use crate::gpu::testing::test_gpus;
 
-    /// Of 400 x 400 cells, whose widths grow by this factor from one side to the other.
+    /// The number of levels for 400 x 400 cells, whose widths grow by this factor from one side to the other.
     fn level_count(ratio: f64) -> usize {
         let widths: Vec<_> = (0..400).map(|cell| ratio.powf(f64::from(cell) / 399.0)).collect();
         let grid = Grid::new(test_gpus(), [400, 400]).unwrap();

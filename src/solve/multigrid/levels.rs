@@ -14,13 +14,13 @@ pub(super) const STRETCH: f64 = 1.5;
 const NEARLY_FREE: f64 = 48.0;
 /// A pass over fewer cells takes no less time.
 const LAUNCH_CELLS: f64 = 30_000.0;
-/// More than this is slower at high Péclet numbers, and less at low ones.
+/// The ω of a flow's Jacobi steps. A larger one is slower at high Péclet numbers, and a smaller at low ones.
 const DAMPING: f64 = 0.7;
 
 #[derive(Debug, Clone)]
 pub(super) struct Level {
     pub cells: IVec3,
-    /// In cells of the finest level. The last cell of an axis has what is left.
+    /// A cell's width, in cells of the finest level. The last cell of an axis has what is left.
     pub width: DVec3,
     pub last_width: DVec3,
     /// 1 along the axes whose cells the next level merges in pairs.
@@ -35,13 +35,14 @@ pub(super) struct Level {
 /// How Jacobi steps are weighted.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Smoother {
-    /// Together they damp the eigenvalues of D⁻¹A from this on.
+    /// Together the steps damp the eigenvalues of D⁻¹A from this on.
     Chebyshev(f64),
-    /// All alike, for a flow, whose eigenvalues are not real.
+    /// One ω for all steps, for a flow, whose eigenvalues are not real.
     Damped,
 }
 
 impl Smoother {
+    /// The relaxation factor ω of each step.
     pub fn omegas(self, steps: usize) -> Vec<f64> {
         match self {
             Self::Chebyshev(lower_bound) => chebyshev_omegas(steps, lower_bound),
@@ -51,7 +52,7 @@ impl Smoother {
 }
 
 impl Level {
-    /// With widths of 1. The finest level has `finest_count` cells.
+    /// A level whose cells have width 1. The finest level has `finest_count` cells.
     pub fn new(cells: IVec3, merged: IVec3, finest_count: f64) -> Self {
         let count = cells.as_dvec3().element_product();
         let is_nearly_free = count * NEARLY_FREE <= finest_count && count > LAUNCH_CELLS;
@@ -117,7 +118,7 @@ fn chebyshev_omegas(steps: usize, lower: f64) -> Vec<f64> {
     roots.into_iter().map(f64::recip).collect()
 }
 
-/// From the finest to the coarsest. There are at least two.
+/// The levels for even cells, from the finest to the coarsest. There are at least two.
 pub(super) fn levels(extent: [usize; 3], spacing: [f64; 3]) -> Vec<Level> {
     let finest = DVec3::from(extent.map(|cells| cells as f64));
     let (mut levels, mut width) = (Vec::<Level>::new(), DVec3::ONE);

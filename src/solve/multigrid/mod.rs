@@ -38,7 +38,7 @@ use polish::Polish;
 use smoothing::Output;
 use structured::Structured;
 
-/// Deep levels can be unstable in a flow that converges. These few then take more iterations, and get there.
+/// Deep levels can be unstable in a flow that converges. A cycle of so few takes more iterations, but converges.
 const SHALLOW_LEVELS: usize = 2;
 /// Rounding has spoilt an algebraic cycle that takes this many iterations. The driver then sees whether a restart
 /// helps, and otherwise gives up.
@@ -46,7 +46,7 @@ const LONGEST_STAGE: u32 = 100;
 /// Algebraic levels serve another operator while the factors by which its weights differ from theirs lie within
 /// this ratio. The iterations grow by its root at most.
 const MOST_SPREAD: f64 = 1.4;
-/// A common factor does no harm, short of f32's range.
+/// A factor common to all weights does no harm, short of f32's range.
 const MOST_FACTOR: f64 = 1e3;
 
 /// The levels of the cycle in use.
@@ -68,7 +68,7 @@ pub(super) struct Multigrid {
     /// The geometric cycle's other levels.
     coarse: Vec<Distribution>,
     geometric: Option<Geometric>,
-    /// How that one stores its output.
+    /// How the geometric cycle stores its output.
     output: Output,
     /// Whether the finest patches are deep enough to fill the output's halo.
     can_fill_halo: bool,
@@ -76,7 +76,7 @@ pub(super) struct Multigrid {
     /// The uniform shift and the root of scale of the operator that the levels were formed from.
     formed_shift: f64,
     formed_root: f64,
-    /// The most that the present operator's weights have shrunk against that one's.
+    /// The most that the present operator's weights have shrunk since the levels were formed.
     shrinkage: f64,
     matrix: MatrixKind,
     /// Whether a converging flow's cycle has given up its deep levels.
@@ -190,7 +190,7 @@ impl Multigrid {
         }
     }
 
-    /// It takes effect with the next [`Multigrid::prepare`].
+    /// Drops or restores a converging flow's deep levels, from the next [`Multigrid::prepare`].
     pub fn set_shallow(&mut self, is_shallow: bool) {
         if self.matrix == MatrixKind::ConvergingFlow && self.is_shallow != is_shallow {
             (self.is_shallow, self.levels) = (is_shallow, Levels::Unformed);

@@ -14,10 +14,10 @@ use crate::exchange::{Carry, Holder, Place};
 use crate::gpu::mirrors;
 use crate::grid::{Grid, Part};
 
-/// As in shaders/solve/multigrid/patch.wgsl.
+/// The zeros before a plane's first cell, as in shaders/solve/multigrid/patch.wgsl.
 const LEAD: usize = 8;
 
-/// Along one axis. On a periodic one it may pass either end.
+/// A range of cells along one axis. On a periodic axis it may pass either end.
 type Span = Range<i32>;
 /// For each axis, a span for each place that a subdomain can have along it.
 pub(super) type Spans = [Vec<Span>; 3];
@@ -27,7 +27,7 @@ pub(super) type Spans = [Vec<Span>; 3];
 pub(super) struct Patch {
     pub site: usize,
     pub held: [Span; 3],
-    /// The next level's cells that it forms.
+    /// The next level's cells that the patch forms.
     pub forms: [Span; 3],
 }
 
@@ -238,7 +238,7 @@ fn at(spans: &Spans, part: &Part) -> [Span; 3] {
 /// Along one axis, cells that a subdomain provides and a patch holds.
 struct Overlap {
     place: usize,
-    /// Their first index, and what the patch calls it.
+    /// The first cell's index in the provider, and in the patch.
     source: i32,
     destination: i32,
     cells: usize,
@@ -262,7 +262,7 @@ impl Distribution {
         if self.is_gathered { site } else { index }
     }
 
-    /// What fills every patch's first `planes` planes, once each subdomain has provided its share.
+    /// The copies that fill every patch's first `planes` planes, once each subdomain has provided its share.
     pub fn carries(&self, Geometry { grid, periodic }: Geometry<'_>, planes: usize) -> Vec<Carry> {
         let Some(provided) = &self.provided else { return Vec::new() };
         let (partition, first_local) = (grid.partition(), self.local(grid).start);

@@ -14,7 +14,7 @@ use crate::solve::Operator;
 const POLISH: Kernel = Kernel("solve/multigrid/polish");
 /// Between diagonals that differ by less, the noise does no harm.
 const LEAST_CONTRAST: f64 = 3e9;
-/// An odd number, so that they end in the output. These leave about 1/50 of the noise's energy.
+/// An odd number, so that the last step writes the output. Five leave about 1/50 of the noise's energy.
 const STEPS: usize = 5;
 const LOWER_BOUND: f64 = 0.15;
 
@@ -33,7 +33,7 @@ impl Polish {
             && operator.grid().number_type() != Precision::Single
     }
 
-    /// As it is compiled.
+    /// The step's shader as [`Polish::new`] will ask for it, so that it can be compiled ahead.
     pub fn shader(finest: &Finest) -> Shader {
         let tiling = Tiling::default_for(&finest.structured.grid);
         Sweep::completed(finest.structured.shader(POLISH), [tiling.width, tiling.threads()], None)

@@ -9,12 +9,12 @@ use super::levels::Level;
 use super::patches::{Geometry, Schedule, Spans};
 use crate::gpu::Gpus;
 
-/// With the two sums of the method round it, an iteration then makes five round trips.
+/// The exchanges of a cycle. With the two reductions of the method round it, an iteration then makes five round trips.
 const MOST_EXCHANGES: usize = 3;
-/// Each one beyond those must save this many times its cost.
+/// Each exchange beyond [`MOST_EXCHANGES`] must save this many times its cost.
 const EXTRA_EXCHANGE_PENALTY: f64 = 20.0;
 
-/// In cells that a device could smooth meanwhile.
+/// The costs of communication, in cells that a device could smooth meanwhile.
 struct Costs {
     round_trip: f64,
     received_cell: f64,
@@ -63,7 +63,7 @@ pub(super) fn choose(
         .unwrap_or(plain)
 }
 
-/// Of a cycle, for the device with the largest patches.
+/// The cost of a cycle, for the device with the largest patches.
 fn cost(schedule: &Schedule, geometry: Geometry<'_>, levels: &[Level], costs: &Costs) -> f64 {
     let parts = geometry.grid.partition().most_parts_a_site() as f64;
     let cells = |spans: &Spans| {

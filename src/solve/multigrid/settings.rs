@@ -11,15 +11,15 @@ use crate::{Precision, Tuner};
 const MOST_TILED_CELLS: u64 = 1_200_000;
 /// A level of fewer cells a device is smoothed too soon to hide its exchange.
 const LEAST_OVERLAPPED_CELLS: u64 = 2_000_000;
-/// With a root of scale beyond this either way, sums over vectors that deficit it could leave the range of doubles.
+/// With a root of scale beyond this either way, sums over vectors that lack it could leave the range of doubles.
 const MOST_MIXED_ROOT: f64 = 1e30;
 /// Between diagonals that differ by more, the geometric cycle can miss an error without converging slowly.
 const MOST_GEOMETRIC_CONTRAST: f64 = 1e8;
-/// Where neighbours' widths differ by more, its pairs do not follow the cells that are tied.
+/// Where neighbours' widths differ by more, the geometric cycle's pairs do not follow the cells that are tied.
 const STEEPEST_GRADING: f64 = 2.0;
 /// Graded levels with more cells than this many grids cost more than algebraic ones.
 const MOST_GRADED_GRIDS: f64 = 8.0;
-/// Up to this roughness it is sure to be quick.
+/// Up to this roughness the geometric cycle is sure to be quick.
 const NEARLY_UNIFORM: f64 = 10.0;
 
 /// What a [`Multigrid`](super::Multigrid) is made from.
@@ -39,7 +39,7 @@ pub(in crate::solve) struct Settings {
     /// A device with this many cells of a level smooths its interior while its halo travels.
     pub least_overlapped: u64,
     pub limits: Limits,
-    /// For the sparse kernels, with the solves to come. Without it a thread takes a row.
+    /// The sparse kernels' tuner, and the number of solves to come. Without a tuner a thread takes a row.
     pub tuner: Option<(Tuner, u64)>,
 }
 

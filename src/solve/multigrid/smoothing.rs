@@ -15,7 +15,7 @@ use crate::grid::{Corners, Part, Window};
 pub(in crate::solve) const SMOOTH: Kernel = Kernel("solve/multigrid/smooth");
 const SMOOTH_TILE: Kernel = Kernel("solve/multigrid/smooth_tile");
 
-/// The threads of that kernel along x and y, and the rows that each has. They fit WebGPU's default limits.
+/// The threads of [`SMOOTH_TILE`] along x and y, and the rows that each has. They fit WebGPU's default limits.
 const TILE: [u32; 3] = [32, 8, 4];
 
 /// Bounds on the layers that a workgroup marches through. Old Mesa silently ends long loops.
@@ -25,7 +25,7 @@ const MOST_LAYERS: u32 = 8192;
 /// The shape of the smoothing kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) struct Marching {
-    /// The workgroup's threads. In two dimensions it is one line.
+    /// The workgroup's threads, which in two dimensions are one line.
     pub width: u32,
     pub height: u32,
     /// The Jacobi steps in one pass: 2 or 4.
@@ -73,7 +73,7 @@ mirrors!(PassRecord, "Pass" in "solve/multigrid/pass": level, coarse, first,
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Output {
     InPrecision,
-    /// If it fills a layer of the halo too, the patches must be a layer deeper.
+    /// If the pass fills a layer of the halo too, the patches must be a layer deeper.
     InF32 {
         fills_halo: bool,
     },
@@ -88,7 +88,7 @@ pub(super) struct Pass {
 
 #[derive(Debug)]
 struct Launch {
-    /// Among this process's patches.
+    /// The index among this process's patches.
     patch: usize,
     gpu: std::sync::Arc<Gpu>,
     pipeline: std::sync::Arc<Pipeline>,
@@ -120,13 +120,13 @@ pub(super) fn with_grading(shader: Shader, grading: Option<&Shared>) -> Shader {
 pub(super) struct Passes<'a> {
     pub structured: &'a Structured,
     pub shape: PerKind<Marching>,
-    /// There for the finest level.
+    /// `None` on all levels but the finest.
     pub output: Option<Output>,
     /// Whether the way up starts by adding the correction of `coarse`.
     pub prolongs: bool,
     pub fine: &'a LevelBuffers,
     pub coarse: &'a LevelBuffers,
-    /// The table that joins the two, for uneven cells.
+    /// The table that joins `fine` to `coarse`, for uneven cells.
     pub grading: Option<&'a Shared>,
 }
 
@@ -209,7 +209,7 @@ impl Passes<'_> {
         self.pass_over(index, |_, whole| vec![whole])
     }
 
-    /// It stores the `boxes` that are picked out of each patch's cells.
+    /// A pass that stores only the `boxes` that are picked out of each patch's cells.
     fn pass_over(
         self,
         index: usize,
@@ -281,7 +281,7 @@ impl Passes<'_> {
     ) -> (PassRecord, [u32; 2]) {
         let (grid, level) = (&self.structured.grid, &self.fine.distribution.level);
         let (origin, strides) = if self.is_last(index) {
-            // It writes to a field.
+            // The last pass writes to a field.
             let Part { offset, layout, .. } = &grid.partition().parts[own.index];
             let origin = layout.index((first - offset.as_ivec3()).to_array().map(|at| at as isize));
             (origin, [1, layout.pitch as usize, layout.slice as usize])

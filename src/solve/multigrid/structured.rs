@@ -41,7 +41,7 @@ pub(super) struct LevelBuffers {
 pub(super) struct LocalPatch<'a> {
     pub level: &'a LevelBuffers,
     pub patch: &'a Patch,
-    /// Among all of the level's patches, and among this process's.
+    /// The patch's index among all of the level's, and among this process's.
     pub index: usize,
     pub local: usize,
     pub device: usize,
@@ -74,7 +74,7 @@ impl LevelBuffers {
         &self.x[self.x.len() - 1]
     }
 
-    /// Roughly what a pass over it costs the busiest device. It is the same on every rank.
+    /// Roughly what a pass over the level costs the busiest device. The figure is the same on every rank.
     pub fn cost(&self) -> u64 {
         let sites = self.distribution.patches.chunk_by(|a, b| a.site == b.site);
         sites.map(|own| own.iter().map(Patch::len).sum::<usize>()).max().unwrap_or_default() as u64
@@ -137,7 +137,7 @@ impl Structured {
         Ok(LevelBuffers { distribution, first_local: local.start, weights, rhs, x })
     }
 
-    /// One dimension is a single row of two.
+    /// The axes that the kernels see: a grid of one dimension is a single row of a grid of two.
     pub fn axes(&self) -> usize {
         Diffusion::planes_on(&self.grid)
     }
@@ -146,7 +146,7 @@ impl Structured {
         self.axes() * if self.is_symmetric { 1 } else { 2 } + usize::from(self.has_shift_field)
     }
 
-    /// Chebyshev's from `lower_bound` on, if that suits the matrix.
+    /// Chebyshev's smoother from `lower_bound` on, if that suits the matrix.
     pub fn smoother(&self, lower_bound: f64) -> Smoother {
         if self.is_symmetric { Smoother::Chebyshev(lower_bound) } else { Smoother::Damped }
     }

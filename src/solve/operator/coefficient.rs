@@ -68,7 +68,7 @@ impl Coefficient<'_> {
         }
     }
 
-    /// Copies it to one plane of a field.
+    /// Copies the coefficient to one plane of a field.
     pub(super) fn fill(self, planes: &Field, plane: usize, role: &str) -> Result<()> {
         match self {
             Self::Uniform(value) => planes.fill_plane(plane, value),
@@ -94,7 +94,7 @@ impl Sign {
         self.admits_all(&[value])
     }
 
-    /// It has no early exit, so that it is vectorised.
+    /// The loop has no early exit, so that it is vectorised.
     pub fn admits_all(self, values: &[f64]) -> bool {
         let least = match self {
             Self::Any => f64::MIN,
@@ -104,7 +104,7 @@ impl Sign {
         values.iter().fold(true, |all, &value| all & (least <= value) & (value <= f64::MAX))
     }
 
-    /// As it follows "finite" in a message.
+    /// The words that follow "finite" in a message.
     pub fn rule(self) -> &'static str {
         match self {
             Self::Any => "",

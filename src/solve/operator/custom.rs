@@ -77,7 +77,7 @@ impl<'a> CustomOperator<'a> {
         self
     }
 
-    /// Declares that it need not be symmetric. Only BiCGStab then takes it.
+    /// Declares that the operator need not be symmetric. Only BiCGStab then takes it.
     pub fn non_symmetric(self) -> Self {
         Self { is_symmetric: false, ..self }
     }

@@ -22,7 +22,7 @@ impl Discretisation {
         self.weights.grid()
     }
 
-    /// It tells apart the shaders of one grid.
+    /// A key that tells apart the shaders of one grid.
     pub fn variant(&self) -> usize {
         2 * usize::from(self.velocities.is_some()) + usize::from(self.held.is_some())
     }
@@ -39,7 +39,7 @@ impl Discretisation {
             .import(if self.held.is_some() { "solve/operator/held" } else { "solve/operator/free" })
     }
 
-    /// `fields`, followed by its own. The first of a name counts.
+    /// `fields`, followed by the discretisation's own. The first binding of a name counts.
     pub fn bindings<'a>(&'a self, fields: &[(&'a str, &'a Field)]) -> Vec<(&'a str, Bind<'a>)> {
         let own = [
             ("weights", Some(&self.weights)),

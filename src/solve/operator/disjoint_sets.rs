@@ -4,12 +4,12 @@
 pub(super) struct DisjointSets(Vec<usize>);
 
 impl DisjointSets {
-    /// Each element is by itself.
+    /// Each element starts in a set of its own.
     pub fn new(count: usize) -> Self {
         Self((0..count).collect())
     }
 
-    /// The least element of its set.
+    /// The least element in the set of `element`.
     pub fn root(&mut self, mut element: usize) -> usize {
         while self.0[element] != element {
             self.0[element] = self.0[self.0[element]];

@@ -13,7 +13,7 @@ pub(super) struct FaceValues<'a> {
     pub grid: &'a Grid,
     pub axis: usize,
     pub values: Coefficient<'a>,
-    /// Such as "the conductivity".
+    /// What messages call the values, such as "the conductivity".
     pub role: String,
     pub sign: Sign,
 }

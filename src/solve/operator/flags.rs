@@ -43,7 +43,7 @@ impl<'a, T: bytemuck::Pod> Outbox<'a, T> {
         self.by_rank[self.grid.gpus().sites()[site].rank].push(message);
     }
 
-    /// All ranks call it, and each gets the messages for its own cells.
+    /// An all-to-all: every rank must call this, and each gets the messages for its own cells.
     pub fn deliver(self) -> Result<Vec<T>> {
         Ok(self.grid.gpus().all_to_all(self.by_rank)?.concat())
     }

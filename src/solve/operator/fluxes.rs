@@ -27,7 +27,7 @@ impl Flow {
         self.sides.of(axis)[0]
     }
 
-    /// Outwards through its high side.
+    /// Outwards through the high side of `axis`.
     pub fn high(&self, axis: Axis) -> f64 {
         self.sides.of(axis)[1]
     }
@@ -48,7 +48,7 @@ struct FluxKernel {
 }
 
 impl FluxKernel {
-    /// It writes a field of `faces` if they are given, and otherwise two of the grid's cells.
+    /// The kernel writes a field of `faces` if they are given, and otherwise two of the grid's cells.
     fn new(
         grid: &Grid,
         discretisation: &Discretisation,
@@ -89,7 +89,7 @@ impl Diffusion {
         fluxes.download()
     }
 
-    /// Queues the same fluxes into a field on [`Grid::faces`], without leaving the device.
+    /// Queues the [fluxes](Diffusion::fluxes) into a field on [`Grid::faces`], without leaving the device.
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) for an axis that the grid lacks or a field of another grid, or if the device
@@ -99,7 +99,7 @@ impl Diffusion {
         self.queue_fluxes(u, axis, fluxes, None)
     }
 
-    /// The same into two fields of cells: on each cell's low face, and on its high face.
+    /// Queues the [fluxes](Diffusion::fluxes) into two fields of cells: on each cell's low face, and on its high face.
     ///
     /// # Errors
     /// As [`Diffusion::face_fluxes`].

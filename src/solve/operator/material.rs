@@ -23,7 +23,7 @@ pub(super) struct Material<'a> {
     cells: Source<'a>,
     /// An array for each axis, in place of `cells`.
     faces: Option<Vec<&'a [f64]>>,
-    /// In place of both.
+    /// A source for one axis, in place of `cells` and `faces`.
     along: [Option<Source<'a>>; 3],
 }
 

@@ -47,7 +47,7 @@ const SURVEY: Kernel = Kernel("solve/operator/survey");
 pub struct Operator {
     /// The planes that the stencil reads.
     pub(super) weights: Field,
-    /// Those of a flow.
+    /// The planes of face velocities, if there is a flow.
     velocities: Option<Field>,
     uniforms: Shared,
     form: Form,
@@ -87,14 +87,14 @@ pub(super) struct DiffusionForm {
     pub effective_spacing: [f64; 3],
     /// A bound on max|A⁻¹r| over ‖r‖₂, which may be infinite.
     pub gain: f64,
-    /// The same if walls were open.
+    /// The bound `gain`, if walls were open.
     pub open_gain: f64,
     /// The least weight or shift that is not zero.
     pub least_coefficient: f64,
     /// The geometric cycle falls short of no error by much more than this factor. It is the spread of the
     /// coefficients, and more if walls can make a path long.
     pub roughness: f64,
-    /// There only if the matrix is singular.
+    /// `None` unless the matrix is singular.
     pub pieces: Option<Arc<Pieces>>,
 }
 
@@ -116,13 +116,13 @@ impl Operator {
         Self { weights, velocities, uniforms, form, periodic, survey, apply_kernel, apply_lock }
     }
 
-    /// The grid that it works on.
+    /// The grid that the operator works on.
     pub fn grid(&self) -> &Grid {
         self.weights.grid()
     }
 
-    /// Whether CG, Chebyshev and PPCG can take it. It is not with a velocity, or if it was
-    /// [declared so](CustomOperator::non_symmetric).
+    /// Whether CG, Chebyshev and PPCG can take the operator. They cannot if it has a velocity, or was
+    /// [declared non-symmetric](CustomOperator::non_symmetric).
     pub fn is_symmetric(&self) -> bool {
         match &self.form {
             Form::Diffusion(_) => self.velocities.is_none(),
@@ -249,7 +249,7 @@ impl Operator {
         self.plan(self.grid(), Rule::Untouched, [fields, 1])
     }
 
-    /// The same for one of the caller's, whose ghosts another operator may have filled.
+    /// As [`Operator::halos`], for one of the caller's fields, whose ghosts another operator may have filled.
     pub(super) fn external_halo(&self) -> Result<Plan> {
         self.plan(self.grid(), Rule::Fixed([0; 4]), [1, 1])
     }
@@ -259,12 +259,12 @@ impl Operator {
         self.plan(self.grid(), Rule::Untouched, [1, planes])
     }
 
-    /// The same for one field in f32.
+    /// As [`Operator::halos`], for one field in f32.
     pub(super) fn halo_in_f32(&self) -> Result<Plan> {
         self.plan(&self.grid().clone().precision(Precision::Single), Rule::Untouched, [1, 1])
     }
 
-    /// How far it reads along each axis.
+    /// How far the stencil reads along each axis.
     pub(super) fn reach(&self) -> [usize; 3] {
         let reach = if self.diffusion().is_none() { self.grid().operator_reach() } else { 1 };
         [0, 1, 2].map(|axis| if axis < self.grid().axes() { reach } else { 0 })
@@ -334,7 +334,7 @@ impl Apply for Operator {
     }
 }
 
-/// For what never changes, and is read by steps that are repeated in the halo.
+/// Fills all layers of the halo of a field that never changes, for steps that are repeated in the halo.
 pub(super) fn fill_whole_halo(field: &Field) -> Result<()> {
     let grid = field.grid();
     let Some(depth) = grid.partition().cut_halo() else { return Ok(()) };

@@ -17,12 +17,12 @@ const PATHS: Kernel = Kernel("solve/operator/paths");
 
 /// Bits 0 to 5 say that a cell gives to its neighbours, low x first. This one says that its column's sum is not zero.
 const LEAKS: u16 = 64;
-/// The same for its row.
+/// The sum of the cell's row is not zero.
 const IS_TIED: u16 = 128;
-/// Some face of it has a velocity.
+/// Some face of the cell has a velocity.
 const MOVES: u16 = 256;
 
-/// `names` are those of the velocity's components.
+/// Refuses a flow that leaves the matrix singular. `names` are those of the velocity's components.
 pub(super) fn check_regular(discretisation: &Discretisation, names: &str) -> Result<()> {
     let (grid, mut paths) = (discretisation.grid(), Paths::read(discretisation)?);
     for mark in [LEAKS, IS_TIED] {
@@ -77,7 +77,7 @@ impl<'a> Paths<'a> {
         Ok(paths)
     }
 
-    /// The block of one of this process's cells, and its index there.
+    /// The subdomain of one of this process's cells, and its index there.
     fn locate(&mut self, cell: [usize; 3]) -> (&mut Subdomain, usize) {
         let partition = self.grid.partition();
         let subdomain = &mut self.subdomains[partition.part_at(cell) - partition.local.start];
@@ -109,7 +109,7 @@ impl<'a> Paths<'a> {
         self.subdomains.iter().any(|subdomain| !subdomain.frontier.is_empty())
     }
 
-    /// Among all ranks' cells, as an index of the host's arrays.
+    /// The first of all ranks' cells that has a velocity and lacks `mark`, as an index of the host's arrays.
     fn first_moving_without(&self, mark: u16) -> Result<Option<usize>> {
         let first_in = |subdomain: &Subdomain| {
             let index = subdomain.bits.iter().position(|bits| bits & (mark | MOVES) == MOVES)?;
@@ -144,7 +144,7 @@ impl Subdomain {
         }
     }
 
-    /// Offers to other subdomains' cells go in the `mail`, each with the bits that are needed.
+    /// Offers to other subdomains' cells go in the `outbox`, each with the bits that are needed.
     fn flood(&mut self, grid: &Grid, mark: u16, outbox: &mut Outbox<'_, [u64; 2]>) {
         while let Some(index) = self.frontier.pop_front() {
             let (cell, bits) = (self.cell_at(index as usize), self.bits[index as usize]);

@@ -23,7 +23,7 @@ pub(in crate::solve) struct Pieces {
 pub(in crate::solve) struct Piece {
     pub first_cell: usize,
     pub cells: usize,
-    /// In mean cells.
+    /// The volume, in units of the mean cell's.
     pub volume: f64,
     /// All void cells count as one piece.
     pub is_void: bool,
@@ -119,7 +119,7 @@ impl Pieces {
         Ok((!all.is_empty()).then_some(Self { all, segments, tolerance }))
     }
 
-    /// If so, no piece has a mean to take out.
+    /// Whether all pieces are void, so that none has a mean to take out.
     pub fn are_void(&self) -> bool {
         self.all.iter().all(|piece| piece.is_void)
     }

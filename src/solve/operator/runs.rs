@@ -17,7 +17,7 @@ const LINKS: Kernel = Kernel("solve/operator/links");
 /// Bits 0 to 2 say that a cell is joined to the one before it along x, y and z. This one says that it has
 /// a shift, a face that draws it to a value, or a velocity.
 const ANCHORED: u32 = 8;
-/// It is joined to nothing, and has no shift.
+/// The cell is joined to nothing, and has no shift.
 const VOID: u32 = 16;
 
 /// A set's first cell plus one, or 0 for all sets that are anchored.
@@ -49,7 +49,7 @@ impl Run {
 /// This rank's runs, in the order of their cells.
 pub(super) struct Runs {
     all: Vec<Run>,
-    /// It has one element more, for whatever anchors them.
+    /// An element for each run, and one more for whatever anchors them.
     sets: DisjointSets,
 }
 

@@ -17,12 +17,12 @@ use crate::{Error, Result};
 pub enum Condition<'a> {
     /// The flux k·∂u/∂n along the outward normal. None crosses where k is zero.
     Neumann(f64),
-    /// The same, cell by cell.
+    /// [`Condition::Neumann`], cell by cell.
     NeumannCells(&'a [f64]),
     /// u on the face, half a cell from the centre. In a stencil or a kernel that is
     /// [`Boundary::FaceValue`](crate::Boundary::FaceValue), and not `Boundary::Dirichlet`.
     Dirichlet(f64),
-    /// The same, cell by cell.
+    /// [`Condition::Dirichlet`], cell by cell.
     DirichletCells(&'a [f64]),
     /// Both ends of the axis must be periodic.
     Periodic,
@@ -33,7 +33,7 @@ pub enum Condition<'a> {
         /// The value that u is drawn to.
         ambient: f64,
     },
-    /// The same, cell by cell.
+    /// [`Condition::Robin`], cell by cell.
     RobinCells {
         /// The transfer coefficients. A face with 0 is insulated.
         transfer: &'a [f64],
@@ -52,7 +52,7 @@ enum Kind {
 }
 
 impl<'a> Condition<'a> {
-    /// Its kind, its values, and its transfer coefficients.
+    /// The condition's kind, values and transfer coefficients.
     fn parts(self) -> (Kind, Coefficient<'a>, Coefficient<'a>) {
         let none = Coefficient::Uniform(0.0);
         match self {
@@ -127,7 +127,7 @@ struct Side {
 }
 mirrors!(Side, "Side" in "solve/operator/sides": kind, values, conductivities, velocities, transfers);
 
-/// Mirrors `Along` in the same file.
+/// Mirrors `Along` in shaders/solve/operator/sides.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Along {
@@ -139,7 +139,7 @@ struct Along {
 }
 mirrors!(Along, "Along" in "solve/operator/sides": ends, spacing, per_spacing, per_spacing_again, cells);
 
-/// Every device has all of it.
+/// The conditions on all sides, and their values. Every device has a whole copy.
 #[derive(Debug, Clone)]
 pub(in crate::solve) struct SideData {
     axes: Shared,

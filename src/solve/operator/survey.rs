@@ -8,14 +8,14 @@ use crate::grid::{Bind, Grid, Totals};
 pub(in crate::solve) struct Survey {
     /// Gershgorin's bound on the eigenvalues.
     pub upper_bound: f64,
-    /// The same for D⁻¹A.
+    /// Gershgorin's bound for D⁻¹A.
     pub scaled_bound: f64,
-    /// Of those that are positive. It is infinite if none is.
+    /// The least positive diagonal, or infinity if there is none.
     pub least_diagonal: f64,
     pub largest_shift: f64,
-    /// It is 0 if some cell has none.
+    /// 0 if some cell has no shift.
     pub least_shift: f64,
-    /// Of those that are positive. It is infinite if none is.
+    /// Infinite if no shift is positive.
     pub least_positive_shift: f64,
     /// Whether the two faces of some cell along an axis differ by a factor of thousands.
     pub has_jump: bool,

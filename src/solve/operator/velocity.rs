@@ -36,7 +36,7 @@ pub(super) struct Velocity<'a> {
 /// What was seen while the velocities were scaled.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct VelocitySurvey {
-    /// The largest, in the units of the weights.
+    /// The largest velocity, in the units of the weights.
     pub speed: f64,
     /// Whether something flows in through a Neumann or a Robin side.
     pub has_open_inflow: bool,

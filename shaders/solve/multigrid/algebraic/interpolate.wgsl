@@ -12,7 +12,7 @@
 @group(0) @binding(9) var<storage, read> numbers: array<u32>;
 @group(0) @binding(10) var<storage, read_write> new_parents: array<vec2<u32>>;
 
-// They are few enough for registers. Once all are taken, the lightest gives way.
+// The candidate parents are few enough for registers. Once all are taken, the lightest gives way.
 var<private> candidates: array<u32, CANDIDATES>;
 var<private> shares: array<f32, CANDIDATES>;
 
@@ -47,7 +47,8 @@ fn take_best() -> Entry {
     return best;
 }
 
-// Both offer the rows of the points that a row depends on, and return the weight of those that have one.
+// This function and the next offer the rows of the points that a row depends on, and return the weight of those
+// that have one.
 fn offer_coarse_points(row: MatrixRow, threshold: f32) -> f32 {
     var reach = 0.0;
     for (var first = 0u; first < row.entries; first += u32(BATCH)) {

@@ -3,7 +3,7 @@
 
 // The next level's right-hand side, R r, and its first Jacobi step.
 
-// As transpose.wgsl has left it.
+// R, as transpose.wgsl has left it.
 @group(0) @binding(8) var<storage, read> restriction: array<u32>;
 @group(0) @binding(9) var<storage, read> residual: array<f32>;
 @group(0) @binding(10) var<storage, read> reciprocals: array<f32>;

@@ -34,7 +34,7 @@ fn measure(thread: Thread) {
         }
     }
     let state = (min(dependants, 254u) << 24u) | (scrambled(points.first + n) >> 8u);
-    // It may have dependants downstream that its row does not show.
+    // In a flow, a point may have dependants downstream that its row does not show.
     let is_in_flow = job.is_symmetric == 0u && thresholds[point_of(n)] < UNREACHABLE;
     next_states[point_of(n)] = select(FINE, state, dependants > 0u || is_in_flow);
 }

@@ -8,7 +8,7 @@ struct RowJob {
     rows: u32,
     // A team has 2 to this power of threads.
     team_bits: u32,
-    // The weight of a Jacobi step, or 0 for the residual.
+    // The relaxation factor of a Jacobi step, or 0 for the residual.
     omega: f32,
     slots_start: u32,
 }

@@ -7,7 +7,7 @@
 
 // Entry (i, j) is component i % 4 of element (i / 4) * THREADS + j. Thread j alone touches column j.
 @group(0) @binding(8) var<storage, read_write> columns: array<vec4<f32>>;
-// The same for the transpose.
+// The transpose, laid out as `columns` is.
 @group(0) @binding(9) var<storage, read_write> rows: array<f32>;
 
 // The pivot's row and its sum.

@@ -17,7 +17,7 @@ fn unknowns() -> i32 {
     return level.cells.x * level.cells.y * level.cells.z;
 }
 
-// Its place in the level's vectors.
+// An unknown's place in the level's vectors.
 fn index_of_unknown(n: i32) -> i32 {
     return index_in(level, nth_cell(level, n));
 }

@@ -56,9 +56,9 @@ pub(super) struct Block {
 pub(super) struct Blocks {
     pub grid: Grid,
     pub all: Vec<Block>,
-    /// Those on this process's devices.
+    /// The blocks on this process's devices.
     pub local: Range<usize>,
-    /// Whether they share the level, or else each has all of it.
+    /// Whether the blocks share the level, or else each has all of it.
     pub is_split: bool,
 }
 
@@ -70,7 +70,7 @@ impl Blocks {
         Self { grid: grid.clone(), is_split: is_split && all.len() > 1, local, all }
     }
 
-    /// The next level's, given the points of each of this process's.
+    /// The next level's blocks, given the coarse points in each of this process's.
     pub fn coarser(&self, counts: Vec<u32>) -> Result<Self> {
         let (mut all, mut total) = (self.all.clone(), 0_u64);
         for (block, count) in all.iter_mut().zip(self.gpus().all_gather_concat(counts)?) {
@@ -102,7 +102,7 @@ impl Blocks {
         if self.is_split { counts.fold(0, u32::saturating_add) } else { counts.max().unwrap_or(0) }
     }
 
-    /// Those of the busiest device.
+    /// The points on the busiest device.
     pub fn most_points_a_site(&self) -> u64 {
         let sites = self.all.chunk_by(|a, b| a.site == b.site);
         sites.map(|own| own.iter().map(|block| u64::from(block.count)).sum()).max().unwrap_or(0)
@@ -124,7 +124,7 @@ impl Blocks {
         (vec![Vec::new(); ranks], |block: usize| sites[self.all[block].site].rank)
     }
 
-    /// From here on, `b` counts this process's blocks.
+    /// This process's block `b`. Throughout the algebraic cycle, `b` counts only this process's blocks.
     pub fn own(&self, b: usize) -> Block {
         self.all[self.local.start + b]
     }
@@ -145,7 +145,7 @@ impl Blocks {
         (0..self.local.len()).map(make).collect()
     }
 
-    /// Each block's device's copy.
+    /// For each block, its device's copy of `shared`.
     pub fn copies(&self, shared: &Shared) -> Vec<Buffer> {
         self.map(|b| shared.on(self.device(b)).clone())
     }
@@ -180,7 +180,7 @@ impl Blocks {
         self.buffers(words, |bytes| bytes + bytes / 8)
     }
 
-    /// The same, for a moment.
+    /// As [`Blocks::allocate`], for buffers that are soon dropped, and so may reuse much larger ones.
     pub fn scratch(&self, words: impl Fn(usize) -> u64) -> Result<Vec<Buffer>> {
         self.buffers(words, |bytes| 8 * bytes)
     }

@@ -18,14 +18,14 @@ pub(super) struct Transfer {
     pub prolongation: Prolongation,
     /// What each fine block restricts into.
     pub restricted: Vectors,
-    /// Makes the next level's right-hand side of those.
+    /// Makes the next level's right-hand side from `restricted`.
     pub assembly: Program,
-    /// The next level's, as each fine block reads it, and the commands that fill its ghosts.
+    /// The next level's x, as each fine block reads it, and the commands that fill its ghosts.
     pub correction: Vec<Buffer>,
     pub correction_exchange: Program,
 }
 
-/// The next level still lacks its row sums and diagonals.
+/// Forms the next level, which still lacks its row sums and diagonals.
 pub(super) async fn coarsen(
     worker: &mut Worker,
     fine: &Level,

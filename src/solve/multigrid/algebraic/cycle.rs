@@ -29,7 +29,7 @@ mirrors!(RowJob, "RowJob" in "solve/multigrid/algebraic/teams": rows, team_bits,
 /// The variant of the sparse kernels: how many threads share a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::solve) struct Teams {
-    /// Of a mean row, at most.
+    /// The most entries of a mean row that one thread takes.
     pub entries_a_thread: u32,
 }
 
@@ -105,7 +105,7 @@ impl Commands<'_> {
             level.exchange(&vectors.x[1], PointLayout::WORD)?,
         ];
         let omegas = self.omegas(level);
-        // Each reads what the last has written, but for the first on the way up.
+        // Each step reads what the last has written, but for the first on the way up.
         let steps = |first: usize, omegas: &[f64]| -> Result<Program> {
             let step = |(index, &omega): (usize, &f64)| {
                 Ok([exchanges[index % 2].clone(), vec![self.relax(level, index % 2, omega)?]]

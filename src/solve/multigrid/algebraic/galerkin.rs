@@ -79,7 +79,7 @@ pub(super) async fn coarse_weights(
     triple.product(worker, coarse.map(|b| 0..coarse.own(b).count), &received).await
 }
 
-/// Each block's rows.
+/// The rows of each block's `matrix`.
 pub(super) async fn download(
     worker: &mut Worker,
     blocks: &Blocks,
@@ -96,7 +96,7 @@ pub(super) async fn download(
     }))
 }
 
-/// All of `rows` on each of `blocks`.
+/// A matrix with all of `rows` on each of `blocks`.
 pub(super) fn upload(blocks: &Blocks, rows: &[HostRow]) -> Result<Matrix> {
     let mut end = 0;
     let records = rows.iter().map(|row| row.len() as u32).chain([0]).flat_map(|length| {

@@ -34,7 +34,7 @@ pub(super) struct Numbers<'a> {
     pub bias: u32,
 }
 
-/// Each of this process's blocks' ghosts. They follow its own points, in the order of their numbers.
+/// The ghosts of each of this process's blocks. They follow the block's own points, in the order of their numbers.
 #[derive(Debug)]
 pub(super) struct Ghosts {
     pub blocks: Blocks,
@@ -56,7 +56,7 @@ impl Ghosts {
         Ok(Self { blocks: blocks.clone(), lists: blocks.lists(&numbers)?, numbers, uniforms })
     }
 
-    /// Those that `numbers` refer to.
+    /// The ghosts that `numbers` refer to.
     pub async fn among(
         worker: &mut Worker,
         blocks: &Blocks,
@@ -95,7 +95,7 @@ impl Ghosts {
         self.blocks.command(shader, cost, |b| words[b].len() as u64, &bindings.concat())
     }
 
-    /// For shaders/solve/multigrid/algebraic/numbering.wgsl.
+    /// The bindings of shaders/solve/multigrid/algebraic/numbering.wgsl.
     pub fn bindings(&self) -> [(&'static str, &[Buffer]); 2] {
         [("numbering", &self.uniforms), ("ghost_numbers", &self.lists)]
     }
@@ -121,7 +121,7 @@ struct Border {
 #[derive(Debug)]
 pub(super) struct Halo {
     blocks: Blocks,
-    /// Every rank's, in the order of their readers.
+    /// Every rank's borders, in the order of their readers.
     borders: Vec<Border>,
     /// Each block's list of the points that others read, with their places in its messages.
     shared_points: Vec<Buffer>,
@@ -159,7 +159,7 @@ impl Halo {
         Ok(Self { blocks: blocks.clone(), borders, shared_points, shared_counts })
     }
 
-    /// Sets the ghosts of an array to their owners' records.
+    /// Sets the ghosts of an array to their owners' values.
     pub fn fill(&self, values: &[Buffer], layout: PointLayout) -> Result<Program> {
         self.program(values, layout, false)
     }

@@ -64,7 +64,7 @@ pub(super) fn galerkin(is_finest: bool) -> Shader {
     GALERKIN.shader().constant("PLACES", places_a_thread(is_finest))
 }
 
-/// Those that still need a matrix: the finest level's, or a sparse one.
+/// The shaders that have yet to import a matrix: the finest level's, or a sparse one.
 pub(super) fn reading_the_matrix(
     is_finest: bool,
     most_parents: u32,
@@ -76,7 +76,7 @@ pub(super) fn reading_the_matrix(
         .chain([false, true].map(|extends| interpolation(extends, most_parents)))
 }
 
-/// All the others, on a level in several blocks or in one.
+/// The shaders that [`reading_the_matrix`] leaves out, for a level in several blocks or in one.
 pub(super) fn others(is_split: bool) -> impl Iterator<Item = Shader> {
     let always = [
         FLAG,

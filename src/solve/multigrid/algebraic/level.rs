@@ -24,12 +24,12 @@ pub(super) struct Matrix {
     pub entries: Vec<std::ops::Range<u32>>,
 }
 
-/// Each has room for the block's ghosts.
+/// A coarse level's vectors. Each has room for the block's ghosts.
 #[derive(Debug, Clone)]
 pub(super) struct Vectors {
     pub rhs: Vec<Buffer>,
     pub reciprocals: Vec<Buffer>,
-    /// The first step is in the first, and the correction ends in the second.
+    /// The first Jacobi step writes `x[0]`, and the correction ends in `x[1]`.
     pub x: [Vec<Buffer>; 2],
 }
 
@@ -136,7 +136,7 @@ impl Level {
         matches!(self.storage, Storage::Structured { .. })
     }
 
-    /// A coarse level's own. The finest level's are in [`Finest`].
+    /// A coarse level's vectors. The finest level's are in [`Finest`].
     pub fn vectors(&self) -> &Vectors {
         match &self.storage {
             Storage::Sparse { vectors, .. } => vectors,
@@ -167,7 +167,8 @@ impl Level {
         more.iter().copied().chain(own.map(|(name, buffers)| (name, &buffers[..]))).collect()
     }
 
-    /// Whether thrift on this level saves more than the iterations that it costs. It does not depend on the split.
+    /// Whether less smoothing and faster coarsening here save more than the iterations that they cost. The answer
+    /// does not depend on the split.
     pub fn is_costly(&self) -> bool {
         self.entries_a_row > LONG_ROW
             && f64::from(self.blocks.points()) * self.entries_a_row > MANY_ENTRIES
@@ -184,12 +185,12 @@ impl Level {
         self.blocks.command(shader, self.cost(), threads, &self.bindings(more))
     }
 
-    /// The words of an array with one `record` for each point.
+    /// The words of an array with this `layout`.
     pub fn words(&self, layout: PointLayout) -> impl Fn(usize) -> u64 {
         move |b| u64::from(self.points[b].plane) * u64::from(layout.width * layout.planes)
     }
 
-    /// Fills the ghosts of such an array.
+    /// Fills the ghosts of an array with this `layout`.
     pub fn exchange(&self, buffers: &[Buffer], layout: PointLayout) -> Result<Program> {
         match &self.storage {
             Storage::Structured { finest, .. } => {

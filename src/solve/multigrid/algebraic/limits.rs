@@ -6,7 +6,7 @@ use crate::gpu::Gpus;
 pub(in crate::solve) enum MatrixKind {
     Symmetric,
     Flow,
-    /// Its row sums have both signs, and say nothing of how an error varies.
+    /// A flow whose row sums have both signs, and say nothing of how an error varies.
     ConvergingFlow,
 }
 

@@ -52,7 +52,7 @@ const MOST_COARSEST: u32 = bottom::MOST_UNKNOWNS as u32;
 /// Each level has at most about two thirds of the points of the last, so only a stall gets here.
 const MOST_LEVELS: usize = 60;
 
-/// Starts to form the levels from the weights that `finest` has taken. It also compiles the caller's `more` kernels.
+/// Starts to form the levels from the weights that `finest` has taken. `extra_shaders` are compiled too.
 pub(in crate::solve) fn form(
     finest: &Arc<Finest>,
     shape: PerKind<Marching>,
@@ -187,7 +187,7 @@ impl Setup {
     }
 }
 
-/// The control of `commands` must never stop.
+/// Coarsens `fine`, and completes the new level's rows. The control of `commands` must never stop.
 async fn next_level(
     worker: &mut Worker,
     fine: &Level,

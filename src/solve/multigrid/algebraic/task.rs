@@ -1,6 +1,6 @@
 //! Work that is written as one function, and yet done a little at a time.
 //!
-//! It is a future, which needs no executor: each poll runs to the next pause. Every rank pauses at the same
+//! A task is a future, which needs no executor: each poll runs to the next pause. Every rank pauses at the same
 //! places, since costs are the same on all.
 
 use std::pin::Pin;
@@ -91,7 +91,7 @@ impl Worker {
         Ok(blocks.map(|b| words.by_ref().take(buffers[b].bytes() as usize / 4).collect()))
     }
 
-    /// The same, one block's after the other's.
+    /// As [`Worker::download`], with the blocks' words joined in one list.
     pub async fn download_joined(
         &mut self,
         blocks: &Blocks,

@@ -32,7 +32,7 @@ pub(in crate::solve) fn choose_teams(
 
 pub(super) struct TeamsTrial<'a> {
     pub grid: &'a Grid,
-    /// The first of them runs it.
+    /// The first of these devices runs the trial.
     pub gpus: Gpus,
     pub timed: Option<Sample>,
 }

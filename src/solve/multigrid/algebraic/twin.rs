@@ -7,7 +7,7 @@ use super::prolongation::{ROUNDS, STRONG};
 use crate::solve::multigrid::bottom::gauss_jordan;
 use crate::solve::multigrid::levels::Smoother;
 
-/// By column.
+/// A sparse row's entries, by column.
 pub(super) type Row = BTreeMap<usize, f64>;
 
 /// (A·x)ᵢ = sᵢ·xᵢ + Σ wᵢⱼ·(xᵢ − xⱼ)

@@ -141,7 +141,7 @@ impl DiffusionBuilder<'_> {
         Ok(Some(given))
     }
 
-    /// `still` is the survey without the velocity.
+    /// Fills in the bounds of `form`, and checks for underflow. `diffusive` is the survey without the velocity.
     fn set_bounds(
         &self,
         form: &mut DiffusionForm,
@@ -168,7 +168,7 @@ impl DiffusionBuilder<'_> {
         }
     }
 
-    /// The matrix's, if one number serves for it.
+    /// The matrix's shift, if one number serves for it.
     fn uniform_shift(&self) -> Result<Option<f64>> {
         let is_plain = !self.grid.is_uneven() && self.held.is_none() && !self.velocity.is_given();
         match self.shift {

@@ -5,11 +5,11 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-/// One axis of it.
+/// One axis of the uniform operator.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct UniformAxis {
     pub cells: usize,
-    /// Of a face between cells. A Dirichlet face has twice that.
+    /// The weight of a face between cells. A Dirichlet face has twice that.
     pub weight: f64,
     pub dirichlet_ends: usize,
 }

@@ -21,11 +21,11 @@ pub(super) struct FaceSurvey {
     pub has_open_side: bool,
     /// Whether an open face's weight has become zero.
     has_underflowed: bool,
-    /// Along each axis, as between cells. It is infinite if no face is open.
+    /// The least open face's weight along each axis, as between cells. It is infinite if no face is open.
     least_weights: [f64; 3],
-    /// The same for Robin sides.
+    /// The least weight of an open face on a Robin side, or else infinity.
     least_robin_weight: f64,
-    /// Of k, where widths vary and so the weights do not tell it.
+    /// The largest k over the least, where widths vary and so the weights do not tell it.
     spread: Option<f64>,
 }
 

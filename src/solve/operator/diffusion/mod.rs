@@ -85,7 +85,7 @@ impl Diffusion {
         &self.diffusion().expect("it is one").discretisation
     }
 
-    /// The fields of face weights, which share a buffer. One dimension is a single row of two.
+    /// The fields of face weights, which share a buffer. A grid of one dimension is a single row of a grid of two.
     pub(crate) fn planes_on(grid: &Grid) -> usize {
         grid.axes().max(2)
     }
@@ -137,7 +137,8 @@ impl<'a> DiffusionBuilder<'a> {
         Self { material: self.material.along(axis, source), ..self }
     }
 
-    /// The same, with the host's k on the faces across that axis, laid out as for [`DiffusionBuilder::face_conductivity`].
+    /// As [`DiffusionBuilder::conductivity_along`], with the host's k on the faces across `axis`, laid out as for
+    /// [`DiffusionBuilder::face_conductivity`].
     pub fn face_conductivity_along(self, axis: Axis, k: &'a [f64]) -> Self {
         Self { material: self.material.along(axis, Source::Faces(k.into())), ..self }
     }
