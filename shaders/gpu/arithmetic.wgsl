@@ -1,7 +1,7 @@
 #expects THREADS
 
 // Every operation of the prelude on triples of numbers, in the order of `OPERATIONS` in
-// src/gpu/device/arithmetic.rs, and last whether a computed number is finite.
+// src/gpu/run/arithmetic.rs, and last whether a computed number is finite.
 
 @group(0) @binding(0) var<storage, read> operands: array<array<Stored, 3>>;
 @group(0) @binding(1) var<storage, read_write> results: array<array<Stored, 13>>;

@@ -10,10 +10,9 @@ use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Equivalence, Source};
 
+use crate::gpu::device::adapter::weights_by_kind;
 use crate::gpu::device::discovery;
-use crate::gpu::device::lock;
-use crate::gpu::device::speed::weights_by_kind;
-use crate::gpu::{Gpus, Ranks};
+use crate::gpu::{Gpus, Ranks, lock};
 use crate::{Error, Result};
 
 const DATA: mpi::Tag = 0;
@@ -40,7 +39,9 @@ impl Gpus {
         let ranks = Arc::new(Mpi::new(communicator));
         let own =
             discovery::usable().and_then(|mut all| Self::open([all.remove(turn % all.len())]));
-        let gpus = own.inspect_err(|error| ranks.abort(&error.to_string()))?.among(ranks)?;
+        let gpus = own
+            .inspect_err(|error| ranks.abort(&error.to_string()))?
+            .among(ranks, Self::all_gather)?;
         gpus.weighted(&weights_by_kind(&gpus.adapters()))
     }
 
@@ -59,7 +60,7 @@ impl Gpus {
         if communicator.size() == 1 {
             return Ok(self.clone());
         }
-        self.among(Arc::new(Mpi::new(communicator)))
+        self.among(Arc::new(Mpi::new(communicator)), Self::all_gather)
     }
 }
 

@@ -3,9 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::Result;
-use crate::gpu::device::lock;
-use crate::gpu::run::command::Action;
-use crate::gpu::{Buffer, Command, Gpus, Readback, Writeback};
+use crate::gpu::{Buffer, Gpus, Readback, Writeback, lock};
 
 /// One message, from a device's outbox to a device's inbox. Offsets and sizes are in bytes.
 #[derive(Debug, Clone, Copy)]
@@ -85,16 +83,6 @@ impl Transfer {
     pub fn as_broadcast(&self) -> Arc<Self> {
         let (routes, ports, loads) = (self.routes.clone(), self.ports.clone(), self.loads.clone());
         Arc::new(Self { routes, ports, loads, is_broadcast: true })
-    }
-
-    /// Sends the outboxes on their way. It does not wait.
-    pub fn post(self: &Arc<Self>) -> Command {
-        Command::with(Action::Post(self.clone()), 0)
-    }
-
-    /// Waits for the messages, and fills the inboxes. What comes between the two must not use those.
-    pub fn land(self: &Arc<Self>) -> Command {
-        Command::with(Action::Land(self.clone()), 0)
     }
 
     /// Moves what was posted into the staging memory of the inboxes.

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use serde::{Deserialize, Serialize};
 
 use crate::gpu::device::capacity::host_memory;
+use crate::gpu::{Precision, Shader};
 use crate::{Error, Result};
 
 /// Kernels index a buffer with an i32. Metal offers more, but there `arrayLength` stops at 4 GiB.
@@ -149,6 +150,39 @@ impl fmt::Display for Adapter {
     }
 }
 
+impl Precision {
+    /// What stands for it on `adapter`.
+    pub(crate) fn on(self, adapter: &Adapter) -> Self {
+        if self == Self::Double && !adapter.f64 { Self::Emulated } else { self }
+    }
+}
+
+impl Shader {
+    /// This variant with the arithmetic that `adapter` has for its precision.
+    pub fn on(&self, adapter: &Adapter) -> Self {
+        self.clone().in_precision(self.precision().on(adapter))
+    }
+}
+
+impl AdapterKind {
+    /// Bytes a second for a middling adapter of this kind.
+    pub(crate) fn usual_speed(self) -> f64 {
+        match self {
+            Self::Discrete => 5e11,
+            Self::Integrated | Self::Other => 8e10,
+            Self::Software => 4e9,
+        }
+    }
+}
+
+/// A discrete GPU has 1, as has every adapter where there is none.
+pub(in crate::gpu) fn weights_by_kind(adapters: &[Adapter]) -> Vec<f64> {
+    let has_discrete = adapters.iter().any(|adapter| adapter.kind == AdapterKind::Discrete);
+    let share =
+        |adapter: &Adapter| adapter.kind.usual_speed() / AdapterKind::Discrete.usual_speed();
+    adapters.iter().map(|adapter| if has_discrete { share(adapter) } else { 1.0 }).collect()
+}
+
 #[cfg(test)]
 pub(in crate::gpu) mod tests {
     use wgpu::{Backend, DeviceType, Features};
@@ -172,6 +206,18 @@ pub(in crate::gpu) mod tests {
             ..Default::default()
         };
         Adapter::describe(&info, features, &limits, None)
+    }
+
+    #[test]
+    fn an_integrated_gpu_gets_a_small_share_only_beside_a_discrete_one() {
+        use DeviceType::{DiscreteGpu, IntegratedGpu};
+        let weights = |kinds: [_; 2]| {
+            let adapter = |kind| described("", Backend::Vulkan, kind, Features::empty());
+            weights_by_kind(&kinds.map(adapter))
+        };
+        assert_eq!(weights([IntegratedGpu, DiscreteGpu]), [0.16, 1.0]);
+        assert_eq!(weights([IntegratedGpu; 2]), [1.0; 2]);
+        assert_eq!(weights([DiscreteGpu; 2]), [1.0; 2]);
     }
 
     #[test]

@@ -3,15 +3,12 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::gpu::comm::round_trips;
+use crate::gpu::device::adapter::weights_by_kind;
 use crate::gpu::device::discovery::{self, Found};
-use crate::gpu::device::speed::weights_by_kind;
-use crate::gpu::{Adapter, Gpu, Precision, Ranks, lock};
+use crate::gpu::{Adapter, Gpu, Precision, Ranks, Usage, lock};
 use crate::{Error, Result};
 
 /// The devices that a computation runs on. Clones share them, and their compiled pipelines.
@@ -44,37 +41,6 @@ pub(crate) struct Site {
     pub adapter: Adapter,
     /// Its share of the cells, against the others'.
     pub weight: f64,
-}
-
-/// What this crate has asked of its devices so far.
-///
-/// `==` tells that nothing was allocated or compiled in between. It leaves out the bytes uploaded and downloaded.
-#[derive(Debug, Clone, Copy, Default, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The device memory in use now.
-    pub bytes: u64,
-    /// The most device memory in use at once.
-    pub peak_bytes: u64,
-    /// Freed memory that is kept for reuse. See [`Gpus::release_cache`].
-    pub cached_bytes: u64,
-    /// How many buffers have been created.
-    pub buffers_created: u64,
-    /// The time that calls have spent on compiling pipelines, or on waiting for the threads that do.
-    pub compile_time: Duration,
-    /// The bytes that have gone from the host to a device: arrays, scalars, and messages from other devices.
-    pub uploaded_bytes: u64,
-    /// The bytes that have gone from a device to the host, likewise.
-    pub downloaded_bytes: u64,
-}
-
-impl PartialEq for Usage {
-    fn eq(&self, other: &Self) -> bool {
-        let held = |it: &Self| {
-            (it.bytes, it.peak_bytes, it.cached_bytes, it.buffers_created, it.compile_time)
-        };
-        held(self) == held(other)
-    }
 }
 
 impl Gpus {
@@ -170,14 +136,18 @@ impl Gpus {
         Self { local: local.into(), sites, first_site: 0, ranks: None }
     }
 
-    /// The same devices, as one rank's among those of `ranks`.
+    /// These devices as one rank's among `ranks`. `all_gather` collects every rank's sites from this one's.
     #[cfg(feature = "mpi")]
-    pub(in crate::gpu) fn among(&self, ranks: Arc<dyn Ranks>) -> Result<Self> {
+    pub(in crate::gpu) fn among(
+        &self,
+        ranks: Arc<dyn Ranks>,
+        all_gather: impl FnOnce(&Self, Vec<Site>) -> Result<Vec<Vec<Site>>>,
+    ) -> Result<Self> {
         let rank = ranks.rank();
         self.local.iter().for_each(|gpu| gpu.report_to(&ranks));
         let spanning = Self { ranks: Some(ranks), ..self.clone() };
-        let own: Vec<_> = self.sites.iter().map(|site| Site { rank, ..site.clone() }).collect();
-        let sites = spanning.all_gather(own)?.concat();
+        let own = self.sites.iter().map(|site| Site { rank, ..site.clone() }).collect();
+        let sites = all_gather(&spanning, own)?.concat();
         let first_site = sites.partition_point(|site| site.rank < rank);
         Ok(Self { sites: sites.into(), first_site, ..spanning })
     }
@@ -232,15 +202,6 @@ impl Gpus {
             lock(&gpu.ledger).release();
             *lock(&gpu.ring) = Default::default();
         }
-    }
-
-    /// Blocks until this process's devices are idle.
-    ///
-    /// # Errors
-    /// If a device fails or does not answer.
-    pub fn wait(&self) -> Result<()> {
-        self.local.iter().try_for_each(|gpu| gpu.flush())?;
-        self.local.iter().try_for_each(|gpu| gpu.wait(None))
     }
 
     /// This process's devices.
@@ -334,56 +295,5 @@ impl Gpus {
     /// The way to a device that is not this process's.
     pub(crate) fn others(&self) -> &dyn Ranks {
         self.ranks().expect("a device that is not ours is another rank's")
-    }
-
-    fn count_round_trip(&self) {
-        if self.sites.len() > 1 {
-            round_trips::count();
-        }
-    }
-
-    /// Each rank's `own`, in the order of the ranks. JSON carries them, so NaN cannot travel.
-    pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>> {
-        let Some(ranks) = self.ranks() else { return Ok(vec![own]) };
-        self.count_round_trip();
-        let garbled = |error| ranks.out_of_step(&error);
-        let messages = ranks.all_gather(&serde_json::to_vec(&own).map_err(garbled)?)?;
-        messages.iter().map(|message| serde_json::from_slice(message).map_err(garbled)).collect()
-    }
-
-    /// Every rank's `own`, one after the other in the order of the ranks.
-    pub(crate) fn all_gather_concat<T: bytemuck::Pod>(&self, own: Vec<T>) -> Result<Vec<T>> {
-        self.count_round_trip();
-        let Some(ranks) = self.ranks() else { return Ok(own) };
-        Ok(bytemuck::pod_collect_to_vec(&ranks.all_gather(bytemuck::cast_slice(&own))?.concat()))
-    }
-
-    /// Sends each rank its entry of `messages`, and returns what each has sent to this one.
-    pub(crate) fn all_to_all<T: bytemuck::Pod>(
-        &self,
-        mut messages: Vec<Vec<T>>,
-    ) -> Result<Vec<Vec<T>>> {
-        self.count_round_trip();
-        let Some(ranks) = self.ranks() else { return Ok(messages) };
-        let others = || (0..ranks.count()).filter(|&rank| rank != ranks.rank());
-        others().try_for_each(|rank| ranks.send(rank, bytemuck::cast_slice(&messages[rank])))?;
-        for rank in others() {
-            ranks.receive(rank, &mut |bytes| {
-                messages[rank] = bytemuck::pod_collect_to_vec(bytes);
-                Ok(())
-            })?;
-        }
-        ranks.flush().map(|()| messages)
-    }
-
-    /// What `decide` gives on rank 0. The others do not call it.
-    pub(crate) fn lead_decides<T: Serialize + DeserializeOwned>(
-        &self,
-        decide: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let own = (self.rank() == 0).then(decide).transpose();
-        let own = own.inspect_err(|error| self.abort(&error.to_string()))?;
-        let lead = self.all_gather(Vec::from_iter(own))?.into_iter().flatten().next();
-        Ok(lead.expect("rank 0 has sent its decision"))
     }
 }

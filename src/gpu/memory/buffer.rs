@@ -5,11 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::cache::Ledger;
-use crate::gpu::Gpu;
-use crate::gpu::device::lock;
-use crate::{Error, Result};
+use crate::gpu::lock;
 
-const BINDABLE: wgpu::BufferUsages = {
+pub(in crate::gpu) const BINDABLE: wgpu::BufferUsages = {
     use wgpu::BufferUsages as U;
     U::STORAGE.union(U::UNIFORM).union(U::COPY_SRC).union(U::COPY_DST)
 };
@@ -39,7 +37,7 @@ impl Drop for Counted {
 
 impl Buffer {
     /// Mapping waits for the device, which fewer bytes do not repay.
-    pub(super) const LEAST_MAPPED_BYTES: u64 = 1 << 20;
+    pub(in crate::gpu) const LEAST_MAPPED_BYTES: u64 = 1 << 20;
 
     pub(in crate::gpu) fn new(raw: wgpu::Buffer, ledger: Option<Arc<Mutex<Ledger>>>) -> Self {
         let is_reusable = AtomicBool::new(ledger.is_some() && raw.usage().contains(BINDABLE));
@@ -66,7 +64,7 @@ impl Buffer {
     }
 
     /// Whether the host can write it where it lies. A caller who has seen it may submit work on it at any time.
-    pub(super) fn can_be_mapped(&self) -> bool {
+    pub(in crate::gpu) fn can_be_mapped(&self) -> bool {
         self.raw().usage().contains(wgpu::BufferUsages::MAP_WRITE)
             && self.whole.is_reusable.load(Ordering::Relaxed)
             && self.offset().is_multiple_of(wgpu::MAP_ALIGNMENT)
@@ -79,113 +77,5 @@ impl Buffer {
             whole: self.whole.clone(),
             window: self.offset() + bytes.start..self.offset() + bytes.end,
         }
-    }
-}
-
-impl Gpu {
-    /// A buffer that shaders can bind as storage or as a uniform.
-    pub fn buffer(&self, bytes: u64) -> Result<Buffer> {
-        self.buffer_within(bytes, bytes)
-    }
-
-    /// The same, which may be a window on a cached buffer of up to `most_bytes`.
-    pub fn buffer_within(&self, bytes: u64, most_bytes: u64) -> Result<Buffer> {
-        // Made now, so that the first submission allocates and compiles nothing.
-        self.stamp()?;
-        let cached = lock(&self.ledger).take(bytes..=most_bytes);
-        let Some(raw) = cached else { return self.allocate(bytes) };
-        lock(&self.ledger).usage.buffers_created += 1;
-        let buffer = self.account_for(raw).window(0..bytes);
-        // At once, since a write that follows goes ahead of the next submission.
-        self.submit_with(|recording| {
-            recording.compute([], None);
-            recording.encoder.clear_buffer(buffer.raw(), 0, Some(bytes));
-        })?;
-        Ok(buffer)
-    }
-
-    fn allocate(&self, bytes: u64) -> Result<Buffer> {
-        lock(&self.ledger).make_room(bytes, self.adapter.memory_bytes);
-        let mut usage = BINDABLE;
-        // wgpu makes such memory write-combined, so downloads are faster through staging.
-        usage.set(
-            wgpu::BufferUsages::MAP_WRITE,
-            self.maps_buffers && bytes >= Buffer::LEAST_MAPPED_BYTES,
-        );
-        if self.usage().cached_bytes > 0 {
-            if let Ok(buffer) = self.privately(|| self.counted(bytes, usage)) {
-                return Ok(buffer);
-            }
-            lock(&self.ledger).release();
-            self.wait(None)?;
-        }
-        self.counted(bytes, usage)
-    }
-
-    /// A buffer that holds one struct.
-    pub fn buffer_of<T: bytemuck::Pod>(&self, value: &T) -> Result<Buffer> {
-        // Some backends round a uniform struct's size up to 16 bytes.
-        let buffer = self.buffer(size_of::<T>().next_multiple_of(16) as u64)?;
-        self.write(&buffer, 0, bytemuck::bytes_of(value))?;
-        Ok(buffer)
-    }
-
-    /// A buffer that holds an array, which may not be empty.
-    pub fn buffer_with<T: bytemuck::Pod>(&self, values: &[T]) -> Result<Buffer> {
-        let buffer = self.buffer(size_of_val(values) as u64)?;
-        self.write(&buffer, 0, bytemuck::cast_slice(values))?;
-        Ok(buffer)
-    }
-
-    /// The whole elements in the first `bytes` of a caller's buffer, to bind as storage.
-    pub fn borrow_buffer(
-        &self,
-        (raw, bytes): (&wgpu::Buffer, u64),
-        element_bytes: usize,
-        role: &str,
-    ) -> Result<Buffer> {
-        if !raw.usage().contains(wgpu::BufferUsages::STORAGE) {
-            return Err(Error::Invalid(format!("{role} was not made with BufferUsages::STORAGE")));
-        }
-        let limit = (self.adapter.binding_bytes, "its largest binding");
-        let bytes = bytes.min(raw.size());
-        self.adapter.check_limit(bytes.into(), limit, || role.to_owned())?;
-        Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))
-    }
-
-    pub(in crate::gpu) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
-        Ok(self.account_for(self.raw_buffer(bytes, usage)?))
-    }
-
-    fn account_for(&self, raw: wgpu::Buffer) -> Buffer {
-        lock(&self.ledger).count(raw.size());
-        Buffer::new(raw, Some(self.ledger.clone()))
-    }
-
-    pub(in crate::gpu) fn raw_buffer(
-        &self,
-        size: u64,
-        usage: wgpu::BufferUsages,
-    ) -> Result<wgpu::Buffer> {
-        lock(&self.ledger).usage.buffers_created += 1;
-        self.uncounted(size, usage, false)
-    }
-
-    pub(super) fn uncounted(
-        &self,
-        size: u64,
-        usage: wgpu::BufferUsages,
-        mapped_at_creation: bool,
-    ) -> Result<wgpu::Buffer> {
-        let label = Some("halocline");
-        let descriptor = wgpu::BufferDescriptor { label, size, usage, mapped_at_creation };
-        self.guarded(|| self.device.create_buffer(&descriptor))
-    }
-
-    /// Takes effect after what has been submitted, and before the next submission.
-    pub fn write(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.flush()?;
-        lock(&self.ledger).usage.uploaded_bytes += bytes.len() as u64;
-        self.guarded(|| self.queue.write_buffer(buffer.raw(), buffer.offset() + offset, bytes))
     }
 }

@@ -1,8 +1,6 @@
-//! Buffers on the devices, and the host memory through which they are filled and read.
+//! Buffers, their cache, and staging buffers. They are made through a `Gpu`, and know nothing of it.
 
 pub(super) mod buffer;
 pub(super) mod cache;
-pub(super) mod flags;
-pub(super) mod ring;
-pub(super) mod shared;
 pub(super) mod staging;
+pub(super) mod usage;

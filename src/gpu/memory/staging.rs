@@ -1,49 +1,48 @@
-//! Host memory through which bytes reach a device, and leave it.
+//! Host memory through which bytes reach a device and leave it, and the ring that keeps it for reuse.
 
-use std::fmt::Display;
-use std::ops::Range;
-use std::sync::{Arc, mpsc};
+use std::collections::VecDeque;
+use std::sync::mpsc;
 
-use crate::gpu::device::{Submission, WAIT_LIMIT};
-use crate::gpu::run::command::Recording;
-use crate::gpu::run::stamp::STAMP_BYTES;
-use crate::gpu::{Buffer, Gpu, Gpus, lock};
-use crate::{Error, Result};
+use wgpu::MapMode;
+
+use crate::gpu::submission::Submission;
 
 /// Bytes on their way to a device. They may be write-combined, and so cannot be read.
 pub(crate) type Mapped<'a> = wgpu::WriteOnly<'a, [u8]>;
 
-type MapOutcome = Result<(), wgpu::BufferAsyncError>;
+pub(in crate::gpu) type MapOutcome = Result<(), wgpu::BufferAsyncError>;
 
 /// A buffer that the host and the device use in turn.
 #[derive(Debug)]
 pub(in crate::gpu) struct Staging {
-    buffer: wgpu::Buffer,
-    mode: wgpu::MapMode,
+    pub buffer: wgpu::Buffer,
+    mode: MapMode,
     sender: mpsc::SyncSender<MapOutcome>,
-    mapped: mpsc::Receiver<MapOutcome>,
-    is_with_host: bool,
+    pub mapped: mpsc::Receiver<MapOutcome>,
+    pub is_with_host: bool,
     /// What hands it back, where that is known.
-    submission: Option<Submission>,
+    pub submission: Option<Submission>,
 }
 
 impl Staging {
-    /// One that the host writes starts in the host's hands.
-    pub fn new(gpu: &Gpu, bytes: u64, mode: wgpu::MapMode) -> Result<Self> {
-        use wgpu::BufferUsages as U;
-        let is_with_host = mode == wgpu::MapMode::Write;
-        let usage =
-            if is_with_host { U::MAP_WRITE | U::COPY_SRC } else { U::MAP_READ | U::COPY_DST };
-        let (buffer, (sender, mapped)) =
-            (gpu.uncounted(bytes, usage, is_with_host)?, mpsc::sync_channel(1));
-        Ok(Self { buffer, mode, sender, mapped, is_with_host, submission: None })
+    /// A `buffer` that the host writes must have been mapped at its creation.
+    pub fn new(buffer: wgpu::Buffer, mode: MapMode) -> Self {
+        let (sender, mapped) = mpsc::sync_channel(1);
+        Self {
+            buffer,
+            mode,
+            sender,
+            mapped,
+            is_with_host: mode == MapMode::Write,
+            submission: None,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
         self.buffer.size()
     }
 
-    fn map_after(&self, encoder: &wgpu::CommandEncoder) {
+    pub fn map_after(&self, encoder: &wgpu::CommandEncoder) {
         let sender = self.sender.clone();
         encoder.map_buffer_on_submit(&self.buffer, self.mode, .., move |result| {
             // Nobody listens if the solve was dropped meanwhile.
@@ -52,170 +51,15 @@ impl Staging {
     }
 }
 
-impl Gpu {
-    /// Call once the submission is done. Another thread's poll may have taken our callback, and not
-    /// have run it yet.
-    pub(super) fn await_map(&self, mapped: &mpsc::Receiver<MapOutcome>) -> Result<()> {
-        let mapped = mapped.recv_timeout(WAIT_LIMIT).map_err(|error| self.broke_off(error))?;
-        mapped.map_err(|error| self.broke_off(error))
-    }
-
-    pub(super) fn broke_off(&self, error: impl Display) -> Error {
-        self.failed(Error::Device(format!("a transfer broke off: {error}")))
-    }
+/// A device's staging buffers that no thread has in hand, the longest idle first.
+#[derive(Debug, Default)]
+pub(in crate::gpu) struct Ring {
+    up: VecDeque<Staging>,
+    down: VecDeque<Staging>,
 }
 
-/// Host memory that the device copies results into. It can be used again and again.
-#[derive(Debug)]
-pub(crate) struct Readback {
-    pub(super) gpu: Arc<Gpu>,
-    pub(super) staging: Staging,
-    /// The bytes that have been requested.
-    pending: u64,
-}
-
-impl Gpus {
-    /// One for each of this process's devices.
-    pub(crate) fn readbacks(&self, bytes: u64) -> Result<Vec<Readback>> {
-        self.local().iter().map(|gpu| Readback::new(gpu, bytes)).collect()
-    }
-}
-
-impl Readback {
-    pub fn new(gpu: &Arc<Gpu>, bytes: u64) -> Result<Self> {
-        lock(&gpu.ledger).usage.buffers_created += 1;
-        Ok(Self::through(gpu, Staging::new(gpu, bytes + STAMP_BYTES, wgpu::MapMode::Read)?))
-    }
-
-    pub(super) fn through(gpu: &Arc<Gpu>, staging: Staging) -> Self {
-        Self { gpu: gpu.clone(), staging, pending: 0 }
-    }
-
-    /// Submits a copy of `range` of `source`. It does not wait.
-    pub fn request(&mut self, source: &Buffer, range: Range<u64>) -> Result<()> {
-        self.request_after(|recording| recording.compute([], None), source, range)
-    }
-
-    /// The same, in one submission with what `record` adds. An answer that was never read is dropped.
-    pub(in crate::gpu) fn request_after(
-        &mut self,
-        record: impl FnOnce(&mut Recording<'_>),
-        source: &Buffer,
-        range: Range<u64>,
-    ) -> Result<()> {
-        self.drop_answer()?;
-        let submission = self.gpu.submit_with(|recording| {
-            record(recording);
-            self.record(recording, &source.window(range.clone()));
-            self.record_stamp(recording);
-        })?;
-        self.expect(submission, range.end - range.start);
-        Ok(())
-    }
-
-    pub(in crate::gpu) fn drop_answer(&mut self) -> Result<()> {
-        if self.staging.submission.is_some() { self.receive(|_| ()) } else { Ok(()) }
-    }
-
-    /// Adds the copy of `source`.
-    pub(in crate::gpu) fn record(&self, recording: &mut Recording<'_>, source: &Buffer) {
-        let (start, buffer) = (source.offset(), &self.staging.buffer);
-        recording.encoder.copy_buffer_to_buffer(source.raw(), start, buffer, 0, source.bytes());
-    }
-
-    /// It follows the last pass. Once that is submitted, call [`Readback::expect`].
-    pub(in crate::gpu) fn record_stamp(&self, recording: &mut Recording<'_>) {
-        let (Recording { encoder, stamp, .. }, buffer) = (recording, &self.staging.buffer);
-        // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
-        let end = buffer.size() - STAMP_BYTES;
-        encoder.copy_buffer_to_buffer(stamp.counter.raw(), 0, buffer, end, STAMP_BYTES);
-        self.staging.map_after(encoder);
-    }
-
-    pub(in crate::gpu) fn expect(&mut self, submission: Submission, bytes: u64) {
-        lock(&self.gpu.ledger).usage.downloaded_bytes += bytes;
-        (self.staging.submission, self.pending) = (Some(submission), bytes);
-    }
-
-    /// Waits for what was requested.
-    pub(in crate::gpu) fn wait(&self) -> Result<()> {
-        let failed = || self.gpu.broke_off("an earlier one failed");
-        self.gpu.wait(Some(self.staging.submission.clone().ok_or_else(failed)?))
-    }
-
-    /// Waits for what was requested, and shows it to `read`.
-    pub fn receive<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let waited = self.wait();
-        let (submission, Self { gpu, staging, pending }) = (self.staging.submission.take(), &*self);
-        waited.and_then(|()| gpu.await_map(&staging.mapped))?;
-        let passes = submission.expect("it has been waited for").passes;
-        let view = staging.buffer.get_mapped_range(..).map_err(|error| gpu.broke_off(error))?;
-        let stamped = gpu.check_stamp(&view[view.len() - STAMP_BYTES as usize..], passes);
-        let value = stamped.map(|()| read(&view[..*pending as usize]));
-        drop(view);
-        gpu.guarded(|| staging.buffer.unmap())?;
-        value
-    }
-}
-
-/// Host memory that the device copies from. It can be used again and again.
-#[derive(Debug)]
-pub(crate) struct Writeback {
-    pub(super) gpu: Arc<Gpu>,
-    pub(super) staging: Staging,
-}
-
-impl Writeback {
-    pub fn new(gpu: &Arc<Gpu>, bytes: u64) -> Result<Self> {
-        lock(&gpu.ledger).usage.buffers_created += 1;
-        Ok(Self { gpu: gpu.clone(), staging: Staging::new(gpu, bytes, wgpu::MapMode::Write)? })
-    }
-
-    /// Shows some of its `bytes` to `fill`. It waits only if the device has yet to copy the last ones.
-    pub fn write<T>(&mut self, bytes: Range<u64>, fill: impl FnOnce(Mapped<'_>) -> T) -> Result<T> {
-        let Self { gpu, staging } = self;
-        if !staging.is_with_host {
-            match staging.mapped.try_recv() {
-                Ok(mapped) => mapped.map_err(|error| gpu.broke_off(error))?,
-                Err(_) => gpu
-                    .wait(staging.submission.clone())
-                    .and_then(|()| gpu.await_map(&staging.mapped))?,
-            }
-            (staging.is_with_host, staging.submission) = (true, None);
-        }
-        // A view must start at a multiple of 8 bytes, and a message need not.
-        let view = staging.buffer.get_mapped_range_mut(..);
-        let place = bytes.start as usize..bytes.end as usize;
-        Ok(fill(view.map_err(|error| gpu.broke_off(error))?.slice(place)))
-    }
-
-    /// Submits the copy of what was written to `destination`.
-    pub(super) fn send(&mut self, destination: &Buffer) -> Result<()> {
-        let submission = self.gpu.clone().submit_with(|recording| {
-            self.record(&mut recording.encoder, destination);
-            recording.compute([], None);
-        })?;
-        self.staging.submission = Some(submission);
-        Ok(())
-    }
-
-    /// Records that copy.
-    pub(in crate::gpu) fn record(
-        &mut self,
-        encoder: &mut wgpu::CommandEncoder,
-        destination: &Buffer,
-    ) {
-        let staging = &mut self.staging;
-        lock(&self.gpu.ledger).usage.uploaded_bytes += destination.bytes();
-        staging.buffer.unmap();
-        encoder.copy_buffer_to_buffer(
-            &staging.buffer,
-            0,
-            destination.raw(),
-            destination.offset(),
-            destination.bytes(),
-        );
-        staging.map_after(encoder);
-        staging.is_with_host = false;
+impl Ring {
+    pub fn towards(&mut self, mode: MapMode) -> &mut VecDeque<Staging> {
+        if mode == MapMode::Write { &mut self.up } else { &mut self.down }
     }
 }

@@ -1,21 +1,13 @@
 //! Calls that share a submission. Each submission leaves the device idle for some 25 µs.
 
-use std::thread::{self, ThreadId};
+use std::thread;
 
 use crate::Result;
-use crate::gpu::device::lock;
-use crate::gpu::{Command, Gpu, Gpus, Program};
+use crate::gpu::{Command, Gpu, Gpus, lock};
 
 /// A submission stays within these, so that it stays short.
 const MOST_COMMANDS: usize = 64;
 const MOST_COST: u64 = 200_000_000;
-
-#[derive(Debug, Default)]
-pub(in crate::gpu) struct Batch {
-    /// The thread of each call of [`Gpus::batch`] that is under way.
-    openers: Vec<ThreadId>,
-    held: Program,
-}
 
 /// Closes the batch, even if its calls panic.
 struct Open<'a>(&'a Gpus);
@@ -60,10 +52,13 @@ impl Gpu {
     pub fn enqueue(&self, program: &[Command]) -> Result<()> {
         let mut batch = lock(&self.batch);
         let most_cost = if self.adapter.is_software() { MOST_COST / 200 } else { MOST_COST };
-        for command in program.iter().filter(|command| command.runs_on(self)) {
-            batch.held.push(command.clone());
-            let cost: u64 = batch.held.iter().map(|command| command.cost).sum();
-            if cost >= most_cost || batch.held.len() >= MOST_COMMANDS {
+        for command in program {
+            let Some(compute) = command.compute().filter(|it| it.runs_on(self.id)) else {
+                continue;
+            };
+            batch.held.push(compute.clone());
+            batch.held_cost += command.cost;
+            if batch.held_cost >= most_cost || batch.held.len() >= MOST_COMMANDS {
                 self.submit_held(&mut batch)?;
             }
         }
@@ -72,18 +67,5 @@ impl Gpu {
         } else {
             self.submit_held(&mut batch)
         }
-    }
-
-    /// Everything else that reaches the queue calls this first, which keeps the order.
-    pub(in crate::gpu) fn flush(&self) -> Result<()> {
-        self.submit_held(&mut lock(&self.batch))
-    }
-
-    fn submit_held(&self, batch: &mut Batch) -> Result<()> {
-        if batch.held.is_empty() {
-            return Ok(());
-        }
-        let held = std::mem::take(&mut batch.held);
-        self.submit_at_once(|recording| recording.compute(&held, None)).map(drop)
     }
 }

@@ -1,10 +1,10 @@
 //! Runs a program on all of this process's devices at once.
 
+use super::command::Action;
 use crate::Result;
 use crate::gpu::comm::round_trips;
-use crate::gpu::device::lock;
-use crate::gpu::run::command::Action;
-use crate::gpu::{Buffer, Command, Gpus, Readback, Transfer};
+use crate::gpu::submission::Submission;
+use crate::gpu::{Buffer, Command, Gpu, Gpus, Readback, Transfer, lock};
 
 /// What goes into each device's next submission.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Leg<'_> {
         let gpu = &gpus.local()[device];
         if reads.is_empty()
             && self.landed.is_empty()
-            && !self.commands.iter().any(|it| it.runs_on(gpu))
+            && !self.commands.iter().filter_map(|it| it.compute()).any(|it| it.runs_on(gpu.id))
         {
             return Ok(());
         }
@@ -71,7 +71,10 @@ impl Leg<'_> {
                 let place = read.map_or(self.commands.len(), |(place, ..)| *place);
                 if recorded != Some(place) {
                     let first = recorded.replace(place).unwrap_or_default();
-                    recording.compute(self.commands[first..place].iter().copied(), None);
+                    recording.compute(
+                        self.commands[first..place].iter().filter_map(|it| it.compute()),
+                        None,
+                    );
                 }
                 read.into_iter()
                     .for_each(|(_, source, readback)| readback.record(recording, source));
@@ -104,7 +107,7 @@ impl Gpus {
         let mut leg = Leg::default();
         for command in commands {
             match &command.action {
-                Action::Compute { .. } | Action::Recorded(_) => {
+                Action::Compute(_) => {
                     if command.is_worth_overlapping() && !leg.posted.is_empty() {
                         leg.send(self, None)?;
                     }
@@ -127,5 +130,17 @@ impl Gpus {
             }
         }
         leg.send(self, watched)
+    }
+}
+
+impl Gpu {
+    /// Submits this device's dispatches among `commands`, and no transfer. It does not wait.
+    pub fn submit<'a>(
+        &self,
+        commands: impl IntoIterator<Item = &'a Command>,
+    ) -> Result<Submission> {
+        self.submit_with(|recording| {
+            recording.compute(commands.into_iter().filter_map(Command::compute), None)
+        })
     }
 }

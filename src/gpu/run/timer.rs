@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::Result;
-use crate::gpu::run::command::Recording;
+use crate::gpu::device::recording::Recording;
 use crate::gpu::{Buffer, Command, Gpu, Readback};
 
 #[derive(Debug)]
@@ -40,6 +40,7 @@ impl Timer {
         self.gpu.wait(None)?;
         let started = Instant::now();
         let queries = self.clock.as_ref().map(|clock| &clock.queries);
+        let commands = commands.iter().filter_map(Command::compute);
         self.gpu.wait(Some(self.gpu.submit_with(|it| it.compute(commands, queries))?))?;
         let wall = started.elapsed().as_secs_f64();
         let Some(clock) = &mut self.clock else { return Ok(wall) };

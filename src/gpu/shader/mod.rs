@@ -1,6 +1,5 @@
 //! Kernels' WGSL: joined from files, specialised by constants, and unrolled where it asks.
 
-pub(super) mod compiler;
 pub(super) mod hiding;
 pub(super) mod imports;
 pub(crate) mod nesting;
@@ -13,8 +12,8 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
+use crate::gpu::Precision;
 use crate::gpu::shader::hiding::{HIDDEN, hide};
-use crate::gpu::{Adapter, Precision};
 
 /// Adds a test that a struct has the size of its twin in that file, and the offset of each of its
 /// members, in every precision. `member = field + bytes` is for one that has no field of its own.
@@ -125,11 +124,6 @@ impl Shader {
             }
             _ => (&code.native[..], &code.shown[..]),
         })
-    }
-
-    /// With the arithmetic that `adapter` has for its precision.
-    pub fn on(&self, adapter: &Adapter) -> Self {
-        Self { precision: self.precision.on(adapter), ..self.clone() }
     }
 
     pub fn name(&self) -> &'static str {

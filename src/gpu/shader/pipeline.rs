@@ -2,17 +2,15 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use naga::valid::{ModuleInfo, ValidationFlags};
 
-use super::compiler::Compiler;
 use super::nesting::Depth;
 use super::workarounds::module_checked_for;
-use crate::gpu::device::{caught, lock};
-use crate::gpu::threads::unwinding;
-use crate::gpu::{Buffer, Dispatch, Gpu, Gpus, HIDDEN, Precision, Shader};
+use crate::gpu::catch::{caught, lock, unwinding};
+use crate::gpu::{HIDDEN, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
@@ -44,11 +42,12 @@ impl Shader {
 }
 
 #[derive(Debug)]
-struct Slot {
-    name: String,
-    binding: u32,
-    kind: wgpu::BufferBindingType,
-    window: Option<NonZeroU64>,
+pub(in crate::gpu) struct Slot {
+    pub name: String,
+    pub binding: u32,
+    pub kind: wgpu::BufferBindingType,
+    /// The size of a dynamic uniform.
+    pub window: Option<NonZeroU64>,
 }
 
 impl Slot {
@@ -69,7 +68,7 @@ impl Slot {
 /// A shader on its way to one device, in two steps. The first thread that needs a step takes it, and others wait.
 #[derive(Debug)]
 pub(crate) struct Pipeline {
-    shader: Shader,
+    pub(in crate::gpu) shader: Shader,
     device: wgpu::Device,
     interface: OnceLock<Result<Interface>>,
     raw: OnceLock<Result<wgpu::ComputePipeline>>,
@@ -81,26 +80,56 @@ pub(crate) struct Pipeline {
 
 /// What parsing gives. It is enough for binding, so the driver can compile meanwhile.
 #[derive(Debug)]
-struct Interface {
-    slots: Vec<Slot>,
-    layout: wgpu::BindGroupLayout,
+pub(in crate::gpu) struct Interface {
+    pub slots: Vec<Slot>,
+    pub layout: wgpu::BindGroupLayout,
     /// Until it is compiled.
     module: Mutex<Option<naga::Module>>,
 }
 
 impl Pipeline {
-    pub(super) fn is_compiled(&self) -> bool {
+    pub(in crate::gpu) fn new(shader: Shader, device: wgpu::Device) -> Self {
+        Self {
+            shader,
+            device,
+            interface: OnceLock::new(),
+            raw: OnceLock::new(),
+            #[cfg(test)]
+            stand_in: None,
+            #[cfg(test)]
+            has_run: false.into(),
+        }
+    }
+
+    #[cfg(test)]
+    pub(in crate::gpu) fn with_stand_in(
+        self,
+        stand_in: Option<crate::gpu::testing::StandIn>,
+    ) -> Self {
+        Self { stand_in, ..self }
+    }
+
+    pub(in crate::gpu) fn is_parsed(&self) -> bool {
+        self.interface.get().is_some()
+    }
+
+    /// Whether compiling has ended, and without an error.
+    pub(in crate::gpu) fn is_usable(&self) -> bool {
+        self.raw.get().is_some_and(Result::is_ok)
+    }
+
+    pub(in crate::gpu) fn is_compiled(&self) -> bool {
         self.raw.get().is_some()
     }
 
-    fn interface(&self) -> Result<&Interface> {
+    pub(in crate::gpu) fn interface(&self) -> Result<&Interface> {
         self.interface
             .get_or_init(|| self.with_room(|| self.parse()))
             .as_ref()
             .map_err(Error::clone)
     }
 
-    pub(super) fn raw(&self) -> Result<&wgpu::ComputePipeline> {
+    pub(in crate::gpu) fn raw(&self) -> Result<&wgpu::ComputePipeline> {
         let compile = || self.with_room(|| self.compile(self.interface()?));
         self.raw.get_or_init(compile).as_ref().map_err(Error::clone)
     }
@@ -163,124 +192,5 @@ impl Pipeline {
         });
         log::debug!("compiled {} in {:.1?}", shader.name(), started.elapsed());
         raw
-    }
-}
-
-impl Gpus {
-    /// One for each of this process's devices.
-    pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
-        self.pipelines_of(|_| shader.clone())
-    }
-
-    /// The same, where each device has a variant of its own.
-    pub(crate) fn pipelines_of(
-        &self,
-        shader: impl Fn(&Gpu) -> Shader,
-    ) -> Result<Vec<Arc<Pipeline>>> {
-        let pipeline = |gpu: &Arc<Gpu>| {
-            let shader = shader(gpu);
-            if shader.precision().on(&gpu.adapter) == Precision::Emulated {
-                gpu.vouch_for_emulation()?;
-            }
-            gpu.pipeline(&shader)
-        };
-        self.local().iter().map(pipeline).collect()
-    }
-}
-
-impl Gpu {
-    /// It is compiled when this returns, or within [`Gpus::compiling`] when that does.
-    pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
-        let pipeline = self.uncompiled(shader);
-        if !pipeline.is_compiled() && self.waiting(|| Compiler::takes_on(self, &pipeline)) {
-            return Ok(pipeline);
-        }
-        self.compiled(&pipeline)?;
-        Ok(pipeline)
-    }
-
-    pub(super) fn uncompiled(&self, shader: &Shader) -> Arc<Pipeline> {
-        let new = |shader: &Shader| {
-            Arc::new(Pipeline {
-                shader: shader.clone(),
-                device: self.device.clone(),
-                interface: OnceLock::new(),
-                raw: OnceLock::new(),
-                #[cfg(test)]
-                stand_in: *lock(&self.stand_in),
-                #[cfg(test)]
-                has_run: false.into(),
-            })
-        };
-        lock(&self.pipelines).entry(shader.on(&self.adapter)).or_insert_with_key(new).clone()
-    }
-
-    pub(in crate::gpu) fn compiled<'a>(
-        &self,
-        pipeline: &'a Pipeline,
-    ) -> Result<&'a wgpu::ComputePipeline> {
-        self.awaited(pipeline, pipeline.is_compiled(), Pipeline::raw)
-    }
-
-    fn awaited<'a, T>(
-        &self,
-        pipeline: &'a Pipeline,
-        is_ready: bool,
-        step: fn(&'a Pipeline) -> Result<T>,
-    ) -> Result<T> {
-        let outcome = if is_ready { step(pipeline) } else { self.waiting(|| step(pipeline)) };
-        outcome
-            .inspect_err(|_| self.forget_unless_ready(pipeline))
-            .map_err(|error| self.failed(error))
-    }
-
-    /// The next attempt may find the memory that this one lacked.
-    pub(super) fn forget_unless_ready(&self, pipeline: &Pipeline) {
-        if !pipeline.raw.get().is_some_and(Result::is_ok) {
-            lock(&self.pipelines).remove(&pipeline.shader);
-        }
-    }
-
-    /// Counts the time of `wait` as compiling.
-    pub(super) fn waiting<T>(&self, wait: impl FnOnce() -> T) -> T {
-        let (started, value) = (Instant::now(), wait());
-        lock(&self.ledger).usage.compile_time += started.elapsed();
-        value
-    }
-
-    /// Binds buffers by their names in the WGSL. Those that this variant does not use are ignored.
-    pub fn dispatch(
-        &self,
-        pipeline: &Arc<Pipeline>,
-        buffers: &[(&str, &Buffer)],
-        groups: [u32; 2],
-    ) -> Result<Dispatch> {
-        let is_parsed = pipeline.interface.get().is_some();
-        let Interface { slots, layout, .. } =
-            self.awaited(pipeline, is_parsed, Pipeline::interface)?;
-        let label = pipeline.shader.name();
-        let entry = |slot: &Slot| {
-            let missing = || Error::Device(format!("{label} lacks `{}`", slot.name));
-            let (_, buffer) =
-                buffers.iter().find(|(name, _)| *name == slot.name).ok_or_else(missing)?;
-            let size = slot.window.or(wgpu::BufferSize::new(buffer.bytes()));
-            let window =
-                wgpu::BufferBinding { buffer: buffer.raw(), offset: buffer.offset(), size };
-            let resource = wgpu::BindingResource::Buffer(window);
-            Ok(wgpu::BindGroupEntry { binding: slot.binding, resource })
-        };
-        let entries = slots.iter().map(entry).collect::<Result<Vec<_>>>()?;
-        let descriptor =
-            wgpu::BindGroupDescriptor { label: Some(label), layout, entries: &entries };
-        let storage = slots.iter().filter(|slot| slot.kind != wgpu::BufferBindingType::Uniform);
-        let is_bound = |(name, _): &&(&str, _)| storage.clone().any(|slot| slot.name == *name);
-        Ok(Dispatch {
-            _buffers: buffers.iter().filter(is_bound).map(|&(_, buffer)| buffer.clone()).collect(),
-            device: self.id,
-            pipeline: pipeline.clone(),
-            bindings: self.guarded(|| self.device.create_bind_group(&descriptor))?,
-            groups,
-            has_sliding_uniform: slots.iter().any(|slot| slot.window.is_some()),
-        })
     }
 }

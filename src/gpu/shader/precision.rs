@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use crate::gpu::{Adapter, Mapped};
+use crate::gpu::Mapped;
 use crate::{Error, Result};
 
 /// How values are stored and computed on the device. The host's arrays are converted as need be.
@@ -73,11 +73,6 @@ impl Precision {
             Self::Double | Self::Emulated => f64::EPSILON,
             Self::Single => f32::EPSILON.into(),
         }
-    }
-
-    /// What stands for it on `adapter`.
-    pub(crate) fn on(self, adapter: &Adapter) -> Self {
-        if self == Self::Double && !adapter.f64 { Self::Emulated } else { self }
     }
 
     /// A power of two, and its reciprocal, are normal numbers up to this exponent.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use crate::gpu::{Command, Gpu, Kernel, Precision, Readback};
+use crate::gpu::{Command, Gpu, Gpus, Kernel, Pipeline, Precision, Readback, Shader};
 use crate::{Error, Result};
 
 const ARITHMETIC: Kernel = Kernel("gpu/arithmetic");
@@ -148,6 +148,28 @@ impl Gpu {
             }
         }
         Ok(None)
+    }
+}
+
+impl Gpus {
+    /// One for each of this process's devices.
+    pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
+        self.pipelines_of(|_| shader.clone())
+    }
+
+    /// The same, where each device has a variant of its own.
+    pub(crate) fn pipelines_of(
+        &self,
+        shader: impl Fn(&Gpu) -> Shader,
+    ) -> Result<Vec<Arc<Pipeline>>> {
+        let pipeline = |gpu: &Arc<Gpu>| {
+            let shader = shader(gpu);
+            if shader.precision().on(&gpu.adapter) == Precision::Emulated {
+                gpu.vouch_for_emulation()?;
+            }
+            gpu.pipeline(&shader)
+        };
+        self.local().iter().map(pipeline).collect()
     }
 }
 

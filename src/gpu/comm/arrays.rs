@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use wgpu::MapMode;
 
-use super::staging::Staging;
 use crate::Result;
-use crate::gpu::run::stamp::STAMP_BYTES;
+use crate::gpu::device::stamp::STAMP_BYTES;
+use crate::gpu::memory::staging::Staging;
 use crate::gpu::{Buffer, Gpu, Gpus, Mapped, Readback, Writeback, lock};
 
 /// The most that should move at once. It hides a submission, and with a stamp it fits a slot of under 4 MiB.
@@ -43,19 +43,6 @@ impl<T> Piece<T> {
     }
 }
 
-/// A device's staging buffers that no thread has in hand, the longest idle first.
-#[derive(Debug, Default)]
-pub(in crate::gpu) struct Ring {
-    up: VecDeque<Staging>,
-    down: VecDeque<Staging>,
-}
-
-impl Ring {
-    fn towards(&mut self, mode: MapMode) -> &mut VecDeque<Staging> {
-        if mode == MapMode::Write { &mut self.up } else { &mut self.down }
-    }
-}
-
 /// A little under a power of two. Slots that filled wgpu's blocks of memory would leave no room for small writes, each
 /// of which would then allocate a block.
 fn slot_for(bytes: u64) -> u64 {
@@ -70,7 +57,7 @@ impl Gpu {
         let kept = oldest(lock(&self.ring).towards(mode));
         let rounded = slot_for(bytes).min(self.limits.max_buffer_size / 8 * 8).max(bytes);
         kept.filter(|it: &Staging| it.bytes() >= bytes)
-            .map_or_else(|| Staging::new(self, rounded, mode), Ok)
+            .map_or_else(|| self.staging(rounded, mode), Ok)
     }
 
     fn keep_staging(&self, staging: Staging, mode: MapMode) {

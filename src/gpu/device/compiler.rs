@@ -142,3 +142,15 @@ impl Gpus {
         })
     }
 }
+
+impl Gpu {
+    /// It is compiled when this returns, or within [`Gpus::compiling`] when that does.
+    pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
+        let pipeline = self.uncompiled(shader);
+        if !pipeline.is_compiled() && self.waiting(|| Compiler::takes_on(self, &pipeline)) {
+            return Ok(pipeline);
+        }
+        self.compiled(&pipeline)?;
+        Ok(pipeline)
+    }
+}

@@ -1,13 +1,13 @@
 //! The host's threads that help with transfers and compiling. None outlives the work that it was started for.
 
 use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 use std::thread;
 
+use crate::Result;
+use crate::gpu::catch::unwinding;
 use crate::gpu::{Gpu, Gpus};
-use crate::{Error, Result};
 
 impl Gpu {
     /// How many may work for this device at once, the caller's included.
@@ -52,13 +52,4 @@ impl Gpus {
         // Only the caller's thread may be able to tell the other ranks.
         outcome.map_err(|error| self.first().failed(error))
     }
-}
-
-/// Turns a panic, which nobody would see on a thread of ours, into an error.
-pub(in crate::gpu) fn unwinding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it was lost");
-        Err(Error::Device(text.to_owned()))
-    })
 }

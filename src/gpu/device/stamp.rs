@@ -6,10 +6,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::gpu::{Buffer, Dispatch, Gpu, Kernel, Precision};
-use crate::{Error, Result};
+use crate::gpu::{Buffer, Dispatch};
 
-const STAMP: Kernel = Kernel("gpu/stamp");
 pub(in crate::gpu) const STAMP_BYTES: u64 = 4;
 
 #[derive(Debug)]
@@ -26,50 +24,33 @@ pub(in crate::gpu) struct Stamp {
 }
 
 impl Stamp {
-    pub fn submitted(&self) -> u32 {
-        self.submitted.load(Ordering::Acquire)
-    }
-
-    pub fn count(&self, passes: u32) {
-        self.submitted.fetch_add(passes, Ordering::AcqRel);
-    }
-
-    pub fn record(&self, gpu: &Gpu, pass: &mut wgpu::ComputePass<'_>) -> Result<()> {
-        self.recorded.fetch_add(1, Ordering::AcqRel);
-        self.increment.record(gpu, pass, 0)
-    }
-}
-
-impl Gpu {
-    pub(in crate::gpu) fn stamp(&self) -> Result<&Stamp> {
-        if let Some(stamp) = self.stamp.get() {
-            return Ok(stamp);
-        }
-        use wgpu::BufferUsages as U;
-        let usage = U::STORAGE | U::COPY_SRC | U::COPY_DST;
-        let counter = Buffer::new(self.raw_buffer(16, usage)?, None);
-        let pipeline = self.pipeline(&STAMP.shader(Precision::Single))?;
-        let increment = self.dispatch(&pipeline, &[("passes", &counter)], [1, 1])?;
-        Ok(self.stamp.get_or_init(|| Stamp {
+    pub fn new(counter: Buffer, increment: Dispatch) -> Self {
+        Self {
             counter,
             increment,
             submitted: AtomicU32::new(0),
             recorded: AtomicU32::new(0),
             #[cfg(test)]
             passes_until_drop: (-1).into(),
-        }))
+        }
     }
 
-    /// `read` is the counter after a submission, and `least` the passes known to come before that.
-    pub(in crate::gpu) fn check_stamp(&self, read: &[u8], least: u32) -> Result<()> {
-        let most = self.stamp()?.recorded.load(Ordering::Acquire);
-        // The counts wrap round.
-        let is_before = |a: u32, b: u32| a.wrapping_sub(b).cast_signed() < 0;
-        let passes = bytemuck::pod_read_unaligned(read);
-        if is_before(passes, least) || is_before(most, passes) {
-            return Err(self.failed(Error::Device("it dropped work that it was given".to_owned())));
-        }
-        Ok(())
+    /// Counts one more pass as recorded, and gives the dispatch that must end it.
+    pub fn increment(&self) -> &Dispatch {
+        self.recorded.fetch_add(1, Ordering::AcqRel);
+        &self.increment
+    }
+
+    pub fn recorded(&self) -> u32 {
+        self.recorded.load(Ordering::Acquire)
+    }
+
+    pub fn submitted(&self) -> u32 {
+        self.submitted.load(Ordering::Acquire)
+    }
+
+    pub fn count(&self, passes: u32) {
+        self.submitted.fetch_add(passes, Ordering::AcqRel);
     }
 }
 

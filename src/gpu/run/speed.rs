@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::gpu::{Adapter, AdapterKind, Command, Gpu, Gpus, Timer};
+use crate::gpu::{Command, Gpu, Gpus, Timer};
 
 /// A GPU needs this long at work to reach its full clocks.
 const MEASURING: Duration = Duration::from_millis(400);
@@ -24,25 +24,6 @@ impl Gpus {
     }
 }
 
-/// A discrete GPU has 1, as has every adapter where there is none.
-pub(in crate::gpu) fn weights_by_kind(adapters: &[Adapter]) -> Vec<f64> {
-    let has_discrete = adapters.iter().any(|adapter| adapter.kind == AdapterKind::Discrete);
-    let share =
-        |adapter: &Adapter| adapter.kind.usual_speed() / AdapterKind::Discrete.usual_speed();
-    adapters.iter().map(|adapter| if has_discrete { share(adapter) } else { 1.0 }).collect()
-}
-
-impl AdapterKind {
-    /// Bytes a second for a middling adapter of this kind.
-    pub(crate) fn usual_speed(self) -> f64 {
-        match self {
-            Self::Discrete => 5e11,
-            Self::Integrated | Self::Other => 8e10,
-            Self::Software => 4e9,
-        }
-    }
-}
-
 impl Gpu {
     /// In bytes read and written a second: the best of the copies that fit into `time`, and of at least three.
     pub fn copy_speed(self: &Arc<Self>, time: Duration) -> Result<f64> {
@@ -56,24 +37,5 @@ impl Gpu {
             best = best.min(timer.seconds(&copy)?);
         }
         Ok(2.0 * bytes as f64 / best)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use wgpu::DeviceType::{DiscreteGpu, IntegratedGpu};
-
-    use crate::gpu::device::adapter::tests::described;
-
-    #[test]
-    fn an_integrated_gpu_gets_a_small_share_only_beside_a_discrete_one() {
-        let weights = |kinds: [_; 2]| {
-            let adapter =
-                |kind| described("", wgpu::Backend::Vulkan, kind, wgpu::Features::empty());
-            super::weights_by_kind(&kinds.map(adapter))
-        };
-        assert_eq!(weights([IntegratedGpu, DiscreteGpu]), [0.16, 1.0]);
-        assert_eq!(weights([IntegratedGpu; 2]), [1.0; 2]);
-        assert_eq!(weights([DiscreteGpu; 2]), [1.0; 2]);
     }
 }
