@@ -1,4 +1,4 @@
-// Cells' widths over their axis's mean, as `Volumes` in src/grid/widths.rs lays them out.
+// Cells' widths over their axis's mean, as `Volumes` in src/grid/volumes.rs lays them out.
 
 const UNEVEN = true;
 

@@ -1,18 +1,7 @@
 //! What lies beyond a grid's sides.
 
-use super::Grid;
+use super::{Axis, Grid};
 use crate::Result;
-
-/// One of a grid's axes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Axis {
-    /// The fastest in memory.
-    X,
-    /// The second.
-    Y,
-    /// The slowest in memory.
-    Z,
-}
 
 /// What the ghost cells beyond one side of the whole grid hold, for an array A of N cells.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -135,16 +124,5 @@ impl Boundary<f64> {
             Self::NegatedReflective => [-1.0, 0.0],
             Self::Reflective | Self::Neumann | Self::Periodic => [1.0, 0.0],
         }
-    }
-}
-
-impl Axis {
-    /// x, y and z.
-    pub const ALL: [Self; 3] = [Self::X, Self::Y, Self::Z];
-}
-
-impl std::fmt::Display for Axis {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["x", "y", "z"][*self as usize])
     }
 }

@@ -4,12 +4,11 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::Grid;
 use crate::gpu::lock;
 use crate::{Precision, Result};
 
 /// A name, and a number for each variant of what has that name.
-type Name = (&'static str, usize);
+pub(super) type Name = (&'static str, usize);
 type Key = (TypeId, Name, Precision);
 
 /// Clones share it.
@@ -32,22 +31,5 @@ impl Kept {
         let outcome = work(kept.downcast_mut().expect("its type is in its key"))?;
         all.insert(key, kept);
         Ok(outcome)
-    }
-}
-
-impl Grid {
-    pub(crate) fn kept(&self) -> &Kept {
-        &self.kept
-    }
-
-    /// As [`Kept::with`]. `make` gets a grid that keeps nothing, so that what holds it does not hold itself.
-    pub(crate) fn with_kept<T: Any + Send, R>(
-        &self,
-        name: Name,
-        make: impl FnOnce(&Grid) -> Result<T>,
-        work: impl FnOnce(&mut T) -> Result<R>,
-    ) -> Result<R> {
-        let make = || make(&Self { kept: Kept::default(), ..self.clone() });
-        self.kept.with((name, self.precision), make, work)
     }
 }

@@ -1,32 +1,34 @@
 //! Grids, their subdomains, and the kernels that sweep those.
 
+mod axis;
 mod boundary;
+mod geometry;
 mod kept;
 mod layout;
+mod memory;
 mod partition;
 mod placement;
 mod related;
-mod room;
 mod split;
-mod sums;
 mod sweep;
 mod tiles;
+mod totals;
+mod volumes;
 mod widths;
 
 use std::sync::Arc;
 
-use glam::USizeVec3;
-
-pub use boundary::{Axis, Boundary, Sides};
+pub use axis::Axis;
+pub use boundary::{Boundary, Sides};
 pub(crate) use kept::Kept;
 use layout::Layout;
 pub(crate) use partition::{Part, Partition};
 pub(crate) use placement::Placement;
 pub(crate) use split::{Layers, RUN, is_weighted};
-pub(crate) use sums::Totals;
 pub(crate) use sweep::{Bind, Reduction, Sweep};
 pub(crate) use tiles::{Corners, TileGrid, Tiling, Window};
-pub(crate) use widths::Volumes;
+pub(crate) use totals::Totals;
+pub(crate) use volumes::Volumes;
 
 use crate::gpu::{Gpus, Precision};
 use crate::{Error, Result};
@@ -233,7 +235,7 @@ impl Grid {
             [0, 0, 0] => Layout::dense(extent),
             _ => Layout::new(extent, halo.into()),
         };
-        let partition = Partition::numbered(gpus, (cuts, steps), halo.into(), layout);
+        let partition = Partition::numbered(gpus, cuts, steps, halo.into(), layout);
         Self::of(gpus, Wishes::new(extent.into(), axes), partition)
     }
 
@@ -296,39 +298,6 @@ impl Grid {
         self.partition.counts()
     }
 
-    /// Every rank's subdomains, x fastest.
-    pub fn parts(&self) -> Vec<Subdomain> {
-        (0..self.partition.parts.len()).map(|index| self.subdomain(index)).collect()
-    }
-
-    /// The low and high coordinates of the whole grid, as in [`Subdomain::bounds`].
-    pub fn bounds(&self) -> [[f64; 2]; 3] {
-        self.bounds_of(USizeVec3::ZERO, self.wishes.extent)
-    }
-
-    pub(crate) fn subdomain(&self, index: usize) -> Subdomain {
-        let Part { site, offset, layout, .. } = self.partition.parts[index];
-        Subdomain {
-            index,
-            offset: offset.into(),
-            extent: layout.extent.into(),
-            bounds: self.bounds_of(offset, layout.extent),
-            device: site,
-            rank: self.gpus.sites()[site].rank,
-        }
-    }
-
-    fn bounds_of(&self, offset: USizeVec3, cells: USizeVec3) -> [[f64; 2]; 3] {
-        [0, 1, 2].map(|axis| [0, cells[axis]].map(|face| self.edge(axis, offset[axis] + face)))
-    }
-
-    /// Whether fields of the one are fields of the other.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.partition, &other.partition)
-            && self.precision == other.precision
-            && self.has_given_widths_of(other)
-    }
-
     pub(crate) fn check_axis(&self, axis: Axis) -> Result<()> {
         if (axis as usize) < self.axes() {
             return Ok(());
@@ -363,20 +332,28 @@ impl Grid {
         format!("({})", indices.join(", "))
     }
 
-    /// The spacing along x, y and z, which is the mean of widths that vary.
-    pub(crate) fn checked_spacing(&self) -> Result<[f64; 3]> {
-        let (spacing, axes) = (&self.spacing, self.axes());
-        if spacing.len() != axes || !spacing.iter().all(|h| h.is_finite() && *h > 0.0) {
-            return Err(Error::Invalid(format!(
-                "the spacing must be {axes} positive numbers, one for each axis, not {spacing:?}"
-            )));
-        }
-        Ok([0, 1, 2].map(|axis| self.mean_width(axis)))
-    }
-
     /// How many axes it has.
     pub fn axes(&self) -> usize {
         self.wishes.axes
+    }
+
+    pub(crate) fn is_staggered(&self, axis: usize) -> bool {
+        self.staggered[axis]
+    }
+
+    pub(crate) fn kept(&self) -> &Kept {
+        &self.kept
+    }
+
+    /// As [`Kept::with`]. `make` gets a grid that keeps nothing, so that what holds it does not hold itself.
+    pub(crate) fn with_kept<T: std::any::Any + Send, R>(
+        &self,
+        name: kept::Name,
+        make: impl FnOnce(&Grid) -> Result<T>,
+        work: impl FnOnce(&mut T) -> Result<R>,
+    ) -> Result<R> {
+        let make = || make(&Self { kept: Kept::default(), ..self.clone() });
+        self.kept.with((name, self.precision), make, work)
     }
 
     /// The devices that hold it.

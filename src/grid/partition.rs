@@ -6,12 +6,7 @@ use std::sync::{Arc, OnceLock};
 use glam::USizeVec3;
 
 use super::Layout;
-use super::split::{Wishes, site_of};
 use crate::gpu::Gpus;
-
-/// Solvers' halos within one device, where an exchange costs a dispatch, and between devices, where it
-/// costs a round trip to the host.
-const HALO_DEPTHS: (usize, usize) = (16, 48);
 
 /// Every rank knows all of it.
 #[derive(Debug)]
@@ -41,34 +36,15 @@ pub(crate) struct Part {
 }
 
 impl Partition {
-    /// Unless a halo is stated, it has the one that solvers want.
-    pub(super) fn new(gpus: &Gpus, wishes: &Wishes, cuts: [Vec<usize>; 3]) -> Self {
-        let is_cut = |axis: &usize| cuts[*axis].len() > 2;
-        let thinnest = (0..3).filter(is_cut).map(|axis| thinnest(&cuts[axis])).min().unwrap_or(1);
-        let usual = if gpus.sites().len() > 1 { HALO_DEPTHS.1 } else { HALO_DEPTHS.0 };
-        let depth = match wishes.halo_depth {
-            Some(depth) => depth.min(thinnest),
-            None if wishes.axes == 3 => 1,
-            // Steps are repeated in the halo, so it must stay a small share of the part.
-            None => usual.min(thinnest / 4),
-        };
-        let halo = std::array::from_fn(|axis| match axis {
-            _ if is_cut(&axis) => depth.max(wishes.reach),
-            _ if axis < wishes.axes => wishes.reach,
-            // One dimension is solved as a single row of two.
-            _ => usize::from(axis == 1),
-        });
-        Self::with_halo(gpus, cuts, wishes.exact_halo.unwrap_or(halo).into())
-    }
-
     pub(super) fn with_halo(gpus: &Gpus, cuts: [Vec<usize>; 3], halo: USizeVec3) -> Self {
         let [p, q, _] = cuts.each_ref().map(|cuts| cuts.len() - 1);
-        Self::numbered(gpus, (cuts, [1, p, p * q]), halo, |extent| Layout::new(extent, halo))
+        Self::numbered(gpus, cuts, [1, p, p * q], halo, |extent| Layout::new(extent, halo))
     }
 
     pub(super) fn numbered(
         gpus: &Gpus,
-        (cuts, steps): ([Vec<usize>; 3], [usize; 3]),
+        cuts: [Vec<usize>; 3],
+        steps: [usize; 3],
         halo: USizeVec3,
         layout: impl Fn(USizeVec3) -> Layout,
     ) -> Self {
@@ -153,6 +129,11 @@ impl Partition {
     }
 }
 
-fn thinnest(cuts: &[usize]) -> usize {
+pub(super) fn thinnest(cuts: &[usize]) -> usize {
     cuts.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or_default()
+}
+
+/// Devices take the parts in runs, so that most neighbours share one.
+pub(super) fn site_of(part: usize, parts: usize, sites: usize) -> usize {
+    part * sites.min(parts) / parts
 }

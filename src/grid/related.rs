@@ -59,11 +59,7 @@ impl Grid {
         let partition = self.partition.surface.get_or_init(|| {
             let mut cuts = self.partition.cuts.clone();
             cuts[last] = vec![0, 1];
-            Arc::new(Partition::new(
-                &self.gpus,
-                &Wishes { exact_halo: None, ..wishes.clone() },
-                cuts,
-            ))
+            Arc::new(Wishes { exact_halo: None, ..wishes.clone() }.partition_at(&self.gpus, cuts))
         });
         let spacing = self.spacing.iter().copied().take(last).collect();
         let mut widths = self.widths.clone();
@@ -93,15 +89,6 @@ impl Grid {
             "{what} across {axis} would lie half a cell beyond the grid's last face; use a `CellKernel`, or `copy` the \
              faces that you need to a grid of their own"
         )))
-    }
-
-    pub(crate) fn is_staggered(&self, axis: usize) -> bool {
-        self.staggered[axis]
-    }
-
-    /// Where the grid starts along `axis`, in cells. A face's control volume is centred on the face.
-    pub(crate) fn first_face(&self, axis: usize) -> f64 {
-        if self.staggered[axis] { -0.5 } else { 0.0 }
     }
 
     /// Whether both have the same cells and spacing in the same subdomains, along the axes that both have.

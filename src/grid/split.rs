@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glam::USizeVec3;
 
+use super::partition::{site_of, thinnest};
 use super::{Axis, Partition};
 use crate::gpu::Gpus;
 use crate::{Error, Result};
@@ -12,6 +13,10 @@ use crate::{Error, Result};
 pub(super) const MOST_PARTS: usize = 4096;
 /// The block preconditioner solves runs of this many cells along y.
 pub(crate) const RUN: usize = 4;
+
+/// Solvers' halos within one device, where an exchange costs a dispatch, and between devices, where it
+/// costs a round trip to the host.
+const HALO_DEPTHS: (usize, usize) = (16, 48);
 
 /// Everything that decides a grid's split.
 #[derive(Debug, Clone)]
@@ -57,7 +62,7 @@ impl Wishes {
         let step = (1..=sites).map(|n| n * stated).find(|n| n % sites == 0).unwrap_or(stated);
         let best_of = |parts| {
             let counts = self.best_counts(parts, is_weighted(gpus))?;
-            Some(Partition::new(gpus, self, self.cuts(gpus, counts)))
+            Some(self.partition_at(gpus, self.cuts(gpus, counts)))
         };
         // A small grid may have too few cells to go round.
         let mut smaller = (stated..=step.min(MOST_PARTS)).rev().filter(|n| n % stated == 0);
@@ -73,6 +78,26 @@ impl Wishes {
         let needed = (bytes / gpus.binding_bytes() as f64) as usize;
         let more = (step..=MOST_PARTS).step_by(step).filter(|&parts| parts >= needed);
         Ok(more.filter_map(best_of).find(fits).unwrap_or(fewest))
+    }
+
+    /// The partition with these cuts. Unless a halo is stated, it has the one that solvers want.
+    pub fn partition_at(&self, gpus: &Gpus, cuts: [Vec<usize>; 3]) -> Partition {
+        let is_cut = |axis: &usize| cuts[*axis].len() > 2;
+        let thinnest = (0..3).filter(is_cut).map(|axis| thinnest(&cuts[axis])).min().unwrap_or(1);
+        let usual = if gpus.sites().len() > 1 { HALO_DEPTHS.1 } else { HALO_DEPTHS.0 };
+        let depth = match self.halo_depth {
+            Some(depth) => depth.min(thinnest),
+            None if self.axes == 3 => 1,
+            // Steps are repeated in the halo, so it must stay a small share of the part.
+            None => usual.min(thinnest / 4),
+        };
+        let halo = std::array::from_fn(|axis| match axis {
+            _ if is_cut(&axis) => depth.max(self.reach),
+            _ if axis < self.axes => self.reach,
+            // One dimension is solved as a single row of two.
+            _ => usize::from(axis == 1),
+        });
+        Partition::with_halo(gpus, cuts, self.exact_halo.unwrap_or(halo).into())
     }
 
     /// The product of the counts that are stated, once those are known to be possible.
@@ -183,11 +208,6 @@ impl Wishes {
             starts.chain([self.extent[axis]]).collect()
         })
     }
-}
-
-/// Devices take the parts in runs, so that most neighbours share one.
-pub(super) fn site_of(part: usize, parts: usize, sites: usize) -> usize {
-    part * sites.min(parts) / parts
 }
 
 pub(crate) fn is_weighted(gpus: &Gpus) -> bool {

@@ -112,8 +112,7 @@ impl Sweep {
             for (index, (device, part)) in grid.local_parts().enumerate() {
                 let (gpu, (_, tile)) = (&gpus[device], shapes.on(&gpus[device]));
                 for corners in window.boxes(partition, part, stage) {
-                    let tiles =
-                        Tiles::of((partition, part, gpu), corners, tile, tile_counts[device]);
+                    let tiles = Tiles::of(partition, part, gpu, corners, tile, tile_counts[device]);
                     tile_counts[device] += tiles.count;
                     let groups = gpu.folded(tiles.count);
                     launches.push(Launch {

@@ -171,7 +171,9 @@ mirrors!(Tiles, "Tiles" in "common/sweep": extent, origin, pitch, slice, plane, 
 
 impl Tiles {
     pub fn of(
-        (partition, part, gpu): (&Partition, &Part, &Gpu),
+        partition: &Partition,
+        part: &Part,
+        gpu: &Gpu,
         [low, high]: Corners,
         tile: TileGrid,
         first_partial: u32,

@@ -30,16 +30,18 @@
 //! ```
 
 mod choices;
+mod effort;
 mod race;
 mod report;
 mod store;
 mod trial;
 mod tuner;
 
+pub use effort::Effort;
 pub use report::{Candidate, Rejection, Timing, Tuning};
 pub(crate) use trial::{JointTrial, fitting};
 pub use trial::{Subject, Trial, Workgroup, Workload};
-pub use tuner::{Effort, Tuner};
+pub use tuner::Tuner;
 
 use crate::gpu::Gpu;
 

@@ -6,12 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
 
 use super::choices::{Choice, Choices, Key};
 use super::race::{self, Outcome};
 use super::store::Store;
-use super::{Candidate, JointTrial, Rejection, Subject, Trial, Tuning, assumed_bandwidth};
+use super::{Candidate, Effort, JointTrial, Rejection, Subject, Trial, Tuning, assumed_bandwidth};
 use crate::gpu::{Gpu, Gpus, PerKind, lock};
 use crate::{Error, Result};
 
@@ -19,22 +18,6 @@ use crate::{Error, Result};
 const SHORTEST_JOB_TUNED: f64 = 15.0;
 /// An adapter may be this many times slower than is usual for its kind.
 const SLOWEST: f64 = 4.0;
-
-/// How hard to look for the fastest kernels. It changes the rounding of sums, and nothing else.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Effort {
-    /// The model's first choice, untimed. The cache is neither read nor written.
-    Off,
-    /// A stored choice if there is one. Otherwise about 2 s of timing the model's best few, unless the
-    /// job is too small to repay it or the adapter has [FXC](crate::Adapter::fxc).
-    #[default]
-    Quick,
-    /// Times every candidate, and whole plans of transposes, unless that has been done and stored. With
-    /// FXC it times those that compile within a minute.
-    Full,
-}
 
 /// Decides how kernels are tuned, and where the choices are kept. Clones share the choices made.
 ///
@@ -208,7 +191,7 @@ impl Tuner {
             }
             let outcomes = race::run(gpus, &mut trial, &candidates, is_quick)?;
             let names = candidates.iter().map(|(variant, _)| variant.to_string()).collect();
-            self.conclude((&subject, &key), names, outcomes, (default, trusts_default))
+            self.conclude(&subject, &key, names, outcomes, default, trusts_default)
         };
         let index = gpus.lead_decides(|| {
             let (index, effort) = gpu.privately(&mut decide)?;
@@ -246,7 +229,7 @@ impl Tuner {
                 let outcomes = candidates.iter().map(|&plan| race::run_jointly(gpus, trial, plan));
                 let outcomes = outcomes.collect::<Result<_>>()?;
                 gpus.lead_decides(|| {
-                    self.conclude((&subject, &key), names.clone(), outcomes, (0, true))
+                    self.conclude(&subject, &key, names.clone(), outcomes, 0, true)
                 })?
             }
         };
@@ -273,10 +256,12 @@ impl Tuner {
     /// Reports on a race, and stores its winner.
     fn conclude(
         &self,
-        (subject, key): (&Subject, &Key),
+        subject: &Subject,
+        key: &Key,
         names: Vec<String>,
         outcomes: Vec<Outcome>,
-        (default, trusts_default): (usize, bool),
+        default: usize,
+        trusts_default: bool,
     ) -> Result<(usize, Effort)> {
         let (Subject { kernel, precision, extent, .. }, chosen) =
             (subject.clone(), race::winner(&outcomes));
