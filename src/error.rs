@@ -36,7 +36,7 @@ pub enum Error {
         available: Vec<String>,
     },
 
-    /// Nothing returns this: [stencils](crate::stencil) run in emulated doubles too.
+    /// This error is never returned: [stencils](crate::stencil) run in emulated doubles too.
     #[error("a stencil cannot run in emulated doubles; use single precision, or adapters with f64")]
     NoDoubles,
 

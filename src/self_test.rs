@@ -55,7 +55,7 @@ impl Gpus {
         let systems = |order| column::Family::Tridiagonal { order, keeps_factors: false };
         let mut findings = vec![
             Finding::with_fault("arithmetic", gpus.first().arithmetic_fault(precision)),
-            Finding::of("reductions", grid(&[301, 97]).and_then(|grid| sums_rightly(&grid))),
+            Finding::of("reductions", grid(&[301, 97]).and_then(|grid| has_accurate_sums(&grid))),
             solver("jacobi", solve::Family::Jacobi, Preconditioner::Diagonal, 2),
             solver("cg", solve::Family::Cg, Preconditioner::Block, 2),
             solver("chebyshev", solve::Family::Chebyshev, Preconditioner::None, 2),
@@ -86,7 +86,7 @@ impl Gpus {
     }
 }
 
-fn sums_rightly(grid: &Grid) -> Result<bool> {
+fn has_accurate_sums(grid: &Grid) -> Result<bool> {
     // The CPU's sums of these are exact.
     let values: Vec<_> =
         (0..grid.cells()).map(|cell| (cell * cell % 4093) as f64 / 4096.0).collect();
@@ -130,7 +130,7 @@ fn finds_a_boundary_layer(grid: Grid) -> Result<bool> {
     Ok(u.download()?.iter().zip(exact).all(|(u, exact)| (u - exact).abs() < 1e-3))
 }
 
-/// These two lose most if a compiler rearranges their arithmetic.
+/// `pow` and `sin` lose most if a compiler rearranges their arithmetic.
 fn has_accurate_functions(grid: &Grid) -> Result<bool> {
     let wgsl = "fn update() -> Outputs { return Outputs(pow(x(0), 10.0), sin(x(0))); }";
     let kernel = CellKernel::new(wgsl).input("x", Boundary::Neumann).output("power").output("sine");

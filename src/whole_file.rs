@@ -18,7 +18,7 @@ const PAUSES_MS: [u64; 6] = [10, 30, 70, 150, 300, 500];
 /// A file beside its place, which vanishes unless it is committed.
 pub(crate) struct Unfinished {
     file: NamedTempFile,
-    /// It is dropped second, so that the file is never left without it.
+    /// Dropped after the file, so that the file is never left without its claim.
     claim: Claim,
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn commit(file: Unfinished, path: &Path) -> Result<(), Stranded> {
     commit_after(File::sync_data, file, path)
 }
 
-/// The same, with another way to sync.
+/// As [`commit`], with another way to sync.
 pub(crate) fn commit_after(
     sync: impl Fn(&File) -> io::Result<()>,
     Unfinished { mut file, claim }: Unfinished,
@@ -85,7 +85,7 @@ pub(crate) fn commit_after(
         retried(is_transient, || sync(file.as_file()).or_else(|e| plain_sync(file.as_file(), e)));
     // From here on the file is finished, and nobody may clear it away.
     drop(claim);
-    // This closes it, which some shares need for a rename.
+    // This closes the file, which some shares need for a rename.
     let kept = file.into_temp_path().to_path_buf();
     let renamed = synced.and_then(|()| retried(|_| true, || fs::rename(&kept, resolved(path)?)));
     renamed.map_err(|cause| Stranded { cause, kept })

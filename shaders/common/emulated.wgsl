@@ -4,7 +4,7 @@
 // Buffers hold IEEE doubles. In between, a number has 59 bits and a far wider exponent, so only `narrow`
 // rounds to nearest, overflows or underflows. Infinity and NaN are one value, and zero has no sign.
 
-// The low word first.
+// An IEEE double, the low word first.
 alias Stored = vec2<u32>;
 
 // (high 2^30 + low) 2^(exponent - BIAS - 58). Either part may be negative, and |low| < 2^30. |high| is
@@ -13,10 +13,11 @@ struct Real {
     high: i32,
     low: i32,
     exponent: i32,
+    // Set for infinity and NaN.
     is_lost: bool,
 }
 
-// So large that a product with zero stays below every number.
+// The exponent's bias is so large that a product with zero stays below every number.
 const BIAS = 0x10000;
 const LOW_BITS = 0x3fffffff;
 const HALF_BITS = 0x7fff;
@@ -55,7 +56,7 @@ fn normalised(a: Real) -> Real {
     );
 }
 
-// Not normalised.
+// The sum, not normalised.
 fn sum_of(a: Real, b: Real) -> Real {
     let b_leads = b.exponent > a.exponent;
     let leading = choose(a, b, b_leads);
@@ -63,7 +64,7 @@ fn sum_of(a: Real, b: Real) -> Real {
     return carried(Real(leading.high + trailing.x, leading.low + trailing.y, leading.exponent, a.is_lost | b.is_lost));
 }
 
-// Not normalised. WGSL gives only the low word of a product, so the parts are cut into 15 bits.
+// The product, not normalised. WGSL gives only the low word of a product, so the parts are cut into 15 bits.
 fn product_of(a: Real, b: Real) -> Real {
     let p = vec4(a.low & HALF_BITS, a.low >> 15u, a.high & HALF_BITS, a.high >> 15u);
     let q = vec4(b.low & HALF_BITS, b.low >> 15u, b.high & HALF_BITS, b.high >> 15u);
@@ -103,7 +104,7 @@ fn narrow(a: Real) -> Stored {
     return vec2(bottom, min(top, 0x7ff00000u) | flags);
 }
 
-// Subnormal numbers are zero to this and to `single`, as they are to many devices.
+// Subnormal numbers are zero to `real` and to `single`, as they are to many devices.
 fn real(a: f32) -> Real {
     let bits = bitcast<i32>(a);
     let field = (bits >> 23u) & 0xff;

@@ -12,7 +12,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let a = widen(operands[i][0]);
     let b = widen(operands[i][1]);
     let c = widen(operands[i][2]);
-    // With constants, which compilers fold.
+    // `a` itself, by way of constants, which compilers fold.
     results[i][0] = narrow(add(choose(Real(), a, true), mul(a, choose(Real(), real(1.0), false))));
     results[i][1] = narrow(add(a, b));
     results[i][2] = narrow(sub(a, b));

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::{Error, Result};
 
 /// Runs wgpu calls within error scopes. Unlike `Gpu::guarded` it tells no other rank, so any thread may call it.
-pub(in crate::gpu) fn caught<T>(device: &wgpu::Device, calls: impl FnOnce() -> T) -> Result<T> {
+pub(in crate::gpu) fn catch_wgpu<T>(device: &wgpu::Device, calls: impl FnOnce() -> T) -> Result<T> {
     use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
     let scopes = [Internal, Validation, OutOfMemory].map(|filter| device.push_error_scope(filter));
     let value = calls();
@@ -20,7 +20,7 @@ pub(in crate::gpu) fn caught<T>(device: &wgpu::Device, calls: impl FnOnce() -> T
 }
 
 /// Turns a panic, which nobody would see on a thread of ours, into an error.
-pub(in crate::gpu) fn unwinding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(in crate::gpu) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it was lost");

@@ -1,4 +1,4 @@
-//! The handle by which submitted work is awaited.
+//! The handle by which submitted work is await_step.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -19,7 +19,7 @@ pub enum Boundary<T> {
     Dirichlet(T),
     /// The nearest cell's value, which makes the gradient zero.
     Neumann,
-    /// Whatever they held before.
+    /// Whatever the ghost cells held before.
     Untouched,
     /// This value V on the side itself: a ghost holds 2V less its mirror image. It needs floating point.
     FaceValue(T),
@@ -54,7 +54,7 @@ impl<T> Boundary<T> {
 pub struct Sides<B>(pub(crate) [[B; 2]; 3]);
 
 impl<B: Copy> Sides<B> {
-    /// The same on every side.
+    /// `value` on every side.
     pub fn all(value: B) -> Self {
         Self([[value; 2]; 3])
     }
@@ -70,7 +70,7 @@ impl<B: Copy> Sides<B> {
         self
     }
 
-    /// Sets the side opposite to that.
+    /// Sets the side where the index along `axis` is greatest.
     pub fn high(mut self, axis: Axis, value: B) -> Self {
         self.0[axis as usize][1] = value;
         self
@@ -115,7 +115,7 @@ impl Sides<Boundary<f64>> {
 }
 
 impl Boundary<f64> {
-    /// A ghost is the first of these times the cell that it shows, plus the second. An untouched one is zero.
+    /// A factor and an offset: a ghost is the factor times its source cell, plus the offset. An untouched one is zero.
     pub(crate) fn ghost(self) -> [f64; 2] {
         match self {
             Self::Dirichlet(value) => [0.0, value],

@@ -59,7 +59,7 @@ impl Grid {
 
     /// The low and high coordinates of the whole grid, as in [`Subdomain::bounds`].
     pub fn bounds(&self) -> [[f64; 2]; 3] {
-        self.bounds_of(USizeVec3::ZERO, self.wishes.extent)
+        self.bounds_of(USizeVec3::ZERO, self.constraints.extent)
     }
 
     pub(crate) fn subdomain(&self, index: usize) -> Subdomain {
@@ -137,7 +137,8 @@ impl Grid {
         self.uneven(axis) == other.uneven(axis) && self.mean_width(axis) == other.mean_width(axis)
     }
 
-    /// As that, along each axis that either has widths for. Grids that differ in their spacing alone share fields.
+    /// As [`Grid::has_widths_of`], along each axis that either grid has widths for. Grids that differ in their
+    /// spacing alone share fields.
     fn has_given_widths_of(&self, other: &Self) -> bool {
         let address = |grid: &Self, axis: usize| grid.widths[axis].as_ref().map(Arc::as_ptr);
         (0..3).all(|at| address(self, at) == address(other, at) || self.has_widths_of(other, at))
@@ -163,7 +164,7 @@ impl Grid {
         (0..self.extent()[axis]).map(|at| self.entry(axis, at, is_face)[0] / mean).collect()
     }
 
-    /// The same without what lies beyond the sides, which is half of a face that is on one.
+    /// As [`Grid::relative_widths`], but a face on a side keeps only the half of its width that is inside.
     pub(crate) fn relative_widths_inside(&self, axis: usize) -> Vec<f64> {
         let mut widths = self.relative_widths(axis);
         if let (true, [first, .., last]) = (self.is_staggered(axis), &mut widths[..]) {

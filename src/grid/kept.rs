@@ -11,7 +11,7 @@ use crate::{Precision, Result};
 pub(super) type Name = (&'static str, usize);
 type Key = (TypeId, Name, Precision);
 
-/// Clones share it.
+/// A cache of values of any type. Clones share it.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Kept(Arc<Mutex<HashMap<Key, Box<dyn Any + Send>>>>);
 

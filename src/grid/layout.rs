@@ -27,8 +27,8 @@ impl Layout {
         let slice = pitch.saturating_mul(ny + 2 * hy);
         let origin = slice.saturating_mul(hz).saturating_add(pitch.saturating_mul(hy));
         // One row more, so that a ghost row's own neighbours can be read.
-        let spare = if hy > 0 { pitch } else { 0 };
-        let len = slice.saturating_mul(nz + 2 * hz).saturating_add(lead + spare);
+        let extra_row = if hy > 0 { pitch } else { 0 };
+        let len = slice.saturating_mul(nz + 2 * hz).saturating_add(lead + extra_row);
         Self { extent, origin: origin.saturating_add(lead), pitch, slice, len }
     }
 

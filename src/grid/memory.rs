@@ -16,7 +16,7 @@ impl Grid {
         self.check_bytes(self.precision.bytes(), (fields, joined), what)
     }
 
-    /// The same for elements of any size. Every rank comes to the same verdict.
+    /// As [`Grid::check_room`], for elements of any size. Every rank comes to the same verdict.
     pub(crate) fn check_bytes(
         &self,
         element_bytes: usize,

@@ -32,7 +32,7 @@ pub(crate) use volumes::Volumes;
 
 use crate::gpu::{Gpus, Precision};
 use crate::{Error, Result};
-use split::Wishes;
+use split::Constraints;
 use widths::Widths;
 
 /// An operator's rows are found by trying every cell within its reach.
@@ -55,10 +55,10 @@ const MOST_REACH: usize = 4;
 #[derive(Debug, Clone)]
 pub struct Grid {
     gpus: Gpus,
-    wishes: Wishes,
+    constraints: Constraints,
     partition: Arc<Partition>,
     spacing: Vec<f64>,
-    /// In place of the spacing.
+    /// The cells' widths, which replace the spacing along the axes that have them.
     widths: [Option<Arc<Widths>>; 3],
     precision: Precision,
     /// The axes along which its entries lie on the faces of another grid's cells.
@@ -87,7 +87,7 @@ pub struct Subdomain {
 impl Grid {
     /// A grid with `cells` along each axis, x first, spacing 1 and double precision.
     ///
-    /// It allocates nothing.
+    /// No device memory is allocated.
     ///
     /// # Errors
     /// [`Error::Invalid`] if an axis has no cells.
@@ -109,16 +109,16 @@ impl Grid {
             return Err(Error::Invalid(format!("a grid of {cells:?} has no cells")));
         }
         let extent = std::array::from_fn(|axis| cells.get(axis).copied().unwrap_or(1));
-        let wishes = Wishes::new(extent.into(), axes);
-        wishes.partition(gpus).map(|partition| Self::of(gpus, wishes, partition))
+        let constraints = Constraints::new(extent.into(), axes);
+        constraints.partition(gpus).map(|partition| Self::of(gpus, constraints, partition))
     }
 
-    fn of(gpus: &Gpus, wishes: Wishes, partition: Partition) -> Self {
+    fn of(gpus: &Gpus, constraints: Constraints, partition: Partition) -> Self {
         Self {
             gpus: gpus.clone(),
             partition: Arc::new(partition),
-            spacing: vec![1.0; wishes.axes],
-            wishes,
+            spacing: vec![1.0; constraints.axes],
+            constraints,
             widths: Default::default(),
             precision: Precision::Double,
             staggered: [false; 3],
@@ -126,8 +126,12 @@ impl Grid {
         }
     }
 
-    fn repartitioned(&self, wishes: Wishes, partition: impl Into<Arc<Partition>>) -> Self {
-        Self { wishes, partition: partition.into(), kept: Kept::default(), ..self.clone() }
+    fn repartitioned(
+        &self,
+        constraints: Constraints,
+        partition: impl Into<Arc<Partition>>,
+    ) -> Self {
+        Self { constraints, partition: partition.into(), kept: Kept::default(), ..self.clone() }
     }
 
     /// Sets the cells' size along each axis, x first. Operators check it when they are built. An axis with
@@ -153,7 +157,11 @@ impl Grid {
     /// are at most 4,096.
     pub fn subdomains(self, counts: impl AsRef<[usize]>) -> Result<Self> {
         let counts = self.for_each_axis(counts.as_ref(), 1, "the subdomains")?;
-        self.wished(Wishes { counts, starts: Default::default(), ..self.wishes.clone() })
+        self.constrained(Constraints {
+            counts,
+            starts: Default::default(),
+            ..self.constraints.clone()
+        })
     }
 
     /// Cuts `axis` just before these cells, as a code with a decomposition of its own needs. With none it stays whole.
@@ -173,10 +181,10 @@ impl Grid {
     /// [`Error::Invalid`] unless the grid has that axis, and the cuts rise within it. Otherwise as [`Grid::subdomains`].
     pub fn cut_at(self, axis: Axis, cuts: impl AsRef<[usize]>) -> Result<Self> {
         self.check_axis(axis)?;
-        let (mut wishes, starts) = (self.wishes.clone(), [&[0], cuts.as_ref()].concat());
-        wishes.counts[axis as usize] = starts.len();
-        wishes.starts[axis as usize] = Some(starts.into());
-        self.wished(wishes)
+        let (mut constraints, starts) = (self.constraints.clone(), [&[0], cuts.as_ref()].concat());
+        constraints.counts[axis as usize] = starts.len();
+        constraints.starts[axis as usize] = Some(starts.into());
+        self.constrained(constraints)
     }
 
     /// Lets cuts fall only on multiples of these, x first.
@@ -191,7 +199,7 @@ impl Grid {
         if cuts_on.contains(&0) {
             return Err(Error::Invalid("cuts cannot fall on multiples of 0".to_owned()));
         }
-        self.wished(Wishes { cuts_on, ..self.wishes.clone() })
+        self.constrained(Constraints { cuts_on, ..self.constraints.clone() })
     }
 
     /// Sets how many steps Chebyshev and PPCG make between exchanges, at most. Fields get that many
@@ -203,7 +211,7 @@ impl Grid {
         if depth == 0 {
             return Err(Error::Invalid("the halo depth must be at least 1".to_owned()));
         }
-        self.wished(Wishes { halo_depth: Some(depth), ..self.wishes.clone() })
+        self.constrained(Constraints { halo_depth: Some(depth), ..self.constraints.clone() })
     }
 
     /// Lets a [`CustomOperator`](crate::CustomOperator) or a [`CellKernel`](crate::CellKernel) read this many
@@ -216,14 +224,15 @@ impl Grid {
             let message = format!("the reach must be 1 to {MOST_REACH} cells, not {reach}");
             return Err(Error::Invalid(message));
         }
-        self.wished(Wishes { reach, ..self.wishes.clone() })
+        self.constrained(Constraints { reach, ..self.constraints.clone() })
     }
 
     pub(crate) fn operator_reach(&self) -> usize {
-        self.wishes.reach
+        self.constraints.reach
     }
 
-    /// Cut just so, with parts numbered by `steps`. They may be empty, and without a halo have no padding.
+    /// A grid with exactly these `cuts`, whose parts are numbered by `steps`. Parts may be empty, and without a
+    /// halo have no padding.
     pub(crate) fn of_pencils(
         gpus: &Gpus,
         axes: usize,
@@ -236,11 +245,13 @@ impl Grid {
             _ => Layout::new(extent, halo.into()),
         };
         let partition = Partition::numbered(gpus, cuts, steps, halo.into(), layout);
-        Self::of(gpus, Wishes::new(extent.into(), axes), partition)
+        Self::of(gpus, Constraints::new(extent.into(), axes), partition)
     }
 
-    fn wished(&self, wishes: Wishes) -> Result<Self> {
-        wishes.partition(&self.gpus).map(|partition| self.repartitioned(wishes, partition))
+    fn constrained(&self, constraints: Constraints) -> Result<Self> {
+        constraints
+            .partition(&self.gpus)
+            .map(|partition| self.repartitioned(constraints, partition))
     }
 
     /// `values` for x, y and z, with `absent` for the axes that the grid lacks.
@@ -261,12 +272,16 @@ impl Grid {
     /// The same subdomains, for arrays with another halo.
     pub(crate) fn with_halo(&self, halo: [usize; 3]) -> Self {
         let partition = Partition::with_halo(&self.gpus, self.partition.cuts.clone(), halo.into());
-        self.repartitioned(self.wishes.clone(), partition)
+        self.repartitioned(self.constraints.clone(), partition)
     }
 
     /// The same cells, cut anew for buffers of `cell_bytes` a cell with this halo.
     pub(crate) fn cut_for(&self, cell_bytes: usize, halo: [usize; 3]) -> Result<Self> {
-        self.wished(Wishes { cell_bytes, exact_halo: Some(halo), ..self.wishes.clone() })
+        self.constrained(Constraints {
+            cell_bytes,
+            exact_halo: Some(halo),
+            ..self.constraints.clone()
+        })
     }
 
     /// The first subdomain as a grid of its own, with the same layout. Only rank 0 has it.
@@ -274,7 +289,7 @@ impl Grid {
         let (gpus, extent) = (self.gpus.first_alone(), self.partition.parts[0].layout.extent);
         let cuts = extent.to_array().map(|cells| vec![0, cells]);
         let partition = Partition::with_halo(&gpus, cuts, self.partition.halo);
-        Self { gpus, ..self.repartitioned(Wishes::new(extent, self.axes()), partition) }
+        Self { gpus, ..self.repartitioned(Constraints::new(extent, self.axes()), partition) }
     }
 
     pub(crate) fn is_laid_out_as(&self, other: &Self) -> bool {
@@ -285,7 +300,7 @@ impl Grid {
 
     /// The cells along x, y and z. An axis that the grid lacks has one.
     pub fn extent(&self) -> [usize; 3] {
-        self.wishes.extent.into()
+        self.constraints.extent.into()
     }
 
     /// The number of cells.
@@ -326,7 +341,7 @@ impl Grid {
         [index % nx, index / nx % ny, index / nx / ny]
     }
 
-    /// Such as `(3, 7)`.
+    /// A cell as messages show it, such as `(3, 7)`.
     pub(crate) fn name_of(&self, cell: [usize; 3]) -> String {
         let indices: Vec<_> = cell[..self.axes()].iter().map(usize::to_string).collect();
         format!("({})", indices.join(", "))
@@ -334,7 +349,7 @@ impl Grid {
 
     /// How many axes it has.
     pub fn axes(&self) -> usize {
-        self.wishes.axes
+        self.constraints.axes
     }
 
     pub(crate) fn is_staggered(&self, axis: usize) -> bool {

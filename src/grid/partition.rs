@@ -8,7 +8,7 @@ use glam::USizeVec3;
 use super::Layout;
 use crate::gpu::Gpus;
 
-/// Every rank knows all of it.
+/// How a grid is cut, and which device has each part. Every rank knows all of it.
 #[derive(Debug)]
 pub(crate) struct Partition {
     /// Where each part starts along each axis, and where the last one ends.
@@ -19,7 +19,7 @@ pub(crate) struct Partition {
     pub parts: Vec<Part>,
     /// The parts on this process's devices.
     pub local: Range<usize>,
-    /// Those of the related grids. Fields belong to a partition, so each is made only once.
+    /// The partitions of the related grids. Fields belong to a partition, so each is made only once.
     pub(super) faces: [OnceLock<Arc<Partition>>; 3],
     pub(super) surface: OnceLock<Arc<Partition>>,
 }
@@ -123,7 +123,7 @@ impl Partition {
         self.by_site().map(|parts| parts.iter().map(cells).sum::<f64>() as u64).max().unwrap_or(1)
     }
 
-    /// In elements.
+    /// The length in elements of the longest buffer.
     pub(super) fn longest_buffer(&self) -> u128 {
         self.parts.iter().map(|part| part.layout.len).max().unwrap_or_default()
     }

@@ -2,7 +2,7 @@
 
 use super::Part;
 
-/// In elements.
+/// A box's first element and its strides, in elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Placement {
     pub start: usize,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Axis, Grid, Partition, Wishes};
+use super::{Axis, Constraints, Grid, Partition};
 use crate::{Error, Result};
 
 impl Grid {
@@ -30,16 +30,16 @@ impl Grid {
 
     /// As [`Grid::faces`], even of a grid of faces.
     pub(crate) fn one_longer(&self, axis: Axis) -> Self {
-        let (mut wishes, mut staggered, along) =
-            (self.wishes.clone(), self.staggered, axis as usize);
+        let (mut constraints, mut staggered, along) =
+            (self.constraints.clone(), self.staggered, axis as usize);
         staggered[along] = true;
-        wishes.extent[along] = wishes.extent[along].saturating_add(1);
+        constraints.extent[along] = constraints.extent[along].saturating_add(1);
         let partition = self.partition.faces[along].get_or_init(|| {
             let mut cuts = self.partition.cuts.clone();
-            *cuts[along].last_mut().expect("an axis has an end") = wishes.extent[along];
+            *cuts[along].last_mut().expect("an axis has an end") = constraints.extent[along];
             Arc::new(Partition::with_halo(&self.gpus, cuts, self.partition.halo))
         });
-        Self { staggered, ..self.repartitioned(wishes, partition.clone()) }
+        Self { staggered, ..self.repartitioned(constraints, partition.clone()) }
     }
 
     /// The grid without its last axis, with one entry for each column along that axis: a sea's surface, say.
@@ -48,23 +48,31 @@ impl Grid {
     /// # Errors
     /// [`Error::Invalid`] if the grid has one axis, or is cut along its last.
     pub fn surface(&self) -> Result<Self> {
-        let (mut wishes, mut staggered, last) =
-            (self.wishes.clone(), self.staggered, self.axes() - 1);
+        let (mut constraints, mut staggered, last) =
+            (self.constraints.clone(), self.staggered, self.axes() - 1);
         if last == 0 {
             return Err(Error::Invalid("a grid of one axis has no surface".to_owned()));
         }
         self.check_uncut(Axis::ALL[last])?;
-        (wishes.axes, wishes.extent[last], wishes.counts[last]) = (last, 1, 1);
+        (constraints.axes, constraints.extent[last], constraints.counts[last]) = (last, 1, 1);
         staggered[last] = false;
         let partition = self.partition.surface.get_or_init(|| {
             let mut cuts = self.partition.cuts.clone();
             cuts[last] = vec![0, 1];
-            Arc::new(Wishes { exact_halo: None, ..wishes.clone() }.partition_at(&self.gpus, cuts))
+            Arc::new(
+                Constraints { exact_halo: None, ..constraints.clone() }
+                    .partition_at(&self.gpus, cuts),
+            )
         });
         let spacing = self.spacing.iter().copied().take(last).collect();
         let mut widths = self.widths.clone();
         widths[last] = None;
-        Ok(Self { staggered, spacing, widths, ..self.repartitioned(wishes, partition.clone()) })
+        Ok(Self {
+            staggered,
+            spacing,
+            widths,
+            ..self.repartitioned(constraints, partition.clone())
+        })
     }
 
     pub(crate) fn check_uncut(&self, axis: Axis) -> Result<()> {

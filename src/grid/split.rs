@@ -20,7 +20,7 @@ const HALO_DEPTHS: (usize, usize) = (16, 48);
 
 /// Everything that decides a grid's split.
 #[derive(Debug, Clone)]
-pub(super) struct Wishes {
+pub(super) struct Constraints {
     pub extent: USizeVec3,
     pub axes: usize,
     /// The parts along each axis, or 0 where that is ours to choose.
@@ -38,7 +38,7 @@ pub(super) struct Wishes {
     pub cell_bytes: usize,
 }
 
-impl Wishes {
+impl Constraints {
     pub fn new(extent: USizeVec3, axes: usize) -> Self {
         Self {
             extent,
@@ -217,7 +217,7 @@ pub(crate) fn is_weighted(gpus: &Gpus) -> bool {
 /// The layers that a grid's parts form along one axis.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Layers {
-    /// In all layers together.
+    /// The parts in all layers together.
     pub parts: usize,
     pub count: usize,
     /// How far a part's index is from that of its neighbour in the next layer.
@@ -225,7 +225,7 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
-    /// Where each starts among so many `units`. They follow the devices' weights, if each can keep the units
+    /// Where each layer starts among `units`. Layers follow the devices' weights, if each can keep the units
     /// that are `needed`.
     pub fn starts(self, gpus: &Gpus, (needed, units): (usize, usize)) -> Vec<usize> {
         let count = self.count;
@@ -240,7 +240,7 @@ impl Layers {
         starts
     }
 
-    /// The share of the cells that each is due.
+    /// The share of the cells that each layer is due.
     fn shares(self, gpus: &Gpus) -> Vec<f64> {
         let (Self { parts, count, stride }, sites) = (self, gpus.sites());
         let owners: Vec<_> = (0..parts).map(|part| site_of(part, parts, sites.len())).collect();

@@ -9,15 +9,15 @@ use crate::gpu::{Buffer, Command, Kernel, PerKind, Pipeline, Program, Shader, Sh
 
 const SUBTOTALS: Kernel = Kernel("grid/subtotals");
 /// From this cost on, a pass of their own repays the subdomains of one device.
-const WORTH_A_PASS: u64 = 1_000_000;
+const LEAST_COST_FOR_OWN_PASS: u64 = 1_000_000;
 
 /// What a kernel reduces over the grid, and how many of them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Reduction {
     Sums(u32),
-    /// Of numbers that are not negative.
+    /// Maxima of numbers that are not negative.
     Maxima(u32),
-    /// Of numbers of either sign. Zeros are passed over, since that is what threads without cells give.
+    /// Maxima of numbers of either sign. Zeros are passed over, since that is what threads without cells give.
     NonzeroMaxima(u32),
 }
 
@@ -65,7 +65,7 @@ pub(crate) struct Sweep {
 /// One box's dispatch.
 #[derive(Debug)]
 struct Launch {
-    /// Both are counted among this process's.
+    /// The device and the part are counted among this process's.
     device: usize,
     part: usize,
     tiles: Buffer,
@@ -177,7 +177,7 @@ impl Sweep {
         let command = |(stage, launches): (usize, &Vec<Launch>)| {
             let dispatches = launches.iter().map(dispatch).collect::<Result<_>>()?;
             Ok(match if stage == 0 { self.cost } else { 0 } {
-                cost @ WORTH_A_PASS.. if self.partials.is_none() => {
+                cost @ LEAST_COST_FOR_OWN_PASS.. if self.partials.is_none() => {
                     Command::side_by_side(dispatches, cost)
                 }
                 cost => Command::new(dispatches, cost),
@@ -192,16 +192,16 @@ impl Sweep {
         let (partials, what) = self.partials.as_ref().expect("only reducing sweeps are finished");
         let gpus = &self.grid.gpus;
         if gpus.sites().len() == 1 {
-            return Ok(vec![self.gathering(shader, *what, partials.iter(), buffers)?]);
+            return Ok(vec![self.gather_command(shader, *what, partials.iter(), buffers)?]);
         }
         let bytes = u64::from(what.count()) * self.grid.precision.bytes() as u64;
         let (own, all) = (gpus.shared(bytes)?, gpus.shared(bytes * gpus.sites().len() as u64)?);
         let subtotals = SUBTOTALS.shader(self.grid.precision);
         let mut program =
-            vec![self.gathering(subtotals, *what, partials.iter(), &[("subtotals", &own)])?];
+            vec![self.gather_command(subtotals, *what, partials.iter(), &[("subtotals", &own)])?];
         program.extend(own.gather_into(&all)?);
         let gathered = (0..gpus.local().len()).map(|device| all.on(device));
-        program.push(self.gathering(shader, *what, gathered, buffers)?);
+        program.push(self.gather_command(shader, *what, gathered, buffers)?);
         // Drivers round a division differently, and could disagree on when to stop.
         if !gpus.are_alike() {
             program.extend(buffers[0].1.broadcast()?);
@@ -209,7 +209,7 @@ impl Sweep {
         Ok(program)
     }
 
-    fn gathering<'a>(
+    fn gather_command<'a>(
         &self,
         shader: Shader,
         what: Reduction,
@@ -217,13 +217,13 @@ impl Sweep {
         buffers: &[(&str, &Shared)],
     ) -> Result<Command> {
         let gpus = &self.grid.gpus;
-        let bytes_a_thread = what.count() * self.grid.precision.bytes() as u32;
+        let thread_bytes = what.count() * self.grid.precision.bytes() as u32;
         let shader = what.added_to(shader);
         let dispatches = partials.enumerate().map(|(device, partials)| {
             let gpu = &gpus.local()[device];
-            let threads = match partials.bytes() / u64::from(bytes_a_thread) {
+            let threads = match partials.bytes() / u64::from(thread_bytes) {
                 _ if gpu.adapter.is_software() => 32,
-                2048.. if gpus.fits_workgroup(1024, 1024 * bytes_a_thread) => 1024,
+                2048.. if gpus.fits_workgroup(1024, 1024 * thread_bytes) => 1024,
                 _ => 256,
             };
             let own = buffers.iter().map(|&(name, shared)| (name, shared.on(device)));

@@ -20,7 +20,7 @@ impl Tiling {
         Self::default_over(grid, grid.partition().largest())
     }
 
-    /// The same with longer walks, as far as there are threads enough.
+    /// The default with longer walks, as far as there are threads enough.
     pub fn for_many_sums(grid: &Grid) -> Self {
         let (usual, [nx, ny, nz]) = (Self::default_for(grid), grid.partition().largest());
         let rows = (nx.saturating_mul(ny).saturating_mul(nz) >> 17).clamp(1, 16).min(ny);
@@ -84,11 +84,11 @@ pub(crate) struct TileGrid {
 /// The cells of each subdomain that a sweep covers.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Window {
-    /// Its own, and this many layers of those of its neighbours.
+    /// The subdomain's own cells, and this many layers of its neighbours'.
     Grown(usize),
-    /// Its own in two stages: first those that are this far from every side, and then the rest.
+    /// The subdomain's own cells in two stages: first those that are this far from every side, and then the rest.
     InteriorThenRim([usize; 3]),
-    /// Its first along this axis, from each of which a thread follows a column.
+    /// The first layer along this axis. From each of its cells a thread follows a column.
     FirstLayer(usize),
 }
 

@@ -16,7 +16,7 @@ impl Volumes {
         Self::with(grid, [0, 1, 2].map(|axis| grid.relative_widths(axis)))
     }
 
-    /// Without what lies beyond the sides.
+    /// As [`Volumes::of`], without what lies beyond the sides.
     pub fn inside(grid: &Grid) -> Result<Self> {
         Self::with(grid, [0, 1, 2].map(|axis| grid.relative_widths_inside(axis)))
     }

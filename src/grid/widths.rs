@@ -12,10 +12,10 @@ pub(super) struct Widths {
 impl Widths {
     pub fn new(each: &[f64]) -> Self {
         // Compensated, so that the far end of a long axis keeps its digits.
-        let sums = each.iter().scan((0.0, 0.0), |(sum, lost), width| {
-            let (step, before) = (width + *lost, *sum);
+        let sums = each.iter().scan((0.0, 0.0), |(sum, compensation), width| {
+            let (step, before) = (width + *compensation, *sum);
             *sum += step;
-            *lost = step - (*sum - before);
+            *compensation = step - (*sum - before);
             Some(*sum)
         });
         let is_even = each.iter().all(|&width| width == each[0]);

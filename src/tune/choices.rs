@@ -101,7 +101,7 @@ impl Choices {
         self.0.iter().rfind(|choice| choice.key == *key)
     }
 
-    /// The newest that was made for the same adapter, with whatever driver.
+    /// The newest choice that was made for the same adapter, with whatever driver.
     pub fn find_with_any_driver(&self, key: &Key) -> Option<&Choice> {
         self.0
             .iter()
@@ -114,14 +114,14 @@ impl Choices {
         self.0.drain(..self.0.len().saturating_sub(MOST_CHOICES));
     }
 
-    /// These, with `newer` in place of those that have the same keys.
+    /// These choices, with `newer` in place of those that have the same keys.
     pub fn updated_by(&self, newer: &Self) -> Self {
         let mut all = self.clone();
         newer.0.iter().for_each(|choice| all.put(choice.clone()));
         all
     }
 
-    /// These, and after them `newer`, which win.
+    /// These choices, and after them `newer`, which win.
     pub fn and(&self, newer: Self) -> Self {
         Self(self.0.iter().cloned().chain(newer.0).collect())
     }

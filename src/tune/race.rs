@@ -15,23 +15,23 @@ const ROUNDS: usize = 5;
 const WARM_UP: Duration = Duration::from_millis(400);
 /// Quick tuning looks at no more candidates than this.
 const SHORT_LIST: usize = 24;
-/// Nor does it take on another after this long, once one has proved right.
+/// Quick tuning prepares no further candidate after this long, once one has proved right.
 const QUICK_PREPARING: Duration = Duration::from_millis(1100);
-/// Nor does it start another round of samples after this long.
+/// Quick tuning starts no further round of samples after this long.
 const QUICK_TIMING: Duration = Duration::from_millis(900);
 /// With FXC, which takes up to half a minute for one, full tuning takes on no candidate after this long.
 const FXC_PREPARING: Duration = Duration::from_secs(60);
 /// A candidate whose best sample is this much slower than the leader gets no more.
-const HOPELESS: f64 = 1.2;
+const ELIMINATION_RATIO: f64 = 1.2;
 /// A later candidate must beat this share of the best time, so that noise does not decide.
 const CLEAR_WIN: f64 = 0.995;
 
 pub(super) type Outcome = Result<Timing, Rejection>;
 
-struct Entrant {
+struct Contender {
     index: usize,
     workload: Workload,
-    /// Sorted.
+    /// In seconds, sorted.
     samples: Vec<f64>,
 }
 
@@ -43,10 +43,10 @@ pub(super) fn run<T: Trial>(
     is_quick: bool,
 ) -> Result<Vec<Outcome>> {
     let (gpu, started) = (gpus.first(), Instant::now());
-    let (mut outcomes, mut entrants, mut tried) = (Vec::new(), Vec::new(), 0);
+    let (mut outcomes, mut contenders, mut tried) = (Vec::new(), Vec::new(), 0);
     let (most_tried, most_preparing) = limits(&gpu.adapter, is_quick);
     for (index, (variant, workgroup)) in candidates.iter().enumerate() {
-        let is_late = !entrants.is_empty() && started.elapsed() > most_preparing;
+        let is_late = !contenders.is_empty() && started.elapsed() > most_preparing;
         outcomes.push(Err(if !workgroup.fits(gpus) {
             Rejection::TooLarge(*workgroup)
         } else if tried == most_tried || is_late {
@@ -58,7 +58,7 @@ pub(super) fn run<T: Trial>(
             };
             match gpu.guarded(prepare).and_then(|prepared| prepared) {
                 Ok(Some(workload)) => {
-                    entrants.push(Entrant { index, workload, samples: Vec::new() });
+                    contenders.push(Contender { index, workload, samples: Vec::new() });
                     Rejection::Untried
                 }
                 Ok(None) => Rejection::Wrong,
@@ -66,8 +66,8 @@ pub(super) fn run<T: Trial>(
             }
         }));
     }
-    time(gpu, &mut entrants, is_quick)?;
-    for Entrant { index, workload, samples } in entrants {
+    time(gpu, &mut contenders, is_quick)?;
+    for Contender { index, workload, samples } in contenders {
         outcomes[index] = Timing::of(&samples, &workload).ok_or(Rejection::Untried);
     }
     Ok(outcomes)
@@ -82,31 +82,31 @@ fn limits(adapter: &Adapter, is_quick: bool) -> (usize, Duration) {
     }
 }
 
-fn time(gpu: &Arc<Gpu>, entrants: &mut [Entrant], is_quick: bool) -> Result<()> {
+fn time(gpu: &Arc<Gpu>, contenders: &mut [Contender], is_quick: bool) -> Result<()> {
     let mut timer = Timer::new(gpu)?;
     let mut sample = |workload: &Workload| {
         gpu.submit(&workload.reset)?;
         timer.seconds(&workload.timed)
     };
-    // Each runs at least once, since a first run pays for more than the kernel.
+    // Each candidate runs at least once, since a first run pays for more than the kernel.
     let (started, warm_up) =
         (Instant::now(), if gpu.adapter.is_software() { Duration::ZERO } else { WARM_UP });
-    for (turn, entrant) in entrants.iter().cycle().enumerate() {
-        if turn >= entrants.len() && started.elapsed() >= warm_up {
+    for (turn, contender) in contenders.iter().cycle().enumerate() {
+        if turn >= contenders.len() && started.elapsed() >= warm_up {
             break;
         }
-        sample(&entrant.workload)?;
+        sample(&contender.workload)?;
     }
     let has_time = |round: &usize| *round == 0 || !is_quick || started.elapsed() < QUICK_TIMING;
     for _ in (0..ROUNDS).take_while(has_time) {
-        let bests = entrants.iter().filter_map(|entrant| entrant.samples.first());
+        let bests = contenders.iter().filter_map(|contender| contender.samples.first());
         let leader = bests.fold(f64::INFINITY, |a, &b| a.min(b));
-        let is_hopeful = |entrant: &&mut Entrant| {
-            entrant.samples.first().is_none_or(|&best| best < HOPELESS * leader)
+        let is_in_contention = |contender: &&mut Contender| {
+            contender.samples.first().is_none_or(|&best| best < ELIMINATION_RATIO * leader)
         };
-        for entrant in entrants.iter_mut().filter(is_hopeful) {
-            entrant.samples.push(sample(&entrant.workload)?);
-            entrant.samples.sort_by(f64::total_cmp);
+        for contender in contenders.iter_mut().filter(is_in_contention) {
+            contender.samples.push(sample(&contender.workload)?);
+            contender.samples.sort_by(f64::total_cmp);
         }
     }
     Ok(())

@@ -59,11 +59,11 @@ impl Timing {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Rejection {
-    /// It needs such a workgroup, which passes the device's limits.
+    /// The candidate needs this workgroup, which passes the device's limits.
     TooLarge(Workgroup),
-    /// Its answer is wrong.
+    /// The candidate's answer is wrong.
     Wrong,
-    /// It could not be run.
+    /// The candidate could not be run.
     Failed(Error),
     /// The tuner ran out of time or of places on its short list.
     Untried,

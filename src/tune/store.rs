@@ -47,7 +47,7 @@ impl<'a> Store<'a> {
         })
     }
 
-    /// A missing or damaged file holds none. Another release's file is an error, so it is left alone.
+    /// A missing or damaged file holds no choices. Another release's file is an error, so it is left alone.
     fn choices(&self) -> io::Result<Choices> {
         let file = File::open(self.directory.join(FILE_NAME));
         let text = file.and_then(|file| io::read_to_string(file.take(MOST_BYTES as u64)));

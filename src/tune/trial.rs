@@ -71,7 +71,7 @@ impl Subject {
 pub struct Workgroup {
     /// Its threads.
     pub threads: u32,
-    /// The memory that they share.
+    /// The memory that its threads share.
     pub bytes: u32,
 }
 
@@ -123,7 +123,7 @@ impl Workload {
         Self { reset: Program::new(), timed, calls: calls as f64, bytes }
     }
 
-    /// Has it reported as a job that is `scale` times as large as the sample.
+    /// Reports this workload as a job that is `scale` times as large as the sample.
     pub(crate) fn scaled(self, scale: f64) -> Self {
         Self { calls: self.calls / scale, bytes: self.bytes * scale, ..self }
     }

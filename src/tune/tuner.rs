@@ -91,7 +91,7 @@ impl Tuner {
         self.shipped.updated_by(&lock(&self.used)).text()
     }
 
-    /// Only those that kernels have been built with.
+    /// As [`Tuner::export`], but only the choices that kernels have been built with.
     #[cfg(feature = "tealeaf")]
     pub(crate) fn export_used(&self) -> String {
         lock(&self.used).text()
@@ -297,7 +297,7 @@ impl Tuner {
 
 /// The device's speed is measured only where it could decide, since that takes some milliseconds.
 fn repays_tuning(gpu: &Arc<Gpu>, job_bytes: f64) -> bool {
-    let is_long = |bytes_a_second: f64| job_bytes / bytes_a_second >= SHORTEST_JOB_TUNED;
+    let is_long = |bytes_per_second: f64| job_bytes / bytes_per_second >= SHORTEST_JOB_TUNED;
     let assumed = assumed_bandwidth(gpu);
     job_bytes == f64::INFINITY
         || is_long(assumed / SLOWEST) && is_long(gpu.copy_speed(Duration::ZERO).unwrap_or(assumed))

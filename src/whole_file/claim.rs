@@ -14,16 +14,16 @@ use tempfile::{Builder, NamedTempFile};
 
 const PREFIX: &str = ".halocline-";
 const SUFFIX: &str = ".lock";
-/// A share may not pass locks between hosts, so another host's file must also have rested this long.
-const REST: Duration = Duration::from_secs(24 * 3600);
+/// A share may not pass locks between hosts, so another host's file must also have been idle this long.
+const LEAST_IDLE: Duration = Duration::from_secs(24 * 3600);
 
-/// It holds its host's name.
+/// The lock file beside an unfinished file. It holds its host's name.
 pub(super) struct Claim(NamedTempFile);
 
 impl Claim {
     pub fn new(folder: &Path) -> io::Result<Self> {
         let mut file = Builder::new().prefix(PREFIX).suffix(SUFFIX).tempfile_in(folder)?;
-        // Where there are no locks it stays nameless, and nobody can take it for abandoned either.
+        // Where there are no locks the claim stays empty, and nobody can take it for abandoned either.
         if file.as_file().lock().is_ok() {
             file.write_all(host().as_bytes())?;
         }
@@ -67,6 +67,6 @@ fn is_abandoned(path: &Path) -> io::Result<bool> {
     claim.try_lock()?;
     (&claim).take(1024).read_to_string(&mut owner)?;
     let changed = path.with_extension("").metadata().or_else(|_| claim.metadata())?.modified()?;
-    let has_rested = changed.elapsed().is_ok_and(|rest| rest > REST);
-    Ok(owner == host() || owner.starts_with("halocline on ") && has_rested)
+    let is_stale = changed.elapsed().is_ok_and(|idle| idle > LEAST_IDLE);
+    Ok(owner == host() || owner.starts_with("halocline on ") && is_stale)
 }

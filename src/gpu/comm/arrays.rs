@@ -13,9 +13,9 @@ use crate::gpu::device::stamp::STAMP_BYTES;
 use crate::gpu::memory::staging::Staging;
 use crate::gpu::{Buffer, Gpu, Gpus, Mapped, Readback, Writeback, lock};
 
-/// The most that should move at once. It hides a submission, and with a stamp it fits a slot of under 4 MiB.
+/// The most that should move at once. It hides a submission, and with a stamp it fits a staging buffer of under 4 MiB.
 pub(crate) const TRANSFER_BYTES: usize = (4 << 20) - (128 << 10);
-/// More gain nothing on PCIe 5 × 16.
+/// More threads gain nothing on PCIe 5 × 16.
 const MOST_THREADS: usize = 8;
 /// The uploads that may wait for the bus.
 const UPLOADS_IN_FLIGHT: usize = 4;
@@ -43,9 +43,10 @@ impl<T> Piece<T> {
     }
 }
 
-/// A little under a power of two. Slots that filled wgpu's blocks of memory would leave no room for small writes, each
+/// The size of a staging buffer for `bytes`: a little under a power of two.
+/// Buffers that filled wgpu's blocks of memory would leave no room for small writes, each
 /// of which would then allocate a block.
-fn slot_for(bytes: u64) -> u64 {
+fn staging_bytes_for(bytes: u64) -> u64 {
     (bytes + bytes / 63 + 1).max(4096).next_power_of_two() / 64 * 63
 }
 
@@ -55,7 +56,7 @@ impl Gpu {
         let oldest =
             |idle: &mut VecDeque<_>| if idle.len() >= least { idle.pop_front() } else { None };
         let kept = oldest(lock(&self.ring).towards(mode));
-        let rounded = slot_for(bytes).min(self.limits.max_buffer_size / 8 * 8).max(bytes);
+        let rounded = staging_bytes_for(bytes).min(self.limits.max_buffer_size / 8 * 8).max(bytes);
         kept.filter(|it: &Staging| it.bytes() >= bytes)
             .map_or_else(|| self.staging(rounded, mode), Ok)
     }
@@ -80,7 +81,7 @@ impl Gpus {
         if is_large && pieces.iter().all(|piece| piece.window.can_be_mapped()) {
             return self.write_in_place(pieces, fill);
         }
-        self.share_out(pieces, |pieces| {
+        self.in_parallel(pieces, |pieces| {
             let mut fill = fill.clone();
             self.upload_in_order(pieces, |tag, bytes| {
                 fill(tag, bytes);
@@ -89,7 +90,7 @@ impl Gpus {
         })
     }
 
-    /// The same on this thread alone.
+    /// As [`Gpus::upload`], on this thread alone.
     pub(crate) fn upload_in_order<T>(
         &self,
         pieces: impl IntoIterator<Item = Piece<T>>,
@@ -98,10 +99,10 @@ impl Gpus {
         for Piece { device, window, tag } in pieces {
             let gpu = self.local()[device].clone();
             let staging = gpu.take_staging(window.bytes(), MapMode::Write)?;
-            let mut slot = Writeback { gpu, staging };
-            slot.write(0..window.bytes(), |bytes| fill(tag, bytes))??;
-            slot.send(&window)?;
-            slot.gpu.keep_staging(slot.staging, MapMode::Write);
+            let mut staged = Writeback { gpu, staging };
+            staged.write(0..window.bytes(), |bytes| fill(tag, bytes))??;
+            staged.send(&window)?;
+            staged.gpu.keep_staging(staged.staging, MapMode::Write);
         }
         Ok(())
     }
@@ -112,7 +113,7 @@ impl Gpus {
         pieces: Vec<Piece<T>>,
         read: impl Fn(T, &[u8]) + Sync,
     ) -> Result<()> {
-        self.share_out(pieces, |pieces| {
+        self.in_parallel(pieces, |pieces| {
             self.download_in_order(pieces, |tag, bytes| {
                 read(tag, bytes);
                 Ok(())
@@ -120,7 +121,7 @@ impl Gpus {
         })
     }
 
-    /// The same on this thread alone.
+    /// As [`Gpus::download`], on this thread alone.
     pub(crate) fn download_in_order<T>(
         &self,
         pieces: impl IntoIterator<Item = Piece<T>>,
@@ -133,18 +134,18 @@ impl Gpus {
             {
                 let gpu = &self.local()[device];
                 let staging = gpu.take_staging(window.bytes() + STAMP_BYTES, MapMode::Read)?;
-                let mut slot = Readback::through(gpu, staging);
-                slot.request(&window, 0..window.bytes())?;
-                requested.push_back((slot, tag));
+                let mut staged = Readback::through(gpu, staging);
+                staged.request(&window, 0..window.bytes())?;
+                requested.push_back((staged, tag));
             }
-            let Some((mut slot, tag)) = requested.pop_front() else { return Ok(()) };
-            slot.receive(|bytes| read(tag, bytes))??;
-            slot.gpu.keep_staging(slot.staging, MapMode::Read);
+            let Some((mut staged, tag)) = requested.pop_front() else { return Ok(()) };
+            staged.receive(|bytes| read(tag, bytes))??;
+            staged.gpu.keep_staging(staged.staging, MapMode::Read);
         }
     }
 
-    /// Runs `work` on as many threads as the pieces are worth. They draw on all devices' pieces in turn.
-    fn share_out<T: Send>(
+    /// Runs `work` on as many threads as the pieces are worth. The threads draw on all devices' pieces in turn.
+    fn in_parallel<T: Send>(
         &self,
         pieces: Vec<Piece<T>>,
         work: impl Fn(&mut dyn Iterator<Item = Piece<T>>) -> Result<()> + Sync,
@@ -177,12 +178,12 @@ impl Gpus {
         let map =
             |(device, raw): (usize, wgpu::Buffer)| MappedBuffer::new(&self.local()[device], raw);
         let _mapped: Vec<_> = buffers.into_iter().map(map).collect::<Result<_>>()?;
-        self.share_out(pieces, |pieces| {
+        self.in_parallel(pieces, |pieces| {
             let mut fill = fill.clone();
             for Piece { device, window, tag } in pieces {
                 let (gpu, start) = (&self.local()[device], window.offset());
                 let view = window.raw().get_mapped_range_mut(start..start + window.bytes());
-                fill(tag, view.map_err(|error| gpu.broke_off(error))?.slice(..));
+                fill(tag, view.map_err(|error| gpu.transfer_failed(error))?.slice(..));
                 lock(&gpu.ledger).usage.uploaded_bytes += window.bytes();
             }
             Ok(())

@@ -21,7 +21,7 @@ const ENDED: mpi::Tag = 1;
 /// A peer may be tuning or writing a large file.
 const WAIT_LIMIT: Duration = Duration::from_secs(1800);
 /// How long a rank that leaves waits for the others, so that the communicator can be freed.
-const FAREWELL: Duration = Duration::from_secs(10);
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(10);
 /// A wait yields the core this long before it starts to sleep.
 const SPIN: Duration = Duration::from_millis(5);
 
@@ -69,15 +69,15 @@ struct Mpi {
     count: usize,
     /// The one thread that may call MPI, unless any may.
     thread: Option<ThreadId>,
-    /// Left to MPI if a message may still be on its way.
+    /// The state is leaked if a message may still be on its way.
     state: ManuallyDrop<Mutex<State>>,
 }
 
 struct State {
     communicator: SimpleCommunicator,
     sending: Vec<Sending>,
-    /// Messages' memory, to be used again.
-    spare: Vec<Vec<u8>>,
+    /// The memory of finished messages, to be used again.
+    free_buffers: Vec<Vec<u8>>,
     /// Whether each rank's stream to this one has ended.
     has_ended: Vec<bool>,
     /// The rank at fault and why, once this rank has ended its own streams.
@@ -107,7 +107,7 @@ impl Mpi {
         let state = State {
             communicator: communicator.duplicate(),
             sending: Vec::new(),
-            spare: Vec::new(),
+            free_buffers: Vec::new(),
             has_ended: (0..count).map(|other| other == rank).collect(),
             failure: None,
         };
@@ -152,14 +152,14 @@ fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T>
 
 impl State {
     fn send(&mut self, to: usize, tag: mpi::Tag, message: &[u8]) {
-        let mut bytes = self.spare.pop().unwrap_or_default();
+        let mut bytes = self.free_buffers.pop().unwrap_or_default();
         bytes.clear();
         bytes.extend_from_slice(message);
         // SAFETY: the vector lies in `sending` beside its request, and is neither changed nor freed
         // until `reap` has seen that request complete. Moving a vector does not move its bytes.
-        let lasting = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
+        let pinned = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
         let peer = self.communicator.process_at_rank(to as i32);
-        let request = peer.immediate_send_with_tag(StaticScope, lasting, tag);
+        let request = peer.immediate_send_with_tag(StaticScope, pinned, tag);
         self.sending.push(Sending { to, request, bytes });
     }
 
@@ -167,7 +167,7 @@ impl State {
         for _ in 0..self.sending.len() {
             let Sending { to, request, bytes } = self.sending.remove(0);
             match request.test() {
-                Ok(_) => self.spare.push(bytes),
+                Ok(_) => self.free_buffers.push(bytes),
                 Err(request) => self.sending.push(Sending { to, request, bytes }),
             }
         }
@@ -177,7 +177,7 @@ impl State {
     fn take(&mut self, from: usize) -> Option<(mpi::Tag, Vec<u8>)> {
         let peer = self.communicator.process_at_rank(from as i32);
         let (message, status) = peer.immediate_matched_probe()?;
-        let mut bytes = self.spare.pop().unwrap_or_default();
+        let mut bytes = self.free_buffers.pop().unwrap_or_default();
         bytes.resize(status.count(u8::equivalent_datatype()) as usize, 0);
         message.matched_receive_into(&mut bytes[..]);
         self.has_ended[from] |= status.tag() == ENDED;
@@ -210,7 +210,7 @@ impl State {
             self.communicator.process_at_rank(*to as i32).immediate_probe_with_tag(ENDED).is_some()
         };
         let left = self.sending.iter().map(|sending| sending.to).find(has_left)?;
-        // It may have taken the message just before it left.
+        // That rank may have taken the message just before it left.
         self.reap();
         self.sending.iter().find(|sending| sending.to == left)?;
         let (_, notice) = std::iter::from_fn(|| self.take(left)).find(|(tag, _)| *tag == ENDED)?;
@@ -242,7 +242,7 @@ impl Ranks for Mpi {
         // A failure in `read` is reported through this same lock.
         drop(state);
         let outcome = read(&bytes);
-        lock(&self.state).spare.push(bytes);
+        lock(&self.state).free_buffers.push(bytes);
         outcome
     }
 
@@ -270,7 +270,7 @@ impl Drop for Mpi {
     fn drop(&mut self) {
         let Ok(mut state) = self.state() else { return };
         state.end(self.rank, "it left before the others were done".to_owned());
-        let parted = poll(FAREWELL, || {
+        let all_ended = poll(SHUTDOWN_LIMIT, || {
             state.reap();
             for from in 0..self.count {
                 while !state.has_ended[from] && state.take(from).is_some() {}
@@ -278,7 +278,7 @@ impl Drop for Mpi {
             (state.sending.is_empty() && !state.has_ended.contains(&false)).then_some(())
         });
         drop(state);
-        if parted.is_some() {
+        if all_ended.is_some() {
             // SAFETY: this is the last use of the field.
             unsafe { ManuallyDrop::drop(&mut self.state) };
         }

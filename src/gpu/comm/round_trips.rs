@@ -3,12 +3,12 @@
 use std::cell::Cell;
 
 thread_local! {
-    /// Each thread has its own, so that solves which share devices do not count each other's.
+    /// Each thread has its own count, so that solves which share devices do not count each other's.
     static COUNT: Cell<u64> = const { Cell::new(0) };
     static HAS_POSTED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Those that `work` makes.
+/// Runs `work`, and counts the round trips that it makes.
 pub(crate) fn round_trips_of<T>(work: impl FnOnce() -> T) -> (T, u64) {
     let before = COUNT.get();
     (work(), COUNT.get() - before)

@@ -18,17 +18,18 @@ impl Gpu {
         use wgpu::BufferUsages as U;
         let is_written = mode == wgpu::MapMode::Write;
         let usage = if is_written { U::MAP_WRITE | U::COPY_SRC } else { U::MAP_READ | U::COPY_DST };
-        Ok(Staging::new(self.uncounted(bytes, usage, is_written)?, mode))
+        Ok(Staging::new(self.create_buffer(bytes, usage, is_written)?, mode))
     }
 
     /// Call once the submission is done. Another thread's poll may have taken our callback, and not
     /// have run it yet.
     pub(super) fn await_map(&self, mapped: &mpsc::Receiver<MapOutcome>) -> Result<()> {
-        let mapped = mapped.recv_timeout(WAIT_LIMIT).map_err(|error| self.broke_off(error))?;
-        mapped.map_err(|error| self.broke_off(error))
+        let mapped =
+            mapped.recv_timeout(WAIT_LIMIT).map_err(|error| self.transfer_failed(error))?;
+        mapped.map_err(|error| self.transfer_failed(error))
     }
 
-    pub(super) fn broke_off(&self, error: impl Display) -> Error {
+    pub(super) fn transfer_failed(&self, error: impl Display) -> Error {
         self.failed(Error::Device(format!("a transfer broke off: {error}")))
     }
 }
@@ -64,24 +65,24 @@ impl Readback {
         self.request_after(|recording| recording.compute([], None), source, range)
     }
 
-    /// The same, in one submission with what `record` adds. An answer that was never read is dropped.
+    /// As [`Readback::request`], in one submission with what `record` adds. Bytes that were never read are dropped.
     pub(in crate::gpu) fn request_after(
         &mut self,
         record: impl FnOnce(&mut Recording<'_>),
         source: &Buffer,
         range: Range<u64>,
     ) -> Result<()> {
-        self.drop_answer()?;
+        self.discard_unread()?;
         let submission = self.gpu.submit_with(|recording| {
             record(recording);
             self.record(recording, &source.window(range.clone()));
             self.record_stamp(recording);
         })?;
-        self.expect(submission, range.end - range.start);
+        self.mark_submitted(submission, range.end - range.start);
         Ok(())
     }
 
-    pub(in crate::gpu) fn drop_answer(&mut self) -> Result<()> {
+    pub(in crate::gpu) fn discard_unread(&mut self) -> Result<()> {
         if self.staging.submission.is_some() { self.receive(|_| ()) } else { Ok(()) }
     }
 
@@ -91,23 +92,23 @@ impl Readback {
         recording.encoder.copy_buffer_to_buffer(source.raw(), start, buffer, 0, source.bytes());
     }
 
-    /// It follows the last pass. Once that is submitted, call [`Readback::expect`].
+    /// Adds the copy of the stamp, which must follow the last pass. After submitting, call [`Readback::mark_submitted`].
     pub(in crate::gpu) fn record_stamp(&self, recording: &mut Recording<'_>) {
         let (Recording { encoder, stamp, .. }, buffer) = (recording, &self.staging.buffer);
-        // The stamp has a place of its own, where no earlier answer's bytes can pass for it.
+        // The stamp has a place of its own, where no earlier read's bytes can pass for it.
         let end = buffer.size() - STAMP_BYTES;
         encoder.copy_buffer_to_buffer(stamp.counter.raw(), 0, buffer, end, STAMP_BYTES);
         self.staging.map_after(encoder);
     }
 
-    pub(in crate::gpu) fn expect(&mut self, submission: Submission, bytes: u64) {
+    pub(in crate::gpu) fn mark_submitted(&mut self, submission: Submission, bytes: u64) {
         lock(&self.gpu.ledger).usage.downloaded_bytes += bytes;
         (self.staging.submission, self.pending) = (Some(submission), bytes);
     }
 
     /// Waits for what was requested.
     pub(in crate::gpu) fn wait(&self) -> Result<()> {
-        let failed = || self.gpu.broke_off("an earlier one failed");
+        let failed = || self.gpu.transfer_failed("an earlier one failed");
         self.gpu.wait(Some(self.staging.submission.clone().ok_or_else(failed)?))
     }
 
@@ -117,7 +118,8 @@ impl Readback {
         let (submission, Self { gpu, staging, pending }) = (self.staging.submission.take(), &*self);
         waited.and_then(|()| gpu.await_map(&staging.mapped))?;
         let passes = submission.expect("it has been waited for").passes;
-        let view = staging.buffer.get_mapped_range(..).map_err(|error| gpu.broke_off(error))?;
+        let view =
+            staging.buffer.get_mapped_range(..).map_err(|error| gpu.transfer_failed(error))?;
         let stamped = gpu.check_stamp(&view[view.len() - STAMP_BYTES as usize..], passes);
         let value = stamped.map(|()| read(&view[..*pending as usize]));
         drop(view);
@@ -144,7 +146,7 @@ impl Writeback {
         let Self { gpu, staging } = self;
         if !staging.is_with_host {
             match staging.mapped.try_recv() {
-                Ok(mapped) => mapped.map_err(|error| gpu.broke_off(error))?,
+                Ok(mapped) => mapped.map_err(|error| gpu.transfer_failed(error))?,
                 Err(_) => gpu
                     .wait(staging.submission.clone())
                     .and_then(|()| gpu.await_map(&staging.mapped))?,
@@ -154,7 +156,7 @@ impl Writeback {
         // A view must start at a multiple of 8 bytes, and a message need not.
         let view = staging.buffer.get_mapped_range_mut(..);
         let place = bytes.start as usize..bytes.end as usize;
-        Ok(fill(view.map_err(|error| gpu.broke_off(error))?.slice(place)))
+        Ok(fill(view.map_err(|error| gpu.transfer_failed(error))?.slice(place)))
     }
 
     /// Submits the copy of what was written to `destination`.
@@ -167,7 +169,7 @@ impl Writeback {
         Ok(())
     }
 
-    /// Records that copy.
+    /// Records the copy of what was written to `destination`.
     pub(in crate::gpu) fn record(
         &mut self,
         encoder: &mut wgpu::CommandEncoder,

@@ -19,7 +19,7 @@ pub(crate) struct Route {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Mailboxes {
     pub outbox: Option<Buffer>,
-    /// It is overwritten up to the end of its last message.
+    /// The inbox is overwritten up to the end of its last message.
     pub inbox: Option<Buffer>,
 }
 
@@ -32,12 +32,12 @@ pub(in crate::gpu) struct Port {
 /// A set of messages that is sent again and again, with staging memory of its own.
 #[derive(Debug)]
 pub(crate) struct Transfer {
-    /// Those with an end in this process, in the order of their senders.
+    /// The routes with an end in this process, in the order of their senders.
     routes: Vec<Route>,
     /// One for each of this process's devices.
     pub(in crate::gpu) ports: Arc<Mutex<Vec<Port>>>,
     /// The bytes of each device's outbox and inbox that the routes use.
-    pub(in crate::gpu) loads: Vec<[u64; 2]>,
+    pub(in crate::gpu) used_bytes: Vec<[u64; 2]>,
     /// Whether it replaces the other devices' scalars by the first one's.
     pub(in crate::gpu) is_broadcast: bool,
 }
@@ -68,27 +68,29 @@ impl Transfer {
     ) -> Arc<Self> {
         let is_ours = |site| gpus.local_index(site).is_some();
         let routes = routes.into_iter().filter(|route| is_ours(route.from) || is_ours(route.to));
-        let (routes, mut loads): (Vec<_>, _) = (routes.collect(), vec![[0; 2]; gpus.local().len()]);
+        let (routes, mut used_bytes): (Vec<_>, _) =
+            (routes.collect(), vec![[0; 2]; gpus.local().len()]);
         for route in &routes {
             let ends = [(route.from, route.from_offset), (route.to, route.to_offset)];
             for (side, (site, offset)) in ends.into_iter().enumerate() {
                 if let Some(device) = gpus.local_index(site) {
-                    loads[device][side] = loads[device][side].max(offset + route.bytes);
+                    used_bytes[device][side] = used_bytes[device][side].max(offset + route.bytes);
                 }
             }
         }
-        Arc::new(Self { routes, ports, loads, is_broadcast: false })
+        Arc::new(Self { routes, ports, used_bytes, is_broadcast: false })
     }
 
     pub fn as_broadcast(&self) -> Arc<Self> {
-        let (routes, ports, loads) = (self.routes.clone(), self.ports.clone(), self.loads.clone());
-        Arc::new(Self { routes, ports, loads, is_broadcast: true })
+        let (routes, ports, used_bytes) =
+            (self.routes.clone(), self.ports.clone(), self.used_bytes.clone());
+        Arc::new(Self { routes, ports, used_bytes, is_broadcast: true })
     }
 
     /// Moves what was posted into the staging memory of the inboxes.
-    pub(in crate::gpu) fn carry(&self, gpus: &Gpus) -> Result<()> {
+    pub(in crate::gpu) fn forward(&self, gpus: &Gpus) -> Result<()> {
         let mut ports = lock(&self.ports);
-        let ends = ports.iter_mut().zip(&self.loads).map(|(port, &[sent, _])| {
+        let ends = ports.iter_mut().zip(&self.used_bytes).map(|(port, &[sent, _])| {
             (port.outgoing.as_mut().filter(|_| sent > 0), &mut port.incoming)
         });
         let (mut outgoing, mut incoming): (Vec<_>, Vec<_>) = ends.unzip();

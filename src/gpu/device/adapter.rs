@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// Kernels index a buffer with an i32. Metal offers more, but there `arrayLength` stops at 4 GiB.
 const MOST_BINDING_BYTES: u64 = i32::MAX as u64;
-/// wgpu takes these for hardware when GL reaches them.
+/// wgpu takes these software drivers for hardware when GL reaches them.
 const SOFTWARE_NAMES: [&str; 2] = ["softpipe", "Microsoft Basic Render Driver"];
 
 /// What sort of processor an adapter is, the usually fastest first.
@@ -78,7 +78,7 @@ impl Adapter {
             name: info.name.clone(),
             backend: info.backend.to_str().to_owned(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
-            // DX12 gives twin cards the same one.
+            // DX12 gives twin cards the same bus id.
             pci_bus_id: Some(info.device_pci_bus_id.clone())
                 .filter(|id| info.backend == wgpu::Backend::Vulkan && !id.is_empty()),
             kind: match info.device_type {
@@ -107,7 +107,7 @@ impl Adapter {
         self.kind == AdapterKind::Software
     }
 
-    /// Adapters have the same if they give the same bits for the same work. It holds within one process.
+    /// Adapters have the same fingerprint if they give the same bits for the same work. It holds within one process.
     pub(crate) fn fingerprint(&self) -> u64 {
         BuildHasherDefault::<DefaultHasher>::default().hash_one((
             &self.name,
@@ -151,7 +151,7 @@ impl fmt::Display for Adapter {
 }
 
 impl Precision {
-    /// What stands for it on `adapter`.
+    /// The arithmetic that stands for this precision on `adapter`.
     pub(crate) fn on(self, adapter: &Adapter) -> Self {
         if self == Self::Double && !adapter.f64 { Self::Emulated } else { self }
     }
@@ -175,7 +175,7 @@ impl AdapterKind {
     }
 }
 
-/// A discrete GPU has 1, as has every adapter where there is none.
+/// The default weights: a discrete GPU has 1, as has every adapter where there is none.
 pub(in crate::gpu) fn weights_by_kind(adapters: &[Adapter]) -> Vec<f64> {
     let has_discrete = adapters.iter().any(|adapter| adapter.kind == AdapterKind::Discrete);
     let share =

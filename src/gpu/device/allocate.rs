@@ -10,15 +10,15 @@ impl Gpu {
         self.buffer_within(bytes, bytes)
     }
 
-    /// The same, which may be a window on a cached buffer of up to `most_bytes`.
+    /// As [`Gpu::buffer`], but it may be a window on a cached buffer of up to `most_bytes`.
     pub fn buffer_within(&self, bytes: u64, most_bytes: u64) -> Result<Buffer> {
-        // Made now, so that the first submission allocates and compiles nothing.
+        // The stamp is made now, so that the first submission allocates and compiles nothing.
         self.stamp()?;
         let cached = lock(&self.ledger).take(bytes..=most_bytes);
         let Some(raw) = cached else { return self.allocate(bytes) };
         lock(&self.ledger).usage.buffers_created += 1;
         let buffer = self.account_for(raw).window(0..bytes);
-        // At once, since a write that follows goes ahead of the next submission.
+        // Cleared at once, since a write that follows goes ahead of the next submission.
         self.submit_with(|recording| {
             recording.compute([], None);
             recording.encoder.clear_buffer(buffer.raw(), 0, Some(bytes));
@@ -35,13 +35,13 @@ impl Gpu {
             self.maps_buffers && bytes >= Buffer::LEAST_MAPPED_BYTES,
         );
         if self.usage().cached_bytes > 0 {
-            if let Ok(buffer) = self.privately(|| self.counted(bytes, usage)) {
+            if let Ok(buffer) = self.privately(|| self.tracked_buffer(bytes, usage)) {
                 return Ok(buffer);
             }
             lock(&self.ledger).release();
             self.wait(None)?;
         }
-        self.counted(bytes, usage)
+        self.tracked_buffer(bytes, usage)
     }
 
     /// A buffer that holds one struct.
@@ -75,7 +75,11 @@ impl Gpu {
         Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))
     }
 
-    pub(in crate::gpu) fn counted(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<Buffer> {
+    pub(in crate::gpu) fn tracked_buffer(
+        &self,
+        bytes: u64,
+        usage: wgpu::BufferUsages,
+    ) -> Result<Buffer> {
         Ok(self.account_for(self.raw_buffer(bytes, usage)?))
     }
 

@@ -1,6 +1,6 @@
 //! How much memory an adapter has, which wgpu does not report.
 
-/// A container's limit counts, where there is one.
+/// The host's memory in bytes, or a container's limit where there is one.
 pub(in crate::gpu) fn host_memory() -> Option<u64> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();

@@ -15,21 +15,21 @@ const STACK_BYTES: usize = 8 << 20;
 const MOST_THREADS: usize = 16;
 
 thread_local! {
-    /// That of the outermost call of [`Gpus::compiling`] on this thread.
+    /// The compiler of the outermost call of [`Gpus::compiling`] on this thread.
     static OPEN: RefCell<Option<Compiler>> = const { RefCell::new(None) };
 }
 
-/// Whatever it leaves undone, the thread that needs it does.
+/// A pool of threads that compile. A pipeline that they have not reached is compiled by the thread that needs it.
 pub(crate) struct Compiler {
     gpus: Gpus,
-    queue: Arc<Queue>,
+    queue: Arc<JobQueue>,
     threads: Vec<JoinHandle<()>>,
-    /// Each with its device's index among this process's.
-    taken: Vec<(usize, Arc<Pipeline>)>,
+    /// The queued pipelines, each with its device's index among this process's.
+    queued: Vec<(usize, Arc<Pipeline>)>,
 }
 
 #[derive(Default)]
-struct Queue {
+struct JobQueue {
     jobs: Mutex<Jobs>,
     has_ended: Condvar,
 }
@@ -40,7 +40,7 @@ struct Jobs {
     threads: usize,
 }
 
-impl Queue {
+impl JobQueue {
     fn work(&self) {
         loop {
             let mut jobs = lock(&self.jobs);
@@ -49,7 +49,7 @@ impl Queue {
                 return self.has_ended.notify_all();
             };
             drop(jobs);
-            // Whoever needs it gets the error.
+            // Whoever needs the pipeline gets the error.
             pipeline.raw().ok();
         }
     }
@@ -58,10 +58,10 @@ impl Queue {
 impl Compiler {
     /// Starts on `shaders`, for each device.
     pub fn start(gpus: &Gpus, shaders: &[Shader]) -> Self {
-        let (queue, threads, taken) = Default::default();
-        let mut compiler = Self { gpus: gpus.clone(), queue, threads, taken };
+        let (queue, threads, queued) = Default::default();
+        let mut compiler = Self { gpus: gpus.clone(), queue, threads, queued };
         for (device, gpu) in gpus.local().iter().enumerate() {
-            let pipelines = shaders.iter().map(|shader| gpu.uncompiled(shader));
+            let pipelines = shaders.iter().map(|shader| gpu.cached_pipeline(shader));
             pipelines.filter(|it| !it.is_compiled()).for_each(|it| compiler.add(device, it));
         }
         compiler
@@ -69,14 +69,17 @@ impl Compiler {
 
     /// Waits for up to `limit`, and tells whether its threads have ended.
     pub fn is_done_within(&self, limit: Duration) -> bool {
-        let Queue { jobs, has_ended } = &*self.queue;
+        let JobQueue { jobs, has_ended } = &*self.queue;
         let wait = || has_ended.wait_timeout_while(lock(jobs), limit, |jobs| jobs.threads > 0);
         self.threads.is_empty()
-            || self.gpus.first().waiting(|| wait().is_ok_and(|(jobs, _)| jobs.threads == 0))
+            || self
+                .gpus
+                .first()
+                .timed_as_compiling(|| wait().is_ok_and(|(jobs, _)| jobs.threads == 0))
     }
 
-    /// Whether this thread has a compiler open for `gpu`, which then has the pipeline.
-    pub(super) fn takes_on(gpu: &Gpu, pipeline: &Arc<Pipeline>) -> bool {
+    /// Hands `pipeline` to this thread's compiler, and tells whether one is open for `gpu`.
+    pub(super) fn try_add(gpu: &Gpu, pipeline: &Arc<Pipeline>) -> bool {
         OPEN.with_borrow_mut(|open| {
             let compiler = open.as_mut()?;
             let device = compiler.gpus.local().iter().position(|own| own.id == gpu.id)?;
@@ -87,10 +90,10 @@ impl Compiler {
     }
 
     fn add(&mut self, device: usize, pipeline: Arc<Pipeline>) {
-        if self.taken.iter().any(|(_, taken)| Arc::ptr_eq(taken, &pipeline)) {
+        if self.queued.iter().any(|(_, queued)| Arc::ptr_eq(queued, &pipeline)) {
             return;
         }
-        self.taken.push((device, pipeline.clone()));
+        self.queued.push((device, pipeline.clone()));
         let mut jobs = lock(&self.queue.jobs);
         jobs.waiting.push_back(pipeline);
         if jobs.threads + 1 < self.gpus.threads().min(MOST_THREADS) {
@@ -112,9 +115,9 @@ impl Drop for Compiler {
 }
 
 /// Closes the thread's compiler, even after a panic.
-struct Closing;
+struct CompilerGuard;
 
-impl Drop for Closing {
+impl Drop for CompilerGuard {
     fn drop(&mut self) {
         OPEN.take();
     }
@@ -123,31 +126,32 @@ impl Drop for Closing {
 impl Gpus {
     /// The pipelines that `work` asks for are compiled side by side, and all are ready when this returns.
     pub(crate) fn compiling<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let earlier = OPEN.with_borrow(|open| open.as_ref().map(|compiler| compiler.taken.len()));
-        let _closing = earlier.is_none().then(|| {
+        let earlier = OPEN.with_borrow(|open| open.as_ref().map(|compiler| compiler.queued.len()));
+        let _guard = earlier.is_none().then(|| {
             OPEN.set(Some(Compiler::start(self, &[])));
-            Closing
+            CompilerGuard
         });
         let outcome = work();
-        let (gpus, taken) = OPEN.with_borrow_mut(|open| {
+        let (gpus, queued) = OPEN.with_borrow_mut(|open| {
             let compiler = open.as_mut().expect("it has been opened");
-            (compiler.gpus.clone(), compiler.taken.split_off(earlier.unwrap_or_default()))
+            (compiler.gpus.clone(), compiler.queued.split_off(earlier.unwrap_or_default()))
         });
-        // The other threads start from the first.
-        let mut all = taken.iter().rev().map(|(device, it)| (&gpus.local()[*device], it));
+        // In reverse, since the other threads start from the first.
+        let mut all = queued.iter().rev().map(|(device, it)| (&gpus.local()[*device], it));
         let finish =
             |value| all.try_for_each(|(gpu, it)| gpu.compiled(it).map(drop)).map(|()| value);
         outcome.and_then(finish).inspect_err(|_| {
-            taken.iter().for_each(|(device, it)| gpus.local()[*device].forget_unless_ready(it));
+            queued.iter().for_each(|(device, it)| gpus.local()[*device].evict_unless_usable(it));
         })
     }
 }
 
 impl Gpu {
-    /// It is compiled when this returns, or within [`Gpus::compiling`] when that does.
+    /// The pipeline is compiled when this returns or, within [`Gpus::compiling`], when that returns.
     pub fn pipeline(&self, shader: &Shader) -> Result<Arc<Pipeline>> {
-        let pipeline = self.uncompiled(shader);
-        if !pipeline.is_compiled() && self.waiting(|| Compiler::takes_on(self, &pipeline)) {
+        let pipeline = self.cached_pipeline(shader);
+        if !pipeline.is_compiled() && self.timed_as_compiling(|| Compiler::try_add(self, &pipeline))
+        {
             return Ok(pipeline);
         }
         self.compiled(&pipeline)?;

@@ -13,7 +13,7 @@ pub(crate) struct Dispatch {
     /// Keeps its storage buffers out of the cache. Uniforms are too small to get there.
     pub(in crate::gpu) _buffers: Vec<Buffer>,
     pub(in crate::gpu) groups: [u32; 2],
-    pub(in crate::gpu) has_sliding_uniform: bool,
+    pub(in crate::gpu) has_dynamic_uniform: bool,
 }
 
 /// The part of a command that goes into a compute pass. Each device takes its own dispatches from it.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::discovery::Found;
 use super::dispatch::Compute;
 use super::stamp::Stamp;
-use crate::gpu::catch::{caught, lock};
+use crate::gpu::catch::{catch_wgpu, lock};
 use crate::gpu::memory::cache::Ledger;
 use crate::gpu::memory::staging::Ring;
 use crate::gpu::{Adapter, Pipeline, Ranks, Shader, Usage};
@@ -20,7 +20,7 @@ pub(in crate::gpu) const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// One open device.
 pub(crate) struct Gpu {
-    /// No other device of this process has the same.
+    /// Unique among this process's devices.
     pub(in crate::gpu) id: u64,
     pub(in crate::gpu) device: wgpu::Device,
     pub(in crate::gpu) queue: wgpu::Queue,
@@ -34,17 +34,17 @@ pub(crate) struct Gpu {
     pub(in crate::gpu) ring: Mutex<Ring>,
     /// Whether its large buffers lie in the host's memory, and can be written there.
     pub(in crate::gpu) maps_buffers: bool,
-    /// The caller's limit, or 0.
+    /// The caller's limit on the host's threads, or 0.
     pub(in crate::gpu) most_threads: AtomicUsize,
     pub(in crate::gpu) batch: Mutex<Batch>,
     /// Made for the first submission.
     pub(in crate::gpu) stamp: OnceLock<Stamp>,
-    /// Those who would wait for this device in vain if it failed.
+    /// The ranks that would wait for this device in vain if it failed.
     dependants: Mutex<Vec<Weak<dyn Ranks>>>,
     /// The cost that it was last seen to get through in a second.
     pub(in crate::gpu) cost_per_second: AtomicU64,
     /// Set once its emulated doubles have matched the CPU's.
-    pub(in crate::gpu) emulates_rightly: AtomicBool,
+    pub(in crate::gpu) is_emulation_verified: AtomicBool,
     #[cfg(test)]
     pub(in crate::gpu) stand_in: Mutex<Option<crate::gpu::testing::StandIn>>,
 }
@@ -96,7 +96,7 @@ impl Gpu {
         let ledger = Arc::new(Mutex::new(Ledger::new(!borrowed && !adapter.is_software())));
         let maps_buffers = adapter.can_map_buffers()
             && device.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS);
-        let (pipelines, batch, dependants, emulates_rightly) = Default::default();
+        let (pipelines, batch, dependants, is_emulation_verified) = Default::default();
         Self {
             id,
             device,
@@ -114,7 +114,7 @@ impl Gpu {
             stamp: OnceLock::new(),
             cost_per_second: AtomicU64::new(0),
             dependants,
-            emulates_rightly,
+            is_emulation_verified,
             #[cfg(test)]
             stand_in: Mutex::default(),
         }
@@ -130,10 +130,10 @@ impl Gpu {
         usage: wgpu::BufferUsages,
     ) -> Result<wgpu::Buffer> {
         lock(&self.ledger).usage.buffers_created += 1;
-        self.uncounted(size, usage, false)
+        self.create_buffer(size, usage, false)
     }
 
-    pub(in crate::gpu) fn uncounted(
+    pub(in crate::gpu) fn create_buffer(
         &self,
         size: u64,
         usage: wgpu::BufferUsages,
@@ -182,6 +182,6 @@ impl Gpu {
 
     /// Runs wgpu calls, turning what would be a panic outside an error scope into an error.
     pub fn guarded<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
-        caught(&self.device, calls).map_err(|error| self.failed(error))
+        catch_wgpu(&self.device, calls).map_err(|error| self.failed(error))
     }
 }

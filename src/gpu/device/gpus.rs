@@ -292,7 +292,7 @@ impl Gpus {
         self.ranks.as_deref()
     }
 
-    /// The way to a device that is not this process's.
+    /// The other ranks, through which a device that is not this process's is reached.
     pub(crate) fn others(&self) -> &dyn Ranks {
         self.ranks().expect("a device that is not ours is another rank's")
     }

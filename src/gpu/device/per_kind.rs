@@ -7,11 +7,11 @@ use crate::gpu::Gpu;
 /// Further kinds take the lead's variant.
 const MOST_OTHERS: usize = 4;
 
-/// It stands for the lead's variant, which all ranks know. The others are only for this process's devices.
+/// Dereferences to the lead adapter's variant, which all ranks know. The others are only for this process's devices.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PerKind<T> {
     lead: T,
-    /// Each with its [`Gpu::kind`].
+    /// Variants, each with its [`Gpu::kind`].
     others: [Option<(u64, T)>; MOST_OTHERS],
 }
 
@@ -35,7 +35,7 @@ impl<T: Copy> PerKind<T> {
         own.map_or(self.lead, |&(_, variant)| variant)
     }
 
-    /// The same, with `variant` for devices like `gpu`.
+    /// Adds `variant` for devices like `gpu`.
     pub fn with(mut self, gpu: &Gpu, variant: T) -> Self {
         if let Some(free) = self.others.iter_mut().find(|other| other.is_none()) {
             *free = Some((gpu.kind, variant));

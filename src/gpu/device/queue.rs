@@ -20,7 +20,7 @@ impl Gpu {
         record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {
         self.flush()?;
-        self.submit_at_once(record)
+        self.submit_unflushed(record)
     }
 
     /// Everything else that reaches the queue calls this first, which keeps the order.
@@ -34,7 +34,7 @@ impl Gpu {
         }
         let held = std::mem::take(&mut batch.held);
         batch.held_cost = 0;
-        self.submit_at_once(|recording| recording.compute(&held, None)).map(drop)
+        self.submit_unflushed(|recording| recording.compute(&held, None)).map(drop)
     }
 
     /// Waits for one submission, or for all.

@@ -24,7 +24,7 @@ impl Dispatch {
         pass.set_bind_group(
             0,
             &self.bindings,
-            self.has_sliding_uniform.then_some(dynamic_offset).as_slice(),
+            self.has_dynamic_uniform.then_some(dynamic_offset).as_slice(),
         );
         pass.dispatch_workgroups(self.groups[0], self.groups[1], 1);
         Ok(())
@@ -37,7 +37,7 @@ pub(in crate::gpu) struct Recording<'a> {
     pub stamp: &'a Stamp,
     pub encoder: wgpu::CommandEncoder,
     passes: u32,
-    /// Of a kernel that was still being compiled.
+    /// The error of a kernel that was still being compiled.
     failure: Option<Error>,
 }
 
@@ -94,7 +94,7 @@ impl Recording<'_> {
 }
 
 impl Gpu {
-    pub(super) fn submit_at_once(
+    pub(super) fn submit_unflushed(
         &self,
         record: impl FnOnce(&mut Recording<'_>),
     ) -> Result<Submission> {
@@ -106,7 +106,7 @@ impl Gpu {
             record(&mut recording);
             let flag = is_done.clone();
             recording.encoder.on_submitted_work_done(move || flag.store(true, Ordering::Release));
-            // Even then it is submitted, since it hands staging buffers back.
+            // Even after a failure the encoder is submitted, since it hands staging buffers back.
             (self.queue.submit([recording.encoder.finish()]), recording.passes, recording.failure)
         })?;
         stamp.count(passes);

@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 use std::thread;
 
 use crate::Result;
-use crate::gpu::catch::unwinding;
+use crate::gpu::catch::catch_panic;
 use crate::gpu::{Gpu, Gpus};
 
 impl Gpu {
-    /// How many may work for this device at once, the caller's included.
+    /// How many threads may work for this device at once, the caller's included.
     pub(in crate::gpu) fn threads(&self) -> usize {
-        // Finding this out reads several files.
+        // Counting the cores reads several files.
         static CORES: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
         match self.most_threads.load(Ordering::Relaxed) {
@@ -28,7 +28,7 @@ impl Gpus {
     /// Lets a transfer, or the compiling of a solver's kernels, use up to this many of the host's threads, the
     /// caller's included. With 1 no thread is started. By default there can be one for each core.
     ///
-    /// It holds for this process's devices from here on, also in clones.
+    /// The limit holds for this process's devices from here on, also in clones.
     pub fn limit_threads(&self, most: NonZeroUsize) {
         self.local().iter().for_each(|gpu| gpu.most_threads.store(most.get(), Ordering::Relaxed));
     }
@@ -44,7 +44,7 @@ impl Gpus {
         work: impl Fn() -> Result<()> + Sync,
     ) -> Result<()> {
         let outcome = thread::scope(|scope| {
-            let start = |_| thread::Builder::new().spawn_scoped(scope, || unwinding(&work)).ok();
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || catch_panic(&work)).ok();
             let others: Vec<_> = (1..wanted.min(self.threads())).map_while(start).collect();
             let own = work();
             others.into_iter().filter_map(|other| other.join().ok()).fold(own, Result::and)

@@ -15,20 +15,20 @@ pub(in crate::gpu) const BINDABLE: wgpu::BufferUsages = {
 /// Device memory, zero when new, or a window on some. Clones share it.
 #[derive(Debug, Clone)]
 pub(crate) struct Buffer {
-    whole: Arc<Counted>,
+    whole: Arc<Allocation>,
     window: Range<u64>,
 }
 
 #[derive(Debug)]
-struct Counted {
+struct Allocation {
     raw: wgpu::Buffer,
-    /// `None` if it is the caller's.
+    /// `None` if the buffer is the caller's.
     ledger: Option<Arc<Mutex<Ledger>>>,
     /// Cleared once a caller has seen it, and may have cloned it.
     is_reusable: AtomicBool,
 }
 
-impl Drop for Counted {
+impl Drop for Allocation {
     fn drop(&mut self) {
         let is_reusable = *self.is_reusable.get_mut();
         self.ledger.iter().for_each(|ledger| lock(ledger).free(&self.raw, is_reusable));
@@ -41,7 +41,7 @@ impl Buffer {
 
     pub(in crate::gpu) fn new(raw: wgpu::Buffer, ledger: Option<Arc<Mutex<Ledger>>>) -> Self {
         let is_reusable = AtomicBool::new(ledger.is_some() && raw.usage().contains(BINDABLE));
-        Self { window: 0..raw.size(), whole: Arc::new(Counted { raw, ledger, is_reusable }) }
+        Self { window: 0..raw.size(), whole: Arc::new(Allocation { raw, ledger, is_reusable }) }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -57,7 +57,7 @@ impl Buffer {
         &self.whole.raw
     }
 
-    /// The same, to show to a caller.
+    /// [`Buffer::raw`] for a caller, who may clone it, so it is never reused.
     pub fn exposed(&self) -> &wgpu::Buffer {
         self.whole.is_reusable.store(false, Ordering::Relaxed);
         self.raw()

@@ -38,7 +38,7 @@ impl Ledger {
         }
     }
 
-    /// The smallest cached buffer of one of these sizes. It holds what it held.
+    /// The smallest cached buffer of one of these sizes. It is not cleared.
     pub fn take(&mut self, sizes: RangeInclusive<u64>) -> Option<wgpu::Buffer> {
         if *sizes.start() < LEAST_CACHED_BYTES {
             return None;

@@ -20,7 +20,7 @@ pub(in crate::gpu) struct Staging {
     sender: mpsc::SyncSender<MapOutcome>,
     pub mapped: mpsc::Receiver<MapOutcome>,
     pub is_with_host: bool,
-    /// What hands it back, where that is known.
+    /// The submission that hands the buffer back to the host, where that is known.
     pub submission: Option<Submission>,
 }
 

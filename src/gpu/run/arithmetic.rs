@@ -1,4 +1,4 @@
-//! Holds a device's arithmetic to the CPU's.
+//! Checks a device's arithmetic against the CPU's, before any kernel in emulated doubles is made.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 const ARITHMETIC: Kernel = Kernel("gpu/arithmetic");
 const THREADS: usize = 64;
-/// For each triple of operands.
+/// The results for each triple of operands.
 const RESULTS: usize = OPERATIONS.len() + 1;
 const LEAST: f64 = f64::MIN_POSITIVE;
 /// A subnormal f32, which may become zero, is under one rounding of this.
@@ -17,7 +17,7 @@ const LEAST_FULL_SINGLE: f64 = (f32::MIN_POSITIVE / f32::EPSILON) as f64;
 /// The CPU's result, and what its error is measured against.
 type Expected = fn(f64, f64, f64) -> (f64, f64);
 
-/// Each with the error that emulation allows it, in units of 2⁻⁵² of that size. A result that is
+/// The operations, each with the error that emulation allows it, in units of 2⁻⁵² of that size. A result that is
 /// rounded the other way than the CPU's is off by up to 1.
 const OPERATIONS: [(&str, f64, Expected); 12] = [
     ("storing", 0.0, |a, _, _| (a, a)),
@@ -39,7 +39,7 @@ fn product_size(a: f64, b: f64) -> f64 {
     a.abs().max(LEAST) * b.abs().max(LEAST)
 }
 
-/// Of many sizes, and a third of them all but equal. Only emulation promises the ends of its range.
+/// Triples of many sizes, and a third of them all but equal. Only emulation promises the ends of its range.
 fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
     let decades = if arithmetic == Precision::Emulated { 308.0 } else { 6.0 };
     let number = |k: u32| {
@@ -57,14 +57,14 @@ impl Gpu {
     /// Refuses a device whose compiler gets the emulation wrong. Nothing else would notice, since the true
     /// residual is formed with the same arithmetic. Only the first call tests it.
     pub fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
-        if !self.emulates_rightly.load(Ordering::Relaxed) {
+        if !self.is_emulation_verified.load(Ordering::Relaxed) {
             if let Some(fault) = self.arithmetic_fault(Precision::Emulated)? {
                 return Err(self.failed(Error::Device(format!(
                     "{} gets emulated doubles wrong ({fault}); please report what `halocline adapters --check` prints",
                     self.adapter
                 ))));
             }
-            self.emulates_rightly.store(true, Ordering::Relaxed);
+            self.is_emulation_verified.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -152,12 +152,12 @@ impl Gpu {
 }
 
 impl Gpus {
-    /// One for each of this process's devices.
+    /// A pipeline for each of this process's devices. Emulated doubles are verified first.
     pub(crate) fn pipelines(&self, shader: &Shader) -> Result<Vec<Arc<Pipeline>>> {
         self.pipelines_of(|_| shader.clone())
     }
 
-    /// The same, where each device has a variant of its own.
+    /// As [`Gpus::pipelines`], where each device has a variant of its own.
     pub(crate) fn pipelines_of(
         &self,
         shader: impl Fn(&Gpu) -> Shader,
@@ -218,7 +218,7 @@ mod tests {
         })]
 
         #[test]
-        fn emulated_operations_keep_their_stated_error(operands in prop::collection::vec(any_operands(), 4096).no_shrink().prop_map(Unprinted)) {
+        fn emulated_operations_keep_their_stated_error(operands in prop::collection::vec(any_operands(), 4096).no_shrink().prop_map(Operands)) {
             prop_assert_eq!(test_gpus().first().fault_on(Precision::Emulated, &operands.0)?, None);
         }
     }
@@ -249,9 +249,10 @@ mod tests {
         }
     }
 
-    struct Unprinted(Vec<[f64; 3]>);
+    /// Keeps a failing case from printing thousands of numbers.
+    struct Operands(Vec<[f64; 3]>);
 
-    impl std::fmt::Debug for Unprinted {
+    impl std::fmt::Debug for Operands {
         fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
             write!(f, "{} triples", self.0.len())
         }

@@ -10,9 +10,9 @@ const MOST_COMMANDS: usize = 64;
 const MOST_COST: u64 = 200_000_000;
 
 /// Closes the batch, even if its calls panic.
-struct Open<'a>(&'a Gpus);
+struct BatchGuard<'a>(&'a Gpus);
 
-impl Drop for Open<'_> {
+impl Drop for BatchGuard<'_> {
     fn drop(&mut self) {
         for gpu in self.0.local() {
             let openers = &mut lock(&gpu.batch).openers;
@@ -31,9 +31,9 @@ impl Gpus {
     /// Those of `calls`, or a failure of the device.
     pub fn batch<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
         self.local().iter().for_each(|gpu| lock(&gpu.batch).openers.push(thread::current().id()));
-        let open = Open(self);
+        let guard = BatchGuard(self);
         let outcome = calls();
-        drop(open);
+        drop(guard);
         let flushed = self.local().iter().try_for_each(|gpu| gpu.flush());
         outcome.and_then(|value| flushed.map(|()| value))
     }

@@ -91,7 +91,7 @@ impl Command {
         matches!(self.action, Action::Land(_))
     }
 
-    /// Whether it lands what makes unlike devices agree. Until then their scalars may differ.
+    /// Whether it lands the broadcast that makes unlike devices agree. Until then their scalars may differ.
     pub fn lands_broadcast(&self) -> bool {
         matches!(&self.action, Action::Land(transfer) if transfer.is_broadcast)
     }
@@ -108,7 +108,7 @@ impl Transfer {
         Command { action: Action::Post(self.clone()), cost: 0 }
     }
 
-    /// Waits for the messages, and fills the inboxes. What comes between the two must not use those.
+    /// Waits for the messages, and fills the inboxes. The commands since the post must not use the inboxes.
     pub fn land(self: &Arc<Self>) -> Command {
         Command { action: Action::Land(self.clone()), cost: 0 }
     }

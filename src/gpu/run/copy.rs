@@ -11,14 +11,14 @@ impl Gpu {
     /// Copies `source` to the end of `destination`. Both sizes are multiples of 16 bytes.
     pub fn copy(&self, source: &Buffer, destination: &Buffer) -> Result<Dispatch> {
         assert!(source.bytes() <= destination.bytes(), "the kernel does not check");
-        self.moving("copy", source, destination)
+        self.copy_dispatch("copy", source, destination)
     }
 
     pub fn clear(&self, buffer: &Buffer) -> Result<Dispatch> {
-        self.moving("clear", buffer, buffer)
+        self.copy_dispatch("clear", buffer, buffer)
     }
 
-    fn moving(
+    fn copy_dispatch(
         &self,
         entry: &'static str,
         source: &Buffer,

@@ -24,7 +24,7 @@ impl Gpus {
         Ok(Shared { gpus: self.clone(), buffers: buffers.collect::<Result<_>>()? })
     }
 
-    /// What the offset of a sliding uniform must be a multiple of.
+    /// What the offset of a dynamic uniform must be a multiple of.
     pub(crate) fn uniform_alignment(&self) -> usize {
         let limits = self.local().iter().map(|gpu| gpu.limits.min_uniform_buffer_offset_alignment);
         limits.max().unwrap_or(1) as usize

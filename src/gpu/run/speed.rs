@@ -25,7 +25,7 @@ impl Gpus {
 }
 
 impl Gpu {
-    /// In bytes read and written a second: the best of the copies that fit into `time`, and of at least three.
+    /// The speed in bytes read and written a second: the best of the copies that fit into `time`, and of at least three.
     pub fn copy_speed(self: &Arc<Self>, time: Duration) -> Result<f64> {
         // Far larger than any cache.
         let wanted = if self.adapter.is_software() { 16 << 20 } else { 256 << 20 };

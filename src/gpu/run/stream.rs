@@ -9,13 +9,13 @@ use crate::gpu::{Command, Gpus, Readback, Shared};
 
 /// How long a submission should take. Desktops reset a GPU that stays busy.
 const SUBMISSION_SECONDS: f64 = 0.02;
-/// A shorter one would be mostly latency.
+/// A shorter submission would be mostly latency.
 const LEAST_SUBMISSION_SECONDS: f64 = 0.0005;
 /// However slow a submission was, the estimate can grow again from this.
 const LEAST_COST_PER_SECOND: f64 = 1e5;
 /// A new stream's kernels may be this much slower than those that the device was last timed on.
-const CAUTION: f64 = 8.0;
-/// The most that can be watched.
+const SAFETY_FACTOR: f64 = 8.0;
+/// The largest buffer that can be watched.
 const WATCH_BYTES: u64 = 256;
 
 /// Up to two submissions in flight, so that the device works on one while the host reads the other.
@@ -48,9 +48,9 @@ impl Stream {
             cost_per_second: match (has_software, gpus.ranks()) {
                 (true, _) => 2e7,
                 (false, None) => {
-                    (gpu.cost_per_second.load(Ordering::Relaxed) as f64 / CAUTION).max(5e8)
+                    (gpu.cost_per_second.load(Ordering::Relaxed) as f64 / SAFETY_FACTOR).max(5e8)
                 }
-                // It will not be timed, and every transfer ends a submission anyway.
+                // With ranks the device will not be timed, and every transfer ends a submission anyway.
                 (false, Some(_)) => 2e10,
             },
         })

@@ -8,15 +8,15 @@ use crate::gpu::{Buffer, Command, Gpu, Gpus, Readback, Transfer, lock};
 
 /// What goes into each device's next submission.
 #[derive(Default)]
-struct Leg<'a> {
+struct NextSubmission<'a> {
     /// Transfers whose messages wait in staging memory.
     landed: Vec<&'a Transfer>,
     commands: Vec<&'a Command>,
-    /// Each with the number of commands before it.
+    /// Posted transfers, each with the number of commands before it.
     posted: Vec<(usize, &'a Transfer)>,
 }
 
-impl Leg<'_> {
+impl NextSubmission<'_> {
     /// Submits one device's share, followed by a read of `watched` if there is one.
     fn submit(
         &self,
@@ -24,14 +24,14 @@ impl Leg<'_> {
         device: usize,
         watched: Option<(&Buffer, &mut Readback)>,
     ) -> Result<()> {
-        let sends = |(_, transfer): &&(usize, &Transfer)| transfer.loads[device][0] > 0;
+        let sends = |(_, transfer): &&(usize, &Transfer)| transfer.used_bytes[device][0] > 0;
         let posted: Vec<_> = self.posted.iter().filter(sends).collect();
-        // Taken out, since the leg may hold these same transfers' last messages.
+        // Taken out, since `landed` may hold these same transfers' last messages.
         let take = |(_, transfer): &&(_, &Transfer)| lock(&transfer.ports)[device].outgoing.take();
         let mut outgoing: Vec<_> = posted.iter().map(take).collect();
         let reads = posted.iter().zip(outgoing.iter_mut().flatten());
         let reads = reads.map(|(&&(place, transfer), (outbox, readback))| {
-            (place, outbox.window(0..transfer.loads[device][0]), readback)
+            (place, outbox.window(0..transfer.used_bytes[device][0]), readback)
         });
         let watched =
             watched.map(|(source, readback)| (self.commands.len(), source.clone(), readback));
@@ -42,7 +42,7 @@ impl Leg<'_> {
         outcome
     }
 
-    /// Each of `reads` follows so many commands.
+    /// Each of `reads` starts with the number of commands that come before it.
     fn submit_reading(
         &self,
         gpus: &Gpus,
@@ -56,10 +56,11 @@ impl Leg<'_> {
         {
             return Ok(());
         }
-        reads.iter_mut().try_for_each(|(.., readback)| readback.drop_answer())?;
+        reads.iter_mut().try_for_each(|(.., readback)| readback.discard_unread())?;
         let submission = gpu.submit_with(|recording| {
             for transfer in &self.landed {
-                let ([_, received], mut ports) = (transfer.loads[device], lock(&transfer.ports));
+                let ([_, received], mut ports) =
+                    (transfer.used_bytes[device], lock(&transfer.ports));
                 if let Some((inbox, staging)) =
                     ports[device].incoming.as_mut().filter(|_| received > 0)
                 {
@@ -81,14 +82,16 @@ impl Leg<'_> {
             }
             reads.iter().for_each(|(.., readback)| readback.record_stamp(recording));
         })?;
-        reads.into_iter().for_each(|(_, source, it)| it.expect(submission.clone(), source.bytes()));
+        reads
+            .into_iter()
+            .for_each(|(_, source, it)| it.mark_submitted(submission.clone(), source.bytes()));
         Ok(())
     }
 
     /// Submits every share, with a read of the first device's `watched`, and starts afresh.
     fn send(&mut self, gpus: &Gpus, mut watched: Option<(&Buffer, &mut Readback)>) -> Result<()> {
-        let leg = std::mem::take(self);
-        (0..gpus.local().len()).try_for_each(|device| leg.submit(gpus, device, watched.take()))
+        let next = std::mem::take(self);
+        (0..gpus.local().len()).try_for_each(|device| next.submit(gpus, device, watched.take()))
     }
 }
 
@@ -98,38 +101,38 @@ impl Gpus {
         self.submit_watching(commands, None)
     }
 
-    /// The same, followed by a read of a buffer on this process's first device.
+    /// As [`Gpus::submit`], followed by a read of a buffer on this process's first device.
     pub(in crate::gpu) fn submit_watching<'a>(
         &self,
         commands: impl IntoIterator<Item = &'a Command>,
         watched: Option<(&Buffer, &mut Readback)>,
     ) -> Result<()> {
-        let mut leg = Leg::default();
+        let mut next = NextSubmission::default();
         for command in commands {
             match &command.action {
                 Action::Compute(_) => {
-                    if command.is_worth_overlapping() && !leg.posted.is_empty() {
-                        leg.send(self, None)?;
+                    if command.is_worth_overlapping() && !next.posted.is_empty() {
+                        next.send(self, None)?;
                     }
-                    leg.commands.push(command);
+                    next.commands.push(command);
                 }
                 Action::Post(transfer) => {
                     round_trips::note_post();
-                    leg.posted.push((leg.commands.len(), transfer));
+                    next.posted.push((next.commands.len(), transfer));
                 }
                 Action::Land(transfer) => {
                     round_trips::note_landing();
-                    if !leg.posted.is_empty()
-                        || leg.commands.iter().any(|it| it.is_worth_overlapping())
+                    if !next.posted.is_empty()
+                        || next.commands.iter().any(|it| it.is_worth_overlapping())
                     {
-                        leg.send(self, None)?;
+                        next.send(self, None)?;
                     }
-                    transfer.carry(self)?;
-                    leg.landed.push(transfer);
+                    transfer.forward(self)?;
+                    next.landed.push(transfer);
                 }
             }
         }
-        leg.send(self, watched)
+        next.send(self, watched)
     }
 }
 

@@ -28,7 +28,7 @@ impl Timer {
             let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
             Ok(DeviceClock {
                 queries: gpu.guarded(|| gpu.device.create_query_set(&descriptor))?,
-                resolved: gpu.counted(16, usage)?,
+                resolved: gpu.tracked_buffer(16, usage)?,
                 readback: Readback::new(gpu, 16)?,
             })
         };

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 pub(crate) const HIDDEN: &str = "halocline_";
 
 /// Our text puts this before a function of the user's that has a name of ours.
-const THEIRS: &str = "users_";
+const USER_PREFIX: &str = "users_";
 
 const DECLARING: [&str; 5] = ["fn", "const", "struct", "alias", "var"];
 const QUALIFYING: [&str; 6] = ["private", "workgroup", "uniform", "storage", "read", "read_write"];
@@ -17,7 +17,7 @@ pub(in crate::gpu) fn hide(source: &str, shown: &[&str]) -> String {
     let declared: HashSet<_> = declared_in(source).filter(|name| !shown.contains(name)).collect();
     let renamed = source.split_inclusive(is_separator).flat_map(|piece| {
         let is_ours = declared.contains(piece.trim_end_matches(is_separator));
-        if is_ours { [HIDDEN, piece] } else { ["", piece.trim_start_matches(THEIRS)] }
+        if is_ours { [HIDDEN, piece] } else { ["", piece.trim_start_matches(USER_PREFIX)] }
     });
     renamed.collect()
 }

@@ -40,7 +40,7 @@ pub(crate) struct Kernel(pub &'static str);
 pub(crate) struct Shader {
     entry: &'static str,
     precision: Precision,
-    /// The kernel's own, and those that the host has chosen for it.
+    /// The kernel's own file, and those that the host has chosen for it.
     files: Vec<&'static str>,
     /// The declarations that the files expect of the host.
     generated: String,
@@ -57,7 +57,7 @@ pub(crate) struct UserCode {
     pub shown: Vec<&'static str>,
     /// For emulated doubles, if some device needs them. It sees only hidden names.
     pub emulated: Option<String>,
-    /// What it needs among our own declarations.
+    /// The declarations of ours that the text needs.
     pub support: String,
 }
 
@@ -80,7 +80,7 @@ impl Kernel {
 }
 
 impl Shader {
-    /// These are `const`s, since an `override` cannot size a thread's own arrays.
+    /// Declares a `const`, since an `override` cannot size a thread's own arrays.
     pub fn constant(mut self, name: &str, value: impl Display) -> Self {
         writeln!(self.generated, "const {name} = {value};").expect("a String takes any text");
         self

@@ -20,13 +20,13 @@ pub(crate) struct Depth {
 }
 
 impl Depth {
-    /// It counts characters, since the parser is among those that recurse. It stops once it is past the limit.
+    /// Scans `text` without the parser, which recurses too. The scan stops once it is past the limit.
     pub fn of(text: &str) -> Self {
         // For each open bracket and for the module: its chain of operators so far, and its deepest part.
         let mut open = vec![Chain::default()];
         let (mut deepest, mut declarations) = (Self { levels: 0, at: 0 }, 0);
-        let (mut enclosing, mut code) = (0, Code { text, at: 0 });
-        while let Some((at, token)) = code.next_token().filter(|_| deepest.levels <= MOST_DEPTH) {
+        let (mut enclosing, mut lexer) = (0, Lexer { text, at: 0 });
+        while let Some((at, token)) = lexer.next_token().filter(|_| deepest.levels <= MOST_DEPTH) {
             let is_outermost = open.len() == 1;
             let chain = open.last_mut().expect("the module stays");
             match token {
@@ -40,7 +40,7 @@ impl Depth {
                     let chain = open.last_mut().expect("the module stays");
                     enclosing -= chain.operators + 1;
                     chain.inner = chain.inner.max(inner + 1);
-                    if token == "}" && code.peek() != Some("else") {
+                    if token == "}" && lexer.peek() != Some("else") {
                         chain.end();
                     }
                 }
@@ -107,12 +107,12 @@ impl Chain {
 
 /// Words, numbers and single marks, without comments.
 #[derive(Clone, Copy)]
-struct Code<'a> {
+struct Lexer<'a> {
     text: &'a str,
     at: usize,
 }
 
-impl<'a> Code<'a> {
+impl<'a> Lexer<'a> {
     fn peek(mut self) -> Option<&'a str> {
         self.next_token().map(|(_, token)| token)
     }
@@ -150,12 +150,12 @@ impl<'a> Code<'a> {
 
 /// The names that a user's text declares at module scope.
 pub(crate) fn declared_by(text: &str) -> HashSet<&str> {
-    let (mut code, mut depth, mut names) = (Code { text, at: 0 }, 0_usize, HashSet::new());
-    while let Some((_, token)) = code.next_token() {
+    let (mut lexer, mut depth, mut names) = (Lexer { text, at: 0 }, 0_usize, HashSet::new());
+    while let Some((_, token)) = lexer.next_token() {
         match token {
             "{" => depth += 1,
             "}" => depth = depth.saturating_sub(1),
-            "fn" | "const" | "alias" | "struct" if depth == 0 => names.extend(code.peek()),
+            "fn" | "const" | "alias" | "struct" if depth == 0 => names.extend(lexer.peek()),
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-//! Pipelines, which are compiled once for each device and kept.
+//! Parses a shader and compiles it for one device.
 
 use std::borrow::Cow;
 use std::num::NonZeroU64;
@@ -9,51 +9,51 @@ use naga::valid::{ModuleInfo, ValidationFlags};
 
 use super::nesting::Depth;
 use super::workarounds::module_checked_for;
-use crate::gpu::catch::{caught, lock, unwinding};
+use crate::gpu::catch::{catch_panic, catch_wgpu, lock};
 use crate::gpu::{HIDDEN, Shader};
 use crate::{Error, Result};
 
 /// A uniform of this name is a window that each dispatch can place anywhere in its buffer.
-const SLIDING_UNIFORM: &str = "block";
+const DYNAMIC_UNIFORM: &str = "block";
 
 impl Shader {
     /// The buffers that the entry point uses.
-    fn slots(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<Slot>, String> {
+    fn bindings(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<Binding>, String> {
         let entry = module.entry_points.iter().position(|entry| entry.name == self.entry_point());
         let uses = info.get_entry_point(entry.ok_or("no such entry point")?);
         let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
-        let slots = used.filter_map(|(_, global)| {
+        let bindings = used.filter_map(|(_, global)| {
             let name = global.name.as_ref()?.trim_start_matches(HIDDEN).to_owned();
             let size = module.types[global.ty].inner.size(module.to_ctx());
-            Some(Slot {
-                binding: global.binding?.binding,
+            Some(Binding {
+                number: global.binding?.binding,
                 kind: match global.space {
                     naga::AddressSpace::Storage { access } => wgpu::BufferBindingType::Storage {
                         read_only: !access.contains(naga::StorageAccess::STORE),
                     },
                     _ => wgpu::BufferBindingType::Uniform,
                 },
-                window: NonZeroU64::new(size.into()).filter(|_| name == SLIDING_UNIFORM),
+                window: NonZeroU64::new(size.into()).filter(|_| name == DYNAMIC_UNIFORM),
                 name,
             })
         });
-        Ok(slots.collect())
+        Ok(bindings.collect())
     }
 }
 
 #[derive(Debug)]
-pub(in crate::gpu) struct Slot {
+pub(in crate::gpu) struct Binding {
     pub name: String,
-    pub binding: u32,
+    pub number: u32,
     pub kind: wgpu::BufferBindingType,
     /// The size of a dynamic uniform.
     pub window: Option<NonZeroU64>,
 }
 
-impl Slot {
+impl Binding {
     fn layout_entry(&self) -> wgpu::BindGroupLayoutEntry {
         wgpu::BindGroupLayoutEntry {
-            binding: self.binding,
+            binding: self.number,
             visibility: wgpu::ShaderStages::COMPUTE,
             ty: wgpu::BindingType::Buffer {
                 ty: self.kind,
@@ -81,9 +81,9 @@ pub(crate) struct Pipeline {
 /// What parsing gives. It is enough for binding, so the driver can compile meanwhile.
 #[derive(Debug)]
 pub(in crate::gpu) struct Interface {
-    pub slots: Vec<Slot>,
+    pub bindings: Vec<Binding>,
     pub layout: wgpu::BindGroupLayout,
-    /// Until it is compiled.
+    /// Kept until the pipeline is compiled.
     module: Mutex<Option<naga::Module>>,
 }
 
@@ -124,18 +124,18 @@ impl Pipeline {
 
     pub(in crate::gpu) fn interface(&self) -> Result<&Interface> {
         self.interface
-            .get_or_init(|| self.with_room(|| self.parse()))
+            .get_or_init(|| self.with_stack(|| self.parse()))
             .as_ref()
             .map_err(Error::clone)
     }
 
     pub(in crate::gpu) fn raw(&self) -> Result<&wgpu::ComputePipeline> {
-        let compile = || self.with_room(|| self.compile(self.interface()?));
+        let compile = || self.with_stack(|| self.compile(self.interface()?));
         self.raw.get_or_init(compile).as_ref().map_err(Error::clone)
     }
 
-    fn with_room<T: Send>(&self, step: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        unwinding(|| match self.shader.user_text() {
+    fn with_stack<T: Send>(&self, step: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        catch_panic(|| match self.shader.user_text() {
             Some((text, _)) => Depth::of(text).with_room(step),
             None => step(),
         })
@@ -144,17 +144,18 @@ impl Pipeline {
     fn parse(&self) -> Result<Interface> {
         let (shader, label) = (&self.shader, Some(self.shader.name()));
         let failed = |error| Error::Device(format!("kernel {}: {error}", shader.name()));
-        // wgpu validates it anyway.
+        // wgpu validates the module anyway.
         let (module, info) =
             module_checked_for(&shader.source(), ValidationFlags::empty()).map_err(failed)?;
-        let slots = shader.slots(&module, &info).map_err(failed)?;
+        let bindings = shader.bindings(&module, &info).map_err(failed)?;
         #[cfg(test)]
         let module =
             self.stand_in.map_or(module, |it| crate::gpu::portable_module(&it(shader)).unwrap().0);
-        let entries: Vec<_> = slots.iter().map(Slot::layout_entry).collect();
+        let entries: Vec<_> = bindings.iter().map(Binding::layout_entry).collect();
         let descriptor = wgpu::BindGroupLayoutDescriptor { label, entries: &entries };
-        let layout = caught(&self.device, || self.device.create_bind_group_layout(&descriptor))?;
-        Ok(Interface { slots, layout, module: Mutex::new(Some(module)) })
+        let layout =
+            catch_wgpu(&self.device, || self.device.create_bind_group_layout(&descriptor))?;
+        Ok(Interface { bindings, layout, module: Mutex::new(Some(module)) })
     }
 
     fn compile(&self, interface: &Interface) -> Result<wgpu::ComputePipeline> {
@@ -163,7 +164,7 @@ impl Pipeline {
         let source =
             wgpu::ShaderSource::Naga(Cow::Owned(module.expect("it is compiled only once")));
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
-        let raw = caught(device, || {
+        let raw = catch_wgpu(device, || {
             let module = if shader.has_user_text() {
                 device.create_shader_module(descriptor)
             } else {

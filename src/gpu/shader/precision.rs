@@ -113,7 +113,7 @@ impl Precision {
         Err(Error::Invalid(format!("{what} must be finite in {self} precision, not {value:e}")))
     }
 
-    /// The same, and refuses one that would become zero.
+    /// As [`Precision::finite`], and refuses a value that would become zero.
     pub(crate) fn normal(self, what: &str, value: f64) -> Result<Number> {
         if self.underflows(value) {
             return Err(Error::Invalid(format!(
