@@ -83,6 +83,11 @@ impl Field {
         &self.store.grid
     }
 
+    /// The precision of its grid.
+    pub fn precision(&self) -> Precision {
+        self.grid().number_type()
+    }
+
     /// Replaces the values, x fastest. Each MPI rank takes its own cells from its own array.
     ///
     /// # Errors
@@ -156,6 +161,38 @@ impl Field {
     /// If the device fails.
     pub fn read_rows(&self, read: impl FnMut([usize; 3], &[f64])) -> Result<()> {
         self.read_plane_rows(0, read)
+    }
+
+    /// Replaces this process's cells by those of an array that covers `region`. The rest of the array is not read.
+    /// All ranks call it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the array fills the region, and that has all of [`Grid::own_region`]. Otherwise as
+    /// [`Field::write`].
+    pub fn write_own<T: Real>(&mut self, values: &[T], region: Region) -> Result<()> {
+        let (grid, precision) = (self.grid(), self.precision());
+        let fits = region.check(grid, values.len());
+        let mut underflow = Underflow::new(precision);
+        for (_, part) in grid.local_parts().filter(|_| fits.is_ok()) {
+            let extent = part.layout.extent;
+            for row in 0..part.layout.rows() {
+                let cell = part.offset + glam::usizevec3(0, row % extent.y, row / extent.y);
+                underflow.note(&values[region.index_of(cell.into(), [0, 1, 2])..][..extent.x]);
+            }
+        }
+        // The other ranks wait for this one's verdict, whether its array fits or not.
+        fits.and(self.check_underflow(underflow))?;
+        self.store.write_own(values, region, |values, bytes| precision.encode(values, bytes))
+    }
+
+    /// Puts this process's cells into an array that covers `region`, and leaves the rest of that as it is. No other
+    /// rank takes part.
+    ///
+    /// # Errors
+    /// As [`Field::write_own`].
+    pub fn read_own<T: Real>(&self, values: &mut [T], region: Region) -> Result<()> {
+        let precision = self.precision();
+        self.store.read_own(values, region, |bytes, values| precision.decode(bytes, values))
     }
 
     /// Takes the values of another field on its grid. [`copy`](crate::copy) takes those of any array.

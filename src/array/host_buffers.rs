@@ -3,14 +3,9 @@
 use super::store::has_repeats;
 use super::{Field, Store, SubdomainBuffer};
 use crate::grid::Grid;
-use crate::{Error, Precision, Result};
+use crate::{Error, Result};
 
 impl Field {
-    /// The precision of its grid.
-    pub fn precision(&self) -> Precision {
-        self.grid().number_type()
-    }
-
     /// This process's subdomains, to draw from or to write to with no read-back. They stay the same for as
     /// long as the field lives.
     ///

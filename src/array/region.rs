@@ -1,7 +1,5 @@
-//! Transfers of a process's own cells, from and to an array that has only those and its ghost layers.
+//! The box of a grid's cells that an array on the host covers.
 
-use super::{Field, Host, Store};
-use crate::gpu::{Mapped, Real, Underflow};
 use crate::grid::{Grid, Placement};
 use crate::{Error, Result};
 
@@ -42,7 +40,7 @@ impl Region {
     }
 
     /// Refuses an array of `len` elements that does not fill it, or that lacks some of this process's cells.
-    fn check(self, grid: &Grid, len: usize) -> Result<()> {
+    pub(super) fn check(self, grid: &Grid, len: usize) -> Result<()> {
         let (Self { first, extent }, own) = (self, grid.own_region());
         if extent.into_iter().try_fold(1, usize::checked_mul) != Some(len) {
             return Err(Error::Invalid(format!("{len} values do not fill a region of {extent:?}")));
@@ -69,63 +67,5 @@ impl Grid {
             .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))
             .unwrap_or_default();
         Region { first: first.to_array().map(|at| at as isize), extent: (end - first).into() }
-    }
-}
-
-impl Store {
-    /// Replaces this process's cells of the first plane, and sends no message.
-    pub fn write_own<T: Sync>(
-        &self,
-        values: &[T],
-        region: Region,
-        encode: impl Fn(&[T], Mapped<'_>) + Sync,
-    ) -> Result<()> {
-        region.check(&self.grid, values.len())?;
-        self.write_region(0, Host::Owner, (values, region), encode)
-    }
-
-    /// The same the other way.
-    pub fn read_own<T: Send>(
-        &self,
-        values: &mut [T],
-        region: Region,
-        decode: impl Fn(&[u8], &mut [T]) + Sync,
-    ) -> Result<()> {
-        region.check(&self.grid, values.len())?;
-        self.read_into(0, (Host::Owner, [0, 1, 2]), (values, region), decode)
-    }
-}
-
-impl Field {
-    /// Replaces this process's cells by those of an array that covers `region`. The rest of the array is not read.
-    /// All ranks call it.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] unless the array fills the region, and that has all of [`Grid::own_region`]. Otherwise as
-    /// [`Field::write`].
-    pub fn write_own<T: Real>(&mut self, values: &[T], region: Region) -> Result<()> {
-        let (grid, precision) = (self.grid(), self.precision());
-        let fits = region.check(grid, values.len());
-        let mut underflow = Underflow::new(precision);
-        for (_, part) in grid.local_parts().filter(|_| fits.is_ok()) {
-            let extent = part.layout.extent;
-            for row in 0..part.layout.rows() {
-                let cell = part.offset + glam::usizevec3(0, row % extent.y, row / extent.y);
-                underflow.note(&values[region.index_of(cell.into(), [0, 1, 2])..][..extent.x]);
-            }
-        }
-        // The other ranks wait for this one's verdict, whether its array fits or not.
-        fits.and(self.check_underflow(underflow))?;
-        self.store.write_own(values, region, |values, bytes| precision.encode(values, bytes))
-    }
-
-    /// Puts this process's cells into an array that covers `region`, and leaves the rest of that as it is. No other
-    /// rank takes part.
-    ///
-    /// # Errors
-    /// As [`Field::write_own`].
-    pub fn read_own<T: Real>(&self, values: &mut [T], region: Region) -> Result<()> {
-        let precision = self.precision();
-        self.store.read_own(values, region, |bytes, values| precision.decode(bytes, values))
     }
 }

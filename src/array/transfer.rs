@@ -214,6 +214,28 @@ impl Store {
         })
     }
 
+    /// Replaces this process's cells of the first plane, and sends no message.
+    pub fn write_own<T: Sync>(
+        &self,
+        values: &[T],
+        region: Region,
+        encode: impl Fn(&[T], Mapped<'_>) + Sync,
+    ) -> Result<()> {
+        region.check(&self.grid, values.len())?;
+        self.write_region(0, Host::Owner, (values, region), encode)
+    }
+
+    /// The same the other way.
+    pub fn read_own<T: Send>(
+        &self,
+        values: &mut [T],
+        region: Region,
+        decode: impl Fn(&[u8], &mut [T]) + Sync,
+    ) -> Result<()> {
+        region.check(&self.grid, values.len())?;
+        self.read_into(0, (Host::Owner, [0, 1, 2]), (values, region), decode)
+    }
+
     /// A plane as a whole array, x fastest, on the ranks that `host` names.
     pub fn read<T: Zeroable + Send>(
         &self,

@@ -6,7 +6,6 @@ use naga::{Function, Handle, MathFunction, Module, PredeclaredType, Scalar, Span
 
 use super::inlining::{self, MOST_CALL_DEPTH, MOST_INLINED};
 use super::names::BUILT_INS;
-use super::rewrite::is_supplied;
 use crate::gpu::nesting::{Depth, ELSE_DEPTH, MOST_DEPTH};
 use crate::gpu::{HIDDEN, Shader, merge_aliases};
 use crate::{Error, Result};
@@ -251,6 +250,12 @@ impl Checked<'_> {
     pub fn function(&self, name: &str) -> Option<(Handle<Function>, &Function)> {
         self.module.functions.iter().find(|(_, function)| function.name.as_deref() == Some(name))
     }
+}
+
+/// Whether shaders/kernel/math.wgsl has `function` for `Real`.
+pub(super) fn is_supplied(function: MathFunction) -> bool {
+    use MathFunction::*;
+    [Exp, Log, Pow, Sin, Cos, Tanh].contains(&function)
 }
 
 fn is_transcendental(function: MathFunction) -> bool {

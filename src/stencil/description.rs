@@ -1,8 +1,7 @@
 //! A user's scheme, before it meets a grid.
 
-use super::Simulator;
 use crate::kernel::{Parameters, check_count, position_of};
-use crate::{Boundary, Corners, Error, Grid, Result, Sides, Tuner};
+use crate::{Boundary, Corners, Error, Result, Sides, Tuner};
 
 const MOST_VARIABLES: usize = 16;
 const MOST_COEFFICIENTS: usize = 32;
@@ -65,7 +64,7 @@ impl Stencil {
         self
     }
 
-    /// Makes [`Simulator::check`] fail where this variable is below zero.
+    /// Makes [`Simulator::check`](super::Simulator::check) fail where this variable is below zero.
     pub fn non_negative(mut self, name: &str) -> Self {
         self.non_negative.push(name.to_owned());
         self
@@ -107,25 +106,7 @@ impl Stencil {
         Self { expected_steps, ..self }
     }
 
-    /// Validates and compiles the scheme, and allocates its variables as zeros.
-    ///
-    /// # Errors
-    /// [`Error::Wgsl`] names the line at fault. [`Error::Invalid`] is for a setting out of its range,
-    /// or subdomains thinner than the depth. Otherwise as for [`Grid::zeros`].
-    pub fn build(&self, grid: &Grid) -> Result<Simulator> {
-        self.check()?;
-        if self.needs_even_cells && grid.is_uneven() {
-            return Err(Error::Invalid("shallow water needs cells of one size".to_owned()));
-        }
-        self.arrays().try_for_each(|(_, sides)| sides.check_for_cells(grid))?;
-        let depth = self.depth.clone().unwrap_or(vec![1; grid.axes()]);
-        let depth = grid.for_each_axis(&depth, 0, "the stencil's depth")?;
-        let cell_bytes =
-            self.variables.len().max(self.coefficients.len()) * grid.number_type().bytes();
-        Simulator::new(self.clone(), &grid.cut_for(cell_bytes, depth)?)
-    }
-
-    fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         let deepest = self.depth.iter().flatten().copied().max().unwrap_or_default();
         for (what, given, range) in [
             ("variables", self.variables.len(), 1..=MOST_VARIABLES),

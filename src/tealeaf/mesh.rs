@@ -5,8 +5,6 @@
 
 use std::ops::Range;
 
-use super::deck::{Geometry, State};
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Mesh {
     /// With two, z has one cell of length 1.
@@ -67,6 +65,28 @@ impl Mesh {
             |index: usize| (self.centre(axis, index.min(self.cells[axis] - 1)) - at).abs();
         distance(past).min(distance(past.saturating_sub(1)))
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Geometry {
+    Rectangle,
+    Cuboid,
+    Circle,
+    Point,
+}
+
+/// A deck's `state`: a material, and the shape that it fills.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct State {
+    pub number: u64,
+    pub line: usize,
+    pub density: f64,
+    pub energy: f64,
+    /// `None` for state 1, which fills the mesh.
+    pub geometry: Option<Geometry>,
+    pub low: [f64; 3],
+    pub high: [f64; 3],
+    pub radius: f64,
 }
 
 /// The cells that a state paints.

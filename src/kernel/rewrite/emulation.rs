@@ -5,7 +5,8 @@ use naga::{BinaryOperator, Expression, Handle, MathFunction, TypeInner};
 use super::expressions::name_of;
 use super::statements::Body;
 use super::types::scalar_name;
-use super::{call, is_supplied};
+use super::writer::call;
+use crate::kernel::text::is_supplied;
 
 /// The components of a scalar, a vector or a matrix, column by column.
 type Parts = Vec<String>;

@@ -8,58 +8,20 @@ mod emulation;
 mod expressions;
 mod statements;
 mod types;
+mod writer;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use naga::valid::{Capabilities, ModuleInfo};
-use naga::{
-    Constant, Expression, Function, GlobalVariable, Handle, MathFunction, Module, Scalar, Span,
-    Type,
-};
+use naga::valid::Capabilities;
 
 use super::text::Text;
-use crate::gpu::{HIDDEN, Kernel, Precision, UserCode};
+use crate::gpu::{Kernel, Precision, UserCode};
 use crate::grid::Sweep;
 use statements::Body;
+pub(super) use writer::Source;
+use writer::Writer;
 
 const MATH: Kernel = Kernel("kernel/math");
-
-pub(super) fn is_supplied(function: MathFunction) -> bool {
-    use MathFunction::*;
-    [Exp, Log, Pow, Sin, Cos, Tanh].contains(&function)
-}
-
-/// A valid module whose first `bytes` of WGSL are to be rewritten. The rest is ours.
-#[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
-    pub module: &'a Module,
-    pub info: &'a ModuleInfo,
-    pub bytes: usize,
-    /// The functions that keep their names, besides those with hidden ones.
-    pub entries: &'a [&'a str],
-}
-
-impl Source<'_> {
-    /// Whether it calls any of the six functions on the `Real` of `precision`.
-    pub fn needs_functions(self, precision: Precision) -> bool {
-        self.module.functions.iter().any(|(handle, function)| {
-            function.expressions.iter().any(|(at, expression)| {
-                matches!(*expression, Expression::Math { fun, .. } if is_supplied(fun))
-                    && self.info[handle][at].ty.inner_with(&self.module.types).scalar()
-                        == Some(scalar_of(precision))
-            })
-        })
-    }
-
-    fn holds(self, span: Span) -> bool {
-        span.to_range().is_some_and(|range| range.start < self.bytes)
-    }
-}
-
-fn scalar_of(precision: Precision) -> Scalar {
-    if precision == Precision::Single { Scalar::F32 } else { Scalar::F64 }
-}
 
 /// The text for `precision`, with the six functions if it needs them. It sees only hidden names of ours.
 pub(super) fn for_precision(source: Source<'_>, precision: Precision) -> String {
@@ -97,33 +59,8 @@ fn supplied_functions(precision: Precision) -> &'static str {
     })
 }
 
-/// Declares only what the entries use.
-struct Writer<'a> {
-    source: Source<'a>,
-    real: Scalar,
-    emulates: bool,
-    /// What its own names start with.
-    prefix: String,
-    text: String,
-    structs: BTreeSet<Handle<Type>>,
-    constants: BTreeSet<Handle<Constant>>,
-    called: BTreeSet<Handle<Function>>,
-}
-
-impl<'a> Writer<'a> {
-    fn new(source: Source<'a>, precision: Precision, prefix: &str) -> Self {
-        Self {
-            source,
-            real: scalar_of(precision),
-            emulates: precision == Precision::Emulated,
-            prefix: format!("{HIDDEN}{prefix}_"),
-            text: String::new(),
-            structs: BTreeSet::new(),
-            constants: BTreeSet::new(),
-            called: BTreeSet::new(),
-        }
-    }
-
+impl Writer<'_> {
+    /// The private variables, the entries, and all that the entries use.
     fn write(mut self) -> String {
         let source @ Source { module, .. } = self.source;
         for (handle, global) in module.global_variables.iter() {
@@ -142,41 +79,4 @@ impl<'a> Writer<'a> {
         }
         self.text
     }
-
-    fn is_entry(&self, function: &Function) -> bool {
-        function
-            .name
-            .as_deref()
-            .is_some_and(|name| name.starts_with(HIDDEN) || self.source.entries.contains(&name))
-    }
-
-    fn function(&mut self, handle: Handle<Function>) -> String {
-        let functions = &self.source.module.functions;
-        self.called.insert(handle);
-        match &functions[handle] {
-            function if self.is_entry(function) => function.name.clone().unwrap_or_default(),
-            _ if self.source.holds(functions.get_span(handle)) => {
-                format!("{}f{}", self.prefix, handle.index())
-            }
-            function => hidden(function.name.as_deref()),
-        }
-    }
-
-    fn global(&self, handle: Handle<GlobalVariable>) -> String {
-        let globals = &self.source.module.global_variables;
-        if self.source.holds(globals.get_span(handle)) {
-            return format!("{}g{}", self.prefix, handle.index());
-        }
-        hidden(globals[handle].name.as_deref())
-    }
-}
-
-/// A name of ours, whether or not the user's text was shown it.
-fn hidden(name: Option<&str>) -> String {
-    [HIDDEN, name.unwrap_or_default().trim_start_matches(HIDDEN)].concat()
-}
-
-/// A call of one of our functions.
-fn call(name: &str, arguments: &[impl std::borrow::Borrow<str>]) -> String {
-    format!("{HIDDEN}{name}({})", arguments.join(", "))
 }

@@ -3,7 +3,7 @@
 use naga::valid::FunctionInfo;
 use naga::{Block, Expression, Function, Handle, Statement, SwitchCase, SwitchValue, TypeInner};
 
-use super::Writer;
+use super::writer::Writer;
 
 /// A longer chain of `else if` is written without nesting, which WGSL limits.
 const MOST_NESTED_LINKS: usize = 16;

@@ -4,7 +4,7 @@ use naga::{
     Arena, ArraySize, Constant, Expression, Handle, Literal, Scalar, ScalarKind, Type, TypeInner,
 };
 
-use super::{Writer, call};
+use super::writer::{Writer, call};
 use crate::gpu::HIDDEN;
 
 pub(super) fn scalar_name(scalar: Scalar) -> &'static str {

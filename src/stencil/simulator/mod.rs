@@ -55,8 +55,28 @@ enum Pace {
     },
 }
 
+impl Stencil {
+    /// Validates and compiles the scheme, and allocates its variables as zeros.
+    ///
+    /// # Errors
+    /// [`Error::Wgsl`] names the line at fault. [`Error::Invalid`] is for a setting out of its range,
+    /// or subdomains thinner than the depth. Otherwise as for [`Grid::zeros`].
+    pub fn build(&self, grid: &Grid) -> Result<Simulator> {
+        self.check()?;
+        if self.needs_even_cells && grid.is_uneven() {
+            return Err(Error::Invalid("shallow water needs cells of one size".to_owned()));
+        }
+        self.arrays().try_for_each(|(_, sides)| sides.check_for_cells(grid))?;
+        let depth = self.depth.clone().unwrap_or(vec![1; grid.axes()]);
+        let depth = grid.for_each_axis(&depth, 0, "the stencil's depth")?;
+        let cell_bytes =
+            self.variables.len().max(self.coefficients.len()) * grid.number_type().bytes();
+        Simulator::new(self.clone(), &grid.cut_for(cell_bytes, depth)?)
+    }
+}
+
 impl Simulator {
-    pub(super) fn new(stencil: Stencil, grid: &Grid) -> Result<Self> {
+    fn new(stencil: Stencil, grid: &Grid) -> Result<Self> {
         check_positive(grid, "the safety factor", stencil.safety)?;
         let kernels = Kernels::new(stencil, grid)?;
         Ok(Self {

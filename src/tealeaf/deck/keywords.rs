@@ -1,6 +1,7 @@
 //! The keywords of both dialects, and what each does to the settings.
 
-use super::{Dialect, Geometry, Settings};
+use super::settings::{Dialect, Settings};
+use crate::tealeaf::mesh::Geometry;
 use crate::{Method, Preconditioner, SolverOptions};
 
 /// What follows a keyword, and where it goes.

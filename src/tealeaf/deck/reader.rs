@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::iter::Peekable;
 
 use super::keywords::{self, Action, GEOMETRIES, PRECONDITIONERS, STATE_KEYWORDS, Sign};
+use super::numbers;
+use super::settings::{Dialect, Settings};
 use super::words::{Word, Words};
-use super::{Deck, Dialect, Geometry, Settings, State, fault, numbers};
-use crate::tealeaf::mesh::Region;
+use crate::tealeaf::mesh::{Geometry, Region, State};
 use crate::{Error, Method, Result};
 
+const MOST_STATES: usize = 10_000;
 /// More warnings than this are only counted.
 const MOST_WARNINGS: usize = 100;
 
@@ -223,8 +225,8 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
     /// `state N` owns the rest of its line.
     fn state(&mut self, opener: Word<'a>) -> Result<()> {
         let (number, line) = (self.whole(opener, 1, u64::MAX)?, opener.line);
-        if self.states.len() == Deck::MAX_STATES {
-            let (count, most) = (self.state_count.max(Deck::MAX_STATES + 1), Deck::MAX_STATES);
+        if self.states.len() == MOST_STATES {
+            let (count, most) = (self.state_count.max(MOST_STATES + 1), MOST_STATES);
             return Err(fault(
                 line,
                 format!("the deck has {count} states, but the limit is {most}"),
@@ -336,6 +338,10 @@ fn one_of<T: Copy>(keyword: Word<'_>, value: Option<Word<'_>>, choices: &[(&str,
             }
         }
     })
+}
+
+pub(super) fn fault(line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
+    Error::Deck { line: line.into(), message: message.into() }
 }
 
 fn stray(number: Word<'_>) -> Error {

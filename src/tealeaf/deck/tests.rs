@@ -2,6 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::tealeaf::mesh::{Geometry, Mesh};
+use crate::{Error, Method, Preconditioner};
 
 const CLEAN: &str = "*tea
 ! Température

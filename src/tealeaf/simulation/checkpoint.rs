@@ -9,8 +9,8 @@ use super::{Course, RunOptions, Simulation};
 use crate::array::Host;
 use crate::array::checkpoint::{self, Contents};
 use crate::tealeaf::Deck;
-use crate::tealeaf::deck::{Settings, State};
-use crate::tealeaf::mesh::Painter;
+use crate::tealeaf::deck::Settings;
+use crate::tealeaf::mesh::{Painter, State};
 use crate::{Gpus, Result, Tuner};
 
 /// Rounding and loose solves change a run's total energy by less than this share.

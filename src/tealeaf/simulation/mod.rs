@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::deck::{Settings, State};
-use super::mesh::Painter;
+use super::deck::Settings;
+use super::mesh::{Painter, State};
 use super::{Check, Deck};
 use crate::gpu::round_trips_of;
 use crate::{
