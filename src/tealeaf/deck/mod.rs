@@ -30,7 +30,7 @@ impl Deck {
     /// # Errors
     /// [`Error::Deck`](crate::Error::Deck) names the line and what is wrong with it.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::check_size(bytes.len() as u64)?;
+        check_length(bytes.len() as u64)?;
         // Bytes of other encodings become U+FFFD, which does no harm in a comment.
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
         if text.contains('\0') {
@@ -47,15 +47,9 @@ impl Deck {
     /// # Errors
     /// [`Error::Deck`](crate::Error::Deck) if `bytes` passes [`Deck::MAX_BYTES`].
     #[doc(hidden)]
+    #[deprecated(note = "compare the size with `Deck::MAX_BYTES`")]
     pub fn check_size(bytes: u64) -> Result<()> {
-        if bytes <= Self::MAX_BYTES as u64 {
-            return Ok(());
-        }
-        let most = Self::MAX_BYTES;
-        Err(fault(
-            None,
-            format!("the deck has {bytes} bytes, but the limit is 16 MiB = {most} bytes"),
-        ))
+        check_length(bytes)
     }
 
     /// What looks wrong but does not stop a run. Each names its line, where it has one.
@@ -83,6 +77,14 @@ impl Deck {
     pub(super) fn lines(&self) -> impl Iterator<Item = &str> {
         words::lines(&self.text)
     }
+}
+
+fn check_length(bytes: u64) -> Result<()> {
+    if bytes <= Deck::MAX_BYTES as u64 {
+        return Ok(());
+    }
+    let most = Deck::MAX_BYTES;
+    Err(fault(None, format!("the deck has {bytes} bytes, but the limit is 16 MiB = {most} bytes")))
 }
 
 #[cfg(test)]
