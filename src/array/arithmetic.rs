@@ -136,18 +136,19 @@ impl Field {
 
     fn update(&self, name: &'static str, a: f64, x: Option<&Field>) -> Result<()> {
         let number = self.precision().normal(&format!("the number for `{name}`"), a)?;
-        self.update_plane(name, (number, 0), x)
+        self.update_plane(name, number, 0, x)
     }
 
     /// Queues the setting of one plane's cells to `value`, whatever that becomes on the device.
     pub(crate) fn fill_plane(&self, plane: usize, value: f64) -> Result<()> {
-        self.update_plane("fill", (self.precision().number(value), plane as u32), None)
+        self.update_plane("fill", self.precision().number(value), plane as u32, None)
     }
 
     fn update_plane(
         &self,
         name: &'static str,
-        (number, plane): (Number, u32),
+        number: Number,
+        plane: u32,
         x: Option<&Field>,
     ) -> Result<()> {
         let (grid, precision) = (self.grid(), self.precision());

@@ -140,8 +140,8 @@ impl Field {
     pub fn download_into<T: Real>(&self, values: &mut [T]) -> Result<()> {
         let precision = self.precision();
         self.grid().check_len(values.len())?;
-        let whole = (values, Region::whole(self.grid()));
-        self.store.read_into(0, (Host::Every, [0, 1, 2]), whole, |bytes, values| {
+        let whole = Region::whole(self.grid());
+        self.store.read_into(0, Host::Every, [0, 1, 2], values, whole, |bytes, values| {
             precision.decode(bytes, values)
         })
     }
@@ -173,7 +173,8 @@ impl Field {
         let (grid, precision) = (self.grid(), self.precision());
         let fits = region.check(grid, values.len());
         let mut underflow = Underflow::new(precision);
-        for (_, part) in grid.local_parts().filter(|_| fits.is_ok()) {
+        let can_underflow = fits.is_ok() && precision == Precision::Single;
+        for (_, part) in grid.local_parts().filter(|_| can_underflow) {
             let extent = part.layout.extent;
             for row in 0..part.layout.rows() {
                 let cell = part.offset + glam::usizevec3(0, row % extent.y, row / extent.y);
@@ -182,7 +183,9 @@ impl Field {
         }
         // The other ranks wait for this one's verdict, whether its array fits or not.
         fits.and(self.check_underflow(underflow))?;
-        self.store.write_own(values, region, |values, bytes| precision.encode(values, bytes))
+        self.store.write_region(0, Host::Owner, values, region, |values, bytes| {
+            precision.encode(values, bytes)
+        })
     }
 
     /// Puts this process's cells into an array that covers `region`, and leaves the rest of that as it is. No other
@@ -226,10 +229,7 @@ impl Field {
         values: &[T],
     ) -> Result<()> {
         let is_read = host == Host::Owner || self.grid().gpus().rank() == 0;
-        self.check_underflow(Underflow::of(
-            self.grid().number_type(),
-            if is_read { values } else { &[] },
-        ))?;
+        self.check_underflow(Underflow::of(self.precision(), if is_read { values } else { &[] }))?;
         self.write_plane(plane, host, values)
     }
 
@@ -260,7 +260,7 @@ impl Field {
         plane: usize,
         mut fill: impl FnMut([usize; 3], &mut [f64]),
     ) -> Result<()> {
-        let mut underflow = Underflow::new(self.grid().number_type());
+        let mut underflow = Underflow::new(self.precision());
         self.write_plane_rows(plane, |cell, row| {
             fill(cell, row);
             underflow.note(row);
@@ -270,7 +270,7 @@ impl Field {
 
     /// Every rank comes to the same verdict.
     pub(super) fn check_underflow(&self, own: Underflow) -> Result<()> {
-        if self.grid().number_type() != Precision::Single {
+        if self.precision() != Precision::Single {
             return Ok(());
         }
         self.grid()
@@ -287,7 +287,7 @@ impl Field {
         host: Host,
         values: &[T],
     ) -> Result<()> {
-        let precision = self.grid().number_type();
+        let precision = self.precision();
         self.store.write(plane, (host, values), |values, bytes| precision.encode(values, bytes))
     }
 
@@ -300,7 +300,7 @@ impl Field {
     }
 
     pub(crate) fn read_plane(&self, plane: usize, host: Host) -> Result<Option<Vec<f64>>> {
-        let precision = self.grid().number_type();
+        let precision = self.precision();
         self.store.read(plane, host, |bytes, values| precision.decode(bytes, values))
     }
 

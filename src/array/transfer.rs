@@ -197,7 +197,7 @@ impl Store {
             Host::Lead => grid.gpus().lead_decides(|| Ok(values.len()))?,
             _ => values.len(),
         })?;
-        self.write_region(plane, host, (values, Region::whole(grid)), encode)
+        self.write_region(plane, host, values, Region::whole(grid), encode)
     }
 
     /// The same from an array that covers `region`, which has all the cells that are asked of this rank.
@@ -205,7 +205,8 @@ impl Store {
         &self,
         plane: usize,
         host: Host,
-        (values, region): (&[T], Region),
+        values: &[T],
+        region: Region,
         encode: impl Fn(&[T], Mapped<'_>) + Sync,
     ) -> Result<()> {
         self.write_runs(plane, host, |cell, bytes| {
@@ -222,7 +223,7 @@ impl Store {
         encode: impl Fn(&[T], Mapped<'_>) + Sync,
     ) -> Result<()> {
         region.check(&self.grid, values.len())?;
-        self.write_region(0, Host::Owner, (values, region), encode)
+        self.write_region(0, Host::Owner, values, region, encode)
     }
 
     /// The same the other way.
@@ -233,7 +234,7 @@ impl Store {
         decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<()> {
         region.check(&self.grid, values.len())?;
-        self.read_into(0, (Host::Owner, [0, 1, 2]), (values, region), decode)
+        self.read_into(0, Host::Owner, [0, 1, 2], values, region, decode)
     }
 
     /// A plane as a whole array, x fastest, on the ranks that `host` names.
@@ -243,20 +244,21 @@ impl Store {
         host: Host,
         decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<Option<Vec<T>>> {
-        self.read_in_order(plane, (host, [0, 1, 2]), decode)
+        self.read_in_order(plane, host, [0, 1, 2], decode)
     }
 
     /// The same with the grid's axes in this `order`, from fastest to slowest.
     pub fn read_in_order<T: Zeroable + Send>(
         &self,
         plane: usize,
-        (host, order): (Host, [usize; 3]),
+        host: Host,
+        order: [usize; 3],
         decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<Option<Vec<T>>> {
         let grid = &self.grid;
         let is_reader = host == Host::Every || grid.gpus().rank() == 0;
         let mut values = bytemuck::zeroed_vec(if is_reader { grid.cells() } else { 0 });
-        self.read_into(plane, (host, order), (&mut values, Region::whole(grid)), decode)?;
+        self.read_into(plane, host, order, &mut values, Region::whole(grid), decode)?;
         Ok(is_reader.then_some(values))
     }
 
@@ -264,8 +266,10 @@ impl Store {
     pub fn read_into<T: Send>(
         &self,
         plane: usize,
-        (host, order): (Host, [usize; 3]),
-        (values, region): (&mut [T], Region),
+        host: Host,
+        order: [usize; 3],
+        values: &mut [T],
+        region: Region,
         decode: impl Fn(&[u8], &mut [T]) + Sync,
     ) -> Result<()> {
         let (gpus, stride) =

@@ -128,7 +128,7 @@ impl Request {
         });
         let (typical, untuned) =
             (firsts.next().unwrap_or(BoxMove::turning([1; 3])), Tuner::new(Effort::Off));
-        let mover = |bytes| tiles::choose((gpus, &untuned), &typical, bytes);
+        let mover = |bytes| tiles::choose(gpus, &untuned, &typical, bytes);
         let movers = [mover(from.bytes)?, Mover { converts: from != to, ..mover(to.bytes)? }];
         let cells = source.extent.into_iter().fold(1, usize::saturating_mul);
         let mailbox_len = cells.min(TRANSFER_BYTES.min(gpus.binding_bytes() as usize) / from.bytes);

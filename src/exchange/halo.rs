@@ -79,8 +79,8 @@ impl HaloExchange {
             let sides = rules.map(|_, rule| rule.unwrap_or(Rule::Untouched));
             variables.push(Variable { array: index, plane: 0, sides });
         }
-        let reach = (first.halo_depth(), corners == Corners::Filled);
-        let plan = Plan::new(grid, size_of::<T>(), reach, &variables)?;
+        let (depth, with_corners) = (first.halo_depth(), corners == Corners::Filled);
+        let plan = Plan::new(grid, size_of::<T>(), depth, with_corners, &variables)?;
         let arrays: Vec<_> = arrays.iter().map(|(array, _)| array.store.clone()).collect();
         let exchange = plan.bind(&arrays.iter().collect::<Vec<_>>())?;
         Ok(Self { exchange, is_started: false, plan, arrays })

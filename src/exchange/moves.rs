@@ -95,7 +95,8 @@ impl Variable {
     /// The boxes that fill `part`'s halo.
     pub(super) fn moves(
         &self,
-        (partition, part): (&Partition, &Part),
+        partition: &Partition,
+        part: &Part,
         depth: [usize; 3],
         with_corners: bool,
     ) -> impl Iterator<Item = Move> {
@@ -107,7 +108,7 @@ impl Variable {
             .filter(move |sides| (0..3).all(|axis| sides[axis].is_none() || depth[axis] > 0))
             .flat_map(move |sides| {
                 let along =
-                    |axis: usize| self.layers((partition, part), axis, sides[axis], depth[axis]);
+                    |axis: usize| self.layers(partition, part, axis, sides[axis], depth[axis]);
                 let [xs, ys, zs] = [0, 1, 2].map(along);
                 let mut moves = Vec::new();
                 for (y, z) in zs.iter().flat_map(|z| ys.iter().map(move |y| (y, z))) {
@@ -120,7 +121,8 @@ impl Variable {
     /// The part's own cells along `axis`, or else its ghosts on one `side`.
     fn layers(
         &self,
-        (partition, part): (&Partition, &Part),
+        partition: &Partition,
+        part: &Part,
         axis: usize,
         side: Option<usize>,
         depth: usize,

@@ -73,11 +73,12 @@ impl Plan {
     pub fn new(
         grid: &Grid,
         element_bytes: usize,
-        (depth, with_corners): ([usize; 3], bool),
+        depth: [usize; 3],
+        with_corners: bool,
         variables: &[Variable],
     ) -> Result<Self> {
         variables.iter().try_for_each(|variable| variable.check(grid, depth))?;
-        Self::carrying(grid, element_bytes, halo_carries(grid, (depth, with_corners), variables))
+        Self::carrying(grid, element_bytes, halo_carries(grid, depth, with_corners, variables))
     }
 
     /// Any boxes on the devices of `grid`. Every rank lists all of them, in the same order.
@@ -147,7 +148,7 @@ impl Plan {
         let variables =
             (0..fields * planes).map(|n| Variable { array: n / planes, plane: n % planes, sides });
         let variables: Vec<_> = variables.collect();
-        Self::new(grid, grid.number_type().bytes(), (depth, with_corners), &variables)
+        Self::new(grid, grid.number_type().bytes(), depth, with_corners, &variables)
     }
 
     /// The same for a deep halo between subdomains, which leaves the outer ghosts alone.
@@ -201,7 +202,8 @@ impl Plan {
 /// Every rank's moves, in an order that all agree on.
 fn halo_carries<'a>(
     grid: &'a Grid,
-    (depth, with_corners): ([usize; 3], bool),
+    depth: [usize; 3],
+    with_corners: bool,
     variables: &'a [Variable],
 ) -> impl Iterator<Item = Carry> + 'a {
     let partition = grid.partition();
@@ -212,7 +214,7 @@ fn halo_carries<'a>(
             .flat_map(move |to| planes.iter().map(move |variable| (variable, to)))
     });
     targets.flat_map(move |(variable, to)| {
-        let moves = variable.moves((partition, &partition.parts[to]), depth, with_corners);
+        let moves = variable.moves(partition, &partition.parts[to], depth, with_corners);
         moves.map(move |Move { corner, extent, source, transform }| {
             let from = source.map_or(to, |walks| partition.index_of(walks.map(|walk| walk.place)));
             let place = |part: usize, cell| {

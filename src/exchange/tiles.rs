@@ -13,7 +13,8 @@ const SAMPLE_BYTES: (usize, usize) = (512 << 20, 8 << 20);
 
 /// The mover for boxes like `typical`. All ranks of `gpus` call it with the same.
 pub(super) fn choose(
-    (gpus, tuner): (&Gpus, &Tuner),
+    gpus: &Gpus,
+    tuner: &Tuner,
     typical: &BoxMove,
     element_bytes: usize,
 ) -> Result<Mover> {

@@ -174,7 +174,7 @@ fn check_size(rewritten: &Shader, has_fxc: bool) -> Result<()> {
     let (module, _) = Text(&source).compile(&source, Capabilities::FLOAT64).map_err(|error| {
         Text("").error([], &format!("the text cannot be rewritten for this precision ({error})"))
     })?;
-    if inlining::too_large_inlined(&module, [MOST_REWRITTEN, usize::MAX]).is_none() {
+    if inlining::fits_inlined(&module, MOST_REWRITTEN) {
         if has_fxc && inlining::is_slow_in_fxc(&module) {
             log::warn!(
                 "FXC will take minutes over this WGSL in {} precision; put DXC's dxcompiler.dll beside the program",

@@ -10,13 +10,19 @@ pub(super) const MOST_REWRITTEN: usize = 1_000_000;
 
 /// Whether FXC would compile it for minutes.
 pub(crate) fn is_slow_in_fxc(module: &Module) -> bool {
-    too_large_inlined(module, [50_000, usize::MAX]).is_some()
+    !fits_inlined(module, 50_000)
+}
+
+/// Whether no function passes the size `most`, however deep its calls are.
+pub(super) fn fits_inlined(module: &Module, most: usize) -> bool {
+    too_large_inlined(module, most, usize::MAX).is_none()
 }
 
 /// The first function that passes the limit on its size or on its depth of calls.
 pub(super) fn too_large_inlined(
     module: &Module,
-    [most, deepest]: [usize; 2],
+    most: usize,
+    deepest: usize,
 ) -> Option<Handle<Function>> {
     // Each one's expressions and depth of calls. A function comes after those that it calls.
     let mut inlined: Vec<(usize, usize)> = Vec::new();

@@ -38,8 +38,7 @@ impl<'a> Text<'a> {
             self.check_built_ins()?;
             self.compile(&shader.source(), capabilities)
         })?;
-        if let Some(function) =
-            inlining::too_large_inlined(&module, [MOST_INLINED, MOST_CALL_DEPTH])
+        if let Some(function) = inlining::too_large_inlined(&module, MOST_INLINED, MOST_CALL_DEPTH)
         {
             let message = format!(
                 "this function is too large once its calls are written out. It can have {MOST_INLINED} operations \

@@ -18,8 +18,8 @@ impl Patient<'_> {
         for (plane, (name, _)) in stencil.variables.iter().enumerate() {
             let minds_sign = fault != NOT_FINITE && stencil.non_negative.contains(name);
             let is_bad = |_, value: f64| !value.is_finite() || minds_sign && value < 0.0;
-            if let Some(found) = state.find(plane, is_bad)? {
-                return Ok(self.unhealthy(name, found));
+            if let Some((cell, value)) = state.find(plane, is_bad)? {
+                return Ok(self.unhealthy(name, cell, value));
             }
         }
         // Below this a limit's reciprocal may overflow.
@@ -31,10 +31,10 @@ impl Patient<'_> {
         let found =
             self.kernels.spare(self.turn).find(0, |_, limit| limit.is_nan() || limit <= least)?;
         let vanished = || Error::Device("it reported a fault that is in no cell".to_owned());
-        Ok(found.map_or_else(vanished, |found| self.unhealthy("dt_limit", found)))
+        Ok(found.map_or_else(vanished, |(cell, value)| self.unhealthy("dt_limit", cell, value)))
     }
 
-    fn unhealthy(&self, name: &str, (cell, value): ([usize; 3], f64)) -> Error {
+    fn unhealthy(&self, name: &str, cell: [usize; 3], value: f64) -> Error {
         let cell = cell[..self.kernels.grid.axes()].to_vec();
         Error::Unhealthy { variable: name.to_owned(), cell, value, steps: self.steps }
     }

@@ -206,6 +206,6 @@ fn halo_plan(
         };
         Ok(Variable { array: 0, plane, sides: sides.map(rule) })
     });
-    let reach = (grid.partition().halo.into(), corners == Corners::Filled);
-    Plan::new(grid, precision.bytes(), reach, &variables.collect::<Result<Vec<_>>>()?)
+    let (depth, with_corners) = (grid.partition().halo.into(), corners == Corners::Filled);
+    Plan::new(grid, precision.bytes(), depth, with_corners, &variables.collect::<Result<Vec<_>>>()?)
 }

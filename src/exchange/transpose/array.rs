@@ -101,7 +101,7 @@ impl<T: Element> PencilArray<T> {
     /// # Errors
     /// If a device fails.
     pub fn gather(&self) -> Result<Option<Vec<T>>> {
-        self.store().read_in_order(0, (Host::Lead, self.host_order()), decode)
+        self.store().read_in_order(0, Host::Lead, self.host_order(), decode)
     }
 
     /// Plans the filling of its ghost cells, with `sides` for x, y and z. Between fixed values in a corner,

@@ -163,7 +163,12 @@ impl<T: Element> Pencils<T> {
                 return Err(Error::Invalid(message));
             }
         }
-        let ends = [source, destination].map(|array| (array.orientation(), array.store()));
-        Transpose::new((&self.shape, &self.tuner), ends)
+        let arrays = [source, destination];
+        Transpose::new(
+            &self.shape,
+            &self.tuner,
+            arrays.map(PencilArray::orientation),
+            arrays.map(PencilArray::store),
+        )
     }
 }

@@ -54,7 +54,7 @@ impl PermutationKind {
     }
 
     /// The move of `block` in an array of extent `n`, of which only the first `axes` are real.
-    fn box_of(self, (n, axes): ([usize; 3], usize), block: Block) -> BoxMove {
+    fn box_of(self, n: [usize; 3], axes: usize, block: Block) -> BoxMove {
         let (m, cab) = (block.extent, if axes == 2 { BCA } else { CAB });
         let (read, written) = match self {
             Self::Copy | Self::CopyBlocks => ((m, ABC), (m, ABC)),
@@ -185,7 +185,7 @@ impl PermutationBuilder {
             self.moves([&source, &destination].map(|it| it.bytes() / element_bytes as u64))?;
         let largest = moves.iter().flatten().max_by_key(|moved| moved.len());
         let largest = largest.copied().unwrap_or(BoxMove::turning([1; 3]));
-        let mover = tiles::choose((&self.gpus, &self.tuner), &largest, element_bytes)?;
+        let mover = tiles::choose(&self.gpus, &self.tuner, &largest, element_bytes)?;
         let command = |moved: &BoxMove| {
             let dispatch = mover.dispatch(gpu, moved, [&source, &destination])?;
             Ok(Command::new(vec![dispatch], mover.cost(moved.len())))
@@ -219,7 +219,7 @@ impl PermutationBuilder {
                     "{name} is larger than the array of {extent:?}"
                 )));
             }
-            let moved = kind.box_of((extent, axes), block);
+            let moved = kind.box_of(extent, axes, block);
             let sides = [("source", moved.source), ("destination", moved.destination)];
             for ((role, placement), held) in sides.into_iter().zip(held) {
                 let needed = placement.end(block.extent);

@@ -21,15 +21,17 @@ pub struct Transpose {
 
 impl Transpose {
     pub(super) fn new(
-        (shape, tuner): (&Shape, &Tuner),
-        [(from, source), (to, destination)]: [(&Orientation, &Store); 2],
+        shape: &Shape,
+        tuner: &Tuner,
+        [from, to]: [&Orientation; 2],
+        [source, destination]: [&Store; 2],
     ) -> Result<Self> {
         let (gpus, from, to) = (&shape.gpus, from.arrangement(), to.arrangement());
         let staying =
             from.blocks.iter().zip(&to.blocks).filter_map(|(from, to)| BoxMove::between(from, to));
         let largest =
             staying.max_by_key(BoxMove::len).expect("both last pencils have the last cell");
-        let mover = tiles::choose((gpus, tuner), &largest, shape.element_bytes)?;
+        let mover = tiles::choose(gpus, tuner, &largest, shape.element_bytes)?;
         let (schedule, mailbox_len) = (shape.split.schedule, shape.mailbox_len());
         let plan = Planner { gpus, movers: [mover; 2], schedule, mailbox_len }.plan(&from, &to)?;
         let program = plan.bind([&source.buffers, &destination.buffers])?;

@@ -33,7 +33,7 @@ impl Request<'_> {
     }
 
     fn shape(&self, split: Split) -> Result<Shape> {
-        Shape::new(self.gpus, (self.extent, self.axes), self.halo, self.element_bytes, split)
+        Shape::new(self.gpus, self.extent, self.axes, self.halo, self.element_bytes, split)
     }
 
     /// Those that can run, the likeliest first. A device gets several pencils only if one would be too large.
@@ -138,7 +138,7 @@ impl PlanTrial<'_> {
         let steps =
             (1..axes).map(|to| [to - 1, to]).chain((1..axes).rev().map(|from| [from, from - 1]));
         let transpose = |step: [usize; 2]| {
-            Transpose::new((&shape, &untuned), step.map(|at| (&along[at], &arrays[at])))
+            Transpose::new(&shape, &untuned, step.map(|at| &along[at]), step.map(|at| &arrays[at]))
         };
         let transposes = steps.map(transpose).collect::<Result<_>>()?;
         Ok(Tour { shape, arrays, transposes })

@@ -80,7 +80,8 @@ impl Shape {
     /// It allocates nothing on a device, and refuses what no device could hold.
     pub fn new(
         gpus: &Gpus,
-        (extent, axes): ([usize; 3], usize),
+        extent: [usize; 3],
+        axes: usize,
         halo: [usize; 3],
         element_bytes: usize,
         split: Split,

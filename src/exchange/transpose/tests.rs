@@ -59,12 +59,13 @@ fn many_short_messages_share_two_mailboxes() {
     let gpus =
         test_gpus().and(&Gpus::best().unwrap()).unwrap().and(&Gpus::best().unwrap()).unwrap();
     let split = Split { parts: [2, 2], schedule: Schedule::Pipelined };
-    let shape = Shape::new(&gpus, ([9, 7, 5], 3), [0; 3], 4, split).unwrap();
+    let shape = Shape::new(&gpus, [9, 7, 5], 3, [0; 3], 4, split).unwrap();
     let shape = Shape { message_bytes: 40, ..shape };
     let [from, to] = [0, 2].map(|axis| &shape.orientations[axis]);
     let [source, destination] = [from, to].map(|along| Store::new(&along.grid, 4, 1).unwrap());
-    let ends = [(from, &source), (to, &destination)];
-    let mut transpose = Transpose::new((&shape, &Tuner::new(Effort::Off)), ends).unwrap();
+    let untuned = Tuner::new(Effort::Off);
+    let mut transpose =
+        Transpose::new(&shape, &untuned, [from, to], [&source, &destination]).unwrap();
     assert!(transpose.program.iter().filter(|command| command.is_transfer()).count() > 20);
     for first in [1, 1000] {
         let values: Vec<u32> = (first..first + 9 * 7 * 5).collect();

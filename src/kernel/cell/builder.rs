@@ -97,7 +97,7 @@ impl CellKernelBuilder {
         check_count("a kernel", "outputs", self.outputs.len(), 0..=MOST_OUTPUTS)?;
         let (inputs, outputs) = self.operands(grid)?;
         let grids: Vec<_> =
-            inputs.iter().map(|it| &it.grid).chain(outputs.iter().map(|(_, it)| it)).collect();
+            inputs.iter().map(|it| &it.grid).chain(outputs.iter().map(|it| &it.grid)).collect();
         let reach = self.checked_reach(grid, &grids)?;
         inputs.iter().try_for_each(|input| input.check(reach))?;
         grids.iter().try_for_each(|grid| grid.check_room(1, 1))?;
@@ -106,9 +106,9 @@ impl CellKernelBuilder {
         let (mut swept, mut domain, mut closings) = (grid.clone(), grid.extent(), Vec::new());
         for (axis, cells) in domain.iter_mut().enumerate() {
             *cells -= usize::from(grid.is_staggered(axis));
-            let staggered = outputs.iter().enumerate().filter(|(_, (_, it))| it.is_staggered(axis));
+            let staggered = outputs.iter().enumerate().filter(|(_, it)| it.grid.is_staggered(axis));
             if inputs.iter().any(|input| input.is_periodic(axis)) {
-                for (output, (_, faces)) in staggered {
+                for (output, Output { grid: faces, .. }) in staggered {
                     closings.push((output, operands::closing_plan(faces, axis)?));
                 }
             } else if staggered.count() > 0 {
@@ -175,11 +175,10 @@ impl CellKernelBuilder {
             Ok(Input { name: name.clone(), grid: related(name, own, false)?, sides: *sides })
         });
         let unnamed = self.outputs.is_empty().then(|| ("output".to_owned(), None));
-        let outputs = self
-            .outputs
-            .iter()
-            .chain(&unnamed)
-            .map(|(name, own)| Ok((name.clone(), related(name, own, true)?)));
+        let outputs =
+            self.outputs.iter().chain(&unnamed).map(|(name, own)| {
+                Ok(Output { name: name.clone(), grid: related(name, own, true)? })
+            });
         Ok((inputs.collect::<Result<_>>()?, outputs.collect::<Result<_>>()?))
     }
 

@@ -133,7 +133,7 @@ impl CellKernel {
             )));
         }
         let named = self.inputs.iter().map(|input| (&input.name, &input.grid));
-        let named = named.chain(self.outputs.iter().map(|(name, grid)| (name, grid)));
+        let named = named.chain(self.outputs.iter().map(|output| (&output.name, &output.grid)));
         for (index, ((name, grid), field)) in named.zip(fields).enumerate() {
             grid.check_owns(field, &format!("the field for `{name}`"))?;
             if index >= inputs

@@ -31,8 +31,11 @@ struct Side {
 }
 mirrors!(Side, "Side" in "kernel/operands": pivot, slope, factor, is_in_halo, fixed);
 
-/// Its name and its grid.
-pub(super) type Output = (String, Grid);
+#[derive(Debug)]
+pub(super) struct Output {
+    pub name: String,
+    pub grid: Grid,
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Input {
@@ -86,7 +89,7 @@ impl Input {
         };
         let variable =
             Variable { array: 0, plane: 0, sides: Sides([0, 1, 2].map(|axis| [rule(axis); 2])) };
-        Plan::new(grid, grid.number_type().bytes(), (depth, true), &[variable])
+        Plan::new(grid, grid.number_type().bytes(), depth, true, &[variable])
     }
 
     fn side(&self, axis: usize, is_high: bool) -> Side {

@@ -16,7 +16,7 @@ const THREAD_BYTES: usize = 16;
 /// A longer `update` is bound by its arithmetic, and not worth compiling several times.
 const MOST_BATCHED: usize = 2000;
 /// A longer one is not compiled a second time, for the cells that are far from the sides.
-const MOST_DOUBLED: usize = 20_000;
+const MOST_DUPLICATED: usize = 20_000;
 
 pub(super) fn slot_name(slot: usize) -> String {
     format!("slot_{slot}")
@@ -33,6 +33,15 @@ pub(super) struct Source<'a> {
     pub domain: [usize; 3],
 }
 
+/// What the kernel must know of the user's `update`.
+struct UpdateFunction {
+    returns_real: bool,
+    /// Whether its size is within [`MOST_BATCHED`].
+    is_short: bool,
+    /// Whether its size is within [`MOST_DUPLICATED`].
+    can_be_duplicated: bool,
+}
+
 impl Source<'_> {
     pub fn shader(&self, wgsl: &str, parameters: &Parameters) -> Result<(Shader, Tiling)> {
         let mut text = FrontEnd::new("a kernel", wgsl, &["update"], parameters, self.grid)?;
@@ -46,14 +55,14 @@ impl Source<'_> {
         self.declare_outputs(&mut text)?;
         text.offer_shown(&["cell", "cells", "spacing", "position"]);
         Positions::offer_to(&mut text, self.grids().iter().fold(0, |most, it| most.max(it.axes())));
-        let (code, (returns_real, [is_short, is_doubled])) =
+        let (code, UpdateFunction { returns_real, is_short, can_be_duplicated }) =
             text.compile(self.interface(), |checked| self.inspect(checked))?;
 
         let in_flight = self.inputs.len().max(1) * self.grid.number_type().bytes();
         let is_batched = is_short && self.grid.axes() > 1;
         let rows = if is_batched { (THREAD_BYTES / in_flight).max(1) } else { 1 };
         // Emulated arithmetic is so long that only a short text is worth a second copy.
-        let skips_sides = if self.grid.is_emulated() { is_short } else { is_doubled };
+        let skips_sides = if self.grid.is_emulated() { is_short } else { can_be_duplicated };
         let values = if returns_real {
             "array(update())".to_owned()
         } else {
@@ -138,8 +147,7 @@ impl Source<'_> {
         Ok(())
     }
 
-    /// Whether `update` returns a `Real`, and whether it is within each of the two limits on its size.
-    fn inspect(&self, checked: &Checked<'_>) -> Result<(bool, [bool; 2])> {
+    fn inspect(&self, checked: &Checked<'_>) -> Result<UpdateFunction> {
         let plain = ("fn update() -> Real", vec![checked.real()]);
         let named =
             ("fn update() -> Outputs", vec![checked.result_of(&format!("{HIDDEN}previous"))]);
@@ -149,9 +157,9 @@ impl Source<'_> {
             _ => vec![named],
         };
         let returns_real = checked.required("update", &signatures)? == 0 && self.outputs() == 1;
-        let is_within =
-            |most| inlining::too_large_inlined(&checked.module, [most, usize::MAX]).is_none();
-        Ok((returns_real, [MOST_BATCHED, MOST_DOUBLED].map(is_within)))
+        let [is_short, can_be_duplicated] = [MOST_BATCHED, MOST_DUPLICATED]
+            .map(|most| inlining::fits_inlined(&checked.module, most));
+        Ok(UpdateFunction { returns_real, is_short, can_be_duplicated })
     }
 
     /// All that the user's text can use, without the kernel.

@@ -37,7 +37,8 @@ impl Audit {
     pub fn excess(
         &mut self,
         solver: &mut Solver,
-        (before, after): (&Field, &mut Field),
+        before: &Field,
+        after: &mut Field,
         report: &mut Report,
     ) -> Result<Option<f64>> {
         let rounding = before.grid().number_type().epsilon().powf(2.0 / 3.0);

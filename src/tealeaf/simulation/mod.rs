@@ -213,9 +213,9 @@ impl Simulation {
     fn advance_step(&mut self) -> Result<Status> {
         let mut status = self.solver.advance()?;
         if let (Status::Converged(report), None) = (&mut status, self.course.loose_step) {
-            let fields = (&self.rhs, &mut self.temperature);
+            let (before, after) = (&self.rhs, &mut self.temperature);
             let (excess, round_trips) =
-                round_trips_of(|| self.audit.excess(&mut self.solver, fields, report));
+                round_trips_of(|| self.audit.excess(&mut self.solver, before, after, report));
             report.round_trips += round_trips;
             self.course.loose_step = excess?.map(|share| (self.course.steps + 1, share));
         }
