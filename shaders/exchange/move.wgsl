@@ -4,7 +4,7 @@
 // Moves boxes of elements between buffers: into a halo, into a message, or out of one. Elements are
 // only bits, of the type that the prelude names as `Bits`.
 
-// Mirrors `Record` in src/exchange/dispatch.rs. Along each axis, the box's k-th element comes from
+// Mirrors `MoveRecord` in src/exchange/batch.rs. Along each axis, the box's k-th element comes from
 // (first + step * k) % wrap.
 struct Move {
     extent: vec3<i32>,

@@ -9,7 +9,7 @@ alias Real4 = array<Real, 4>;
 
 const INFINITE = BIAS + 0x1000;
 
-fn settled(a: Real) -> Real { return a; }
+fn fenced(a: Real) -> Real { return a; }
 
 fn is_zero(a: Real) -> bool { return ((a.high | a.low) == 0) & !a.is_lost; }
 fn lost_if(a: Real, condition: bool) -> Real { return Real(a.high, a.low, a.exponent, a.is_lost | condition); }

@@ -37,7 +37,7 @@ struct Exponential {
 
 fn exponential(high: Real, low: Real) -> Exponential {
     let power = i32(floor((f32(high) + f32(low)) * 1.442695 + 0.5));
-    let r = settled(high - Real(power) * LN_2.x) + settled(low - Real(power) * LN_2.y);
+    let r = fenced(high - Real(power) * LN_2.x) + fenced(low - Real(power) * LN_2.y);
     var series = PER_FACTORIAL[EXP_STEPS + 2];
     for (var n = 0; n < EXP_STEPS; n++) { // unrolled
         series = fma(series, r, PER_FACTORIAL[EXP_STEPS + 1 - n]);
@@ -50,7 +50,7 @@ fn exp_of_sum(high: Real, low: Real) -> Real {
     let parts = exponential(clamp(high, -MOST_EXPONENT, MOST_EXPONENT), select(Real(), low, is_within));
     // In two steps, as `ldexp` need not overflow or underflow rightly.
     let half = parts.power >> 1u;
-    return settled((1.0 + parts.rest) * ldexp(Real(1.0), half)) * ldexp(Real(1.0), parts.power - half);
+    return fenced((1.0 + parts.rest) * ldexp(Real(1.0), half)) * ldexp(Real(1.0), parts.power - half);
 }
 
 fn halocline_real_exp(x: Real) -> Real {
@@ -60,7 +60,7 @@ fn halocline_real_exp(x: Real) -> Real {
 fn halocline_real_tanh(x: Real) -> Real {
     let parts = exponential(2.0 * min(abs(x), 20.0), Real());
     let scale = ldexp(Real(1.0), parts.power);
-    let less_one = settled(fma(scale, parts.rest, settled(scale - 1.0)));
+    let less_one = fenced(fma(scale, parts.rest, fenced(scale - 1.0)));
     let size = less_one / (less_one + 2.0);
     return select(select(size, -size, x < 0.0), x, is_nan(x));
 }
@@ -79,7 +79,7 @@ fn scaled(x: Real) -> Scaled {
         for (var n = 0; n < SCALINGS; n++) { // unrolled
             let bits = 32i << u32(SCALINGS - n);
             let by = bits * (i32(parts.fract < ldexp(Real(1.0), -bits)) - i32(parts.fract > ldexp(Real(1.0), bits)));
-            parts = Scaled(settled(parts.fract * ldexp(Real(1.0), by)), parts.exp - by);
+            parts = Scaled(fenced(parts.fract * ldexp(Real(1.0), by)), parts.exp - by);
         }
     }
     let field = bitcast<u32>(f32(parts.fract)) >> 23u;
@@ -110,13 +110,13 @@ fn logarithm(x: Real) -> vec2<Real> {
     }
 
     let c = Real(0.125 * f32(eighths));
-    let gap = settled(m - c);
+    let gap = fenced(m - c);
     let per_sum = 1.0 / (m + c);
     let s_high = upper(gap * per_sum);
     let gap_high = upper(gap);
-    let remainder = settled(settled(gap - 2.0 * c * s_high) - s_high * gap_high) - s_high * settled(gap - gap_high);
-    let s_low = settled(remainder * per_sum);
-    let s = settled(s_high + s_low);
+    let remainder = fenced(fenced(gap - 2.0 * c * s_high) - s_high * gap_high) - s_high * fenced(gap - gap_high);
+    let s_low = fenced(remainder * per_sum);
+    let s = fenced(s_high + s_low);
     let square = s * s;
     var series = PER_ODD[LOG_STEPS];
     for (var n = 0; n < LOG_STEPS; n++) { // unrolled
@@ -124,9 +124,9 @@ fn logarithm(x: Real) -> vec2<Real> {
     }
 
     let base = Real(units) * 0x1p-16;
-    let tail = settled(2.0 * fma(s * square, series, s_low) + fma(Real(e), LN_2.y, rest));
+    let tail = fenced(2.0 * fma(s * square, series, s_low) + fma(Real(e), LN_2.y, rest));
     let high = upper(base + 2.0 * s_high + tail);
-    return vec2(high, settled(settled(settled(base - high) + 2.0 * s_high) + tail));
+    return vec2(high, fenced(fenced(fenced(base - high) + 2.0 * s_high) + tail));
 }
 
 fn halocline_real_log(x: Real) -> Real {
@@ -142,7 +142,7 @@ fn halocline_real_pow(x: Real, power: Real) -> Real {
     let parts = logarithm(select(Real(1.0), abs(x), is_usual));
     let y = clamp(power, -0x1p70, 0x1p70);
     let y_high = upper(y);
-    let usual = exp_of_sum(settled(y_high * parts.x), fma(settled(y - y_high), parts.x, y * parts.y));
+    let usual = exp_of_sum(fenced(y_high * parts.x), fma(fenced(y - y_high), parts.x, y * parts.y));
     let size = select(from_bits(select(0u, INFINITY_BITS, (x == 0.0) == (y < 0.0))), usual, is_usual);
 
     let is_whole = floor(y) == y;
@@ -171,7 +171,7 @@ fn near_angle(x: Real) -> Angle {
     let quarters = i32(fma(x, 0.6366197723675814, 0.5));
     var rest = x;
     for (var n = 0; n < 4; n++) { // unrolled
-        rest = settled(fma(Real(-quarters), RIGHT_ANGLE[n], rest));
+        rest = fenced(fma(Real(-quarters), RIGHT_ANGLE[n], rest));
     }
     return Angle(quarters, rest);
 }

@@ -6,4 +6,4 @@ alias Real4 = vec4<Real>;
 
 // `a` as it has been rounded, unless it is NaN. No compiler knows that the bound is infinite, so none can merge what
 // made `a` with what uses it.
-fn settled(a: Real) -> Real { return min(a, Real(bitcast<f32>(0x7f800000u - (tiles.fold >> 31u)))); }
+fn fenced(a: Real) -> Real { return min(a, Real(bitcast<f32>(0x7f800000u - (tiles.fold >> 31u)))); }

@@ -5,7 +5,7 @@ struct Clock {
     is_stopped: u32,
     is_adaptive: u32,
     @size(8) dt: Stored,
-    @size(8) opening_time: Stored,
+    @size(8) start_time: Stored,
     @size(8) elapsed: Stored,
     @size(8) span: Stored,
     @size(8) safety: Stored,

@@ -7,6 +7,6 @@
 fn visit() {
     let q = updated();
     store(q);
-    time = add(widen(clock.opening_time), add(widen(clock.elapsed), widen(clock.dt)));
+    time = add(widen(clock.start_time), add(widen(clock.elapsed), widen(clock.dt)));
     examine(q);
 }

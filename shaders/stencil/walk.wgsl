@@ -12,7 +12,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var y = walk.first; y < end; y++) {
         // Set anew for each cell, as the user's code can write to them.
         dt = widen(clock.dt);
-        time = add(widen(clock.opening_time), widen(clock.elapsed));
+        time = add(widen(clock.start_time), widen(clock.elapsed));
         locate(cell_of(walk, y));
         halocline_load_parameters();
         visit();

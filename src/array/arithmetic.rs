@@ -108,10 +108,10 @@ impl Field {
     }
 
     fn range(&self) -> Result<[f64; 2]> {
-        let [most, most_negated, has_zero, is_lost] =
+        let [most, most_negated, has_zero, has_non_finite] =
             self.reduce(RANGE, Reduction::NonzeroMaxima, self, 1.0)?;
         let with_zeros = |most: f64| if has_zero == 0.0 { most } else { most.max(0.0) };
-        Ok(if is_lost == 0.0 {
+        Ok(if has_non_finite == 0.0 {
             [0.0 - with_zeros(most_negated), with_zeros(most)]
         } else {
             [f64::NAN; 2]

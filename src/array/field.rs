@@ -55,8 +55,9 @@ impl Grid {
         if self.is(other) {
             return Ok(());
         }
-        let is_twin = (self.extent(), self.number_type()) == (other.extent(), other.number_type());
-        let advice = if is_twin {
+        let looks_alike =
+            (self.extent(), self.number_type()) == (other.extent(), other.number_type());
+        let advice = if looks_alike {
             ", or `copy` it: grids that are made or cut separately share no fields"
         } else {
             ""

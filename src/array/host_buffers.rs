@@ -23,7 +23,7 @@ impl Field {
     /// # Ok::<(), halocline::Error>(())
     /// ```
     pub fn buffers(&self) -> Vec<SubdomainBuffer<'_>> {
-        self.store.described()
+        self.store.subdomain_buffers()
     }
 }
 

@@ -71,7 +71,7 @@ impl Store {
         has_repeats(all)
     }
 
-    pub fn described(&self) -> Vec<SubdomainBuffer<'_>> {
+    pub fn subdomain_buffers(&self) -> Vec<SubdomainBuffer<'_>> {
         let grid = &self.grid;
         let parts = grid.partition().local.clone().zip(grid.local_parts()).zip(&self.buffers);
         let described = parts.map(|((index, (device, part)), buffer)| {

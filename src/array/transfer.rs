@@ -76,7 +76,7 @@ impl<'a> Chunk<'a> {
         }
     }
 
-    fn show(&self, bytes: &[u8], mut read: impl FnMut([usize; 3], &[u8])) {
+    fn for_each_run(&self, bytes: &[u8], mut read: impl FnMut([usize; 3], &[u8])) {
         self.runs().for_each(|(cell, run)| read(cell, &bytes[run]));
     }
 }
@@ -168,7 +168,7 @@ impl Store {
             let mut chunks = self.chunks(parts).take_while(|_| is_reader && host != Host::Owner);
             chunks.try_for_each(|(owner, chunk)| {
                 gpus.others().receive_exactly(owner, chunk.bytes().len(), &mut |bytes| {
-                    chunk.show(bytes, &mut *read);
+                    chunk.for_each_run(bytes, &mut *read);
                     Ok(())
                 })
             })
@@ -178,7 +178,7 @@ impl Store {
             let mut others = readers.clone().filter(|&rank| rank != gpus.rank());
             others.try_for_each(|rank| gpus.others().send(rank, bytes))?;
             if is_reader {
-                chunk.show(bytes, &mut read);
+                chunk.for_each_run(bytes, &mut read);
             }
             gpus.ranks().map_or(Ok(()), |ranks| ranks.flush())
         })?;
@@ -288,7 +288,7 @@ impl Store {
         if gpus.ranks().is_some() && host != Host::Owner {
             return self.read_rows(plane, host, read);
         }
-        gpus.download(self.pieces(plane).collect(), |chunk, bytes| chunk.show(bytes, read))
+        gpus.download(self.pieces(plane).collect(), |chunk, bytes| chunk.for_each_run(bytes, read))
     }
 }
 

@@ -100,7 +100,7 @@ impl<T: Element> HaloArray<T> {
 
     /// This process's subdomains.
     pub fn buffers(&self) -> Vec<SubdomainBuffer<'_>> {
-        self.store.described()
+        self.store.subdomain_buffers()
     }
 
     /// One of this process's subdomains with its ghost cells, x fastest. `subdomain` is a

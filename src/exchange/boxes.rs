@@ -19,7 +19,7 @@ impl BoxMove {
     }
 
     /// Turns the first two axes of a dense array round.
-    pub fn turning(extent: [usize; 3]) -> Self {
+    pub fn transposing(extent: [usize; 3]) -> Self {
         let [source, destination] =
             [[0, 1, 2], [1, 0, 2]].map(|order| Placement::dense(0, extent, order));
         Self { extent, source, destination }
@@ -55,7 +55,7 @@ impl BoxMove {
     }
 
     /// Whether a simplified move writes along another axis than it reads.
-    pub fn turns(&self) -> bool {
+    pub fn transposes(&self) -> bool {
         self.extent[1] > 1 && self.destination.strides[1] < self.destination.strides[0]
     }
 
@@ -63,8 +63,8 @@ impl BoxMove {
     pub fn lanes(&self, element_bytes: usize) -> [usize; 2] {
         let most = 16 / element_bytes;
         let read = self.source.lanes(self.extent, 0, most);
-        let written = self.destination.lanes(self.extent, usize::from(self.turns()), most);
-        if self.turns() { [read, written] } else { [read.min(written); 2] }
+        let written = self.destination.lanes(self.extent, usize::from(self.transposes()), most);
+        if self.transposes() { [read, written] } else { [read.min(written); 2] }
     }
 
     /// Cuts it into boxes of at most `most` elements, keeping both sides' rows long.
@@ -75,7 +75,7 @@ impl BoxMove {
         }
         let axis = match whole.extent {
             [_, _, layers] if layers > 1 => 2,
-            [read, written, _] if whole.turns() && read > written => 0,
+            [read, written, _] if whole.transposes() && read > written => 0,
             [_, rows, _] => usize::from(rows > 1),
         };
         let cells = whole.extent[axis];

@@ -56,19 +56,19 @@ fn copy_views(source: View<'_>, mut destination: ViewMut<'_>) -> Result<()> {
         return Err(Error::Invalid("the source and the destination share a buffer".to_owned()));
     }
 
-    let wanted = Request {
+    let wanted = PlanKey {
         gpus,
         elements: [source.element, destination.element],
         arrangements: [source.arrangement, destination.arrangement],
     };
-    let run = |plans: &mut VecDeque<(Request, CopyPlan)>| {
-        let known = plans.iter().position(|(request, _)| request.is(&wanted));
-        let (request, plan) = match known.and_then(|index| plans.remove(index)) {
+    let run = |plans: &mut VecDeque<(PlanKey, CopyPlan)>| {
+        let known = plans.iter().position(|(key, _)| key.is(&wanted));
+        let (key, plan) = match known.and_then(|index| plans.remove(index)) {
             Some(known) => known,
             None => wanted.plan().map(|plan| (wanted, plan))?,
         };
-        request.gpus.enqueue(&plan.bind([source.buffers, destination.buffers])?)?;
-        plans.push_front((request, plan));
+        key.gpus.enqueue(&plan.bind([source.buffers, destination.buffers])?)?;
+        plans.push_front((key, plan));
         plans.truncate(KEPT_PLANS);
         Ok(())
     };
@@ -109,13 +109,13 @@ fn joined(source: &Gpus, destination: &mut ViewMut<'_>) -> Result<Gpus> {
 }
 
 /// All that a plan depends on. The source comes first.
-struct Request {
+struct PlanKey {
     gpus: Gpus,
     elements: [ElementType; 2],
     arrangements: [Arrangement; 2],
 }
 
-impl Request {
+impl PlanKey {
     fn is(&self, other: &Self) -> bool {
         self.gpus.are(&other.gpus)
             && (self.elements, &self.arrangements) == (other.elements, &other.arrangements)
@@ -127,7 +127,7 @@ impl Request {
             destination.blocks.iter().filter_map(move |to| BoxMove::between(from, to))
         });
         let (typical, untuned) =
-            (firsts.next().unwrap_or(BoxMove::turning([1; 3])), Tuner::new(Effort::Off));
+            (firsts.next().unwrap_or(BoxMove::transposing([1; 3])), Tuner::new(Effort::Off));
         let mover = |bytes| tiles::choose(gpus, &untuned, &typical, bytes);
         let movers = [mover(from.bytes)?, Mover { converts: from != to, ..mover(to.bytes)? }];
         let cells = source.extent.into_iter().fold(1, usize::saturating_mul);

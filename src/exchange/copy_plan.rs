@@ -48,13 +48,13 @@ pub(super) struct CopyPlan {
 #[derive(Debug)]
 enum Step {
     /// Each with its device, and the cost of them all.
-    Moves(Vec<(usize, BoxKernel, [End; 2])>, u64),
+    Moves(Vec<(usize, BoxKernel, [Endpoint; 2])>, u64),
     Transfer(Command),
 }
 
 /// What a move reads or writes.
 #[derive(Debug)]
-enum End {
+enum Endpoint {
     /// One of this process's buffers of the source, or of the destination.
     Array(usize),
     Mailbox(Buffer),
@@ -62,7 +62,7 @@ enum End {
 
 /// What goes from one block of the source to one of the destination.
 #[derive(Clone, Copy)]
-struct Parcel<'a> {
+struct BlockMove<'a> {
     from: &'a Block,
     to: &'a Block,
     moved: BoxMove,
@@ -70,44 +70,49 @@ struct Parcel<'a> {
 
 /// The messages that travel together, with the moves that fill and empty their mailboxes.
 struct Round<'a> {
-    packs: Vec<Parcel<'a>>,
+    packs: Vec<BlockMove<'a>>,
     routes: Routes,
-    unpacks: Vec<Parcel<'a>>,
+    unpacks: Vec<BlockMove<'a>>,
 }
 
 /// By the sites of their two ends.
-type Parcels<'a> = BTreeMap<[usize; 2], Vec<Parcel<'a>>>;
+type MovesBySites<'a> = BTreeMap<[usize; 2], Vec<BlockMove<'a>>>;
 
 impl Planner<'_> {
     /// Each round is posted before the one before it lands, so the devices work while the host carries.
     pub fn plan(&self, source: &Arrangement, destination: &Arrangement) -> Result<CopyPlan> {
-        let (staying, travelling): (Parcels<'_>, _) =
-            self.parcels(source, destination).into_iter().partition(|([from, to], _)| from == to);
-        let (staying, rounds): (Vec<_>, _) =
-            (staying.into_values().flatten().collect(), self.rounds(&travelling));
-        let posts = (0..rounds.len().min(self.schedule.mailbox_pairs())).map(|_| self.mailboxes());
-        let (posts, [packer, filler]) = (posts.collect::<Result<Vec<_>>>()?, self.movers);
+        let (local, remote): (MovesBySites<'_>, _) = self
+            .block_moves(source, destination)
+            .into_iter()
+            .partition(|([from, to], _)| from == to);
+        let (local, rounds): (Vec<_>, _) =
+            (local.into_values().flatten().collect(), self.rounds(&remote));
+        let mailbox_sets =
+            (0..rounds.len().min(self.schedule.mailbox_pairs())).map(|_| self.mailboxes());
+        let (mailbox_sets, [packer, unpacker]) =
+            (mailbox_sets.collect::<Result<Vec<_>>>()?, self.movers);
         let (device_of, array) = (
             |block: &Block| self.gpus.local_index(block.site),
-            |block: &Block| End::Array(block.buffer),
+            |block: &Block| Endpoint::Array(block.buffer),
         );
         let mut steps = Vec::new();
-        let mut pending = Vec::from_iter(self.moves(filler, &staying, |parcel| {
-            Some((device_of(parcel.from)?, [array(parcel.from), array(parcel.to)]))
+        let mut pending = Vec::from_iter(self.moves(unpacker, &local, |block_move| {
+            Some((device_of(block_move.from)?, [array(block_move.from), array(block_move.to)]))
         })?);
-        for (round, (mailboxes, transfer)) in rounds.iter().zip(posts.iter().cycle()) {
+        for (round, (mailboxes, transfer)) in rounds.iter().zip(mailbox_sets.iter().cycle()) {
             let transfer = transfer.rerouted(self.gpus, round.routes.messages.iter().copied());
             let mailbox =
-                |device: usize, side: usize| End::Mailbox(mailboxes[device][side].clone());
-            steps.extend(self.moves(packer, &round.packs, |parcel| {
-                device_of(parcel.from)
-                    .map(|device| (device, [array(parcel.from), mailbox(device, 0)]))
+                |device: usize, side: usize| Endpoint::Mailbox(mailboxes[device][side].clone());
+            steps.extend(self.moves(packer, &round.packs, |block_move| {
+                device_of(block_move.from)
+                    .map(|device| (device, [array(block_move.from), mailbox(device, 0)]))
             })?);
             steps.push(Step::Transfer(transfer.post()));
             steps.append(&mut pending);
             pending.push(Step::Transfer(transfer.land()));
-            pending.extend(self.moves(filler, &round.unpacks, |parcel| {
-                device_of(parcel.to).map(|device| (device, [mailbox(device, 1), array(parcel.to)]))
+            pending.extend(self.moves(unpacker, &round.unpacks, |block_move| {
+                device_of(block_move.to)
+                    .map(|device| (device, [mailbox(device, 1), array(block_move.to)]))
             })?);
         }
         steps.append(&mut pending);
@@ -115,13 +120,17 @@ impl Planner<'_> {
     }
 
     /// Those with an end in this process.
-    fn parcels<'a>(&self, source: &'a Arrangement, destination: &'a Arrangement) -> Parcels<'a> {
+    fn block_moves<'a>(
+        &self,
+        source: &'a Arrangement,
+        destination: &'a Arrangement,
+    ) -> MovesBySites<'a> {
         let is_ours = |block: &Block| self.gpus.local_index(block.site).is_some();
-        let mut parcels = Parcels::new();
+        let mut block_moves = MovesBySites::new();
         for from in &source.blocks {
             for to in destination.blocks.iter().filter(|to| is_ours(from) || is_ours(to)) {
                 if let Some(moved) = BoxMove::between(from, to) {
-                    parcels.entry([from.site, to.site]).or_default().push(Parcel {
+                    block_moves.entry([from.site, to.site]).or_default().push(BlockMove {
                         from,
                         to,
                         moved,
@@ -129,15 +138,16 @@ impl Planner<'_> {
                 }
             }
         }
-        parcels
+        block_moves
     }
 
     /// In pipelined round (s, k), each device sends its k-th message to the one s places on. All ranks take
     /// their rounds in that order, so none waits for a message that comes later.
-    fn rounds<'a>(&self, parcels: &Parcels<'a>) -> Vec<Round<'a>> {
+    fn rounds<'a>(&self, block_moves: &MovesBySites<'a>) -> Vec<Round<'a>> {
         let (sites, mut rounds) = (self.gpus.sites().len(), BTreeMap::new());
-        for (&[from, to], parcels) in parcels {
-            for (index, message) in messages(parcels, self.mailbox_len).into_iter().enumerate() {
+        for (&[from, to], block_moves) in block_moves {
+            for (index, message) in messages(block_moves, self.mailbox_len).into_iter().enumerate()
+            {
                 let key = match self.schedule {
                     Schedule::Pipelined => ((to + sites - from) % sites, index),
                     Schedule::Plain => (0, 0),
@@ -147,12 +157,16 @@ impl Planner<'_> {
                     routes: Routes::new(self.movers[0].element_bytes),
                     unpacks: Vec::new(),
                 });
-                for parcel in message {
-                    let [sent, received] = round.routes.add([from, to], parcel.moved.len());
-                    round.packs.push(Parcel { moved: parcel.moved.by_message(sent)[0], ..parcel });
-                    round
-                        .unpacks
-                        .push(Parcel { moved: parcel.moved.by_message(received)[1], ..parcel });
+                for block_move in message {
+                    let [sent, received] = round.routes.add([from, to], block_move.moved.len());
+                    round.packs.push(BlockMove {
+                        moved: block_move.moved.by_message(sent)[0],
+                        ..block_move
+                    });
+                    round.unpacks.push(BlockMove {
+                        moved: block_move.moved.by_message(received)[1],
+                        ..block_move
+                    });
                 }
             }
         }
@@ -176,30 +190,37 @@ impl Planner<'_> {
     fn moves(
         &self,
         mover: Mover,
-        parcels: &[Parcel<'_>],
-        ends: impl Fn(&Parcel<'_>) -> Option<(usize, [End; 2])>,
+        block_moves: &[BlockMove<'_>],
+        ends: impl Fn(&BlockMove<'_>) -> Option<(usize, [Endpoint; 2])>,
     ) -> Result<Option<Step>> {
         let (mut moves, mut elements) = (Vec::new(), 0);
-        for parcel in parcels {
-            let Some((device, ends)) = ends(parcel) else { continue };
-            moves.push((device, mover.kernel(&self.gpus.local()[device], &parcel.moved)?, ends));
-            elements += parcel.moved.len();
+        for block_move in block_moves {
+            let Some((device, ends)) = ends(block_move) else { continue };
+            moves.push((
+                device,
+                mover.kernel(&self.gpus.local()[device], &block_move.moved)?,
+                ends,
+            ));
+            elements += block_move.moved.len();
         }
         Ok((elements > 0).then(|| Step::Moves(moves, mover.cost(elements))))
     }
 }
 
 /// Cuts and groups what one device sends to another into messages of at most `room` elements.
-fn messages<'a>(parcels: &[Parcel<'a>], room: usize) -> Vec<Vec<Parcel<'a>>> {
+fn messages<'a>(block_moves: &[BlockMove<'a>], room: usize) -> Vec<Vec<BlockMove<'a>>> {
     let (mut messages, mut left) = (Vec::<Vec<_>>::new(), 0);
-    for parcel in parcels {
-        for moved in parcel.moved.pieces(room) {
+    for block_move in block_moves {
+        for moved in block_move.moved.pieces(room) {
             if moved.len() > left {
                 messages.push(Vec::new());
                 left = room;
             }
             left -= moved.len();
-            messages.last_mut().expect("one has been started").push(Parcel { moved, ..*parcel });
+            messages
+                .last_mut()
+                .expect("one has been started")
+                .push(BlockMove { moved, ..*block_move });
         }
     }
     messages
@@ -208,10 +229,10 @@ fn messages<'a>(parcels: &[Parcel<'a>], room: usize) -> Vec<Vec<Parcel<'a>>> {
 impl CopyPlan {
     /// Given this process's buffers of the source and of the destination. It allocates no device memory.
     pub fn bind(&self, arrays: [&[Buffer]; 2]) -> Result<Program> {
-        let dispatch = |(device, kernel, ends): &(usize, BoxKernel, [End; 2])| {
+        let dispatch = |(device, kernel, ends): &(usize, BoxKernel, [Endpoint; 2])| {
             let buffers = [0, 1].map(|side| match &ends[side] {
-                End::Array(buffer) => &arrays[side][*buffer],
-                End::Mailbox(buffer) => buffer,
+                Endpoint::Array(buffer) => &arrays[side][*buffer],
+                Endpoint::Mailbox(buffer) => buffer,
             });
             kernel.bind(&self.gpus.local()[*device], buffers)
         };

@@ -4,15 +4,15 @@
 //! dispatch. Copies and transposes are a few large ones, each with a kernel to suit it.
 
 mod array;
+mod batch;
 mod boxes;
 mod copy;
 mod copy_plan;
 mod dense;
-mod dispatch;
 mod element;
+mod ghosts;
 mod halo;
 mod mover;
-mod moves;
 mod plan;
 mod routes;
 mod tiles;
@@ -20,9 +20,9 @@ mod transform;
 pub mod transpose;
 
 pub use array::HaloArray;
+pub(crate) use batch::{Holder, Place};
 pub use copy::copy;
-pub(crate) use dispatch::{Holder, Place};
 pub use element::Element;
+pub(crate) use ghosts::{Rule, Variable};
 pub use halo::{Corners, HaloExchange};
-pub(crate) use moves::{Rule, Variable};
 pub(crate) use plan::{Carry, Exchange, Plan};

@@ -92,7 +92,7 @@ impl Mover {
     pub fn kernel(self, gpu: &Gpu, moved: &BoxMove) -> Result<BoxKernel> {
         let moved = moved.simplified();
         let lanes = if self.converts { [1; 2] } else { moved.lanes(self.element_bytes) };
-        let (shader, count) = if moved.turns() {
+        let (shader, count) = if moved.transposes() {
             (self.tiled(self.tile.on(gpu), lanes), self.tile.on(gpu).count(moved.extent))
         } else {
             let group_bytes = STRAIGHT_THREADS * STRAIGHT_THREAD_BYTES;

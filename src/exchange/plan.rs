@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::dispatch::{Draft, Holder, Mover, Place, Source};
-use super::moves::Move;
+use super::batch::{BatchBuilder, Holder, MoveBatch, Place, Source};
+use super::ghosts::GhostBox;
 use super::routes::Routes;
 use super::transform::Transform;
 use super::{Rule, Variable};
@@ -35,7 +35,7 @@ impl Exchange {
 #[derive(Debug)]
 pub(crate) struct Plan {
     /// For each of this process's devices.
-    devices: Vec<Device>,
+    devices: Vec<DevicePlan>,
     /// If any rank has something to send.
     transfer: Option<Arc<Transfer>>,
     /// The ghost cells that are filled, over all ranks.
@@ -43,9 +43,9 @@ pub(crate) struct Plan {
 }
 
 #[derive(Debug)]
-struct Device {
-    before: Mover,
-    after: Mover,
+struct DevicePlan {
+    start: MoveBatch,
+    finish: MoveBatch,
     mailboxes: Mailboxes,
 }
 
@@ -63,9 +63,9 @@ pub(crate) struct Carry {
 
 /// One device's moves and mail, while they are being worked out.
 #[derive(Default)]
-struct Sketch {
-    before: Draft,
-    after: Draft,
+struct DeviceBuilder {
+    start: BatchBuilder,
+    finish: BatchBuilder,
 }
 
 impl Plan {
@@ -88,7 +88,8 @@ impl Plan {
         carries: impl IntoIterator<Item = Carry>,
     ) -> Result<Self> {
         let gpus = grid.gpus();
-        let mut sketches: Vec<Sketch> = gpus.local().iter().map(|_| Sketch::default()).collect();
+        let mut builders: Vec<DeviceBuilder> =
+            gpus.local().iter().map(|_| DeviceBuilder::default()).collect();
         // One message for each pair of devices, in the order of the senders.
         let mut messages = BTreeMap::<_, Vec<Carry>>::new();
         let mut elements = 0;
@@ -98,7 +99,7 @@ impl Plan {
             if from != to {
                 messages.entry((from, to)).or_default().push(carry);
             } else if let Some(device) = gpus.local_index(to) {
-                sketches[device].before.push(extent, source, destination, transform);
+                builders[device].start.push(extent, source, destination, transform);
             }
         }
 
@@ -108,26 +109,31 @@ impl Plan {
             let [sent, received] = routes.add([from, to], carry.elements());
             if let Some(device) = gpus.local_index(from) {
                 let outbox = carry.packed(Holder::Outbox, sent);
-                sketches[device].before.push(extent, source, outbox, transform);
+                builders[device].start.push(extent, source, outbox, transform);
             }
             if let Some(device) = gpus.local_index(to) {
                 let inbox = Source::box_at(carry.packed(Holder::Inbox, received), extent);
-                sketches[device].after.push(extent, Some(inbox), destination, Transform::default());
+                builders[device].finish.push(
+                    extent,
+                    Some(inbox),
+                    destination,
+                    Transform::default(),
+                );
             }
         }
-        check_mail(grid, routes.most() as u128 * element_bytes as u128)?;
+        check_mailbox_size(grid, routes.longest_mailbox() as u128 * element_bytes as u128)?;
 
-        let ends = gpus.local().iter().zip(gpus.local_sites()).zip(sketches);
-        let devices = ends.map(|((gpu, site), Sketch { before, after })| {
+        let ends = gpus.local().iter().zip(gpus.local_sites()).zip(builders);
+        let devices = ends.map(|((gpu, site), DeviceBuilder { start, finish })| {
             let mailbox = |elements: usize| {
                 (elements > 0).then(|| gpu.buffer((elements * element_bytes) as u64)).transpose()
             };
-            Ok(Device {
-                before: before.upload(gpu, element_bytes)?,
-                after: after.upload(gpu, element_bytes)?,
+            Ok(DevicePlan {
+                start: start.upload(gpu, element_bytes)?,
+                finish: finish.upload(gpu, element_bytes)?,
                 mailboxes: Mailboxes {
-                    outbox: mailbox(routes.load(site)[0])?,
-                    inbox: mailbox(routes.load(site)[1])?,
+                    outbox: mailbox(routes.mailbox_lens(site)[0])?,
+                    inbox: mailbox(routes.mailbox_lens(site)[1])?,
                 },
             })
         });
@@ -169,11 +175,11 @@ impl Plan {
         if self.elements == 0 {
             return Ok(Exchange::default());
         }
-        let command = |mover: fn(&Device) -> &Mover| {
+        let command = |batch: fn(&DevicePlan) -> &MoveBatch| {
             let mut dispatches = Vec::new();
             for device in &self.devices {
                 let Mailboxes { outbox, inbox } = &device.mailboxes;
-                dispatches.extend(mover(device).bind(|holder| match holder {
+                dispatches.extend(batch(device).bind(|holder| match holder {
                     Holder::Array { array, part } => &arrays[array][part],
                     Holder::Outbox => outbox.as_ref().expect("something is packed into it"),
                     Holder::Inbox => inbox.as_ref().expect("something is unpacked from it"),
@@ -182,10 +188,10 @@ impl Plan {
             Ok(Command::new(dispatches, 0))
         };
         let mut exchange =
-            Exchange { start: vec![command(|device| &device.before)?], finish: Vec::new() };
+            Exchange { start: vec![command(|device| &device.start)?], finish: Vec::new() };
         if let Some(transfer) = &self.transfer {
             exchange.start.push(transfer.post());
-            exchange.finish = vec![transfer.land(), command(|device| &device.after)?];
+            exchange.finish = vec![transfer.land(), command(|device| &device.finish)?];
         }
         Ok(exchange)
     }
@@ -214,9 +220,9 @@ fn halo_carries<'a>(
             .flat_map(move |to| planes.iter().map(move |variable| (variable, to)))
     });
     targets.flat_map(move |(variable, to)| {
-        let moves = variable.moves(partition, &partition.parts[to], depth, with_corners);
-        moves.map(move |Move { corner, extent, source, transform }| {
-            let from = source.map_or(to, |walks| partition.index_of(walks.map(|walk| walk.place)));
+        let boxes = variable.ghost_boxes(partition, &partition.parts[to], depth, with_corners);
+        boxes.map(move |GhostBox { corner, extent, source, transform }| {
+            let from = source.map_or(to, |maps| partition.index_of(maps.map(|map| map.place)));
             let place = |part: usize, cell| {
                 let layout = partition.parts[part].layout;
                 // Another rank's place is never used.
@@ -225,11 +231,11 @@ fn halo_carries<'a>(
                 let holder = Holder::Array { array: variable.array, part };
                 Place::new(holder, start, [layout.pitch as usize, layout.slice as usize])
             };
-            let source = source.map(|walks| Source {
+            let source = source.map(|maps| Source {
                 place: place(from, [0; 3]),
-                first: walks.map(|walk| walk.first),
-                step: walks.map(|walk| walk.step),
-                wrap: walks.map(|walk| walk.wrap),
+                first: maps.map(|map| map.first),
+                step: maps.map(|map| map.step),
+                wrap: maps.map(|map| map.wrap),
             });
             let destination = place(to, corner);
             let [from, to] = [from, to].map(|part| partition.parts[part].site);
@@ -238,7 +244,7 @@ fn halo_carries<'a>(
     })
 }
 
-fn check_mail(grid: &Grid, needed: u128) -> Result<()> {
+fn check_mailbox_size(grid: &Grid, needed: u128) -> Result<()> {
     let limit = grid.gpus().binding_bytes();
     if needed <= limit.into() {
         return Ok(());

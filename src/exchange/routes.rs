@@ -34,12 +34,12 @@ impl Routes {
     }
 
     /// The elements in a site's outbox and inbox.
-    pub fn load(&self, site: usize) -> [usize; 2] {
+    pub fn mailbox_lens(&self, site: usize) -> [usize; 2] {
         self.filled.get(&site).copied().unwrap_or_default()
     }
 
     /// The elements in the fullest mailbox.
-    pub fn most(&self) -> usize {
+    pub fn longest_mailbox(&self) -> usize {
         self.filled.values().flatten().copied().max().unwrap_or_default()
     }
 }

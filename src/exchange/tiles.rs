@@ -21,7 +21,7 @@ pub(super) fn choose(
     let typical = typical.simplified();
     let trial = |gpus: Gpus, _| TileTrial::new(&gpus, typical.extent, element_bytes);
     let tile = match fitting(gpus, trial(gpus.clone(), None).candidates()).first() {
-        Some(&tile) if !typical.turns() => tile.into(),
+        Some(&tile) if !typical.transposes() => tile.into(),
         _ => {
             let job_bytes = 2.0 * (typical.len() * element_bytes) as f64 * EXPECTED_CALLS;
             tuner.choose_for(gpus, trial, job_bytes)?
@@ -104,7 +104,7 @@ impl Trial for TileTrial {
     type Variant = Tile;
 
     fn subject(&self) -> Subject {
-        let [read, written] = BoxMove::turning(self.extent).lanes(self.element_bytes);
+        let [read, written] = BoxMove::transposing(self.extent).lanes(self.element_bytes);
         let kernel = format!("transpose/{}-byte/{read}-{written}-lanes", self.element_bytes);
         Subject::new(&kernel, &TILED.text(), precision_of(self.element_bytes), self.extent)
     }
@@ -122,7 +122,7 @@ impl Trial for TileTrial {
     /// On whole and partial tiles, with the alignment of the real move.
     fn verify(&mut self, tile: Tile) -> Result<bool> {
         let [across, down] = [0, 1].map(|axis| tile.sides[axis] + 4 + self.extent[axis] % 4);
-        let (moved, words) = (BoxMove::turning([across, down, 2]), self.element_bytes / 4);
+        let (moved, words) = (BoxMove::transposing([across, down, 2]), self.element_bytes / 4);
         let numbered: Vec<u32> = (1..=(moved.len() * words) as u32).collect();
         let gpu = self.gpus.first();
         let source = gpu.buffer_with(&numbered)?;
@@ -145,7 +145,7 @@ impl Trial for TileTrial {
             let longest = extent.iter_mut().max().expect("there are three");
             *longest = *longest / 8 * 4 + *longest % 4;
         }
-        let moved = BoxMove::turning(extent);
+        let moved = BoxMove::transposing(extent);
         let bytes = moved.len() * self.element_bytes;
         let [source, destination] = match self.scratch.clone() {
             Some(scratch) => scratch,

@@ -8,7 +8,7 @@ use naga::valid::Capabilities;
 use super::Parameters;
 use super::inlining::{self, MOST_REWRITTEN};
 use super::names::{self, ARITHMETIC, BUILT_INS};
-use super::rewrite::{self, Source};
+use super::rewrite::{self, TypedModule};
 use super::text::{Checked, Text};
 use crate::Result;
 use crate::gpu::nesting::{Depth, declared_by};
@@ -139,7 +139,7 @@ impl<'a> FrontEnd<'a> {
         )?;
         let found = inspect(&checked)?;
 
-        let source = Source {
+        let source = TypedModule {
             module: &checked.module,
             info: &checked.info,
             bytes: as_written.native.len(),
@@ -171,7 +171,7 @@ impl<'a> FrontEnd<'a> {
 
 fn check_size(rewritten: &Shader, has_fxc: bool) -> Result<()> {
     let source = rewritten.source();
-    let (module, _) = Text(&source).compile(&source, Capabilities::FLOAT64).map_err(|error| {
+    let (module, _) = Text(&source).validate(&source, Capabilities::FLOAT64).map_err(|error| {
         Text("").error([], &format!("the text cannot be rewritten for this precision ({error})"))
     })?;
     if inlining::fits_inlined(&module, MOST_REWRITTEN) {

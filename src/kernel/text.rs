@@ -36,7 +36,7 @@ impl<'a> Text<'a> {
         let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
         let (module, info) = depth.with_room(|| {
             self.check_built_ins()?;
-            self.compile(&shader.source(), capabilities)
+            self.validate(&shader.source(), capabilities)
         })?;
         if let Some(function) = inlining::too_large_inlined(&module, MOST_INLINED, MOST_CALL_DEPTH)
         {
@@ -47,9 +47,13 @@ impl<'a> Text<'a> {
             return Err(self.error([module.functions.get_span(function)], &message));
         }
         let checked = Checked { text: self, module, info };
-        checked.declarations()?;
+        checked.check_declarations()?;
         let real = checked.real().and_then(TypeInner::scalar);
-        checked.module.functions.iter().try_for_each(|(handle, _)| checked.body(handle, real))?;
+        checked
+            .module
+            .functions
+            .iter()
+            .try_for_each(|(handle, _)| checked.check_body(handle, real))?;
         Ok(checked)
     }
 
@@ -82,7 +86,7 @@ impl<'a> Text<'a> {
         Error::Wgsl { line: line.map(|line| line + 1), message: message.replace(HIDDEN, "") }
     }
 
-    /// Declares them all again, for naga to find the clash. Other faults are left to `compile`.
+    /// Declares them all again, for naga to find the clash. Other faults are left to `validate`.
     fn check_built_ins(self) -> Result<()> {
         let again: String =
             BUILT_INS.split(' ').map(|name| format!("\nconst {name} = 0;")).collect();
@@ -104,17 +108,17 @@ impl<'a> Text<'a> {
 
     /// naga gives it an exponent of 64 bits, and then refuses that type without saying where.
     fn check_frexp(self, module: &Module) -> Result<()> {
-        let is_its = |ty: &PredeclaredType| {
+        let is_f64_frexp = |ty: &PredeclaredType| {
             matches!(ty, PredeclaredType::FrexpResult { scalar: Scalar::F64, .. })
         };
-        if !module.special_types.predeclared_types.keys().any(is_its) {
+        if !module.special_types.predeclared_types.keys().any(is_f64_frexp) {
             return Ok(());
         }
         let at = self.0.find("frexp").map(|at| Span::from(at..at + 1));
         Err(self.error(at, "there is no `frexp` in f64; give it `f32(x)`"))
     }
 
-    pub(super) fn compile(
+    pub(super) fn validate(
         self,
         joined: &str,
         capabilities: Capabilities,
@@ -154,7 +158,7 @@ pub(crate) struct Checked<'a> {
 }
 
 impl Checked<'_> {
-    fn declarations(&self) -> Result<()> {
+    fn check_declarations(&self) -> Result<()> {
         let Self { text, module, .. } = self;
         let variables = module.global_variables.iter();
         let variables = variables.map(|(handle, _)| module.global_variables.get_span(handle));
@@ -175,7 +179,7 @@ impl Checked<'_> {
         }
     }
 
-    fn body(&self, handle: Handle<Function>, real: Option<Scalar>) -> Result<()> {
+    fn check_body(&self, handle: Handle<Function>, real: Option<Scalar>) -> Result<()> {
         let Self { text, module, info } = self;
         let (function, span) = (&module.functions[handle], module.functions.get_span(handle));
         if !info[handle].available_stages.contains(ShaderStages::COMPUTE) {
@@ -243,7 +247,7 @@ impl Checked<'_> {
     }
 
     pub fn real(&self) -> Option<&TypeInner> {
-        self.result_of(&format!("{HIDDEN}settled"))
+        self.result_of(&format!("{HIDDEN}fenced"))
     }
 
     pub fn function(&self, name: &str) -> Option<(Handle<Function>, &Function)> {

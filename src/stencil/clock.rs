@@ -25,7 +25,7 @@ pub(super) struct Clock {
     pub is_adaptive: u32,
     /// Of the next step.
     pub dt: Number,
-    pub opening_time: Number,
+    pub start_time: Number,
     pub elapsed: Number,
     /// An adaptive run stops before a step that would bring `elapsed` this far.
     pub span: Number,
@@ -33,7 +33,7 @@ pub(super) struct Clock {
     /// The least of the cells' limits, times `safety`.
     pub limit: Number,
 }
-mirrors!(Clock, "Clock" in "stencil/clock": steps, fault, is_stopped, is_adaptive, dt, opening_time,
+mirrors!(Clock, "Clock" in "stencil/clock": steps, fault, is_stopped, is_adaptive, dt, start_time,
     elapsed, span, safety, limit);
 
 impl Clock {

@@ -5,33 +5,35 @@ use super::kernels::Kernels;
 use crate::{Corners, Error, Result};
 
 /// A state that has just been surveyed.
-pub(super) struct Patient<'a> {
+pub(super) struct FaultLocator<'a> {
     pub kernels: &'a Kernels,
-    pub turn: usize,
+    pub parity: usize,
     pub steps: u64,
 }
 
-impl Patient<'_> {
+impl FaultLocator<'_> {
     pub fn diagnose(&self, fault: u32) -> Result<Error> {
-        let (stencil, state) = (&self.kernels.stencil, &self.kernels.states[self.turn]);
+        let (stencil, state) = (&self.kernels.stencil, &self.kernels.states[self.parity]);
         // A negative value is the likely cause of a bad limit, but a lesser matter than NaN.
         for (plane, (name, _)) in stencil.variables.iter().enumerate() {
-            let minds_sign = fault != NOT_FINITE && stencil.non_negative.contains(name);
-            let is_bad = |_, value: f64| !value.is_finite() || minds_sign && value < 0.0;
+            let checks_sign = fault != NOT_FINITE && stencil.non_negative.contains(name);
+            let is_bad = |_, value: f64| !value.is_finite() || checks_sign && value < 0.0;
             if let Some((cell, value)) = state.find(plane, is_bad)? {
                 return Ok(self.unhealthy(name, cell, value));
             }
         }
         // Below this a limit's reciprocal may overflow.
-        self.blame_limit(2_f64.powi(-self.kernels.grid.number_type().safe_exponent()))
+        self.limit_error(2_f64.powi(-self.kernels.grid.number_type().safe_exponent()))
     }
 
     /// Names the first cell whose limit is NaN, or no more than `least`.
-    pub fn blame_limit(&self, least: f64) -> Result<Error> {
-        let found =
-            self.kernels.spare(self.turn).find(0, |_, limit| limit.is_nan() || limit <= least)?;
-        let vanished = || Error::Device("it reported a fault that is in no cell".to_owned());
-        Ok(found.map_or_else(vanished, |(cell, value)| self.unhealthy("dt_limit", cell, value)))
+    pub fn limit_error(&self, least: f64) -> Result<Error> {
+        let found = self
+            .kernels
+            .scratch(self.parity)
+            .find(0, |_, limit| limit.is_nan() || limit <= least)?;
+        let in_no_cell = || Error::Device("it reported a fault that is in no cell".to_owned());
+        Ok(found.map_or_else(in_no_cell, |(cell, value)| self.unhealthy("dt_limit", cell, value)))
     }
 
     fn unhealthy(&self, name: &str, cell: [usize; 3], value: f64) -> Error {

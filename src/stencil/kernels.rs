@@ -80,16 +80,16 @@ impl Kernels {
     }
 
     /// The field and the plane that hold a variable on this turn, or a coefficient.
-    pub fn array(&self, name: &str, turn: usize) -> Result<(&Field, usize)> {
+    pub fn array(&self, name: &str, parity: usize) -> Result<(&Field, usize)> {
         let coefficient = self.stencil.coefficients.iter().position(|(known, _)| known == name);
         match self.coefficients().zip(coefficient) {
             Some(found) => Ok(found),
-            None => Ok((&self.states[turn], self.stencil.plane_of(name)?)),
+            None => Ok((&self.states[parity], self.stencil.plane_of(name)?)),
         }
     }
 
     /// How many of `states` take turns to hold the state.
-    pub fn turns(&self) -> usize {
+    pub fn parities(&self) -> usize {
         if self.stencil.substeps == 1 { 2 } else { 1 }
     }
 
@@ -134,8 +134,8 @@ impl Kernels {
         sweep.finish(TICK.shader(self.grid.number_type()), &[("clock", &self.clock)])
     }
 
-    pub fn exchange(&self, turn: usize) -> Result<Program> {
-        Ok(self.plan.of([&self.states[turn]])?.whole())
+    pub fn exchange(&self, parity: usize) -> Result<Program> {
+        Ok(self.plan.of([&self.states[parity]])?.whole())
     }
 
     /// One whole step for each turn.
@@ -145,16 +145,17 @@ impl Kernels {
         let overlaps = self.grid.gpus().sites().len() > 1;
         let depth = self.grid.partition().halo.into();
         let window = if overlaps { Window::InteriorThenRim(depth) } else { Window::WHOLE };
-        let mut steps = vec![Program::new(); self.turns()];
+        let mut steps = vec![Program::new(); self.parities()];
         for substep in 0..=last {
             let sweep = self.sweep(&self.grid, Pass::Substep(substep as u32), tiling, window)?;
             let tick = if substep == last { self.tick(&sweep)? } else { Program::new() };
-            for (turn, step) in steps.iter_mut().enumerate() {
-                let from = if substep == 0 { turn } else { 2 - substep % 2 };
-                let to = if substep == last { (turn + 1) % self.turns() } else { 1 + substep % 2 };
+            for (parity, step) in steps.iter_mut().enumerate() {
+                let from = if substep == 0 { parity } else { 2 - substep % 2 };
+                let to =
+                    if substep == last { (parity + 1) % self.parities() } else { 1 + substep % 2 };
                 let mut interior = self.bind(
                     &sweep,
-                    [turn, from, to].map(|at| &self.states[at]),
+                    [parity, from, to].map(|at| &self.states[at]),
                     self.coefficients(),
                 )?;
                 let rest = interior.split_off(usize::from(overlaps));
@@ -165,24 +166,24 @@ impl Kernels {
         Ok(steps)
     }
 
-    /// For each turn, what examines that state. It leaves the cells' limits in [`Kernels::spare`].
+    /// For each turn, what examines that state. It leaves the cells' limits in [`Kernels::scratch`].
     pub fn surveys(&self) -> Result<Vec<Program>> {
         let sweep = self.sweep(&self.grid, Pass::Survey, self.default_tiling(), Window::WHOLE)?;
         let tick = self.tick(&sweep)?;
-        let survey = |turn: usize| {
-            let state = &self.states[turn];
+        let survey = |parity: usize| {
+            let state = &self.states[parity];
             Ok([
-                self.bind(&sweep, [state, state, self.spare(turn)], self.coefficients())?,
+                self.bind(&sweep, [state, state, self.scratch(parity)], self.coefficients())?,
                 tick.clone(),
             ]
             .concat())
         };
-        (0..self.turns()).map(survey).collect()
+        (0..self.parities()).map(survey).collect()
     }
 
     /// A buffer that holds nothing between steps.
-    pub fn spare(&self, turn: usize) -> &Field {
-        &self.states[1 - turn]
+    pub fn scratch(&self, parity: usize) -> &Field {
+        &self.states[1 - parity]
     }
 }
 

@@ -35,7 +35,7 @@ impl Signatures {
     }
 
     /// The functions through which our kernels call the user's.
-    pub fn bridges(self) -> String {
+    pub fn wrappers(self) -> String {
         let updated = if self.update_is_named {
             format!("{HIDDEN}unnamed(update())")
         } else {

@@ -50,7 +50,7 @@ impl Source {
             Pass::Substep(substep) => (substep, "stencil/early_substep"),
         };
         let shader =
-            interface(stencil, grid, substep).import(file).include(&self.signatures.bridges());
+            interface(stencil, grid, substep).import(file).include(&self.signatures.wrappers());
         let shader = shader.with_user_code(&self.codes[substep as usize]);
         if !self.examines(pass) {
             return shader;

@@ -29,23 +29,23 @@ const REPEATS: usize = 4;
 const PASSES: f64 = 4.0;
 
 /// The clock must be set for a step, and `turn` hold the state.
-pub(super) fn choose(kernels: &Kernels, turn: usize) -> Result<PerKind<Tiling>> {
+pub(super) fn choose(kernels: &Kernels, parity: usize) -> Result<PerKind<Tiling>> {
     let Kernels { stencil, grid, .. } = kernels;
     let tuner = stencil.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
     let cell_bytes = (stencil.variables.len() * grid.number_type().bytes()) as f64;
     let substeps = stencil.expected_steps as f64 * f64::from(stencil.substeps);
     let job_bytes = substeps * grid.partition().most_cells_a_site() as f64 * cell_bytes * PASSES;
-    grid.gpus().submit(&kernels.exchange(turn)?)?;
+    grid.gpus().submit(&kernels.exchange(parity)?)?;
     let trial = |gpus, lead: Option<Tiling>| StencilTrial {
         other_kind: lead.map(|lead| (gpus, lead)),
-        ..StencilTrial::new(kernels, turn)
+        ..StencilTrial::new(kernels, parity)
     };
     tuner.choose_for(grid.gpus(), trial, job_bytes)
 }
 
 pub(super) struct StencilTrial<'a> {
     kernels: &'a Kernels,
-    turn: usize,
+    parity: usize,
     /// Of the default's output. A user's code has no twin, so every tiling must give those bits.
     checksum: Option<u64>,
     /// The device that runs it, and the lead's tiling, unless it is the lead.
@@ -53,27 +53,27 @@ pub(super) struct StencilTrial<'a> {
 }
 
 impl<'a> StencilTrial<'a> {
-    pub fn new(kernels: &'a Kernels, turn: usize) -> Self {
-        Self { kernels, turn, checksum: None, other_kind: None }
+    pub fn new(kernels: &'a Kernels, parity: usize) -> Self {
+        Self { kernels, parity, checksum: None, other_kind: None }
     }
 
     /// The substep on the first subdomain, or for another kind of adapter on all, and where it writes.
     fn substep(&self, tiling: Tiling) -> Result<(Program, Field)> {
         let kernels = self.kernels;
         if let Some((gpus, lead)) = &self.other_kind {
-            let (state, spare) = (&kernels.states[self.turn], kernels.spare(self.turn));
+            let (state, scratch) = (&kernels.states[self.parity], kernels.scratch(self.parity));
             let tiling = PerKind::from(*lead).with(gpus.first(), tiling);
             let sweep = kernels.sweep(&kernels.grid, Pass::Substep(0), tiling, Window::WHOLE)?;
             return Ok((
-                kernels.bind(&sweep, [state, state, spare], kernels.coefficients())?,
-                spare.alias(),
+                kernels.bind(&sweep, [state, state, scratch], kernels.coefficients())?,
+                scratch.alias(),
             ));
         }
-        let [state, spare] =
-            [&kernels.states[self.turn], kernels.spare(self.turn)].map(Field::first_part_alone);
+        let [state, scratch] = [&kernels.states[self.parity], kernels.scratch(self.parity)]
+            .map(Field::first_part_alone);
         let sweep = kernels.sweep(state.grid(), Pass::Substep(0), tiling, Window::WHOLE)?;
         let coefficients = kernels.coefficients().map(Field::first_part_alone);
-        Ok((kernels.bind(&sweep, [&state, &state, &spare], coefficients.as_ref())?, spare))
+        Ok((kernels.bind(&sweep, [&state, &state, &scratch], coefficients.as_ref())?, scratch))
     }
 
     fn checksum_of(&self, tiling: Tiling) -> Result<u64> {

@@ -228,8 +228,8 @@ impl Painter {
     /// Paints from the last state down, skipping what is painted already.
     fn paint(&mut self, [row, slice]: [usize; 2]) {
         // Each entry leads towards the next bare cell.
-        let mut onward: Vec<usize> = (0..=self.painted.len()).collect();
-        let mut bare_cells = self.painted.len();
+        let mut next_unpainted: Vec<usize> = (0..=self.painted.len()).collect();
+        let mut unpainted_cells = self.painted.len();
         self.painted_rows = row..self.active_rows.end;
         for &index in &self.active {
             let region = &self.regions[index];
@@ -238,16 +238,16 @@ impl Painter {
             }
             let Range { start: mut cell, end } = region.columns(&self.mesh, [row, slice]);
             while cell < end {
-                if onward[cell] == cell {
+                if next_unpainted[cell] == cell {
                     self.painted[cell] = index;
-                    bare_cells -= 1;
-                    onward[cell] = cell + 1;
+                    unpainted_cells -= 1;
+                    next_unpainted[cell] = cell + 1;
                 }
-                let next = onward[cell];
-                onward[cell] = end.max(next);
+                let next = next_unpainted[cell];
+                next_unpainted[cell] = end.max(next);
                 cell = next;
             }
-            if bare_cells == 0 {
+            if unpainted_cells == 0 {
                 break;
             }
         }

@@ -64,7 +64,7 @@ impl<T: Element> PencilArray<T> {
     pub fn write_with(&mut self, mut value: impl FnMut([usize; 3]) -> T) -> Result<()> {
         let along = self.orientation();
         let fill = |[first, y, z]: [usize; 3], row: &mut [T]| {
-            (first..).zip(row).for_each(|(x, own)| *own = value(along.unrotated([x, y, z])));
+            (first..).zip(row).for_each(|(x, own)| *own = value(along.unpermuted([x, y, z])));
         };
         self.store().write_rows(0, fill, encode)
     }
@@ -122,7 +122,7 @@ impl<T: Element> PencilArray<T> {
 
     /// The stored axes that are x, y and z.
     fn host_order(&self) -> [usize; 3] {
-        self.orientation().unrotated([0, 1, 2])
+        self.orientation().unpermuted([0, 1, 2])
     }
 }
 

@@ -184,7 +184,7 @@ impl PermutationBuilder {
         let moves =
             self.moves([&source, &destination].map(|it| it.bytes() / element_bytes as u64))?;
         let largest = moves.iter().flatten().max_by_key(|moved| moved.len());
-        let largest = largest.copied().unwrap_or(BoxMove::turning([1; 3]));
+        let largest = largest.copied().unwrap_or(BoxMove::transposing([1; 3]));
         let mover = tiles::choose(&self.gpus, &self.tuner, &largest, element_bytes)?;
         let command = |moved: &BoxMove| {
             let dispatch = mover.dispatch(gpu, moved, [&source, &destination])?;

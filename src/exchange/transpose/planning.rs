@@ -63,8 +63,10 @@ impl Request<'_> {
 
     /// Only slabs can give each device any share, and only if they have cells to spare.
     fn follows_weights(&self, [p, q]: [usize; 2]) -> bool {
-        let spares = |axis: usize, count: usize| self.extent[axis] / self.halo[axis].max(1) > count;
-        q == 1 && spares(0, p) && spares(1, p) || p == 1 && spares(1, q) && spares(2, q)
+        let has_surplus =
+            |axis: usize, count: usize| self.extent[axis] / self.halo[axis].max(1) > count;
+        q == 1 && has_surplus(0, p) && has_surplus(1, p)
+            || p == 1 && has_surplus(1, q) && has_surplus(2, q)
     }
 
     fn checked(&self, [p, q]: [usize; 2]) -> Result<[usize; 2]> {
@@ -118,14 +120,14 @@ struct PlanTrial<'a> {
 }
 
 /// An array along each axis, and the transposes that go through them all and back.
-struct Tour {
+struct TransposeCycle {
     shape: Shape,
     arrays: Vec<Store>,
     transposes: Vec<Transpose>,
 }
 
 impl PlanTrial<'_> {
-    fn tour(&self, split: Split) -> Result<Tour> {
+    fn cycle(&self, split: Split) -> Result<TransposeCycle> {
         let (shape, untuned) = (self.request.shape(split)?, Tuner::new(Effort::Off));
         let (axes, along) = (self.request.axes, &shape.orientations);
         let arrays = along.iter().map(|along| u128::from(shape.array_bytes(along))).sum::<u128>();
@@ -141,14 +143,14 @@ impl PlanTrial<'_> {
             Transpose::new(&shape, &untuned, step.map(|at| &along[at]), step.map(|at| &arrays[at]))
         };
         let transposes = steps.map(transpose).collect::<Result<_>>()?;
-        Ok(Tour { shape, arrays, transposes })
+        Ok(TransposeCycle { shape, arrays, transposes })
     }
 
     /// The elements of a row that starts at `first`, each made of its cell's number.
     fn numbered(&self, along: &Orientation, first: [usize; 3], bytes: usize) -> Vec<u8> {
         let (Request { extent, element_bytes, .. }, words) = (self.request, bytes / 4);
         let whole = Placement::dense(1, *extent, [0, 1, 2]);
-        let (start, step) = (whole.index(along.unrotated(first)), whole.strides[along.order[0]]);
+        let (start, step) = (whole.index(along.unpermuted(first)), whole.strides[along.order[0]]);
         let number = |word: usize| (start + word * 4 / element_bytes * step) as u32;
         (0..words).flat_map(|word| number(word).to_ne_bytes()).collect()
     }
@@ -174,7 +176,7 @@ impl JointTrial for PlanTrial<'_> {
     }
 
     fn verify(&self, split: Split) -> Result<bool> {
-        let Tour { shape, arrays, mut transposes } = self.tour(split)?;
+        let TransposeCycle { shape, arrays, mut transposes } = self.cycle(split)?;
         let (along, last) = (&shape.orientations, arrays.len() - 1);
         arrays[0].write_runs(0, Host::Owner, |first, mut run| {
             run.copy_from_slice(&self.numbered(&along[0], first, run.len()));
@@ -192,7 +194,7 @@ impl JointTrial for PlanTrial<'_> {
     }
 
     fn workload(&self, split: Split) -> Result<Workload> {
-        let Tour { shape, transposes, .. } = self.tour(split)?;
+        let TransposeCycle { shape, transposes, .. } = self.cycle(split)?;
         let cells = shape.orientations[0].grid.cells() as f64;
         let bytes = 2.0 * cells * (shape.element_bytes * transposes.len()) as f64;
         Ok(Workload::repeating(

@@ -47,7 +47,7 @@ pub(super) struct Orientation {
 
 impl Orientation {
     /// The same numbers for x, y and z.
-    pub fn unrotated(&self, stored: [usize; 3]) -> [usize; 3] {
+    pub fn unpermuted(&self, stored: [usize; 3]) -> [usize; 3] {
         let mut values = [0; 3];
         self.order.iter().zip(stored).for_each(|(&axis, value)| values[axis] = value);
         values

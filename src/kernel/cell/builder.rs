@@ -103,13 +103,14 @@ impl CellKernelBuilder {
         grids.iter().try_for_each(|grid| grid.check_room(1, 1))?;
 
         // The kernel passes over every cell and face that some output has.
-        let (mut swept, mut domain, mut closings) = (grid.clone(), grid.extent(), Vec::new());
+        let (mut swept, mut domain, mut periodic_copies) =
+            (grid.clone(), grid.extent(), Vec::new());
         for (axis, cells) in domain.iter_mut().enumerate() {
             *cells -= usize::from(grid.is_staggered(axis));
             let staggered = outputs.iter().enumerate().filter(|(_, it)| it.grid.is_staggered(axis));
             if inputs.iter().any(|input| input.is_periodic(axis)) {
                 for (output, Output { grid: faces, .. }) in staggered {
-                    closings.push((output, operands::closing_plan(faces, axis)?));
+                    periodic_copies.push((output, operands::periodic_copy_plan(faces, axis)?));
                 }
             } else if staggered.count() > 0 {
                 *cells += 1;
@@ -137,7 +138,7 @@ impl CellKernelBuilder {
                 bindings.start_of(field, part) as usize / element_bytes
             })?,
             sides: operands::sides(grid, &inputs)?,
-            uniform: self.parameters.upload(grid)?,
+            parameter_buffer: self.parameters.upload(grid)?,
             halos: inputs.iter().map(|input| input.halo_plan(reach)).collect::<Result<_>>()?,
             overreach: Flags::new(grid.gpus(), 1)?,
             parameters: self.parameters.clone(),
@@ -145,7 +146,7 @@ impl CellKernelBuilder {
             grid: grid.clone(),
             positions,
             bindings,
-            closings,
+            periodic_copies,
             reach,
             inputs,
             outputs,

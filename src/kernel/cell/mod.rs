@@ -67,12 +67,12 @@ pub struct CellKernel {
     /// The uniforms: `operands`, `sides` and `params`.
     layouts: Vec<Buffer>,
     sides: Shared,
-    uniform: Shared,
+    parameter_buffer: Shared,
     positions: Positions,
     /// One for each input.
     halos: Vec<Plan>,
     /// Each completes a periodic axis of that output.
-    closings: Vec<(usize, Plan)>,
+    periodic_copies: Vec<(usize, Plan)>,
     overreach: Flags,
     has_run: bool,
 }
@@ -120,7 +120,7 @@ impl CellKernel {
     /// # Errors
     /// [`Error::Invalid`] if there is no such parameter, or the value is not finite.
     pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<()> {
-        self.parameters.set(&self.grid, &self.uniform, name, value)
+        self.parameters.set(&self.grid, &self.parameter_buffer, name, value)
     }
 
     fn check_fields(&self, fields: &[&Field], inputs: usize) -> Result<()> {
@@ -149,11 +149,11 @@ impl CellKernel {
 
     fn program(&self, fields: &[&Field]) -> Result<Program> {
         // All halos are on their way before any is waited for.
-        let (mut program, mut landings) = (Program::new(), Program::new());
+        let (mut program, mut finishes) = (Program::new(), Program::new());
         for (plan, field) in self.halos.iter().zip(fields) {
             let exchange = plan.of([field])?;
             program.extend(exchange.start);
-            landings.extend(exchange.finish);
+            finishes.extend(exchange.finish);
         }
         let slots: Vec<_> = self
             .bindings
@@ -164,14 +164,14 @@ impl CellKernel {
         let mut bindings = vec![
             ("operands", Bind::Parts(&self.layouts)),
             ("sides", (&self.sides).into()),
-            ("params", (&self.uniform).into()),
+            ("params", (&self.parameter_buffer).into()),
             ("overreach", (&self.overreach.words).into()),
         ];
         bindings.extend(self.positions.bindings());
         bindings.extend(slots.iter().map(|(name, bind)| (&name[..], *bind)));
         let [packing, unpacking] = self.bindings.copies(fields, self.inputs.len())?;
-        program.extend([landings, packing, self.sweep.bind(&bindings)?, unpacking].concat());
-        for (output, plan) in &self.closings {
+        program.extend([finishes, packing, self.sweep.bind(&bindings)?, unpacking].concat());
+        for (output, plan) in &self.periodic_copies {
             program.extend(plan.of([fields[self.inputs.len() + output]])?.whole());
         }
         Ok(program)

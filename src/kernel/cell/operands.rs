@@ -153,7 +153,7 @@ pub(super) fn layouts(
 }
 
 /// What copies the first faces across `axis` to the last.
-pub(super) fn closing_plan(faces: &Grid, axis: usize) -> Result<Plan> {
+pub(super) fn periodic_copy_plan(faces: &Grid, axis: usize) -> Result<Plan> {
     let partition = faces.partition();
     let end = |index: usize, layer: usize| {
         let (part, mut cell) = (&partition.parts[index], [0; 3]);

@@ -9,17 +9,18 @@ use super::writer::call;
 use crate::kernel::text::is_supplied;
 
 /// The components of a scalar, a vector or a matrix, column by column.
-type Parts = Vec<String>;
+type Scalars = Vec<String>;
 
 /// Calls `function` on each component. A scalar stands for all.
-fn each(function: &str, operands: &[&Parts]) -> Parts {
-    let count = operands.iter().map(|parts| parts.len()).max().unwrap_or_default();
-    let at =
-        |n: usize| operands.iter().map(|parts| &parts[n % parts.len()][..]).collect::<Vec<_>>();
+fn each(function: &str, operands: &[&Scalars]) -> Scalars {
+    let count = operands.iter().map(|scalars| scalars.len()).max().unwrap_or_default();
+    let at = |n: usize| {
+        operands.iter().map(|scalars| &scalars[n % scalars.len()][..]).collect::<Vec<_>>()
+    };
     (0..count).map(|n| call(function, &at(n))).collect()
 }
 
-fn number(value: &str) -> Parts {
+fn number(value: &str) -> Scalars {
     vec![call("real", &[value])]
 }
 
@@ -27,33 +28,34 @@ impl Body<'_, '_> {
     /// The expression, if the device cannot evaluate it as it stands.
     pub fn replaced(&mut self, handle: Handle<Expression>) -> Option<String> {
         let is_emulated = |operand| self.writer.is_emulated(self.type_of(operand));
-        let parts = match self.function.expressions[handle] {
+        let scalars = match self.function.expressions[handle] {
             Expression::Compose { ref components, .. } if is_emulated(handle) => {
-                components.iter().flat_map(|&component| self.parts(component)).collect()
+                components.iter().flat_map(|&component| self.scalars(component)).collect()
             }
             Expression::Splat { size, value } if is_emulated(handle) => {
                 vec![self.operand(value); size as usize]
             }
             Expression::Swizzle { size, vector, pattern } if is_emulated(handle) => {
-                let parts = self.parts(vector);
-                pattern[..size as usize].iter().map(|&at| parts[at as usize].clone()).collect()
+                let scalars = self.scalars(vector);
+                pattern[..size as usize].iter().map(|&at| scalars[at as usize].clone()).collect()
             }
             Expression::Unary { expr, .. } if is_emulated(handle) => {
-                each("neg", &[&self.parts(expr)])
+                each("neg", &[&self.scalars(expr)])
             }
             Expression::Binary { op, left, right } if is_emulated(left) => {
                 self.binary(op, left, right)
             }
-            Expression::Select { condition, accept, reject } if is_emulated(handle) => {
-                each("choose", &[&self.parts(reject), &self.parts(accept), &self.parts(condition)])
-            }
+            Expression::Select { condition, accept, reject } if is_emulated(handle) => each(
+                "choose",
+                &[&self.scalars(reject), &self.scalars(accept), &self.scalars(condition)],
+            ),
             Expression::As { expr, .. } if is_emulated(handle) || is_emulated(expr) => {
                 let [from, to] =
                     [expr, handle].map(|it| self.type_of(it).scalar().map_or("", scalar_name));
                 match (from, to) {
-                    ("f64", "f64") => self.parts(expr),
-                    ("f64", _) => each(&format!("real_to_{to}"), &[&self.parts(expr)]),
-                    _ => each(&format!("real_from_{from}"), &[&self.parts(expr)]),
+                    ("f64", "f64") => self.scalars(expr),
+                    ("f64", _) => each(&format!("real_to_{to}"), &[&self.scalars(expr)]),
+                    _ => each(&format!("real_from_{from}"), &[&self.scalars(expr)]),
                 }
             }
             Expression::Math { fun, arg, arg1, arg2, .. }
@@ -64,10 +66,10 @@ impl Body<'_, '_> {
             }
             _ => return None,
         };
-        Some(self.assembled(self.info[handle].ty.handle(), self.type_of(handle), &parts))
+        Some(self.assembled(self.info[handle].ty.handle(), self.type_of(handle), &scalars))
     }
 
-    fn parts(&mut self, handle: Handle<Expression>) -> Parts {
+    fn scalars(&mut self, handle: Handle<Expression>) -> Scalars {
         let (whole, [columns, rows]) = (self.operand(handle), shape_of(self.type_of(handle)));
         let part = |n: usize| match (columns, rows) {
             (1, 1) => whole.clone(),
@@ -81,35 +83,35 @@ impl Body<'_, '_> {
         &mut self,
         handle: Option<Handle<naga::Type>>,
         ty: &TypeInner,
-        parts: &[String],
+        scalars: &[String],
     ) -> String {
         let members = match *ty {
-            TypeInner::Scalar(_) => return parts[0].clone(),
+            TypeInner::Scalar(_) => return scalars[0].clone(),
             TypeInner::Matrix { rows, scalar, .. } => {
                 let column = TypeInner::Vector { size: rows, scalar };
-                parts
+                scalars
                     .chunks(rows as usize)
-                    .map(|parts| self.assembled(None, &column, parts))
+                    .map(|scalars| self.assembled(None, &column, scalars))
                     .collect()
             }
             TypeInner::Struct { ref members, .. } => {
                 let types = &self.writer.source.module.types;
-                let members = members.iter().zip(parts.chunks(parts.len() / members.len()));
+                let members = members.iter().zip(scalars.chunks(scalars.len() / members.len()));
                 members
-                    .map(|(member, parts)| self.assembled(None, &types[member.ty].inner, parts))
+                    .map(|(member, scalars)| self.assembled(None, &types[member.ty].inner, scalars))
                     .collect()
             }
-            _ => parts.to_vec(),
+            _ => scalars.to_vec(),
         };
         let name = match handle {
-            Some(handle) => self.writer.type_of(handle),
-            None => self.writer.type_name(ty),
+            Some(handle) => self.writer.type_name(handle),
+            None => self.writer.inner_type_name(ty),
         };
         format!("{name}({})", members.join(", "))
     }
 
-    fn named(&mut self, parts: Parts) -> Parts {
-        parts.iter().map(|part| self.temporary(part)).collect()
+    fn in_temporaries(&mut self, scalars: Scalars) -> Scalars {
+        scalars.iter().map(|part| self.temporary(part)).collect()
     }
 
     fn binary(
@@ -117,17 +119,17 @@ impl Body<'_, '_> {
         operator: BinaryOperator,
         left: Handle<Expression>,
         right: Handle<Expression>,
-    ) -> Parts {
+    ) -> Scalars {
         use BinaryOperator::*;
         let ([a, b], [[left_columns, left_rows], [right_columns, right_rows]]) = (
-            [left, right].map(|it| self.parts(it)),
+            [left, right].map(|it| self.scalars(it)),
             [left, right].map(|it| shape_of(self.type_of(it))),
         );
         let function = match operator {
             Multiply if left_columns.max(right_columns) > 1 && a.len().min(b.len()) > 1 => {
                 // A vector on the left is one row.
                 let rows = if left_columns == 1 { 1 } else { left_rows };
-                let row = |n: usize| a.iter().skip(n).step_by(rows).cloned().collect::<Parts>();
+                let row = |n: usize| a.iter().skip(n).step_by(rows).cloned().collect::<Scalars>();
                 return b
                     .chunks(right_rows)
                     .flat_map(|column| (0..rows).map(|n| dot(&row(n), column)))
@@ -154,30 +156,31 @@ impl Body<'_, '_> {
         &mut self,
         function: MathFunction,
         arguments: [Option<Handle<Expression>>; 3],
-    ) -> Parts {
+    ) -> Scalars {
         use MathFunction::*;
         let [columns, rows] = arguments[0].map_or([1; 2], |first| shape_of(self.type_of(first)));
         let [a, b, c] =
-            &arguments.map(|argument| argument.map(|it| self.parts(it)).unwrap_or_default());
+            &arguments.map(|argument| argument.map(|it| self.scalars(it)).unwrap_or_default());
         match function {
             Dot => dot(a, b),
             Length => length(a),
-            Distance => length(&self.named(each("real_sub", &[a, b]))),
-            Normalize => each("real_div", &[a, &self.named(length(a))]),
+            Distance => length(&self.in_temporaries(each("real_sub", &[a, b]))),
+            Normalize => each("real_div", &[a, &self.in_temporaries(length(a))]),
             Cross => {
-                let turned = |parts: &Parts, by: usize| {
-                    (0..3).map(|n| parts[(n + by) % 3].clone()).collect()
+                let rotated = |scalars: &Scalars, by: usize| {
+                    (0..3).map(|n| scalars[(n + by) % 3].clone()).collect()
                 };
-                let product = |by| each("real_mul", &[&turned(a, by), &turned(b, 3 - by)]);
+                let product = |by| each("real_mul", &[&rotated(a, by), &rotated(b, 3 - by)]);
                 each("real_sub", &[&product(1), &product(2)])
             }
             FaceForward => {
-                let is_against = self.named(each("real_less", &[&dot(b, c), &number("0.0")]));
+                let is_against =
+                    self.in_temporaries(each("real_less", &[&dot(b, c), &number("0.0")]));
                 each("choose", &[&each("neg", &[a]), a, &is_against])
             }
             Reflect => each(
                 "real_fma",
-                &[&self.named(each("real_mul", &[&number("-2.0"), &dot(a, b)])), b, a],
+                &[&self.in_temporaries(each("real_mul", &[&number("-2.0"), &dot(a, b)])), b, a],
             ),
             Refract => self.refracted(a, b, c),
             Transpose => {
@@ -185,30 +188,35 @@ impl Body<'_, '_> {
             }
             Determinant => determinant(a, rows),
             Modf => {
-                let whole = self.named(each("real_trunc", &[a]));
+                let whole = self.in_temporaries(each("real_trunc", &[a]));
                 [each("real_sub", &[a, &whole]), whole].concat()
             }
             _ => {
                 let given: Vec<_> =
-                    [a, b, c].into_iter().filter(|parts| !parts.is_empty()).collect();
+                    [a, b, c].into_iter().filter(|scalars| !scalars.is_empty()).collect();
                 each(&format!("real_{}", name_of(function)), &given)
             }
         }
     }
 
-    fn refracted(&mut self, ray: &Parts, normal: &Parts, ratio: &Parts) -> Parts {
-        let complement = |x: &Parts| each("real_sub", &[&number("1.0"), x]);
-        let cosine = self.named(dot(ray, normal));
+    fn refracted(&mut self, ray: &Scalars, normal: &Scalars, ratio: &Scalars) -> Scalars {
+        let complement = |x: &Scalars| each("real_sub", &[&number("1.0"), x]);
+        let cosine = self.in_temporaries(dot(ray, normal));
         let sines = each("real_mul", &[&dot(ratio, ratio), &complement(&dot(&cosine, &cosine))]);
-        let k = self.named(complement(&sines));
-        let along = self.named(each("real_fma", &[ratio, &cosine, &each("real_sqrt", &[&k])]));
+        let k = self.in_temporaries(complement(&sines));
+        let along =
+            self.in_temporaries(each("real_fma", &[ratio, &cosine, &each("real_sqrt", &[&k])]));
         let bent = each(
             "real_sub",
             &[&each("real_mul", &[ratio, ray]), &each("real_mul", &[&along, normal])],
         );
         each(
             "choose",
-            &[&bent, &number("0.0"), &self.named(each("real_less", &[&k, &number("0.0")]))],
+            &[
+                &bent,
+                &number("0.0"),
+                &self.in_temporaries(each("real_less", &[&k, &number("0.0")])),
+            ],
         )
     }
 }
@@ -222,25 +230,25 @@ fn shape_of(ty: &TypeInner) -> [usize; 2] {
     }
 }
 
-fn dot(a: &[String], b: &[String]) -> Parts {
+fn dot(a: &[String], b: &[String]) -> Scalars {
     let first = call("real_mul", &[&a[0][..], &b[0]]);
     vec![a.iter().zip(b).skip(1).fold(first, |sum, (a, b)| call("real_fma", &[&a[..], b, &sum]))]
 }
 
-fn length(a: &Parts) -> Parts {
+fn length(a: &Scalars) -> Scalars {
     if a.len() == 1 { each("real_abs", &[a]) } else { each("real_sqrt", &[&dot(a, a)]) }
 }
 
 /// By Laplace's expansion along the first column.
-fn determinant(entries: &[String], size: usize) -> Parts {
+fn determinant(entries: &[String], size: usize) -> Scalars {
     if size == 1 {
         return entries.to_vec();
     }
     let cofactor = |row: usize| {
         let others = entries.iter().enumerate().skip(size).filter(|(n, _)| n % size != row);
         let minor =
-            determinant(&others.map(|(_, entry)| entry.clone()).collect::<Parts>(), size - 1);
+            determinant(&others.map(|(_, entry)| entry.clone()).collect::<Scalars>(), size - 1);
         if row.is_multiple_of(2) { minor } else { each("neg", &[&minor]) }
     };
-    dot(&entries[..size], &(0..size).flat_map(cofactor).collect::<Parts>())
+    dot(&entries[..size], &(0..size).flat_map(cofactor).collect::<Scalars>())
 }

@@ -13,8 +13,8 @@ impl<'a> Body<'a, '_> {
 
     pub fn type_name(&mut self, handle: Handle<Expression>) -> String {
         match self.info[handle].ty.handle() {
-            Some(ty) => self.writer.type_of(ty),
-            None => self.writer.type_name(self.type_of(handle)),
+            Some(ty) => self.writer.type_name(ty),
+            None => self.writer.inner_type_name(self.type_of(handle)),
         }
     }
 

@@ -18,13 +18,13 @@ use super::text::Text;
 use crate::gpu::{Kernel, Precision, UserCode};
 use crate::grid::Sweep;
 use statements::Body;
-pub(super) use writer::Source;
+pub(super) use writer::TypedModule;
 use writer::Writer;
 
 const MATH: Kernel = Kernel("kernel/math");
 
 /// The text for `precision`, with the six functions if it needs them. It sees only hidden names of ours.
-pub(super) fn for_precision(source: Source<'_>, precision: Precision) -> String {
+pub(super) fn for_precision(source: TypedModule<'_>, precision: Precision) -> String {
     let functions =
         if source.needs_functions(precision) { supplied_functions(precision) } else { "" };
     Writer::new(source, precision, "user").write() + functions
@@ -45,15 +45,15 @@ fn supplied_functions(precision: Precision) -> &'static str {
             .zip(trips)
             .fold(math, |math, (name, trips)| math.constant(name, trips))
             .body();
-        let (bytes, shown) = (text.len(), vec!["Real", "EPSILON", "is_finite", "settled"]);
+        let (bytes, shown) = (text.len(), vec!["Real", "EPSILON", "is_finite", "fenced"]);
         let code =
             Arc::new(UserCode { native: text, shown, emulated: None, support: String::new() });
         let shader = Sweep::completed(Kernel("common/sweep").shader(native), [1, 1], None)
             .with_user_code(&code);
         let (module, info) = Text(&code.native)
-            .compile(&shader.source(), Capabilities::FLOAT64)
+            .validate(&shader.source(), Capabilities::FLOAT64)
             .expect("it is our own text");
-        let source = Source { module: &module, info: &info, bytes, entries: &[] };
+        let source = TypedModule { module: &module, info: &info, bytes, entries: &[] };
         let opening = code.native.lines().next().unwrap_or_default();
         format!("{opening}\n{}", Writer::new(source, precision, "math").write())
     })
@@ -62,10 +62,10 @@ fn supplied_functions(precision: Precision) -> &'static str {
 impl Writer<'_> {
     /// The private variables, the entries, and all that the entries use.
     fn write(mut self) -> String {
-        let source @ Source { module, .. } = self.source;
+        let source @ TypedModule { module, .. } = self.source;
         for (handle, global) in module.global_variables.iter() {
             if source.holds(module.global_variables.get_span(handle)) {
-                let (name, ty) = (self.global(handle), self.type_of(global.ty));
+                let (name, ty) = (self.global(handle), self.type_name(global.ty));
                 self.text += &format!("var<private> {name}: {ty};\n");
             }
         }

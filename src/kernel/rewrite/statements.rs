@@ -23,8 +23,8 @@ impl<'a, 'b> Body<'a, 'b> {
             (&writer.source.module.functions[handle], &writer.source.info[handle]);
         let arguments = function.arguments.iter().enumerate();
         let arguments: Vec<_> =
-            arguments.map(|(n, it)| format!("a{n}: {}", writer.type_of(it.ty))).collect();
-        let result = function.result.as_ref().map(|result| writer.type_of(result.ty));
+            arguments.map(|(n, it)| format!("a{n}: {}", writer.type_name(it.ty))).collect();
+        let result = function.result.as_ref().map(|result| writer.type_name(result.ty));
         let arrow = result.as_ref().map(|ty| format!(" -> {ty}")).unwrap_or_default();
         let text = format!("fn {}({}){arrow} {{\n", writer.function(handle), arguments.join(", "));
         let mut body = Self { writer, function, info, text, temporaries: 0 };
@@ -58,7 +58,7 @@ impl<'a, 'b> Body<'a, 'b> {
     fn declarations(&mut self) {
         let Function { local_variables, expressions, .. } = self.function;
         for (handle, local) in local_variables.iter() {
-            let ty = self.writer.type_of(local.ty);
+            let ty = self.writer.type_name(local.ty);
             let value = local
                 .init
                 .map(|init| format!(" = {}", self.writer.constant_value(expressions, init)));
@@ -124,7 +124,7 @@ impl<'a, 'b> Body<'a, 'b> {
             Statement::Return { value } => {
                 let value = match (value, &self.function.result) {
                     (Some(value), _) => self.operand(value),
-                    (None, Some(result)) => format!("{}()", self.writer.type_of(result.ty)),
+                    (None, Some(result)) => format!("{}()", self.writer.type_name(result.ty)),
                     (None, None) => String::new(),
                 };
                 self.line(&format!("return {value};"));

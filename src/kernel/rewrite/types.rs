@@ -23,21 +23,22 @@ impl Writer<'_> {
         self.emulates && ty.scalar() == Some(Scalar::F64)
     }
 
-    pub(super) fn type_of(&mut self, handle: Handle<Type>) -> String {
+    pub(super) fn type_name(&mut self, handle: Handle<Type>) -> String {
         let inner = &self.source.module.types[handle].inner;
-        let TypeInner::Struct { members, .. } = inner else { return self.type_name(inner) };
+        let TypeInner::Struct { members, .. } = inner else { return self.inner_type_name(inner) };
         let name = format!("{}s{}", self.prefix, handle.index());
         if self.structs.insert(handle) {
             let members = members.iter().enumerate();
-            let members: String =
-                members.map(|(n, member)| format!("m{n}: {}, ", self.type_of(member.ty))).collect();
+            let members: String = members
+                .map(|(n, member)| format!("m{n}: {}, ", self.type_name(member.ty)))
+                .collect();
             self.text += &format!("struct {name} {{ {members}}}\n");
         }
         name
     }
 
     /// Of any type but a struct.
-    pub(super) fn type_name(&mut self, ty: &TypeInner) -> String {
+    pub(super) fn inner_type_name(&mut self, ty: &TypeInner) -> String {
         match (ty, self.is_emulated(ty)) {
             (TypeInner::Scalar(_), true) => format!("{HIDDEN}Real"),
             (&TypeInner::Vector { size, .. }, true) => format!("{HIDDEN}Real{}", size as u8),
@@ -52,12 +53,12 @@ impl Writer<'_> {
                 format!("mat{}x{}<{}>", columns as u8, rows as u8, scalar_name(scalar))
             }
             (&TypeInner::Array { base, size: ArraySize::Constant(size), .. }, _) => {
-                format!("array<{}, {size}>", self.type_of(base))
+                format!("array<{}, {size}>", self.type_name(base))
             }
             (&TypeInner::Pointer { base, space }, _) => {
                 let space =
                     if space == naga::AddressSpace::Private { "private" } else { "function" };
-                format!("ptr<{space}, {}>", self.type_of(base))
+                format!("ptr<{space}, {}>", self.type_name(base))
             }
             (other, _) => unreachable!("a text without variables of its own can make no {other:?}"),
         }
@@ -83,19 +84,20 @@ impl Writer<'_> {
         match arena[handle] {
             Expression::Literal(literal) => self.literal(literal),
             Expression::Constant(constant) => self.constant(constant),
-            Expression::ZeroValue(ty) => format!("{}()", self.type_of(ty)),
+            Expression::ZeroValue(ty) => format!("{}()", self.type_name(ty)),
             Expression::Compose { ty, ref components }
                 if !matches!(types[ty].inner, TypeInner::Vector { .. }) =>
             {
                 let values: Vec<_> =
                     components.iter().map(|&it| self.constant_value(arena, it)).collect();
-                format!("{}({})", self.type_of(ty), values.join(", "))
+                format!("{}({})", self.type_name(ty), values.join(", "))
             }
             _ => {
                 let literals = self.literals(arena, handle);
                 let size = [naga::VectorSize::Bi, naga::VectorSize::Tri, naga::VectorSize::Quad]
                     [literals.len() - 2];
-                let ty = self.type_name(&TypeInner::Vector { size, scalar: literals[0].scalar() });
+                let ty =
+                    self.inner_type_name(&TypeInner::Vector { size, scalar: literals[0].scalar() });
                 let values: Vec<_> =
                     literals.into_iter().map(|literal| self.literal(literal)).collect();
                 format!("{ty}({})", values.join(", "))

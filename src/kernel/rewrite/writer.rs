@@ -10,7 +10,7 @@ use crate::kernel::text::is_supplied;
 
 /// A valid module whose first `bytes` of WGSL are to be rewritten. The rest is ours.
 #[derive(Clone, Copy)]
-pub(in crate::kernel) struct Source<'a> {
+pub(in crate::kernel) struct TypedModule<'a> {
     pub module: &'a Module,
     pub info: &'a ModuleInfo,
     pub bytes: usize,
@@ -18,7 +18,7 @@ pub(in crate::kernel) struct Source<'a> {
     pub entries: &'a [&'a str],
 }
 
-impl Source<'_> {
+impl TypedModule<'_> {
     /// Whether it calls any of the six functions on the `Real` of `precision`.
     pub fn needs_functions(self, precision: Precision) -> bool {
         self.module.functions.iter().any(|(handle, function)| {
@@ -41,7 +41,7 @@ fn scalar_of(precision: Precision) -> Scalar {
 
 /// Declares only what the entries use.
 pub(super) struct Writer<'a> {
-    pub source: Source<'a>,
+    pub source: TypedModule<'a>,
     pub real: Scalar,
     pub emulates: bool,
     /// What its own names start with.
@@ -53,7 +53,7 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(source: Source<'a>, precision: Precision, prefix: &str) -> Self {
+    pub fn new(source: TypedModule<'a>, precision: Precision, prefix: &str) -> Self {
         Self {
             source,
             real: scalar_of(precision),

@@ -56,13 +56,13 @@ impl Simulator {
     /// # Errors
     /// As [`Simulator::download`].
     pub fn read_rows(&self, variable: &str, read: impl FnMut([usize; 3], &[f64])) -> Result<()> {
-        let (field, plane) = self.kernels.array(variable, self.turn)?;
+        let (field, plane) = self.kernels.array(variable, self.parity)?;
         field.read_plane_rows(plane, read)
     }
 
     fn read(&self, variable: &str, host: Host) -> Result<Option<Vec<f64>>> {
         self.kernels
-            .array(variable, self.turn)
+            .array(variable, self.parity)
             .and_then(|(field, plane)| field.read_plane(plane, host))
     }
 
@@ -71,7 +71,7 @@ impl Simulator {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) if there is no such variable.
     pub fn view(&self, variable: &str) -> Result<View<'_>> {
-        self.kernels.array(variable, self.turn).map(|(field, plane)| field.plane(plane))
+        self.kernels.array(variable, self.parity).map(|(field, plane)| field.plane(plane))
     }
 
     /// The same to write.
@@ -85,6 +85,6 @@ impl Simulator {
     pub(super) fn for_writing(&mut self, variable: &str) -> Result<(&Field, usize)> {
         self.limit = None;
         self.has_coefficient_halos &= self.kernels.stencil.plane_of(variable).is_ok();
-        self.kernels.array(variable, self.turn)
+        self.kernels.array(variable, self.parity)
     }
 }

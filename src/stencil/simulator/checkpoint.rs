@@ -51,7 +51,7 @@ impl Simulator {
             (Some(grid.checked_spacing()?), grid.is_uneven().then(|| unevenness(grid)));
         let saved = Saved { steps, time, fixed_dt, limit, parameters, spacing, unevenness };
         let contents = self.contents();
-        let planes = contents.arrays.iter().map(|name| self.kernels.array(name, self.turn));
+        let planes = contents.arrays.iter().map(|name| self.kernels.array(name, self.parity));
         let planes = planes.collect::<Result<Vec<_>>>()?;
         checkpoint::save(path.as_ref(), contents, saved, &planes)
     }

@@ -4,7 +4,7 @@ mod arrays;
 mod checkpoint;
 
 use super::clock::{Clock, NEGATIVE, NO_LIMIT};
-use super::health::{self, Patient};
+use super::health::{self, FaultLocator};
 use super::kernels::Kernels;
 use super::{Stencil, tuning};
 use crate::gpu::{PerKind, Program, Stream};
@@ -13,7 +13,7 @@ use crate::{Error, Grid, Result, Subdomain};
 
 /// The most steps that the devices take by themselves. It is fixed, so that the rounding of the time
 /// does not depend on their speed.
-const STRETCH: u64 = 64;
+const MOST_BATCH_STEPS: u64 = 64;
 /// A step may be longer by this share, rather than leave a sliver for another.
 const SLACK: f64 = 1e-9;
 
@@ -29,7 +29,7 @@ pub struct Simulator {
     step_programs: Vec<Program>,
     survey_programs: Vec<Program>,
     /// Which of the buffers holds the state.
-    turn: usize,
+    parity: usize,
     /// `None` until the first step.
     tiling: Option<PerKind<Tiling>>,
     stream: Stream,
@@ -46,7 +46,7 @@ pub struct Simulator {
 
 /// How the steps of one stretch are sized.
 #[derive(Clone, Copy)]
-enum Pace {
+enum TimeStep {
     Fixed(f64),
     /// By the cells' limits, from this first one, for less than this long.
     Adaptive {
@@ -83,7 +83,7 @@ impl Simulator {
             step_programs: kernels.steps(kernels.default_tiling().into())?,
             survey_programs: kernels.surveys()?,
             kernels,
-            turn: 0,
+            parity: 0,
             tiling: None,
             stream: Stream::new(grid.gpus())?,
             time: 0.0,
@@ -144,7 +144,7 @@ impl Simulator {
     pub fn step(&mut self, dt: f64) -> Result<()> {
         check_positive(&self.kernels.grid, "dt", dt)?;
         self.dt_limit()?;
-        self.stretch(1, Pace::Fixed(dt))
+        self.run_batch(1, TimeStep::Fixed(dt))
     }
 
     /// Takes this many steps.
@@ -155,16 +155,16 @@ impl Simulator {
     pub fn run(&mut self, steps: u64) -> Result<()> {
         let end = self.steps.saturating_add(steps);
         while self.steps < end {
-            let (dt, pace) = self.pace(NO_LIMIT)?;
+            let (dt, time_step) = self.time_step(NO_LIMIT)?;
             if dt.is_infinite() {
                 return Err(Error::Invalid(
                     "no cell limits dt, so fix one with `set_dt`".to_owned(),
                 ));
             }
             if self.fixed_dt.is_none() && self.time + dt == self.time {
-                return Err(self.blame_limit(dt)?);
+                return Err(self.limit_error(dt)?);
             }
-            self.stretch(end - self.steps, pace)?;
+            self.run_batch(end - self.steps, time_step)?;
         }
         Ok(())
     }
@@ -196,9 +196,9 @@ impl Simulator {
                 return Ok(());
             }
             let left = end - self.time;
-            let (dt, pace) = self.pace(left)?;
+            let (dt, time_step) = self.time_step(left)?;
             if left <= dt * (1.0 + SLACK) {
-                self.stretch(1, Pace::Fixed(left))?;
+                self.run_batch(1, TimeStep::Fixed(left))?;
                 break;
             }
             // Steps that would be lost in the rounding of `end` can get there only by growing.
@@ -208,11 +208,11 @@ impl Simulator {
                     return Err(Error::Invalid(message));
                 }
                 if dt <= earlier_dt || self.time + dt == self.time {
-                    return Err(self.blame_limit(dt)?);
+                    return Err(self.limit_error(dt)?);
                 }
             }
             earlier_dt = dt;
-            self.stretch(((left / dt - SLACK) as u64).max(1), pace)?;
+            self.run_batch(((left / dt - SLACK) as u64).max(1), time_step)?;
         }
         self.time = end;
         Ok(())
@@ -245,12 +245,12 @@ impl Simulator {
     }
 
     /// The next step's dt, and the pace of a stretch that starts with it.
-    fn pace(&mut self, span: f64) -> Result<(f64, Pace)> {
+    fn time_step(&mut self, span: f64) -> Result<(f64, TimeStep)> {
         let first = self.dt_limit()?;
         match self.fixed_dt {
-            Some(dt) => Ok((dt, Pace::Fixed(dt))),
+            Some(dt) => Ok((dt, TimeStep::Fixed(dt))),
             None if self.kernels.source.signatures.has_limit() => {
-                Ok((first, Pace::Adaptive { first, span }))
+                Ok((first, TimeStep::Adaptive { first, span }))
             }
             None => Err(Error::Invalid(
                 "the WGSL has no `fn dt_limit(q: State) -> Real`, so fix a dt with `set_dt`"
@@ -260,25 +260,25 @@ impl Simulator {
     }
 
     /// Names the cell that holds the steps to `dt`.
-    fn blame_limit(&mut self, dt: f64) -> Result<Error> {
+    fn limit_error(&mut self, dt: f64) -> Result<Error> {
         self.survey(NEGATIVE)?;
-        self.patient().blame_limit(1.001 * dt / self.kernels.stencil.safety)
+        self.fault_locator().limit_error(1.001 * dt / self.kernels.stencil.safety)
     }
 
-    fn patient(&self) -> Patient<'_> {
-        Patient { kernels: &self.kernels, turn: self.turn, steps: self.steps }
+    fn fault_locator(&self) -> FaultLocator<'_> {
+        FaultLocator { kernels: &self.kernels, parity: self.parity, steps: self.steps }
     }
 
-    fn set_clock(&self, pace: Pace) -> Result<()> {
-        let (dt, span) = match pace {
-            Pace::Fixed(dt) => (dt, None),
-            Pace::Adaptive { first, span } => (first, Some(span)),
+    fn set_clock(&self, time_step: TimeStep) -> Result<()> {
+        let (dt, span) = match time_step {
+            TimeStep::Fixed(dt) => (dt, None),
+            TimeStep::Adaptive { first, span } => (first, Some(span)),
         };
         let number = |value| self.kernels.grid.number_type().number(value);
         self.kernels.clock.write(bytemuck::bytes_of(&Clock {
             is_adaptive: span.is_some().into(),
             dt: number(dt),
-            opening_time: number(self.time),
+            start_time: number(self.time),
             span: number(span.unwrap_or_default()),
             safety: number(self.kernels.stencil.safety),
             ..Clock::default()
@@ -296,35 +296,38 @@ impl Simulator {
         if !std::mem::replace(&mut self.has_coefficient_halos, true) {
             self.kernels.fill_coefficient_halos()?;
         }
-        self.set_clock(Pace::Fixed(0.0))?;
-        let clock =
-            self.stream.run(&self.survey_programs[self.turn], &self.kernels.clock, Clock::read)?;
+        self.set_clock(TimeStep::Fixed(0.0))?;
+        let clock = self.stream.run(
+            &self.survey_programs[self.parity],
+            &self.kernels.clock,
+            Clock::read,
+        )?;
         if clock.fault > tolerated {
             self.failure = health::overreach(&self.kernels, clock.fault);
             self.failure.clone().map_or(Ok(()), Err)?;
-            return Err(self.patient().diagnose(clock.fault)?);
+            return Err(self.fault_locator().diagnose(clock.fault)?);
         }
         // A limit that a step has left stays, so that checking changes no later bit.
         Ok(*self.limit.get_or_insert(self.limit_in(&clock)))
     }
 
     /// Takes at least one step and at most `most`, from a sound state.
-    fn stretch(&mut self, most: u64, pace: Pace) -> Result<()> {
-        self.set_clock(pace)?;
+    fn run_batch(&mut self, most: u64, time_step: TimeStep) -> Result<()> {
+        self.set_clock(time_step)?;
         if self.tiling.is_none() {
-            let tiling = tuning::choose(&self.kernels, self.turn)?;
+            let tiling = tuning::choose(&self.kernels, self.parity)?;
             if tiling != self.kernels.default_tiling().into() {
                 self.step_programs = self.kernels.steps(tiling)?;
             }
             self.tiling = Some(tiling);
         }
         self.limit = None;
-        let clock = self.submit_steps(most.min(STRETCH) as usize)?;
-        self.turn = (self.turn + clock.steps as usize) % self.kernels.turns();
+        let clock = self.submit_steps(most.min(MOST_BATCH_STEPS) as usize)?;
+        self.parity = (self.parity + clock.steps as usize) % self.kernels.parities();
         self.steps += u64::from(clock.steps);
-        self.time += match pace {
-            Pace::Fixed(dt) => f64::from(clock.steps) * dt,
-            Pace::Adaptive { .. } => self.kernels.grid.number_type().value(clock.elapsed),
+        self.time += match time_step {
+            TimeStep::Fixed(dt) => f64::from(clock.steps) * dt,
+            TimeStep::Adaptive { .. } => self.kernels.grid.number_type().value(clock.elapsed),
         };
         if clock.steps == 0 {
             return Err(Error::Device("it dropped the work that it was given".to_owned()));
@@ -339,7 +342,7 @@ impl Simulator {
 
     /// Returns the clock after the last of them.
     fn submit_steps(&mut self, count: usize) -> Result<Clock> {
-        let Self { kernels, step_programs, stream, turn, .. } = self;
+        let Self { kernels, step_programs, stream, parity, .. } = self;
         let cost: u64 = step_programs[0].iter().map(|command| command.cost).sum();
         let (mut queued, mut clock) = (0, Clock::default());
         stream.drain()?;
@@ -347,7 +350,7 @@ impl Simulator {
             while queued < count && clock.is_stopped == 0 && !stream.is_full() {
                 let end = count.min(queued + (stream.budget() / cost.max(1)).max(1) as usize);
                 let steps =
-                    (queued..end).map(|step| &step_programs[(*turn + step) % kernels.turns()]);
+                    (queued..end).map(|step| &step_programs[(*parity + step) % kernels.parities()]);
                 stream.push(steps.flatten(), &kernels.clock)?;
                 queued = end;
             }

@@ -26,7 +26,7 @@ pub(super) enum Sign {
 
 /// The dialects that know a keyword.
 #[derive(Clone, Copy, PartialEq)]
-enum Known {
+enum Availability {
     Everywhere,
     /// With `tl_` before it in the reference's dialect, and bare in the C++ port's.
     Solver(&'static str),
@@ -36,7 +36,7 @@ enum Known {
 }
 
 use Action::{Flag, Real, Whole};
-use Known::{CppSolver, Everywhere, Reference, Solver};
+use Availability::{CppSolver, Everywhere, Reference, Solver};
 
 const ANY: u64 = u64::MAX;
 const COUNT: u64 = u32::MAX as u64;
@@ -46,7 +46,7 @@ const NO_EFFECT: Action = Flag(|_| {});
 const UNUSED_COUNT: Action = Whole(0, ANY, |_, _| {});
 
 #[rustfmt::skip]
-const KEYWORDS: &[(&str, Known, Action)] = &[
+const KEYWORDS: &[(&str, Availability, Action)] = &[
     ("state", Everywhere, Action::State),
     ("x_cells", Everywhere, Whole(1, CELLS, |s, n| s.mesh.cells[0] = n as usize)),
     ("y_cells", Everywhere, Whole(1, CELLS, |s, n| s.mesh.cells[1] = n as usize)),
@@ -118,7 +118,7 @@ pub(super) const PRECONDITIONERS: [(&str, Preconditioner); 3] = [
 
 /// The keywords as `dialect` spells them.
 pub(super) fn of(dialect: Dialect) -> impl Iterator<Item = (&'static str, Action)> {
-    KEYWORDS.iter().filter_map(move |&(name, known, action)| match (known, dialect) {
+    KEYWORDS.iter().filter_map(move |&(name, availability, action)| match (availability, dialect) {
         (Solver(bare), Dialect::Cpp) => Some((bare, action)),
         (Reference, Dialect::Cpp) | (CppSolver, Dialect::Reference) => None,
         _ => Some((name, action)),
@@ -127,7 +127,7 @@ pub(super) fn of(dialect: Dialect) -> impl Iterator<Item = (&'static str, Action
 
 /// The solver keywords of `dialect`, which the other lacks.
 pub(super) fn marks_of(dialect: Dialect) -> impl Iterator<Item = &'static str> {
-    KEYWORDS.iter().filter_map(move |&(name, known, _)| match (known, dialect) {
+    KEYWORDS.iter().filter_map(move |&(name, availability, _)| match (availability, dialect) {
         (Solver(bare), Dialect::Cpp) => Some(bare),
         (Solver(_) | Reference, Dialect::Reference) | (CppSolver, Dialect::Cpp) => Some(name),
         _ => None,

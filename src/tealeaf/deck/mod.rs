@@ -8,7 +8,7 @@ mod words;
 
 use super::mesh::State;
 use crate::Result;
-use reader::fault;
+use reader::deck_error;
 pub(super) use settings::{Dialect, Settings};
 
 /// A TeaLeaf input deck, in the reference's dialect or the C++ port's. `docs/decks.md` has the grammar.
@@ -36,7 +36,7 @@ impl Deck {
         if text.contains('\0') {
             let message = "the deck is not plain text: it holds NUL bytes. Save it as UTF-8, or as \
                            UTF-16 with a byte-order mark";
-            return Err(fault(None, message));
+            return Err(deck_error(None, message));
         }
         let (settings, states, warnings) = reader::read(&text)?;
         Ok(Self { text, settings, states, warnings })
@@ -84,7 +84,10 @@ fn check_length(bytes: u64) -> Result<()> {
         return Ok(());
     }
     let most = Deck::MAX_BYTES;
-    Err(fault(None, format!("the deck has {bytes} bytes, but the limit is 16 MiB = {most} bytes")))
+    Err(deck_error(
+        None,
+        format!("the deck has {bytes} bytes, but the limit is 16 MiB = {most} bytes"),
+    ))
 }
 
 #[cfg(test)]

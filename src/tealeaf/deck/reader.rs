@@ -18,12 +18,12 @@ pub(super) fn read(text: &str) -> Result<(Settings, Vec<State>, Vec<String>)> {
     let words = Words::of(text);
     let dialect = dialect_of(&words);
     if dialect == Dialect::Reference && !words.has_block {
-        return Err(fault(None, "there is no line `*tea`, which opens a deck"));
+        return Err(deck_error(None, "there is no line `*tea`, which opens a deck"));
     }
     if let Some(opener) = words.unclosed.filter(|_| dialect == Dialect::Reference) {
         let message =
             format!("{opener} opens a block that is never closed; `*endtea` ends the deck");
-        return Err(fault(opener.line, message));
+        return Err(deck_error(opener.line, message));
     }
     let state_count = words.all.iter().filter(|word| word.is("state") && word.in_block).count();
     let has_block = words.has_block;
@@ -156,7 +156,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         if let Some(value) = self.words.next_if(|next| flag.is_assigned && !next.starts_line) {
             let message = format!("{flag} takes no value: it is on whatever {value} says");
             if numbers::looks_numeric(value.text) {
-                return Err(fault(flag.line, message));
+                return Err(deck_error(flag.line, message));
             }
             self.warn(flag.line, || message);
         }
@@ -188,9 +188,11 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             Some(value) if numbers::looks_numeric(value.text) => value,
             Some(other) if !other.starts_line => {
                 let message = format!("the value of {keyword} is missing: {other} is not a number");
-                return Err(fault(keyword.line, message));
+                return Err(deck_error(keyword.line, message));
             }
-            _ => return Err(fault(keyword.line, format!("the value of {keyword} is missing"))),
+            _ => {
+                return Err(deck_error(keyword.line, format!("the value of {keyword} is missing")));
+            }
         };
         // Before the value is judged: `0,5` is a decimal comma, and not a zero.
         match self.words.next_if(|next| !next.starts_line && numbers::looks_numeric(next.text)) {
@@ -208,7 +210,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             (Some(value), Sign::NotNegative) if value < 0.0 => "zero or more",
             (Some(value), _) => return Ok(value),
         };
-        Err(fault(word.line, format!("{keyword} must be {must_be}, not {word}")))
+        Err(deck_error(word.line, format!("{keyword} must be {must_be}, not {word}")))
     }
 
     fn whole(&mut self, keyword: Word<'a>, least: u64, most: u64) -> Result<u64> {
@@ -219,7 +221,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             Ok(value) if value > most.into() => format!("at most {most}"),
             Ok(value) => return Ok(value as u64),
         };
-        Err(fault(word.line, format!("{keyword} must be {must_be}, not {word}")))
+        Err(deck_error(word.line, format!("{keyword} must be {must_be}, not {word}")))
     }
 
     /// `state N` owns the rest of its line.
@@ -227,7 +229,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         let (number, line) = (self.whole(opener, 1, u64::MAX)?, opener.line);
         if self.states.len() == MOST_STATES {
             let (count, most) = (self.state_count.max(MOST_STATES + 1), MOST_STATES);
-            return Err(fault(
+            return Err(deck_error(
                 line,
                 format!("the deck has {count} states, but the limit is {most}"),
             ));
@@ -269,13 +271,13 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
         } else {
             return Ok(());
         };
-        Err(fault(line, format!("state {number} {lacks}")))
+        Err(deck_error(line, format!("state {number} {lacks}")))
     }
 
     fn finish(mut self) -> Result<(Settings, Vec<State>, Vec<String>)> {
         if !self.states.contains_key(&1) {
             let line = self.states.values().next().map(|state| state.line);
-            return Err(fault(line, "there is no `state 1`, which fills the mesh"));
+            return Err(deck_error(line, "there is no `state 1`, which fills the mesh"));
         }
         if self.names_library {
             self.settings.method = Method::Multigrid;
@@ -289,7 +291,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                 "state {number} is a `rectangle`, but `z_cells`, `zmin`, `zmax` or a `cuboid` makes \
                  this a 3-D deck; use `cuboid`"
             );
-            return Err(fault(*line, message));
+            return Err(deck_error(*line, message));
         }
         let (mesh, bounds) = (*mesh, [["xmin", "xmax"], ["ymin", "ymax"], ["zmin", "zmax"]]);
         for (axis, [low, high]) in bounds.into_iter().enumerate() {
@@ -300,7 +302,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
                 let message = format!(
                     "`{high}` ({to:?}) must be above `{low}` ({from:?}), by a finite length"
                 );
-                return Err(fault(line.copied(), message));
+                return Err(deck_error(line.copied(), message));
             }
         }
         let states: Vec<State> = std::mem::take(&mut self.states).into_values().collect();
@@ -331,21 +333,22 @@ fn one_of<T: Copy>(keyword: Word<'_>, value: Option<Word<'_>>, choices: &[(&str,
         let names = names.join(", ");
         match value.filter(|value| !value.starts_line) {
             Some(value) => {
-                fault(value.line, format!("{keyword} takes one of {names}, not {value}"))
+                deck_error(value.line, format!("{keyword} takes one of {names}, not {value}"))
             }
-            None => {
-                fault(keyword.line, format!("the value of {keyword} is missing: one of {names}"))
-            }
+            None => deck_error(
+                keyword.line,
+                format!("the value of {keyword} is missing: one of {names}"),
+            ),
         }
     })
 }
 
-pub(super) fn fault(line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
+pub(super) fn deck_error(line: impl Into<Option<usize>>, message: impl Into<String>) -> Error {
     Error::Deck { line: line.into(), message: message.into() }
 }
 
 fn stray(number: Word<'_>) -> Error {
     let hint =
         "a comma separates words, so write decimals with a point and leave thousands unmarked";
-    fault(number.line, format!("stray number {number}: {hint}"))
+    deck_error(number.line, format!("stray number {number}: {hint}"))
 }

@@ -74,7 +74,7 @@ fn split(line: &str) -> impl Iterator<Item = (&str, bool)> {
 }
 
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum Section<'a> {
     Before,
     Inside,
     /// In a block within the block, opened by this word.
@@ -95,33 +95,33 @@ pub(super) struct Words<'a> {
 impl<'a> Words<'a> {
     pub fn of(text: &'a str) -> Self {
         let mut words = Self { all: Vec::new(), has_block: false, dropped: None, unclosed: None };
-        let (mut place, mut continued) = (Place::Before, false);
+        let (mut section, mut continued) = (Section::Before, false);
         for (line, content) in (1..).zip(lines(text)) {
             let mut starts_line = !std::mem::take(&mut continued);
             let mut opens_block = false;
             for (text, is_assigned) in split(content) {
-                let is_nested = matches!(place, Place::Nested(_));
-                let in_block = is_nested || matches!(place, Place::Inside);
+                let is_nested = matches!(section, Section::Nested(_));
+                let in_block = is_nested || matches!(section, Section::Inside);
                 let word = Word { text, line, starts_line, is_assigned, in_block, is_nested };
                 starts_line = false;
                 continued = text == "\\";
-                match (place, word.after_prefix("*")) {
+                match (section, word.after_prefix("*")) {
                     _ if continued => {}
                     _ if opens_block => words.dropped = words.dropped.or(Some(word)),
-                    (Place::Before, _) if word.is("*tea") && word.starts_line => {
-                        (place, opens_block, words.has_block) = (Place::Inside, true, true);
+                    (Section::Before, _) if word.is("*tea") && word.starts_line => {
+                        (section, opens_block, words.has_block) = (Section::Inside, true, true);
                     }
-                    (Place::Inside, _) if word.is("*tea") || word.is("*endtea") => {
-                        place = Place::After
+                    (Section::Inside, _) if word.is("*tea") || word.is("*endtea") => {
+                        section = Section::After
                     }
-                    (Place::Inside, Some(name)) if name.starts_with(char::is_alphabetic) => {
-                        place = Place::Nested(word);
+                    (Section::Inside, Some(name)) if name.starts_with(char::is_alphabetic) => {
+                        section = Section::Nested(word);
                         words.all.push(Word { is_nested: true, ..word });
                     }
-                    (Place::Nested(opener), _) => {
+                    (Section::Nested(opener), _) => {
                         let closes = |name: &str| name.eq_ignore_ascii_case(&opener.text[1..]);
                         if word.after_prefix("*end").is_some_and(closes) {
-                            place = Place::Inside;
+                            section = Section::Inside;
                         }
                         if !word.is("*endtea") {
                             words.all.push(word);
@@ -131,7 +131,7 @@ impl<'a> Words<'a> {
                 }
             }
         }
-        if let Place::Nested(opener) = place {
+        if let Section::Nested(opener) = section {
             words.unclosed = Some(opener);
         }
         words

@@ -5,7 +5,7 @@ use std::path::Path;
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Course, RunOptions, Simulation};
+use super::{RunOptions, RunState, Simulation};
 use crate::array::Host;
 use crate::array::checkpoint::{self, Contents};
 use crate::tealeaf::Deck;
@@ -14,7 +14,7 @@ use crate::tealeaf::mesh::{Painter, State};
 use crate::{Gpus, Result, Tuner};
 
 /// Rounding and loose solves change a run's total energy by less than this share.
-const KEPT_ENERGY: f64 = 1e-4;
+const ENERGY_TOLERANCE: f64 = 1e-4;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -23,7 +23,7 @@ struct Saved {
     /// Of the energies at the start. Older files lack it.
     energies: Option<u32>,
     #[serde(flatten)]
-    course: Course,
+    run: RunState,
     /// As [`Tuner::export`] gives them.
     choices: String,
 }
@@ -52,15 +52,15 @@ impl Simulation {
     pub fn save_checkpoint(&self, path: impl AsRef<Path>) -> Result<()> {
         let [problem, energies] =
             *self.fingerprint.get_or_init(|| fingerprint(&self.settings, &self.states));
-        let (course, choices) = (self.course.clone(), self.tuner.export_used());
+        let (run, choices) = (self.run.clone(), self.tuner.export_used());
         // An older file could not vouch for the energies, and neither can this one.
         let energies = Some(energies).filter(|_| self.energy_gap.is_none());
-        let saved = Saved { problem, energies, course, choices };
+        let saved = Saved { problem, energies, run, choices };
         checkpoint::save(
             path.as_ref(),
             contents(&self.settings),
             saved,
-            &[(self.settled_temperature(), 0)],
+            &[(self.last_step_temperature(), 0)],
         )
     }
 
@@ -98,11 +98,11 @@ impl Simulation {
         if saved.energies.is_none() {
             // Every step keeps the total, as far as it is solved.
             let gap = (simulation.temperature.sum()? / painted - 1.0).abs();
-            simulation.energy_gap = Some(gap).filter(|&gap| gap > KEPT_ENERGY);
+            simulation.energy_gap = Some(gap).filter(|&gap| gap > ENERGY_TOLERANCE);
         }
-        simulation.solver.restore(&saved.course.solver);
-        simulation.course = Course { solver: simulation.solver.state(), ..saved.course };
-        simulation.earlier_steps = simulation.course.steps;
+        simulation.solver.restore(&saved.run.solver);
+        simulation.run = RunState { solver: simulation.solver.state(), ..saved.run };
+        simulation.earlier_steps = simulation.run.steps;
         simulation.fingerprint.get_or_init(|| fingerprint);
         Ok(simulation)
     }

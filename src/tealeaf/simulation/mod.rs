@@ -81,7 +81,7 @@ pub struct Simulation {
     temperature: Field,
     solver: Solver,
     audit: Audit,
-    course: Course,
+    run: RunState,
     /// Those before a checkpoint, which [`Simulation::solve_time`] leaves out.
     pub(super) earlier_steps: u64,
     /// The time that the step under way has had.
@@ -98,7 +98,7 @@ pub struct Simulation {
 
 /// Where a run stands after its last whole step. Checkpoints store it under these names.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Course {
+struct RunState {
     steps: u64,
     time: f64,
     has_switched: bool,
@@ -121,7 +121,7 @@ impl Simulation {
             settings.solver_options(requested).cycle(options.cycle).tuner(tuner.clone());
         // With Δt folded into the spacing, the operator is TeaLeaf's matrix as it stands.
         let spacing: Vec<_> = deck.spacing().iter().map(|h| h / settings.timestep.sqrt()).collect();
-        let grid = split(
+        let grid = partitioned_grid(
             gpus,
             deck,
             solver_options.preconditioner_in_use().run() as usize,
@@ -159,7 +159,7 @@ impl Simulation {
             density,
             rhs,
             temperature,
-            course: Course {
+            run: RunState {
                 steps: 0,
                 time: 0.0,
                 has_switched: false,
@@ -204,7 +204,7 @@ impl Simulation {
 
     fn start_step(&mut self) -> Result<()> {
         let method = self.solver.method();
-        self.solver.set_opening(self.settings.opening(method, self.course.has_switched));
+        self.solver.set_opening(self.settings.opening(method, self.run.has_switched));
         // The reference forms e = u/ρ and then b = ρ·e, which is u but for rounding.
         self.rhs.copy_from(&self.temperature)?;
         self.solver.start(&self.rhs, &mut self.temperature, self.settings.stop(method))
@@ -212,12 +212,12 @@ impl Simulation {
 
     fn advance_step(&mut self) -> Result<Status> {
         let mut status = self.solver.advance()?;
-        if let (Status::Converged(report), None) = (&mut status, self.course.loose_step) {
+        if let (Status::Converged(report), None) = (&mut status, self.run.loose_step) {
             let (before, after) = (&self.rhs, &mut self.temperature);
             let (excess, round_trips) =
                 round_trips_of(|| self.audit.excess(&mut self.solver, before, after, report));
             report.round_trips += round_trips;
-            self.course.loose_step = excess?.map(|share| (self.course.steps + 1, share));
+            self.run.loose_step = excess?.map(|share| (self.run.steps + 1, share));
         }
         Ok(status)
     }
@@ -230,29 +230,28 @@ impl Simulation {
     }
 
     /// As of the last whole step. A step's right-hand side is the temperature at its start.
-    fn settled_temperature(&self) -> &Field {
+    fn last_step_temperature(&self) -> &Field {
         if self.in_step.is_some() { &self.rhs } else { &self.temperature }
     }
 
     fn end_step(&mut self, report: Report, duration: Duration) -> Step {
-        let step =
-            Step { number: self.course.steps + 1, start_time: self.course.time, report, duration };
-        (self.in_step, self.course.solver) = (None, self.solver.state());
-        self.course.has_switched |= step.report.switch.is_some();
-        self.course.steps = step.number;
-        self.course.time += self.settings.timestep;
+        let step = Step { number: self.run.steps + 1, start_time: self.run.time, report, duration };
+        (self.in_step, self.run.solver) = (None, self.solver.state());
+        self.run.has_switched |= step.report.switch.is_some();
+        self.run.steps = step.number;
+        self.run.time += self.settings.timestep;
         self.step_time += duration;
         step
     }
 
     /// Whether the deck's last step has been taken.
     pub fn is_finished(&self) -> bool {
-        self.settings.ends_at(self.course.steps, self.course.time)
+        self.settings.ends_at(self.run.steps, self.run.time)
     }
 
     /// The steps taken.
     pub fn steps(&self) -> u64 {
-        self.course.steps
+        self.run.steps
     }
 
     /// The steps of the whole run, give or take one.
@@ -262,7 +261,7 @@ impl Simulation {
 
     /// The time reached. As upstream, the last step is not shortened to land on `end_time`.
     pub fn time(&self) -> f64 {
-        self.course.time
+        self.run.time
     }
 
     /// The wall time of the coefficients and of all steps so far, without compiling or tuning.
@@ -287,15 +286,15 @@ impl Simulation {
 
     /// Whether the deck asks for a summary now.
     pub fn summary_is_due(&self) -> bool {
-        self.course.steps == 0
+        self.run.steps == 0
             || self.is_finished()
-            || self.course.steps.is_multiple_of(self.settings.summary_frequency)
+            || self.run.steps.is_multiple_of(self.settings.summary_frequency)
     }
 
     /// Whether the deck asks for a VTK dump now.
     pub fn dump_is_due(&self) -> bool {
         let frequency = self.settings.visit_frequency;
-        frequency > 0 && (self.is_finished() || self.course.steps.is_multiple_of(frequency))
+        frequency > 0 && (self.is_finished() || self.run.steps.is_multiple_of(frequency))
     }
 
     /// The sums as of the last step.
@@ -308,8 +307,8 @@ impl Simulation {
         Ok(Summary {
             volume: cell * self.density.grid().cells() as f64,
             mass: cell * self.density.sum()?,
-            energy: cell * self.settled_temperature().sum()?,
-            u: cell * self.density.dot(self.settled_temperature())?,
+            energy: cell * self.last_step_temperature().sum()?,
+            u: cell * self.density.dot(self.last_step_temperature())?,
         })
     }
 
@@ -320,12 +319,12 @@ impl Simulation {
 
     fn published(&self, u: f64) -> Option<Result<Check, String>> {
         let is_asked = self.settings.test_problem > 0 && self.is_finished();
-        is_asked.then(|| Check::of(&self.settings, self.course.steps, u))
+        is_asked.then(|| Check::of(&self.settings, self.run.steps, u))
     }
 
     /// What the run has shown to be doubtful, beyond the deck's own warnings.
     pub fn warnings(&self) -> Vec<String> {
-        let loose = self.course.loose_step.map(|(step, share)| {
+        let loose = self.run.loose_step.map(|(step, share)| {
             format!(
                 "step {step} met the deck's stopping rule, but may be wrong by {:.1} % of its change; tighten \
                  `eps`, or use multigrid and doubles",
@@ -349,11 +348,16 @@ fn timed<T>(gpus: &Gpus, work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), started.elapsed().saturating_sub(gpus.usage().compile_time - compiling))
 }
 
-/// Cuts along y fall on multiples of `run`.
-fn split(gpus: &Gpus, deck: &Deck, run: usize, subdomains: Option<&[usize]>) -> Result<Grid> {
+/// Cuts along y fall on multiples of `block_rows`.
+fn partitioned_grid(
+    gpus: &Gpus,
+    deck: &Deck,
+    block_rows: usize,
+    subdomains: Option<&[usize]>,
+) -> Result<Grid> {
     let axes = deck.extent().len();
     let grid = Grid::with_extent(gpus, deck.extent())?
-        .cuts_on(&[1, run, 1][..axes])?
+        .cuts_on(&[1, block_rows, 1][..axes])?
         .subdomains(subdomains.unwrap_or(&[0; 3][..axes]))?;
     match deck.settings.halo_depth {
         Some(depth) => grid.halo_depth(depth),

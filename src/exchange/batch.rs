@@ -64,7 +64,7 @@ impl Source {
 /// Mirrors `Move` in shaders/exchange/move.wgsl.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Record {
+struct MoveRecord {
     extent: [u32; 3],
     first_group: u32,
     first: [u32; 3],
@@ -81,13 +81,13 @@ struct Record {
     has_offset: u32,
     unused: [u32; 2],
 }
-mirrors!(Record, "Move" in "exchange/move": extent, first_group, first, source, step, source_origin, wrap,
+mirrors!(MoveRecord, "Move" in "exchange/move": extent, first_group, first, source, step, source_origin, wrap,
     destination, source_strides, destination_strides, mask, offset, destination_origin, has_offset);
 
 #[derive(Debug, Default)]
 struct Table {
     holders: Vec<Holder>,
-    records: Vec<Record>,
+    records: Vec<MoveRecord>,
     groups: u32,
 }
 
@@ -103,13 +103,13 @@ impl Table {
 
 /// Moves that may run in any order.
 #[derive(Debug, Default)]
-pub(super) struct Draft {
+pub(super) struct BatchBuilder {
     tables: Vec<Table>,
     /// The precision of the offsets, if any move adds one.
     offsets: Option<Precision>,
 }
 
-impl Draft {
+impl BatchBuilder {
     pub fn push(
         &mut self,
         extent: [usize; 3],
@@ -129,7 +129,7 @@ impl Draft {
         let narrow = |size: usize| size as u32;
         let (destination_origin, destination_strides) = to.narrowed();
         self.offsets = self.offsets.or(transform.offset.map(|(_, precision)| precision));
-        let mut record = Record {
+        let mut record = MoveRecord {
             extent: extent.map(narrow),
             first_group: table.groups,
             source: -1,
@@ -140,7 +140,7 @@ impl Draft {
             mask: transform.mask,
             offset: transform.offset.unwrap_or_default().0,
             has_offset: transform.offset.is_some().into(),
-            ..Record::zeroed()
+            ..MoveRecord::zeroed()
         };
         if let Some(Source { place, first, step, wrap }) = source {
             record.source = table.slot_of(place.holder);
@@ -151,22 +151,22 @@ impl Draft {
         table.groups += narrow(extent.iter().product::<usize>().div_ceil(THREADS));
     }
 
-    pub fn upload(self, gpu: &Arc<Gpu>, element_bytes: usize) -> Result<Mover> {
-        let is_idle = self.tables.is_empty();
+    pub fn upload(self, gpu: &Arc<Gpu>, element_bytes: usize) -> Result<MoveBatch> {
+        let is_empty = self.tables.is_empty();
         let upload = |table: Table| {
             Ok((gpu.buffer_with(&table.records)?, table.holders, gpu.folded(table.groups)))
         };
         // A table has a destination at least.
-        let spares = (1..SLOTS.len()).take_while(|_| !is_idle).map(|_| gpu.buffer(16));
+        let placeholders = (1..SLOTS.len()).take_while(|_| !is_empty).map(|_| gpu.buffer(16));
         if self.offsets == Some(Precision::Emulated) {
             gpu.vouch_for_emulation()?;
         }
-        Ok(Mover {
+        Ok(MoveBatch {
             gpu: gpu.clone(),
-            pipeline: (!is_idle)
+            pipeline: (!is_empty)
                 .then(|| gpu.pipeline(&shader(element_bytes, self.offsets)))
                 .transpose()?,
-            spares: spares.collect::<Result<_>>()?,
+            placeholders: placeholders.collect::<Result<_>>()?,
             tables: self.tables.into_iter().map(upload).collect::<Result<_>>()?,
         })
     }
@@ -194,21 +194,21 @@ fn shader(element_bytes: usize, offsets: Option<Precision>) -> Shader {
         ))
 }
 
-/// A [`Draft`] on its device.
+/// A [`BatchBuilder`] on its device.
 #[derive(Debug)]
-pub(super) struct Mover {
+pub(super) struct MoveBatch {
     gpu: Arc<Gpu>,
     pipeline: Option<Arc<Pipeline>>,
     /// For the slots that a table leaves empty. No buffer may be bound twice for writing.
-    spares: Vec<Buffer>,
+    placeholders: Vec<Buffer>,
     tables: Vec<(Buffer, Vec<Holder>, [u32; 2])>,
 }
 
-impl Mover {
+impl MoveBatch {
     pub fn bind<'a>(&'a self, buffer_of: impl Fn(Holder) -> &'a Buffer) -> Result<Vec<Dispatch>> {
         let Some(pipeline) = &self.pipeline else { return Ok(Vec::new()) };
         let dispatches = self.tables.iter().map(|(table, holders, groups)| {
-            let slots = holders.iter().map(|&holder| buffer_of(holder)).chain(&self.spares);
+            let slots = holders.iter().map(|&holder| buffer_of(holder)).chain(&self.placeholders);
             let buffers: Vec<_> = SLOTS.into_iter().zip(slots).chain([("moves", table)]).collect();
             self.gpu.dispatch(pipeline, &buffers, *groups)
         });

@@ -30,7 +30,7 @@ pub(crate) struct Variable {
 
 /// Along one axis, cell k comes from cell `(first + step * k) % wrap` of the part at `place`.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Walk {
+pub(super) struct IndexMap {
     pub place: usize,
     pub first: usize,
     pub step: i32,
@@ -47,7 +47,7 @@ struct Layers {
 
 #[derive(Clone, Copy)]
 enum Origin {
-    Cells(Walk),
+    Cells(IndexMap),
     /// The transform makes their value from zero.
     Zero,
     Nothing,
@@ -55,12 +55,12 @@ enum Origin {
 
 /// A box of one subdomain's ghost cells.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Move {
+pub(super) struct GhostBox {
     /// Its first cell, counted from the subdomain's first.
     pub corner: [isize; 3],
     pub extent: [usize; 3],
     /// `None` if it is filled by `transform` alone.
-    pub source: Option<[Walk; 3]>,
+    pub source: Option<[IndexMap; 3]>,
     pub transform: Transform,
 }
 
@@ -93,13 +93,13 @@ impl Variable {
     }
 
     /// The boxes that fill `part`'s halo.
-    pub(super) fn moves(
+    pub(super) fn ghost_boxes(
         &self,
         partition: &Partition,
         part: &Part,
         depth: [usize; 3],
         with_corners: bool,
-    ) -> impl Iterator<Item = Move> {
+    ) -> impl Iterator<Item = GhostBox> {
         // Along each axis: within the part, below it or above it.
         let sides =
             (1..27).map(|n| [n % 3, n / 3 % 3, n / 9].map(|digit: usize| digit.checked_sub(1)));
@@ -110,11 +110,11 @@ impl Variable {
                 let along =
                     |axis: usize| self.layers(partition, part, axis, sides[axis], depth[axis]);
                 let [xs, ys, zs] = [0, 1, 2].map(along);
-                let mut moves = Vec::new();
+                let mut boxes = Vec::new();
                 for (y, z) in zs.iter().flat_map(|z| ys.iter().map(move |y| (y, z))) {
-                    moves.extend(xs.iter().filter_map(|x| Move::of([x, y, z])));
+                    boxes.extend(xs.iter().filter_map(|x| GhostBox::of([x, y, z])));
                 }
-                moves
+                boxes
             })
     }
 
@@ -128,10 +128,10 @@ impl Variable {
         depth: usize,
     ) -> Vec<Layers> {
         let (cells, place) = (part.layout.extent[axis], part.place[axis]);
-        let walk = |first, step| Origin::Cells(Walk { place, first, step, wrap: cells });
+        let map = |first, step| Origin::Cells(IndexMap { place, first, step, wrap: cells });
         let mut transform = Transform::default();
         let Some(side) = side else {
-            return vec![Layers { start: 0, count: cells, origin: walk(0, 1), transform }];
+            return vec![Layers { start: 0, count: cells, origin: map(0, 1), transform }];
         };
         // The layers from `near` to `far` beyond the side.
         let layers = |near: usize, far: usize, origin, transform| {
@@ -147,7 +147,7 @@ impl Variable {
             let wrap =
                 cuts[place + 1] - cuts[place] - if place + 1 == count { repeated } else { 0 };
             let first = if side == 0 { wrap - depth % wrap } else { repeated };
-            let origin = Origin::Cells(Walk { place, first, step: 1, wrap });
+            let origin = Origin::Cells(IndexMap { place, first, step: 1, wrap });
             return vec![layers(0, depth, origin, transform)];
         }
 
@@ -164,12 +164,12 @@ impl Variable {
                     all.push(layers(
                         near,
                         far,
-                        walk(first, if end == side { -1 } else { 1 }),
+                        map(first, if end == side { -1 } else { 1 }),
                         transform,
                     ));
                     continue;
                 }
-                Rule::Nearest => layers(near, depth, walk(end * (cells - 1), 0), transform),
+                Rule::Nearest => layers(near, depth, map(end * (cells - 1), 0), transform),
                 Rule::Fixed(value) => {
                     layers(near, depth, Origin::Zero, transform.after(Transform::flipping(value)))
                 }
@@ -184,20 +184,20 @@ impl Variable {
     }
 }
 
-impl Move {
+impl GhostBox {
     /// Where these layers of each axis cross, unless those cells stay as they are.
     fn of(layers: [&Layers; 3]) -> Option<Self> {
         let (corner, extent) = (layers.map(|it| it.start), layers.map(|it| it.count));
-        let (mut walks, mut transform) = ([Walk::default(); 3], Transform::default());
+        let (mut maps, mut transform) = ([IndexMap::default(); 3], Transform::default());
         // The last axis to be padded is the first to be undone.
         for axis in [2, 1, 0] {
             transform = transform.after(layers[axis].transform);
             match layers[axis].origin {
-                Origin::Cells(walk) => walks[axis] = walk,
+                Origin::Cells(map) => maps[axis] = map,
                 Origin::Zero => return Some(Self { corner, extent, source: None, transform }),
                 Origin::Nothing => return None,
             }
         }
-        Some(Self { corner, extent, source: Some(walks), transform })
+        Some(Self { corner, extent, source: Some(maps), transform })
     }
 }
