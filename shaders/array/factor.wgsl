@@ -2,7 +2,7 @@
 
 struct Factor {
     @size(8) a: Stored,
-    // The one that is filled, in a buffer of several fields.
+    // The plane that is filled, in a buffer of several fields.
     plane: i32,
     unused: u32,
 }

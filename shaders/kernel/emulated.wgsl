@@ -17,13 +17,13 @@ fn infinity_like(a: Real) -> Real { return Real(select(1, -1, is_negative(a)) * 
 
 fn is_infinite(a: Real) -> bool { return a.exponent == INFINITE; }
 
-// For a normalised `a`. It overflows and vanishes where a double does.
+// A normalised `a` with another exponent. The result overflows and vanishes where a double does.
 fn with_exponent(a: Real, exponent: i32) -> Real {
     let finite = choose(Real(a.high, a.low, exponent, false), Real(), (exponent < BIAS - 1075) | (a.high == 0));
     return lost_if(choose(finite, infinity_like(a), (exponent > BIAS + 1023) & (a.high != 0)), a.is_lost);
 }
 
-// To nearest and to even, for a normalised `a`.
+// Rounds a normalised `a` to nearest, and ties to even.
 fn rounded(a: Real) -> Real {
     let low = (a.low + 31 + ((a.low >> 6u) & 1)) & ~63;
     return with_exponent(carried(Real(a.high, low, 0, a.is_lost)), a.exponent);
@@ -59,7 +59,7 @@ fn real_at_least(a: Real, b: Real) -> bool { return at_most(b, a); }
 fn real_equal(a: Real, b: Real) -> bool { return is_zero(sum_of(b, neg(a))); }
 fn real_unequal(a: Real, b: Real) -> bool { return !real_equal(a, b); }
 
-// As on most GPUs, these pass over NaN.
+// As on most GPUs, min and max pass over NaN.
 fn real_min(a: Real, b: Real) -> Real { return choose(a, b, at_most(b, a) | a.is_lost); }
 fn real_max(a: Real, b: Real) -> Real { return choose(a, b, at_most(a, b) | a.is_lost); }
 fn real_clamp(a: Real, low: Real, high: Real) -> Real { return real_min(real_max(a, low), high); }
@@ -135,7 +135,7 @@ fn real_to_f32(a: Real) -> f32 {
 
 fn real_to_bool(a: Real) -> bool { return !is_zero(a); }
 
-// Like WGSL's own, these round towards zero and saturate.
+// Like WGSL's own, the conversions to integers round towards zero and saturate.
 fn real_to_u32(value: Real) -> u32 {
     let a = normalised(carried(value));
     let parts = vec2<u32>(shifted_down(a, u32(max(BIAS + 58 - a.exponent, 0))));

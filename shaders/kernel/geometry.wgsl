@@ -9,7 +9,7 @@ var<private> cells: vec3<i32>;
 var<private> spacing: Real3;
 var<private> position: Real3;
 
-// Call it for each cell, as the user's code can write to these.
+// Call `locate` for each cell, as the user's code can write to the variables that it sets.
 fn locate(index: vec3<i32>) {
     cell = index;
     cells = geometry.cells;

@@ -1,6 +1,6 @@
 // exp, log, pow, sin, cos and tanh to a few units in the last place. GPUs lack them in f64, and in f32 promise far less.
 //
-// This is written as a user's text is, and rewritten as that is. Nothing here needs `fma` to be fused.
+// This file is written as a user's text is, and rewritten as that is. Nothing here needs `fma` to be fused.
 
 const IS_SINGLE = EPSILON > 1e-10;
 // The first part has 16 bits, so that its multiples are exact.

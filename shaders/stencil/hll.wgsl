@@ -15,7 +15,7 @@ fn wave_speeds(left: Water, right: Water) -> vec2<Real> {
         let middle_depth = (left.q.x + right.q.x) * (0.5 - 0.25 * parting);
         let least = left.velocity.x - left.celerity * shock_factor(left.q.x, middle_depth);
         let most = right.velocity.x + right.celerity * shock_factor(right.q.x, middle_depth);
-        // They cross where fast flow meets a wall, and would let water through it.
+        // The speeds cross where fast flow meets a wall, and would let water through it.
         if least < most {
             return vec2(least, most);
         }

@@ -10,7 +10,7 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let end = select(walk.first, walk.end, clock.is_stopped == 0u);
     here = walk.index;
     for (var y = walk.first; y < end; y++) {
-        // Set anew for each cell, as the user's code can write to them.
+        // The user's code can write to these variables, so each cell sets them anew.
         dt = widen(clock.dt);
         time = add(widen(clock.start_time), widen(clock.elapsed));
         locate(cell_of(walk, y));

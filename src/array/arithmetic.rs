@@ -195,7 +195,7 @@ impl Grid {
         self.with_reduction::<2, _>(SUM_AND_DOT, Reduction::Sums, |_| Ok(()))
     }
 
-    /// `work` also gets the buffer of the factor.
+    /// Runs `work` with the grid's kept reduction by `kernel`, its stream and the buffer of its factor.
     fn with_reduction<const N: usize, T>(
         &self,
         kernel: Kernel,

@@ -58,7 +58,7 @@ pub(crate) fn save(
     };
     let commit = || {
         let file = write().map_err(|error| (error.to_string(), None))?;
-        // JSON carries it to the other ranks, and takes any name as an `OsString`.
+        // JSON carries the error to the other ranks, and takes any name as an `OsString`.
         whole_file::commit(file, path).map_err(|it| (it.to_string(), Some(OsString::from(it.kept))))
     };
     let outcome = planes[0].0.grid().gpus().lead_decides(|| Ok(commit()))?;
@@ -69,7 +69,7 @@ pub(crate) fn save(
     })
 }
 
-/// The state on every rank, and the arrays on rank 0. On the others they are empty.
+/// The state on every rank, and the arrays on rank 0. The other ranks' arrays are empty.
 pub(crate) fn load<State: Serialize + DeserializeOwned>(
     gpus: &Gpus,
     path: &Path,

@@ -79,12 +79,12 @@ impl Grid {
 }
 
 impl Field {
-    /// The grid that it lies on.
+    /// The grid that the field lies on.
     pub fn grid(&self) -> &Grid {
         &self.store.grid
     }
 
-    /// The precision of its grid.
+    /// The precision of the field's grid.
     pub fn precision(&self) -> Precision {
         self.grid().number_type()
     }
@@ -98,7 +98,7 @@ impl Field {
         self.write_checked(0, Host::Owner, values)
     }
 
-    /// The same from `f32` or `f64`, whatever the grid's precision.
+    /// As [`Field::write`], from `f32` or `f64`, whatever the grid's precision.
     ///
     /// # Errors
     /// As [`Field::write`].
@@ -134,7 +134,7 @@ impl Field {
         self.read_plane(0, Host::Every).map(Option::unwrap_or_default)
     }
 
-    /// The same into your own memory, as `f32` or `f64`.
+    /// Downloads the values into your own memory, as `f32` or `f64`.
     ///
     /// # Errors
     /// [`Error::Invalid`] unless there is room for just one value for each cell, or a failure of the device.
@@ -208,12 +208,12 @@ impl Field {
         self.grid().gpus().enqueue(&source.copy_to(self)?)
     }
 
-    /// For [`copy`](crate::copy) to read.
+    /// A view for [`copy`](crate::copy) to read.
     pub fn view(&self) -> View<'_> {
         self.plane(0)
     }
 
-    /// For [`copy`](crate::copy) to write.
+    /// A view for [`copy`](crate::copy) to write.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
         self.plane(0)
     }
@@ -269,7 +269,7 @@ impl Field {
         self.check_underflow(underflow)
     }
 
-    /// Every rank comes to the same verdict.
+    /// Refuses values that single precision rounds to zeros. Every rank comes to the same verdict.
     pub(super) fn check_underflow(&self, own: Underflow) -> Result<()> {
         if self.precision() != Precision::Single {
             return Ok(());
@@ -318,7 +318,7 @@ impl Field {
         })
     }
 
-    /// The first cell in the host's order that is wanted, and that value. Each rank asks about all its own
+    /// The first wanted cell in the host's order, and its value. Each rank asks about all its own
     /// cells, and holds only a few rows meanwhile.
     pub(crate) fn find(
         &self,
@@ -340,7 +340,7 @@ impl Field {
         Self { store: self.store.clone() }
     }
 
-    /// The same memory as a field in single precision, which takes its first part. The values mean nothing.
+    /// A field in single precision that takes the start of this field's memory. The values mean nothing.
     pub(crate) fn reused_in_f32(&self) -> Self {
         let first_part = |buffer: &Buffer| {
             buffer.window(0..buffer.bytes() / self.store.element_bytes as u64 * 4)

@@ -39,7 +39,8 @@ impl Region {
         Placement::dense(0, self.extent, order).index(within)
     }
 
-    /// Refuses an array of `len` elements that does not fill it, or that lacks some of this process's cells.
+    /// Refuses an array of `len` elements that does not fill the region, or a region that lacks some of this
+    /// process's cells.
     pub(super) fn check(self, grid: &Grid, len: usize) -> Result<()> {
         let (Self { first, extent }, own) = (self, grid.own_region());
         if extent.into_iter().try_fold(1, usize::checked_mul) != Some(len) {

@@ -23,14 +23,14 @@ pub(crate) struct Store {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct SubdomainBuffer<'a> {
-    /// Which cells it holds.
+    /// The cells that the buffer holds.
     pub subdomain: Subdomain,
-    /// The device that it is on.
+    /// The device that the buffer is on.
     pub device: &'a wgpu::Device,
     /// The queue that our work goes to. Your own submissions keep their order with it, except within
     /// [`Gpus::batch`](crate::Gpus::batch).
     pub queue: &'a wgpu::Queue,
-    /// It can be bound as storage, and copied from and to.
+    /// A buffer that can be bound as storage, and copied from and to.
     pub buffer: &'a wgpu::Buffer,
     /// The element of the first cell.
     pub origin: usize,
@@ -46,7 +46,7 @@ pub(super) fn has_repeats<T: Ord>(mut items: Vec<T>) -> bool {
 }
 
 impl Store {
-    /// Zeros. The caller has checked that there is room.
+    /// A store of zeros. The caller has checked that there is room.
     pub fn new(grid: &Grid, element_bytes: usize, planes: usize) -> Result<Self> {
         let buffers = grid.local_parts().map(|(device, part)| {
             grid.gpus().local()[device]
@@ -101,7 +101,7 @@ impl Store {
         self.on_each(|gpu, part| gpu.clear(&self.buffers[part]))
     }
 
-    /// Copies this to `to`, or to its last planes if it has more.
+    /// Copies this store to `to`, or to its last planes if it has more.
     pub fn copy_to(&self, to: &Self) -> Result<Command> {
         self.on_each(|gpu, part| gpu.copy(&self.buffers[part], &to.buffers[part]))
     }

@@ -13,11 +13,11 @@ use crate::grid::{Part, Placement};
 /// The ranks whose hosts take part in a transfer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Host {
-    /// Each, for its own subdomains.
+    /// Each rank, for its own subdomains.
     Owner,
     /// Rank 0, for all subdomains.
     Lead,
-    /// Each, for all subdomains. Only reading can do this.
+    /// Each rank, for all subdomains. Only reading can do this.
     Every,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    /// Where it lies in a plane.
+    /// Where the chunk lies in a plane.
     fn bytes(&self) -> Range<usize> {
         let at = |row, x| (self.part.layout.row_start(row) + x) * self.element_bytes;
         at(self.rows.start, self.columns.start)..at(self.rows.end - 1, self.columns.end)
@@ -200,7 +200,7 @@ impl Store {
         self.write_region(plane, host, values, Region::whole(grid), encode)
     }
 
-    /// The same from an array that covers `region`, which has all the cells that are asked of this rank.
+    /// Replaces a plane from an array that covers `region`, which has all the cells that are asked of this rank.
     pub(super) fn write_region<T: Sync>(
         &self,
         plane: usize,
@@ -226,7 +226,7 @@ impl Store {
         self.write_region(0, Host::Owner, values, region, encode)
     }
 
-    /// The same the other way.
+    /// Reads this process's cells of the first plane, and sends no message.
     pub fn read_own<T: Send>(
         &self,
         values: &mut [T],
@@ -247,7 +247,7 @@ impl Store {
         self.read_in_order(plane, host, [0, 1, 2], decode)
     }
 
-    /// The same with the grid's axes in this `order`, from fastest to slowest.
+    /// As [`Store::read`], with the grid's axes in this `order`, from fastest to slowest.
     pub fn read_in_order<T: Zeroable + Send>(
         &self,
         plane: usize,
@@ -262,7 +262,7 @@ impl Store {
         Ok(is_reader.then_some(values))
     }
 
-    /// The same into `values`, which on those ranks covers `region`. That has all the cells that come.
+    /// Reads a plane into `values`. On the ranks that `host` names, that covers `region`, which has every cell read.
     pub fn read_into<T: Send>(
         &self,
         plane: usize,

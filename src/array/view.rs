@@ -13,9 +13,9 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct View<'a, const IS_MUT: bool = false> {
     pub(crate) gpus: &'a Gpus,
-    /// This process's.
+    /// This process's buffers.
     pub(crate) buffers: &'a [Buffer],
-    /// Where the plans of copies into it are kept.
+    /// The cache of the plans of copies into the array.
     pub(crate) kept: &'a Kept,
     pub(crate) element: ElementType,
     pub(crate) arrangement: Arrangement,
@@ -33,13 +33,13 @@ pub type ViewMut<'a> = View<'a, true>;
 pub struct BlockBuffer<'a> {
     /// The view's index of the box's first cell.
     pub offset: [usize; 3],
-    /// Its cells along x, y and z.
+    /// The box's cells along x, y and z.
     pub extent: [usize; 3],
-    /// The device that it is on.
+    /// The device that the buffer is on.
     pub device: &'a wgpu::Device,
     /// As [`SubdomainBuffer::queue`](crate::SubdomainBuffer::queue).
     pub queue: &'a wgpu::Queue,
-    /// It can be bound as storage, and copied from and to.
+    /// A buffer that can be bound as storage, and copied from and to.
     pub buffer: &'a wgpu::Buffer,
     /// The element of the first cell.
     pub origin: usize,
@@ -72,7 +72,7 @@ impl ElementType {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Block {
     pub site: usize,
-    /// Among this process's. Another rank's is never used.
+    /// An index into this process's buffers. It is never used for another rank's block.
     pub buffer: usize,
     pub first: [usize; 3],
     pub extent: [usize; 3],
@@ -80,7 +80,7 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// Its cells in the box of `extent` that starts at `first`, if there are any.
+    /// The block's cells in the box of `extent` that starts at `first`, if there are any.
     pub fn within(&self, first: [usize; 3], extent: [usize; 3]) -> Option<Self> {
         let start = [0, 1, 2].map(|axis| self.first[axis].max(first[axis]));
         let end =
@@ -95,7 +95,8 @@ impl Block {
         })
     }
 
-    /// With y cut into rows of `width`, which follow one another along z: a part of a row, whole rows, and a part.
+    /// The block with y cut into rows of `width`, which follow one another along z: a part of a row, whole rows,
+    /// and a part.
     fn folded(self, width: usize) -> impl Iterator<Item = Self> {
         let (start, end) = (self.first[1], self.first[1] + self.extent[1]);
         let whole_start = start.next_multiple_of(width).min(end);
@@ -189,7 +190,7 @@ impl<'a, const IS_MUT: bool> View<'a, IS_MUT> {
         Ok(self)
     }
 
-    /// The same cells, with these axes as x, y and z.
+    /// A view of the same cells, with these axes as x, y and z.
     ///
     /// # Errors
     /// [`Error::Invalid`] unless each axis is named once.

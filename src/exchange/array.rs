@@ -30,7 +30,7 @@ impl<T: Element> HaloArray<T> {
         Self::on(&grid)
     }
 
-    /// With the halo and the layout that `grid` has. The caller has checked that there is room.
+    /// Zeros with the halo and the layout that `grid` has. The caller has checked that there is room.
     pub(super) fn on(grid: &Grid) -> Result<Self> {
         Ok(Self { store: Store::new(grid, size_of::<T>(), 1)?, element: PhantomData })
     }
@@ -61,7 +61,7 @@ impl<T: Element> HaloArray<T> {
     /// Replaces this process's cells, as [`Field::write_own`](crate::Field::write_own) does. It spoils the ghost cells.
     ///
     /// # Errors
-    /// As that.
+    /// As [`Field::write_own`](crate::Field::write_own).
     pub fn write_own(&mut self, values: &[T], region: Region) -> Result<()> {
         self.store.write_own(values, region, encode)
     }
@@ -70,7 +70,7 @@ impl<T: Element> HaloArray<T> {
     /// gives the ghost cells.
     ///
     /// # Errors
-    /// As that.
+    /// As [`Field::read_own`](crate::Field::read_own).
     pub fn read_own(&self, values: &mut [T], region: Region) -> Result<()> {
         self.store.read_own(values, region, decode)
     }
@@ -88,12 +88,12 @@ impl<T: Element> HaloArray<T> {
         self.store.read(0, Host::Lead, decode)
     }
 
-    /// For [`copy`](crate::copy) to read.
+    /// A view for [`copy`](crate::copy) to read.
     pub fn view(&self) -> View<'_> {
         self.store.view(0, ElementType::of::<T>())
     }
 
-    /// For [`copy`](crate::copy) to write. That leaves the ghost cells as they are.
+    /// A view for [`copy`](crate::copy) to write. A copy leaves the ghost cells as they are.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
         self.store.view(0, ElementType::of::<T>())
     }

@@ -11,13 +11,13 @@ use crate::grid::Placement;
 
 const MOVE: Kernel = Kernel("exchange/move");
 const THREADS: usize = 128;
-/// With the table, these are the eight storage buffers that every device allows.
+/// With the table of moves, these slots are the eight storage buffers that every device allows.
 const SLOTS: [&str; 7] = ["slot_0", "slot_1", "slot_2", "slot_3", "slot_4", "slot_5", "slot_6"];
 
 /// A buffer on the device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Holder {
-    /// The part is counted among this process's.
+    /// A subdomain of an array. `part` is counted among this process's.
     Array {
         array: usize,
         part: usize,
@@ -199,7 +199,7 @@ fn shader(element_bytes: usize, offsets: Option<Precision>) -> Shader {
 pub(super) struct MoveBatch {
     gpu: Arc<Gpu>,
     pipeline: Option<Arc<Pipeline>>,
-    /// For the slots that a table leaves empty. No buffer may be bound twice for writing.
+    /// Buffers for the slots that a table leaves empty. No buffer may be bound twice for writing.
     placeholders: Vec<Buffer>,
     tables: Vec<(Buffer, Vec<Holder>, [u32; 2])>,
 }

@@ -18,7 +18,7 @@ impl BoxMove {
         Some(Self { extent: source.extent, source: source.placement, destination })
     }
 
-    /// Turns the first two axes of a dense array round.
+    /// The move that transposes the first two axes of a dense array.
     pub fn transposing(extent: [usize; 3]) -> Self {
         let [source, destination] =
             [[0, 1, 2], [1, 0, 2]].map(|order| Placement::dense(0, extent, order));
@@ -29,7 +29,7 @@ impl BoxMove {
         self.extent.iter().product()
     }
 
-    /// The same move with as few and as long axes as can be. The source's fastest comes first, and the
+    /// An equal move with as few and as long axes as can be. The source's fastest comes first, and the
     /// destination's second if it is another.
     pub fn simplified(&self) -> Self {
         let axis =
@@ -67,7 +67,7 @@ impl BoxMove {
         if self.transposes() { [read, written] } else { [read.min(written); 2] }
     }
 
-    /// Cuts it into boxes of at most `most` elements, keeping both sides' rows long.
+    /// Cuts the move into boxes of at most `most` elements, keeping both sides' rows long.
     pub fn pieces(&self, most: usize) -> Vec<Self> {
         let whole = self.simplified();
         if whole.len() <= most {

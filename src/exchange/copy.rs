@@ -15,7 +15,7 @@ const KEPT_PLANS: usize = 16;
 
 /// Queues a copy between two arrays of the same extent, whatever their halos, order, split and devices.
 ///
-/// It converts between `f32` and `f64` as `as` does. Cells go through the host only if they change device, and it
+/// The copy converts between `f32` and `f64` as `as` does. Cells go through the host only if they change device, and it
 /// then blocks while they travel. All ranks call it. Repeating a copy allocates nothing.
 ///
 /// ```

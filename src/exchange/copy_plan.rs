@@ -29,10 +29,10 @@ impl Schedule {
     }
 }
 
-/// How to make a [`CopyPlan`]. Every rank has the same.
+/// How to make a [`CopyPlan`]. Every rank has the same planner.
 pub(super) struct Planner<'a> {
     pub gpus: &'a Gpus,
-    /// For the moves into messages, which hold the source's elements, and for those into the destination.
+    /// The movers for the moves into messages, which hold the source's elements, and for those into the destination.
     pub movers: [Mover; 2],
     pub schedule: Schedule,
     /// The elements of one outbox or inbox.
@@ -47,7 +47,7 @@ pub(super) struct CopyPlan {
 
 #[derive(Debug)]
 enum Step {
-    /// Each with its device, and the cost of them all.
+    /// Each move with its device, and the cost of them all.
     Moves(Vec<(usize, BoxKernel, [Endpoint; 2])>, u64),
     Transfer(Command),
 }
@@ -75,7 +75,7 @@ struct Round<'a> {
     unpacks: Vec<BlockMove<'a>>,
 }
 
-/// By the sites of their two ends.
+/// Moves, by the sites of their two ends.
 type MovesBySites<'a> = BTreeMap<[usize; 2], Vec<BlockMove<'a>>>;
 
 impl Planner<'_> {
@@ -119,7 +119,7 @@ impl Planner<'_> {
         Ok(CopyPlan { gpus: self.gpus.clone(), steps })
     }
 
-    /// Those with an end in this process.
+    /// The moves that have an end in this process.
     fn block_moves<'a>(
         &self,
         source: &'a Arrangement,
@@ -186,7 +186,7 @@ impl Planner<'_> {
         Ok((pairs, transfer))
     }
 
-    /// One step for the parcels that `ends` finds a device for, or none.
+    /// One step for the moves that `ends` finds a device for, or none.
     fn moves(
         &self,
         mover: Mover,
@@ -227,7 +227,8 @@ fn messages<'a>(block_moves: &[BlockMove<'a>], room: usize) -> Vec<Vec<BlockMove
 }
 
 impl CopyPlan {
-    /// Given this process's buffers of the source and of the destination. It allocates no device memory.
+    /// The commands for this process's buffers of the source and of the destination. Binding allocates no device
+    /// memory.
     pub fn bind(&self, arrays: [&[Buffer]; 2]) -> Result<Program> {
         let dispatch = |(device, kernel, ends): &(usize, BoxKernel, [Endpoint; 2])| {
             let buffers = [0, 1].map(|side| match &ends[side] {

@@ -16,7 +16,7 @@ impl Field {
         self.copy_densely(source, true)
     }
 
-    /// Queues a copy to such a buffer.
+    /// Queues a copy to your storage buffer, which is laid out as for [`Field::copy_from_buffer`].
     ///
     /// # Errors
     /// As [`Field::copy_from_buffer`].

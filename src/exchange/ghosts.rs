@@ -48,7 +48,7 @@ struct Layers {
 #[derive(Clone, Copy)]
 enum Origin {
     Cells(IndexMap),
-    /// The transform makes their value from zero.
+    /// The transform makes the cells' value from zero.
     Zero,
     Nothing,
 }
@@ -56,10 +56,10 @@ enum Origin {
 /// A box of one subdomain's ghost cells.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct GhostBox {
-    /// Its first cell, counted from the subdomain's first.
+    /// The box's first cell, counted from the subdomain's first.
     pub corner: [isize; 3],
     pub extent: [usize; 3],
-    /// `None` if it is filled by `transform` alone.
+    /// `None` if the box is filled by `transform` alone.
     pub source: Option<[IndexMap; 3]>,
     pub transform: Transform,
 }

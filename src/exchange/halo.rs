@@ -41,7 +41,7 @@ pub struct HaloExchange {
     exchange: Exchange,
     is_started: bool,
     plan: Plan,
-    /// The commands use their buffers, even if the caller drops the arrays.
+    /// Kept because the commands use the buffers, even if the caller drops the arrays.
     arrays: Vec<Store>,
 }
 
@@ -112,10 +112,10 @@ impl HaloExchange {
         self.gpus().submit(&self.exchange.finish)
     }
 
-    /// Starts and finishes.
+    /// Starts the exchange and finishes it.
     ///
     /// # Errors
-    /// As those two.
+    /// As [`HaloExchange::start`] and [`HaloExchange::finish`].
     pub fn run(&mut self) -> Result<()> {
         self.start()?;
         self.finish()

@@ -31,10 +31,10 @@ struct BoxUniforms {
 mirrors!(BoxUniforms, "Box" in "exchange/box":
     extent, fold, source_strides, source_start, destination_strides, destination_start);
 
-/// The elements that a workgroup turns round. All are powers of two.
+/// The elements that a workgroup transposes. Its sides and threads are powers of two.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Tile {
-    /// Along the axis that is read, and the one that is written.
+    /// The elements along the axis that is read, and along the one that is written.
     pub sides: [usize; 2],
     pub threads: usize,
 }
@@ -44,7 +44,7 @@ impl Tile {
         self.sides[0] * self.sides[1]
     }
 
-    /// How many cover a simplified move.
+    /// How many tiles cover a simplified move.
     pub fn count(self, [read, written, layers]: [usize; 3]) -> usize {
         read.div_ceil(self.sides[0]) * written.div_ceil(self.sides[1]) * layers
     }
@@ -75,11 +75,11 @@ impl BoxKernel {
 /// Moves boxes of one size of element.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Mover {
-    /// In the destination.
+    /// The size of the destination's elements.
     pub element_bytes: usize,
     /// Whether the source has f32 where the destination has f64, or the reverse.
     pub converts: bool,
-    /// For the moves that turn.
+    /// The tile of the moves that transpose.
     pub tile: PerKind<Tile>,
 }
 
@@ -88,7 +88,7 @@ impl Mover {
         self.kernel(gpu, moved)?.bind(gpu, buffers)
     }
 
-    /// `moved` is not empty.
+    /// The kernel for `moved`, which must not be empty.
     pub fn kernel(self, gpu: &Gpu, moved: &BoxMove) -> Result<BoxKernel> {
         let moved = moved.simplified();
         let lanes = if self.converts { [1; 2] } else { moved.lanes(self.element_bytes) };
@@ -110,7 +110,7 @@ impl Mover {
         Ok(BoxKernel { pipeline: gpu.pipeline(&shader)?, uniforms, groups })
     }
 
-    /// In a command's units: the heaviest update of a cell reads and writes 200 bytes.
+    /// The cost of a move in a command's units. The heaviest update of a cell reads and writes 200 bytes.
     pub fn cost(self, elements: usize) -> u64 {
         elements as u64 * self.element_bytes as u64 / 100
     }

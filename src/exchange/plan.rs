@@ -34,9 +34,9 @@ impl Exchange {
 
 #[derive(Debug)]
 pub(crate) struct Plan {
-    /// For each of this process's devices.
+    /// One for each of this process's devices.
     devices: Vec<DevicePlan>,
-    /// If any rank has something to send.
+    /// `None` unless some rank has something to send.
     transfer: Option<Arc<Transfer>>,
     /// The ghost cells that are filled, over all ranks.
     elements: usize,
@@ -61,7 +61,7 @@ pub(crate) struct Carry {
     pub transform: Transform,
 }
 
-/// One device's moves and mail, while they are being worked out.
+/// One device's moves, before they are uploaded.
 #[derive(Default)]
 struct DeviceBuilder {
     start: BatchBuilder,
@@ -69,7 +69,7 @@ struct DeviceBuilder {
 }
 
 impl Plan {
-    /// The halo of `grid` must be at least `depth`.
+    /// Plans a halo exchange. The halo of `grid` must be at least `depth`.
     pub fn new(
         grid: &Grid,
         element_bytes: usize,
@@ -81,7 +81,7 @@ impl Plan {
         Self::carrying(grid, element_bytes, halo_carries(grid, depth, with_corners, variables))
     }
 
-    /// Any boxes on the devices of `grid`. Every rank lists all of them, in the same order.
+    /// Plans the moves of any boxes on the devices of `grid`. Every rank lists all of them, in the same order.
     pub fn carrying(
         grid: &Grid,
         element_bytes: usize,
@@ -144,7 +144,7 @@ impl Plan {
         Ok(Self { transfer: transfer.transpose()?, devices, elements })
     }
 
-    /// For `planes` planes of each of `fields` fields, with the same sides.
+    /// Plans the halos of `planes` planes of each of `fields` fields, with the same sides.
     pub fn of_fields(
         grid: &Grid,
         (depth, with_corners): ([usize; 3], bool),
@@ -157,20 +157,20 @@ impl Plan {
         Self::new(grid, grid.number_type().bytes(), depth, with_corners, &variables)
     }
 
-    /// The same for a deep halo between subdomains, which leaves the outer ghosts alone.
+    /// As [`Plan::of_fields`], for a deep halo between subdomains, which leaves the outer ghosts alone.
     pub fn between_parts(grid: &Grid, depth: usize, counts: [usize; 2]) -> Result<Self> {
         // One step of a five-point stencil reads no corner.
         let reach = (grid.split().map(|parts| if parts > 1 { depth } else { 0 }), depth > 1);
         Self::of_fields(grid, reach, Sides::all(Rule::Untouched), counts)
     }
 
-    /// It allocates no device memory. Exchanges of one plan share their mail, so each must finish before
+    /// Binding allocates no device memory. Exchanges of one plan share their mailboxes, so each must finish before
     /// the next starts.
     pub fn bind(&self, arrays: &[&Store]) -> Result<Exchange> {
         self.bind_buffers(&arrays.iter().map(|store| &store.buffers[..]).collect::<Vec<_>>())
     }
 
-    /// The same, given this process's buffers of each array.
+    /// As [`Plan::bind`], given this process's buffers of each array.
     pub fn bind_buffers(&self, arrays: &[&[Buffer]]) -> Result<Exchange> {
         if self.elements == 0 {
             return Ok(Exchange::default());

@@ -11,7 +11,7 @@ const EXPECTED_CALLS: f64 = 10_000.0;
 /// What a sample moves at most, on a GPU and on a software adapter. Both are far past the caches.
 const SAMPLE_BYTES: (usize, usize) = (512 << 20, 8 << 20);
 
-/// The mover for boxes like `typical`. All ranks of `gpus` call it with the same.
+/// The mover for boxes like `typical`. All ranks of `gpus` call it with the same box.
 pub(super) fn choose(
     gpus: &Gpus,
     tuner: &Tuner,
@@ -61,7 +61,8 @@ fn modelled_cost(tile: Tile, extent: [usize; 3], element_bytes: usize) -> f64 {
     covered.sqrt() * (1.0 + starts(0) + starts(1) + unusual)
 }
 
-/// Whether the tiles that `pick` takes from so many turn arrays rightly, at each size of element and alignment.
+/// Whether tiles transpose arrays rightly, at each size of element and alignment. `pick` chooses their indices,
+/// given their count.
 pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) -> Result<bool> {
     let mut agrees = true;
     for (element_bytes, [read, written]) in
@@ -79,10 +80,10 @@ pub(crate) fn agrees_with_host(gpus: &Gpus, pick: impl Fn(usize) -> Vec<usize>) 
 
 pub(super) struct TileTrial {
     gpus: Gpus,
-    /// Of a simplified move.
+    /// The extent of a simplified move.
     extent: [usize; 3],
     element_bytes: usize,
-    /// All workloads share it.
+    /// The source and the destination that all workloads share.
     scratch: Option<[Buffer; 2]>,
 }
 
@@ -119,7 +120,7 @@ impl Trial for TileTrial {
         tiles.into_iter().map(|tile| (tile, needs(tile))).collect()
     }
 
-    /// On whole and partial tiles, with the alignment of the real move.
+    /// Checks whole and partial tiles, with the alignment of the real move.
     fn verify(&mut self, tile: Tile) -> Result<bool> {
         let [across, down] = [0, 1].map(|axis| tile.sides[axis] + 4 + self.extent[axis] % 4);
         let (moved, words) = (BoxMove::transposing([across, down, 2]), self.element_bytes / 4);

@@ -9,7 +9,7 @@ pub(crate) type Bits = [u32; 4];
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Transform {
     pub mask: Bits,
-    /// With the precision of the numbers in an element.
+    /// The offset, with the precision of the numbers in an element.
     pub offset: Option<(Bits, Precision)>,
 }
 

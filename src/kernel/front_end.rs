@@ -28,7 +28,7 @@ pub(crate) struct FrontEnd<'a> {
     entries: &'static [&'static str],
     /// What the text declares at module scope.
     own_names: HashSet<&'a str>,
-    /// What has been given a meaning for it.
+    /// The names that we have given a meaning in the text.
     given_names: HashSet<&'a str>,
     shown: Vec<&'static str>,
     declarations: String,
@@ -88,7 +88,7 @@ impl<'a> FrontEnd<'a> {
         self.declarations.push_str(declarations);
     }
 
-    /// Declares `name`, which the text cannot. It is that of a `kind`, such as "input".
+    /// Declares `name`, which the text cannot. `kind` says what it names, such as "input".
     pub fn declare(&mut self, kind: &str, name: &'a str, declaration: &str) -> Result<()> {
         names::check_identifier(kind, name)?;
         if names::ADDRESS_WORDS.contains(&name) || !self.given_names.insert(name) {

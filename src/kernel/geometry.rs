@@ -22,7 +22,7 @@ mirrors!(Geometry, "Geometry" in "kernel/outline": cells, first_centre, dx = spa
 #[derive(Debug)]
 pub(crate) struct Positions {
     geometry: Shared,
-    /// For uneven cells.
+    /// The widths and centres of uneven cells.
     table: Option<Shared>,
 }
 
@@ -58,7 +58,7 @@ impl Positions {
         Ok(Self { geometry: own.gpus().shared_of(&geometry)?, table })
     }
 
-    /// If so, they take a storage binding.
+    /// Whether any grid has uneven cells, whose table takes a storage binding.
     pub fn are_uneven(grids: &[&Grid]) -> bool {
         grids.iter().any(|grid| grid.is_uneven())
     }

@@ -8,7 +8,7 @@ pub(super) const MOST_CALL_DEPTH: usize = 256;
 pub(super) const MOST_INLINED: usize = 100_000;
 pub(super) const MOST_REWRITTEN: usize = 1_000_000;
 
-/// Whether FXC would compile it for minutes.
+/// Whether FXC would compile `module` for minutes.
 pub(crate) fn is_slow_in_fxc(module: &Module) -> bool {
     !fits_inlined(module, 50_000)
 }
@@ -24,7 +24,7 @@ pub(super) fn too_large_inlined(
     most: usize,
     deepest: usize,
 ) -> Option<Handle<Function>> {
-    // Each one's expressions and depth of calls. A function comes after those that it calls.
+    // Each function's expressions and depth of calls. A function comes after those that it calls.
     let mut inlined: Vec<(usize, usize)> = Vec::new();
     module.functions.iter().find_map(|(handle, function)| {
         let (mut size, mut depth, mut blocks) =

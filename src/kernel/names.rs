@@ -3,13 +3,13 @@
 use crate::gpu::HIDDEN;
 use crate::{Error, Result};
 
-/// The kernels use these, and would get whatever the user declared under the same name.
+/// The kernels use these built-ins, and would get whatever the user declared under the same name.
 pub(crate) const BUILT_INS: &str = "abs all any array bitcast bool clamp dot f32 f64 firstLeadingBit fma \
                                     i32 max min select u32 vec2 vec3 vec4 workgroupBarrier";
 /// The prelude's functions that every text can call, unless it declares its own.
 pub(crate) const ARITHMETIC: &[&str] = &["real", "add", "sub", "mul", "div", "mul_add", "neg"];
 
-/// Our declarations of buffers need these, and naga would look for a function of the same name.
+/// Our declarations of buffers need these words, and naga would look for a function of the same name.
 pub(super) const ADDRESS_WORDS: &[&str] =
     &["function", "private", "read", "read_write", "storage", "uniform", "workgroup"];
 

@@ -11,7 +11,7 @@ const MOST_PARAMETERS: usize = 256;
 pub(crate) struct Parameters(pub Vec<(String, f64)>);
 
 impl Parameters {
-    /// Adds one, or replaces it.
+    /// Adds a parameter, or replaces it.
     pub fn with(mut self, name: &str, value: f64) -> Self {
         self.0.retain(|(known, _)| known != name);
         self.0.push((name.to_owned(), value));
@@ -36,7 +36,7 @@ impl Parameters {
         uniform.write(bytemuck::cast_slice(&numbers)).map(|()| uniform)
     }
 
-    /// Changes one, here and in the `uniform` that was uploaded.
+    /// Changes a parameter, here and in the `uniform` that was uploaded.
     pub fn set(&mut self, grid: &Grid, uniform: &Shared, name: &str, value: f64) -> Result<()> {
         let number = number(grid, name, value)?;
         let index = position_of("the WGSL", "parameter", name, &self.0)?;
@@ -44,7 +44,7 @@ impl Parameters {
         uniform.write_at((index * size_of::<Number>()) as u64, bytemuck::bytes_of(&number))
     }
 
-    /// Our declarations. They have no name of the user's, which hiding might change.
+    /// The uniform and its readers. These declarations have no name of the user's, which hiding might change.
     pub(super) fn support(&self) -> String {
         let members: String =
             (0..self.0.len()).map(|n| format!("    @size(8) p{n}: Stored,\n")).collect();

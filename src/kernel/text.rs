@@ -61,7 +61,7 @@ impl<'a> Text<'a> {
         span.to_range().is_some_and(|range| range.start < self.0.len())
     }
 
-    /// At the first of `spans` that is the user's.
+    /// An error at the first of `spans` that is the user's.
     pub fn error(self, spans: impl IntoIterator<Item = Span>, message: &str) -> Error {
         let start =
             spans.into_iter().find(|&span| self.holds(span)).and_then(|span| span.to_range());
@@ -86,7 +86,7 @@ impl<'a> Text<'a> {
         Error::Wgsl { line: line.map(|line| line + 1), message: message.replace(HIDDEN, "") }
     }
 
-    /// Declares them all again, for naga to find the clash. Other faults are left to `validate`.
+    /// Declares all the built-ins again, for naga to find the clash. Other faults are left to `validate`.
     fn check_built_ins(self) -> Result<()> {
         let again: String =
             BUILT_INS.split(' ').map(|name| format!("\nconst {name} = 0;")).collect();
@@ -106,7 +106,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    /// naga gives it an exponent of 64 bits, and then refuses that type without saying where.
+    /// naga gives `frexp` of an f64 an exponent of 64 bits, and then refuses that type without saying where.
     fn check_frexp(self, module: &Module) -> Result<()> {
         let is_f64_frexp = |ty: &PredeclaredType| {
             matches!(ty, PredeclaredType::FrexpResult { scalar: Scalar::F64, .. })
@@ -235,7 +235,7 @@ impl Checked<'_> {
             .ok_or_else(|| self.text.error([self.module.functions.get_span(handle)], &message))
     }
 
-    /// The same for a function that must be there.
+    /// As [`Checked::signature`], for a function that must be there.
     pub fn required(
         &self,
         name: &str,

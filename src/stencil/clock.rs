@@ -1,4 +1,4 @@
-//! The time step and the stop flag, which live on the devices for a run of steps.
+//! The time step and the stop flag, which live on the devices for a batch of steps.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -7,12 +7,12 @@ use crate::gpu::{Number, mirrors};
 /// A dt limit that limits nothing.
 pub(super) const NO_LIMIT: f64 = 1e30;
 
-/// The faults, each worse than the last. All but the first stop a run.
+/// The faults, each worse than the last. All but the first stop a batch.
 pub(super) const NEGATIVE: u32 = 1;
 pub(super) const NOT_FINITE: u32 = 3;
 pub(super) const OVERREACH: u32 = 4;
 
-/// Mirrors `Clock` in shaders/stencil/clock.wgsl. The host sets it afresh for each run of steps, so
+/// Mirrors `Clock` in shaders/stencil/clock.wgsl. The host sets it afresh for each batch of steps, so
 /// that single precision only ever adds up a few of them.
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -23,11 +23,11 @@ pub(super) struct Clock {
     pub is_stopped: u32,
     /// Whether each step takes `limit` as its dt.
     pub is_adaptive: u32,
-    /// Of the next step.
+    /// The length of the next step.
     pub dt: Number,
     pub start_time: Number,
     pub elapsed: Number,
-    /// An adaptive run stops before a step that would bring `elapsed` this far.
+    /// An adaptive batch stops before a step that would bring `elapsed` this far.
     pub span: Number,
     pub safety: Number,
     /// The least of the cells' limits, times `safety`.

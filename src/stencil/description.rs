@@ -13,7 +13,7 @@ const MOST_DEPTH: usize = 64;
 #[must_use]
 pub struct Stencil {
     pub(super) wgsl: String,
-    /// The same with its loops kept, for emulated doubles, where each copy of the arithmetic takes long to compile.
+    /// The WGSL with its loops kept, for emulated doubles, where each copy of the arithmetic takes long to compile.
     pub(super) compact_wgsl: Option<String>,
     pub(super) needs_even_cells: bool,
     pub(super) variables: Vec<(String, Sides<Boundary<f64>>)>,

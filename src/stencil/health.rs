@@ -4,7 +4,7 @@ use super::clock::{NOT_FINITE, OVERREACH};
 use super::kernels::Kernels;
 use crate::{Corners, Error, Result};
 
-/// A state that has just been surveyed.
+/// Searches a state that has just been surveyed for the cell at fault.
 pub(super) struct FaultLocator<'a> {
     pub kernels: &'a Kernels,
     pub parity: usize,

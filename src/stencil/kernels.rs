@@ -21,10 +21,10 @@ pub(super) struct Kernels {
     pub stencil: Stencil,
     pub grid: Grid,
     pub source: Source,
-    /// Each holds all variables, as planes. With one substep the first two take turns to hold the
-    /// state. With more it stays in the first, and the others hold the stages.
+    /// Each field holds all variables, as planes. With one substep the state is in the first or the second, by
+    /// the step's parity. With more it stays in the first, and the others hold the stages.
     pub states: Vec<Field>,
-    /// As planes, with the plan of their halos.
+    /// The coefficients as planes, with the plan of their halos.
     coefficients: Option<(Field, Plan)>,
     pub clock: Shared,
     positions: Positions,
@@ -79,7 +79,7 @@ impl Kernels {
         self.grid.gpus().submit(&plan.of([field])?.whole())
     }
 
-    /// The field and the plane that hold a variable on this turn, or a coefficient.
+    /// The field and the plane that hold a variable at this parity, or a coefficient.
     pub fn array(&self, name: &str, parity: usize) -> Result<(&Field, usize)> {
         let coefficient = self.stencil.coefficients.iter().position(|(known, _)| known == name);
         match self.coefficients().zip(coefficient) {
@@ -93,7 +93,7 @@ impl Kernels {
         if self.stencil.substeps == 1 { 2 } else { 1 }
     }
 
-    /// By the whole grid, so that untuned runs have one variant whatever their split.
+    /// A tiling chosen by the whole grid, so that untuned runs have one variant whatever their split.
     pub fn default_tiling(&self) -> Tiling {
         let usual = Tiling::default_over(&self.grid, self.grid.extent());
         // Some software drivers end all of a thread's loops after 65,535 trips in all.
@@ -138,7 +138,7 @@ impl Kernels {
         Ok(self.plan.of([&self.states[parity]])?.whole())
     }
 
-    /// One whole step for each turn.
+    /// One whole step for each parity.
     pub fn steps(&self, tiling: PerKind<Tiling>) -> Result<Vec<Program>> {
         let last = self.stencil.substeps as usize - 1;
         // Within one device nothing travels, and the rim's dispatches would only cost.
@@ -166,7 +166,7 @@ impl Kernels {
         Ok(steps)
     }
 
-    /// For each turn, what examines that state. It leaves the cells' limits in [`Kernels::scratch`].
+    /// For each parity, the program that examines the state. It leaves the cells' limits in [`Kernels::scratch`].
     pub fn surveys(&self) -> Result<Vec<Program>> {
         let sweep = self.sweep(&self.grid, Pass::Survey, self.default_tiling(), Window::WHOLE)?;
         let tick = self.tick(&sweep)?;

@@ -21,9 +21,9 @@ pub enum Scheme {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Edge {
-    /// It is reflected.
+    /// The water is reflected.
     Wall,
-    /// It comes back at the opposite side, which must be periodic too.
+    /// The water comes back at the opposite side, which must be periodic too.
     Periodic,
     /// Water with this h, hu and hv.
     Fixed([f64; 3]),
@@ -69,7 +69,7 @@ impl ShallowWater {
         Self { edges, ..self }
     }
 
-    /// It is 9.81 by default.
+    /// The acceleration of gravity, which is 9.81 by default.
     pub fn gravity(self, gravity: f64) -> Self {
         Self { gravity, ..self }
     }
@@ -136,7 +136,7 @@ impl ShallowWater {
         }
     }
 
-    /// For the variable at `index`, which flows along `direction`.
+    /// The boundaries of the variable at `index`, which flows along `direction`.
     fn boundaries(&self, index: usize, direction: Option<Axis>) -> Sides<Boundary<f64>> {
         self.edges.map(|axis, edge| match edge {
             Edge::Wall if direction == Some(axis) => Boundary::NegatedReflective,

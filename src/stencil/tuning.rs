@@ -28,7 +28,7 @@ const REPEATS: usize = 4;
 /// A user's kernel is taken to cost as much as moving its state this many times.
 const PASSES: f64 = 4.0;
 
-/// The clock must be set for a step, and `turn` hold the state.
+/// The clock must be set for a step, and `states[parity]` hold the state.
 pub(super) fn choose(kernels: &Kernels, parity: usize) -> Result<PerKind<Tiling>> {
     let Kernels { stencil, grid, .. } = kernels;
     let tuner = stencil.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
@@ -46,9 +46,9 @@ pub(super) fn choose(kernels: &Kernels, parity: usize) -> Result<PerKind<Tiling>
 pub(super) struct StencilTrial<'a> {
     kernels: &'a Kernels,
     parity: usize,
-    /// Of the default's output. A user's code has no twin, so every tiling must give those bits.
+    /// The checksum of the default's output. A user's code has no twin, so every tiling must give those bits.
     checksum: Option<u64>,
-    /// The device that runs it, and the lead's tiling, unless it is the lead.
+    /// The device that runs the trial, and the lead's tiling, unless that device is the lead.
     other_kind: Option<(Gpus, Tiling)>,
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Mesh {
-    /// With two, z has one cell of length 1.
+    /// With two axes, z has one cell of length 1.
     pub axes: usize,
     pub cells: [usize; 3],
     pub low: [f64; 3],
@@ -92,7 +92,7 @@ pub(super) struct State {
 /// The cells that a state paints.
 #[derive(Debug, Clone)]
 pub(super) struct Region {
-    /// Empty if it paints none.
+    /// Empty if the state paints no cell.
     pub slices: Range<usize>,
     shape: Shape,
 }
@@ -175,7 +175,7 @@ pub(super) struct Painter {
     /// The regions that cross all of `crossed_slices`, each with its rows there.
     crossing: Vec<(usize, Range<usize>)>,
     crossed_slices: Range<usize>,
-    /// Those of them that cross all of `active_rows`, the last first. No other touches those rows.
+    /// The regions in `crossing` that cross all of `active_rows`, the last first. No other touches those rows.
     active: Vec<usize>,
     active_rows: Range<usize>,
     /// Indices into the states, valid for `painted_rows`.
@@ -227,7 +227,7 @@ impl Painter {
 
     /// Paints from the last state down, skipping what is painted already.
     fn paint(&mut self, [row, slice]: [usize; 2]) {
-        // Each entry leads towards the next bare cell.
+        // Each entry leads towards the next unpainted cell.
         let mut next_unpainted: Vec<usize> = (0..=self.painted.len()).collect();
         let mut unpainted_cells = self.painted.len();
         self.painted_rows = row..self.active_rows.end;

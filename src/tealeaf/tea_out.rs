@@ -12,11 +12,11 @@ use crate::{Method, Verdict};
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Profile {
-    /// Spent on summaries.
+    /// The time spent on summaries.
     pub summary: Duration,
-    /// Spent on VTK dumps.
+    /// The time spent on VTK dumps.
     pub visit: Duration,
-    /// Of the whole run.
+    /// The time of the whole run.
     pub total: Duration,
 }
 

@@ -10,7 +10,7 @@ use crate::{Axis, Boundary, Corners, Element, HaloArray, HaloExchange, Result, S
 
 /// One element for each cell, in [`Pencils`](super::Pencils) along one axis.
 ///
-/// Its own methods speak of x, y and z, whichever axis is fastest on the device.
+/// The array's own methods speak of x, y and z, whichever axis is fastest on the device.
 #[derive(Debug)]
 pub struct PencilArray<T> {
     pub(super) shape: Arc<Shape>,
@@ -36,18 +36,18 @@ impl<T: Element> PencilArray<T> {
         self.orientation().order.map(|axis| Axis::ALL[axis])
     }
 
-    /// The same memory as an array whose x, y and z are the axes of [`PencilArray::order`], for its
+    /// This array's memory as an array whose x, y and z are the axes of [`PencilArray::order`], for its
     /// [`HaloArray::buffers`]. Without a halo, a pencil fills its buffer from the start with no gaps.
     pub fn stored(&self) -> &HaloArray<T> {
         &self.stored
     }
 
-    /// For [`copy`](crate::copy) to read.
+    /// A view for [`copy`](crate::copy) to read.
     pub fn view(&self) -> View<'_> {
         self.viewed()
     }
 
-    /// For [`copy`](crate::copy) to write.
+    /// A view for [`copy`](crate::copy) to write.
     pub fn view_mut(&mut self) -> ViewMut<'_> {
         self.viewed()
     }

@@ -63,7 +63,7 @@ impl<T: Element> PencilsBuilder<T> {
         Self { tuner, ..self }
     }
 
-    /// Settles the plan. All ranks call it. It keeps no device memory.
+    /// Chooses the split and the schedule. All ranks call it. It keeps no device memory.
     ///
     /// # Errors
     /// [`Error::Invalid`] unless there are two or three axes, each with cells and a depth; for too many

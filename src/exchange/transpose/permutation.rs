@@ -78,7 +78,7 @@ impl PermutationKind {
 /// One peer's share of an array.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Block {
-    /// Its elements along each axis. The third is 1 in two dimensions, and a 0 means no work.
+    /// The block's elements along each axis. The third is 1 in two dimensions, and a 0 means no work.
     pub extent: [usize; 3],
     /// The element of the source where it starts.
     pub source: usize,
@@ -120,8 +120,8 @@ pub struct Permutation {
 }
 
 impl Permutation {
-    /// Starts to describe one of an array with two or three axes, on the first of [`Gpus::devices`]. Other
-    /// ranks take no part.
+    /// Starts to describe a permutation of an array with two or three axes, on the first of [`Gpus::devices`].
+    /// Other ranks take no part.
     #[expect(clippy::new_ret_no_self, reason = "it reads as `Permutation::new(..).build(..)`")]
     pub fn new(
         gpus: &Gpus,
@@ -132,7 +132,7 @@ impl Permutation {
         PermutationBuilder { tuner: Tuner::default_for(&gpus), gpus, kind, extent, blocks: None }
     }
 
-    /// Queues the whole of it.
+    /// Queues the whole permutation.
     ///
     /// # Errors
     /// If the device fails.
@@ -163,7 +163,7 @@ impl PermutationBuilder {
         Self { tuner, ..self }
     }
 
-    /// Binds it to two storage buffers of elements `T`. What no block covers stays as it is.
+    /// Binds the permutation to two storage buffers of elements `T`. What no block covers stays as it is.
     ///
     /// # Errors
     /// [`Error::Invalid`] for blocks that the kind lacks or does not take, a block that passes the array or

@@ -15,7 +15,7 @@ pub struct Transpose {
     gpus: Gpus,
     pub(super) program: Program,
     mover: Mover,
-    /// The commands use them.
+    /// Kept because the commands use their buffers.
     _arrays: [Store; 2],
 }
 

@@ -36,7 +36,7 @@ impl Request<'_> {
         Shape::new(self.gpus, self.extent, self.axes, self.halo, self.element_bytes, split)
     }
 
-    /// Those that can run, the likeliest first. A device gets several pencils only if one would be too large.
+    /// The splits that can run, the likeliest first. A device gets several pencils only if one would be too large.
     fn splits(&self) -> Result<Vec<Split>> {
         if let Some(parts) = self.parts {
             return self.runnable(vec![self.checked(parts)?]);
@@ -101,7 +101,7 @@ impl Request<'_> {
         refusal.filter(|_| splits.is_empty()).map_or(Ok(splits), Err)
     }
 
-    /// Of X to Y and Y to Z, for the largest pencil.
+    /// The cost of X to Y and Y to Z, for the largest pencil.
     fn modelled_cost(&self, [p, q]: [usize; 2]) -> f64 {
         let [nx, ny, nz] = self.extent;
         let cells = |whole: usize, (a, p): (usize, usize), (b, q): (usize, usize)| {

@@ -41,12 +41,12 @@ pub(super) fn padded(values: &[usize], absent: usize) -> Result<[usize; 3]> {
 pub(super) struct Orientation {
     /// The array's axes from fastest to slowest.
     pub order: [usize; 3],
-    /// Its axes are in that order.
+    /// A grid whose axes are in that order.
     pub grid: Grid,
 }
 
 impl Orientation {
-    /// The same numbers for x, y and z.
+    /// Reorders a number for each stored axis into one for each of x, y and z.
     pub fn unpermuted(&self, stored: [usize; 3]) -> [usize; 3] {
         let mut values = [0; 3];
         self.order.iter().zip(stored).for_each(|(&axis, value)| values[axis] = value);
@@ -57,13 +57,13 @@ impl Orientation {
         &self.grid.partition().parts
     }
 
-    /// In terms of x, y and z.
+    /// Where the cells lie, in terms of x, y and z.
     pub fn arrangement(&self) -> Arrangement {
         Arrangement::of(&self.grid, 0).unpermuted(self.order)
     }
 }
 
-/// All that a plan is, whatever its elements mean. Every rank has the same.
+/// An array's pencils along every axis, whatever its elements mean. Every rank has the same shape.
 #[derive(Debug, Clone)]
 pub(super) struct Shape {
     pub gpus: Gpus,
@@ -72,12 +72,12 @@ pub(super) struct Shape {
     pub split: Split,
     /// One for each axis.
     pub orientations: Vec<Orientation>,
-    /// Of a pipelined message.
+    /// The size of a pipelined message.
     pub message_bytes: usize,
 }
 
 impl Shape {
-    /// It allocates nothing on a device, and refuses what no device could hold.
+    /// Refuses pencils that no device could hold, and allocates nothing on one.
     pub fn new(
         gpus: &Gpus,
         extent: [usize; 3],
@@ -153,7 +153,7 @@ impl Shape {
         self.orientations.get(axis as usize).ok_or_else(missing)
     }
 
-    /// On the device that holds most.
+    /// The size of an array on the device that holds most of it.
     pub fn array_bytes(&self, along: &Orientation) -> u64 {
         let held = |parts: &[Part]| parts.iter().map(|part| part.layout.len as u64).sum::<u64>();
         along.grid.partition().by_site().map(held).max().unwrap_or_default()

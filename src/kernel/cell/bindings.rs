@@ -14,22 +14,22 @@ const ALIGNMENT: u64 = 256;
 
 #[derive(Debug)]
 pub(super) struct Bindings {
-    /// For each of this process's subdomains.
+    /// The device of each of this process's subdomains.
     devices: Vec<usize>,
-    /// The first fields are packed, this many to a buffer.
+    /// The first `packed` fields share buffers, `per_buffer` to each.
     packed: usize,
     per_buffer: usize,
     /// For each subdomain, the bytes from one packed field to the next.
     pitches: Vec<u64>,
-    /// Each has a buffer for each subdomain.
+    /// For each shared binding, a buffer for each subdomain.
     packs: Vec<Vec<Buffer>>,
 }
 
 impl Bindings {
-    /// For a field on each of `grids`.
+    /// The bindings for a field on each of `grids`.
     pub fn new(grids: &[&Grid]) -> Result<Self> {
         let (gpus, fields) = (grids[0].gpus(), grids.len());
-        // One is for the report of overreach.
+        // One binding is for the flag of reads beyond the reach.
         let reserved = 1 + usize::from(Positions::are_uneven(grids));
         let bindings = gpus.storage_bindings().min(MOST_BINDINGS).saturating_sub(reserved).max(1);
         let devices: Vec<_> = grids[0].local_parts().map(|(device, _)| device).collect();

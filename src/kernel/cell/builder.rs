@@ -19,7 +19,7 @@ const USUAL_REACH: usize = 4;
 #[must_use]
 pub struct CellKernelBuilder {
     wgsl: String,
-    /// Each with its grid, unless that is the kernel's.
+    /// Each input with its grid, unless that is the kernel's.
     inputs: Vec<(String, Option<Grid>, Sides<Boundary<f64>>)>,
     outputs: Vec<(String, Option<Grid>)>,
     parameters: Parameters,
@@ -51,7 +51,7 @@ impl CellKernelBuilder {
         self
     }
 
-    /// The same for a field on a related grid: one of [faces](Grid::faces) or cells, a [surface](Grid::surface), or
+    /// Adds the next input, on a related grid: one of [faces](Grid::faces) or cells, a [surface](Grid::surface), or
     /// the grid under the kernel's surface. Faces are mirrored about the one that lies on the side.
     pub fn input_on(
         mut self,
@@ -69,7 +69,7 @@ impl CellKernelBuilder {
         self
     }
 
-    /// The same for a field on a related grid of faces or cells. `update` gives the value on the cell's low face, and
+    /// Adds the next output, on a related grid of faces or cells. `update` gives the value on the cell's low face, and
     /// also runs one past the last cell. If an input is periodic along that axis, the last face is a copy of the first.
     pub fn output_on(mut self, name: &str, grid: &Grid) -> Self {
         self.outputs.push((name.to_owned(), Some(grid.clone())));
@@ -81,8 +81,8 @@ impl CellKernelBuilder {
         Self { parameters: self.parameters.with(name, value), ..self }
     }
 
-    /// How far it reads along each axis, x first. The default is the grid's [reach](Grid::reach), which is also the
-    /// most along an axis that is cut. Along any other it can read as far as the axis is long.
+    /// How far the kernel reads along each axis, x first. The default is the grid's [reach](Grid::reach), which is
+    /// also the most along an axis that is cut. Along any other it can read as far as the axis is long.
     pub fn reach(self, reach: impl AsRef<[usize]>) -> Self {
         Self { reach: Some(reach.as_ref().to_vec()), ..self }
     }
@@ -183,7 +183,7 @@ impl CellKernelBuilder {
         Ok((inputs.collect::<Result<_>>()?, outputs.collect::<Result<_>>()?))
     }
 
-    /// Along an axis that only an input has, it is the whole column.
+    /// Along an axis that only an input has, the reach is the whole column.
     fn checked_reach(&self, grid: &Grid, grids: &[&Grid]) -> Result<[usize; 3]> {
         let stated = self.reach.clone().unwrap_or(vec![grid.operator_reach(); grid.axes()]);
         let mut reach = grid.for_each_axis(&stated, 0, "the reach")?;

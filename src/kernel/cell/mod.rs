@@ -35,8 +35,8 @@ use operands::{Input, Output};
 /// ```
 ///
 /// # The WGSL
-/// It defines `fn update() -> Outputs`, or with one output `fn update() -> Real`. It can have functions, structs and
-/// constants of its own, and can use:
+/// The text defines `fn update() -> Outputs`, or with one output `fn update() -> Real`. It can have functions, structs
+/// and constants of its own, and can use:
 ///
 /// | Name | Meaning |
 /// |---|---|
@@ -71,7 +71,7 @@ pub struct CellKernel {
     positions: Positions,
     /// One for each input.
     halos: Vec<Plan>,
-    /// Each completes a periodic axis of that output.
+    /// An output's index, and the copy of its first faces to its last along a periodic axis.
     periodic_copies: Vec<(usize, Plan)>,
     overreach: Flags,
     has_run: bool,
@@ -80,7 +80,7 @@ pub struct CellKernel {
 impl CellKernel {
     /// Queues the kernel on these fields, in the order in which they were named. It allocates nothing.
     ///
-    /// It blocks while halos travel between devices, and the first time for [`CellKernel::check`].
+    /// The call blocks while halos travel between devices, and the first time for [`CellKernel::check`].
     ///
     /// # Errors
     /// [`Error::Invalid`] for too many or too few fields, one of another grid, or an output that shares a buffer.

@@ -18,7 +18,7 @@ struct Operand {
 }
 mirrors!(Operand, "Operand" in "kernel/operands": strides, origin, last);
 
-/// Mirrors `Side` in the same file.
+/// Mirrors `Side` in shaders/kernel/operands.wgsl.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Side {
@@ -78,7 +78,7 @@ impl Input {
         Ok(())
     }
 
-    /// What fills its halo between subdomains.
+    /// The plan that fills the input's halo between subdomains.
     pub fn halo_plan(&self, reach: [usize; 3]) -> Result<Plan> {
         let (grid, split) = (&self.grid, self.grid.split());
         let depth = [0, 1, 2].map(|axis| if split[axis] > 1 { reach[axis] } else { 0 });

@@ -15,7 +15,7 @@ const FIRST_SLOT: usize = 16;
 const THREAD_BYTES: usize = 16;
 /// A longer `update` is bound by its arithmetic, and not worth compiling several times.
 const MOST_BATCHED: usize = 2000;
-/// A longer one is not compiled a second time, for the cells that are far from the sides.
+/// A longer `update` is not compiled a second time, for the cells that are far from the sides.
 const MOST_DUPLICATED: usize = 20_000;
 
 pub(super) fn slot_name(slot: usize) -> String {

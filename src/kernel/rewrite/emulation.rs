@@ -221,7 +221,7 @@ impl Body<'_, '_> {
     }
 }
 
-/// Its columns and rows.
+/// The columns and rows of a type.
 fn shape_of(ty: &TypeInner) -> [usize; 2] {
     match *ty {
         TypeInner::Vector { size, .. } => [1, size as usize],
@@ -239,7 +239,7 @@ fn length(a: &Scalars) -> Scalars {
     if a.len() == 1 { each("real_abs", &[a]) } else { each("real_sqrt", &[&dot(a, a)]) }
 }
 
-/// By Laplace's expansion along the first column.
+/// The determinant by Laplace's expansion along the first column.
 fn determinant(entries: &[String], size: usize) -> Scalars {
     if size == 1 {
         return entries.to_vec();

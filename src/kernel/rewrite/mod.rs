@@ -23,7 +23,7 @@ use writer::Writer;
 
 const MATH: Kernel = Kernel("kernel/math");
 
-/// The text for `precision`, with the six functions if it needs them. It sees only hidden names of ours.
+/// The text for `precision`, with the supplied functions if it needs them. It sees only hidden names of ours.
 pub(super) fn for_precision(source: TypedModule<'_>, precision: Precision) -> String {
     let functions =
         if source.needs_functions(precision) { supplied_functions(precision) } else { "" };

@@ -17,7 +17,7 @@ pub(super) struct Body<'a, 'b> {
 }
 
 impl<'a, 'b> Body<'a, 'b> {
-    /// The whole declaration.
+    /// The whole declaration of a function.
     pub fn write(writer: &'b mut Writer<'a>, handle: Handle<Function>) -> String {
         let (function, info) =
             (&writer.source.module.functions[handle], &writer.source.info[handle]);
@@ -77,7 +77,7 @@ impl<'a, 'b> Body<'a, 'b> {
         }
     }
 
-    /// Whether it is a constant array, which is not worth copying.
+    /// Whether the expression is a constant array, which is not worth copying.
     pub fn is_table(&self, handle: Handle<Expression>) -> bool {
         matches!(self.function.expressions[handle], Expression::Constant(_))
             && matches!(self.type_of(handle), TypeInner::Array { .. })
@@ -174,7 +174,7 @@ impl<'a, 'b> Body<'a, 'b> {
         self.braced(&format!("if {is_open}"), rest);
     }
 
-    /// Whether the user has named a value of it, which later links of a chain might use.
+    /// Whether the user has named a value of `statement`, which later links of a chain might use.
     fn declares(&self, statement: &Statement) -> bool {
         let is_named = |handle| self.function.named_expressions.contains_key(&handle);
         match *statement {

@@ -18,7 +18,7 @@ pub(super) fn scalar_name(scalar: Scalar) -> &'static str {
 }
 
 impl Writer<'_> {
-    /// Whether it is a double, or a vector or matrix of them, that is emulated.
+    /// Whether `ty` is a double, or a vector or matrix of them, that is emulated.
     pub(super) fn is_emulated(&self, ty: &TypeInner) -> bool {
         self.emulates && ty.scalar() == Some(Scalar::F64)
     }
@@ -37,7 +37,7 @@ impl Writer<'_> {
         name
     }
 
-    /// Of any type but a struct.
+    /// The name of any type but a struct.
     pub(super) fn inner_type_name(&mut self, ty: &TypeInner) -> String {
         match (ty, self.is_emulated(ty)) {
             (TypeInner::Scalar(_), true) => format!("{HIDDEN}Real"),
@@ -131,7 +131,7 @@ impl Writer<'_> {
             Literal::F64(value) if self.emulates => emulated(value),
             Literal::F64(value) => format!("{value:e}lf"),
             Literal::F32(value) => format!("{value:e}f"),
-            // The least has no literal.
+            // The least i32 has no literal.
             Literal::I32(value) => format!("i32({value})"),
             Literal::U32(value) => format!("{value}u"),
             Literal::Bool(value) => value.to_string(),

@@ -19,7 +19,7 @@ pub(in crate::kernel) struct TypedModule<'a> {
 }
 
 impl TypedModule<'_> {
-    /// Whether it calls any of the six functions on the `Real` of `precision`.
+    /// Whether the module calls any supplied function on the `Real` of `precision`.
     pub fn needs_functions(self, precision: Precision) -> bool {
         self.module.functions.iter().any(|(handle, function)| {
             function.expressions.iter().any(|(at, expression)| {
@@ -39,12 +39,12 @@ fn scalar_of(precision: Precision) -> Scalar {
     if precision == Precision::Single { Scalar::F32 } else { Scalar::F64 }
 }
 
-/// Declares only what the entries use.
+/// The rewritten text, which declares only what the entries use.
 pub(super) struct Writer<'a> {
     pub source: TypedModule<'a>,
     pub real: Scalar,
     pub emulates: bool,
-    /// What its own names start with.
+    /// What the names that the writer makes start with.
     pub prefix: String,
     pub text: String,
     pub structs: BTreeSet<Handle<Type>>,

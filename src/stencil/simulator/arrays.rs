@@ -8,7 +8,7 @@ impl Simulator {
     /// Replaces a variable or a coefficient, as [`Field::write`] does.
     ///
     /// # Errors
-    /// As that, or [`Error::Invalid`](crate::Error::Invalid) if there is no such variable.
+    /// As [`Field::write`], or [`Error::Invalid`](crate::Error::Invalid) if there is no such variable.
     pub fn write(&mut self, variable: &str, values: &[f64]) -> Result<()> {
         self.for_writing(variable)
             .and_then(|(field, plane)| field.write_checked(plane, Host::Owner, values))
@@ -43,7 +43,7 @@ impl Simulator {
         self.read(variable, Host::Every).map(Option::unwrap_or_default)
     }
 
-    /// The same on rank 0. The other ranks get `None`.
+    /// As [`Simulator::download`], on rank 0. The other ranks get `None`.
     ///
     /// # Errors
     /// As [`Simulator::download`].
@@ -74,7 +74,7 @@ impl Simulator {
         self.kernels.array(variable, self.parity).map(|(field, plane)| field.plane(plane))
     }
 
-    /// The same to write.
+    /// A variable or a coefficient, for [`copy`](crate::copy) to write.
     ///
     /// # Errors
     /// As [`Simulator::view`].

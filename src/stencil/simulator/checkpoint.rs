@@ -15,12 +15,12 @@ struct Saved {
     steps: u64,
     time: f64,
     fixed_dt: Option<f64>,
-    /// A step finds it with other roundings than a survey would.
+    /// Saved because a step finds the dt limit with other roundings than a survey would.
     limit: Option<f64>,
     parameters: BTreeMap<String, f64>,
-    /// Older files lack it.
+    /// Older files lack the spacing.
     spacing: Option<[f64; 3]>,
-    /// Even cells have none.
+    /// `None` for even cells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unevenness: Option<[f64; 3]>,
 }
@@ -56,8 +56,8 @@ impl Simulator {
         checkpoint::save(path.as_ref(), contents, saved, &planes)
     }
 
-    /// Takes all of that back, on any split. With the same stencil, devices and [`Simulator::variant`], the
-    /// calls that follow give the bits that they would have given after the save.
+    /// Restores what [`Simulator::save_checkpoint`] wrote, on any split. With the same stencil, devices and
+    /// [`Simulator::variant`], the calls that follow give the bits that they would have given after the save.
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), which changes nothing, for a file that is missing or damaged,

@@ -25,7 +25,7 @@ const SLACK: f64 = 1e-9;
 #[derive(Debug)]
 pub struct Simulator {
     kernels: Kernels,
-    /// Both have a program for each turn.
+    /// The steps and the surveys each have a program for each parity.
     step_programs: Vec<Program>,
     survey_programs: Vec<Program>,
     /// Which of the buffers holds the state.
@@ -38,13 +38,13 @@ pub struct Simulator {
     fixed_dt: Option<f64>,
     /// The longest next step, which may be infinite. `None` unless the state is known to be sound.
     limit: Option<f64>,
-    /// Whether they are of the coefficients as these are now.
+    /// Whether the coefficients' halos are up to date.
     has_coefficient_halos: bool,
     /// A fault of the user's code, after which no value can be trusted.
     failure: Option<Error>,
 }
 
-/// How the steps of one stretch are sized.
+/// How the steps of one batch are sized.
 #[derive(Clone, Copy)]
 enum TimeStep {
     Fixed(f64),
@@ -178,8 +178,8 @@ impl Simulator {
         self.run_until_or(end, || false)
     }
 
-    /// The same, but it returns early once `is_cancelled`, which it asks every 64 steps. Going on from there changes no
-    /// bit. All ranks must give the same answers.
+    /// As [`Simulator::run_until`], but returns early once `is_cancelled`, which it asks every 64 steps. Going on from
+    /// there changes no bit. All ranks must give the same answers.
     ///
     /// # Errors
     /// As [`Simulator::run_until`].
@@ -244,7 +244,7 @@ impl Simulator {
         self.tiling.map_or_else(|| self.kernels.default_tiling(), |tiling| *tiling).to_string()
     }
 
-    /// The next step's dt, and the pace of a stretch that starts with it.
+    /// The next step's dt, and how to size the steps of a batch that starts with it.
     fn time_step(&mut self, span: f64) -> Result<(f64, TimeStep)> {
         let first = self.dt_limit()?;
         match self.fixed_dt {
@@ -340,7 +340,7 @@ impl Simulator {
         Ok(())
     }
 
-    /// Returns the clock after the last of them.
+    /// Submits up to `count` steps, and returns the clock after the last.
     fn submit_steps(&mut self, count: usize) -> Result<Clock> {
         let Self { kernels, step_programs, stream, parity, .. } = self;
         let cost: u64 = step_programs[0].iter().map(|command| command.cost).sum();

@@ -9,11 +9,11 @@ use crate::{Method, Preconditioner, SolverOptions};
 pub(super) enum Action {
     Flag(fn(&mut Settings)),
     Real(Sign, fn(&mut Settings, f64)),
-    /// With its least and largest values.
+    /// A whole number, with its least and largest values.
     Whole(u64, u64, fn(&mut Settings, u64)),
     State,
     Preconditioner,
-    /// It names a library whose multigrid upstream would call.
+    /// The keyword names a library whose multigrid upstream would call.
     Library,
 }
 
@@ -85,7 +85,7 @@ const KEYWORDS: &[(&str, Availability, Action)] = &[
     ("use_trilinos", Everywhere, Action::Library),
     ("errswitch", CppSolver, Flag(|s| s.errswitch = true)),
 
-    // These say how upstream divides its work, and have no effect on the answer.
+    // These keywords say how upstream divides its work, and have no effect on the answer.
     ("halo_depth", Everywhere, Whole(1, COUNT, |s, n| s.halo_depth = Some(n as usize))),
     ("tiles_per_task", Everywhere, UNUSED_COUNT),
     ("tiles_per_problem", Everywhere, UNUSED_COUNT),

@@ -16,7 +16,7 @@ pub(super) use settings::{Dialect, Settings};
 pub struct Deck {
     pub(super) text: String,
     pub(super) settings: Settings,
-    /// In order of their numbers, so the first fills the mesh.
+    /// The states in order of their numbers, so the first fills the mesh.
     pub(super) states: Vec<State>,
     warnings: Vec<String>,
 }

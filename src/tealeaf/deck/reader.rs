@@ -66,10 +66,10 @@ fn dialect_of(words: &Words<'_>) -> Dialect {
 struct Reader<'a, I: Iterator<Item = Word<'a>>> {
     words: Peekable<I>,
     has_block: bool,
-    /// For the message that refuses too many.
+    /// The deck's states, for the message that refuses too many.
     state_count: usize,
     settings: Settings,
-    /// If so, multigrid runs wherever another solver is named.
+    /// Whether the deck names a library. Multigrid then runs wherever another solver is named.
     names_library: bool,
     set_on_line: HashMap<&'static str, usize>,
     states: BTreeMap<u64, State>,
@@ -101,7 +101,7 @@ impl<'a, I: Iterator<Item = Word<'a>>> Reader<'a, I> {
             .filter(|(_, action)| !is_prose || matches!(action, Action::Flag(_) | Action::Library))
         else {
             let nearest = || word.nearest(keywords::of(dialect).map(|(name, _)| name));
-            // Its bounds would otherwise pass for the mesh's.
+            // A mistyped state's bounds would otherwise pass for the mesh's.
             let is_mistyped_state = word.starts_line && number_follows && word.is_close_to("state");
             if !is_outside || word.is_assigned {
                 self.unknown(word, "word", nearest)?;

@@ -18,13 +18,13 @@ const ENERGY_TOLERANCE: f64 = 1e-4;
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    /// Of what decides the answer, apart from the temperature.
+    /// The checksum of what decides the answer, apart from the temperature.
     problem: u32,
-    /// Of the energies at the start. Older files lack it.
+    /// The checksum of the energies at the start. Older files lack it.
     energies: Option<u32>,
     #[serde(flatten)]
     run: RunState,
-    /// As [`Tuner::export`] gives them.
+    /// The tuned choices, as [`Tuner::export`] gives them.
     choices: String,
 }
 

@@ -41,11 +41,11 @@ pub struct Summary {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Step {
-    /// From 1.
+    /// The step's number, from 1.
     pub number: u64,
     /// The time at its start.
     pub start_time: f64,
-    /// Its solve.
+    /// The report of the step's solve.
     pub report: Report,
     /// The wall time that it took.
     pub duration: Duration,
@@ -82,13 +82,13 @@ pub struct Simulation {
     solver: Solver,
     audit: Audit,
     run: RunState,
-    /// Those before a checkpoint, which [`Simulation::solve_time`] leaves out.
+    /// The steps before a checkpoint, which [`Simulation::solve_time`] leaves out.
     pub(super) earlier_steps: u64,
     /// The time that the step under way has had.
     in_step: Option<Duration>,
     pub(super) coefficient_time: Duration,
     pub(super) step_time: Duration,
-    /// These three are for checkpoints.
+    /// The states, the fingerprint and the tuner are kept for checkpoints.
     states: Vec<State>,
     fingerprint: OnceLock<[u32; 2]>,
     tuner: Tuner,
@@ -229,7 +229,7 @@ impl Simulation {
         }
     }
 
-    /// As of the last whole step. A step's right-hand side is the temperature at its start.
+    /// The temperature after the last whole step, which is the right-hand side of a step under way.
     fn last_step_temperature(&self) -> &Field {
         if self.in_step.is_some() { &self.rhs } else { &self.temperature }
     }
@@ -342,7 +342,7 @@ impl Simulation {
     }
 }
 
-/// Without compiling.
+/// Runs `work`, and measures its wall time less any compiling.
 fn timed<T>(gpus: &Gpus, work: impl FnOnce() -> T) -> (T, Duration) {
     let (started, compiling) = (Instant::now(), gpus.usage().compile_time);
     (work(), started.elapsed().saturating_sub(gpus.usage().compile_time - compiling))
