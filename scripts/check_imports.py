@@ -43,6 +43,10 @@ class Crate:
             if parts[0] != "bin" and not any(re.search("test(s|ing)$", it) for it in parts):
                 module = parts[:-1] if parts[-1] in ("mod", "lib", "main") else parts
                 self.sources[module] = without_tests(file.read_text(encoding="utf-8"))
+        # A module that `#[path]` takes from elsewhere is checked where it lies.
+        for module, source in list(self.sources.items()):
+            for name in re.findall(r"\bmod (\w+);", source):
+                self.sources.setdefault((*module, name), "")
 
     def resolve(self, start: Module, path: str) -> Module | None:
         """The module that defines what `path` names in `start`, if that is in this crate."""
@@ -70,7 +74,9 @@ class Crate:
         """What each module uses, at the level at which the two part."""
         graph = defaultdict(set)
         for module, source in self.sources.items():
-            paths = [p for public, tree in USE.findall(source) if not public for p in paths_in(tree)]
+            paths = [
+                p for public, tree in USE.findall(source) if not public for p in paths_in(tree)
+            ]
             for path in paths + re.findall(r"(?<![:\w])\w+(?:::\w+)+", USE.sub("", source)):
                 used = self.resolve(module, path)
                 if used is not None and used != module:

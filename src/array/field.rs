@@ -45,7 +45,7 @@ impl Grid {
 
     /// `count` fields of zeros, one after the other in one buffer, so that they take one binding.
     pub(crate) fn planes(&self, count: usize) -> Result<Field> {
-        self.check_room(count, count)?;
+        self.check_memory(count, count)?;
         Ok(Field { store: Store::new(self, self.number_type().bytes(), count)? })
     }
 
@@ -289,7 +289,7 @@ impl Field {
         values: &[T],
     ) -> Result<()> {
         let precision = self.precision();
-        self.store.write(plane, (host, values), |values, bytes| precision.encode(values, bytes))
+        self.store.write(plane, host, values, |values, bytes| precision.encode(values, bytes))
     }
 
     pub(crate) fn write_plane_rows(

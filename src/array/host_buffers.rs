@@ -65,7 +65,8 @@ impl Grid {
                     }
                     _ => {
                         return self.gpus().local()[device].borrow_buffer(
-                            (raw, bytes),
+                            raw,
+                            bytes,
                             element_bytes,
                             &role,
                         );

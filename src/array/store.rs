@@ -110,7 +110,7 @@ impl Store {
         let parts = self.grid.local_parts().enumerate();
         let dispatches =
             parts.map(|(part, (device, _))| dispatch(&self.grid.gpus().local()[device], part));
-        let cost = self.grid.partition().most_cells_a_site() / 4;
+        let cost = self.grid.partition().most_cells_per_site() / 4;
         Ok(Command::new(dispatches.collect::<Result<_>>()?, cost))
     }
 }

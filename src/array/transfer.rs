@@ -189,7 +189,8 @@ impl Store {
     pub fn write<T: Sync>(
         &self,
         plane: usize,
-        (host, values): (Host, &[T]),
+        host: Host,
+        values: &[T],
         encode: impl Fn(&[T], Mapped<'_>) + Sync,
     ) -> Result<()> {
         let grid = &self.grid;

@@ -150,7 +150,7 @@ impl Columns {
     pub fn check_room(&self, arrays: usize) -> Result<()> {
         let shares = self.shares();
         self.gpus.local().iter().enumerate().try_for_each(|(device, gpu)| {
-            let own = shares.iter().filter(|(holder, _)| *holder == device);
+            let own = shares.iter().filter(|(owner, _)| *owner == device);
             let cells: usize = own.map(|(_, share)| share.len()).sum();
             let needed =
                 (cells * (self.levels + 1) * self.precision.bytes()) as u128 * arrays as u128;

@@ -2,7 +2,9 @@
 
 use super::bundle::{Bundle, Form};
 use super::launch::{Bind, Launch, Shape};
-use super::tuning::{Appetite, ColumnTrial, Shapes, thread_for_column_shapes, verified_cells};
+use super::tuning::{
+    ColumnTrial, PreferredShape, Shapes, thread_for_column_shapes, verified_cells,
+};
 use super::twin::TridiagonalSample;
 use super::{Columns, Order, Values};
 use crate::gpu::{Buffer, Flags, Gpus, Kernel, PerKind, Real, Shader, Shared};
@@ -298,7 +300,9 @@ impl Tridiagonal {
     pub(super) fn kernel(&self, mode: Mode) -> (Shader, Shapes) {
         let columns = &self.matrix.columns;
         let (kernel, shapes) = match self.order {
-            Order::LevelFastest => (STAGED, Appetite { threads: 256, items: 3 }.shapes(columns)),
+            Order::LevelFastest => {
+                (STAGED, PreferredShape { threads: 256, items: 3 }.shapes(columns))
+            }
             Order::ColumnFastest => (DIRECT, thread_for_column_shapes()),
         };
         let shader = self

@@ -26,7 +26,7 @@ impl<T: Element> HaloArray<T> {
     pub fn new(grid: &Grid, depth: impl AsRef<[usize]>) -> Result<Self> {
         let grid = grid.with_halo(grid.for_each_axis(depth.as_ref(), 0, "the halo")?);
         let what = || format!("an array of {grid} with its halo");
-        grid.check_bytes(size_of::<T>(), (1, 1), what)?;
+        grid.check_bytes(size_of::<T>(), 1, 1, what)?;
         Self::on(&grid)
     }
 
@@ -46,7 +46,7 @@ impl<T: Element> HaloArray<T> {
     /// # Errors
     /// [`Error::Invalid`] if there is not one value for each cell, or a failure of a device.
     pub fn scatter(&mut self, values: &[T]) -> Result<()> {
-        self.store.write(0, (Host::Lead, values), encode)
+        self.store.write(0, Host::Lead, values, encode)
     }
 
     /// Replaces the values a piece of a row at a time, as [`Field::write_rows`](crate::Field::write_rows)

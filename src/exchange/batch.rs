@@ -16,7 +16,7 @@ const SLOTS: [&str; 7] = ["slot_0", "slot_1", "slot_2", "slot_3", "slot_4", "slo
 
 /// A buffer on the device.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Holder {
+pub(crate) enum BufferId {
     /// A subdomain of an array. `part` is counted among this process's.
     Array {
         array: usize,
@@ -29,14 +29,14 @@ pub(crate) enum Holder {
 /// Where a box or a subdomain lies. Its cells follow one another along x.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Place {
-    pub holder: Holder,
+    pub buffer_id: BufferId,
     pub placement: Placement,
 }
 
 impl Place {
     /// `strides` are those along y and z.
-    pub fn new(holder: Holder, start: usize, [pitch, slice]: [usize; 2]) -> Self {
-        Self { holder, placement: Placement { start, strides: [1, pitch, slice] } }
+    pub fn new(buffer_id: BufferId, start: usize, [pitch, slice]: [usize; 2]) -> Self {
+        Self { buffer_id, placement: Placement { start, strides: [1, pitch, slice] } }
     }
 
     fn narrowed(self) -> (u32, [u32; 2]) {
@@ -86,17 +86,17 @@ mirrors!(MoveRecord, "Move" in "exchange/move": extent, first_group, first, sour
 
 #[derive(Debug, Default)]
 struct Table {
-    holders: Vec<Holder>,
+    buffer_ids: Vec<BufferId>,
     records: Vec<MoveRecord>,
     groups: u32,
 }
 
 impl Table {
-    fn slot_of(&mut self, holder: Holder) -> i32 {
-        let known = self.holders.iter().position(|&own| own == holder);
+    fn slot_of(&mut self, buffer_id: BufferId) -> i32 {
+        let known = self.buffer_ids.iter().position(|&own| own == buffer_id);
         known.unwrap_or_else(|| {
-            self.holders.push(holder);
-            self.holders.len() - 1
+            self.buffer_ids.push(buffer_id);
+            self.buffer_ids.len() - 1
         }) as i32
     }
 }
@@ -117,10 +117,13 @@ impl BatchBuilder {
         to: Place,
         transform: Transform,
     ) {
-        let holders = [source.map(|source| source.place.holder), Some(to.holder)];
+        let buffer_ids = [source.map(|source| source.place.buffer_id), Some(to.buffer_id)];
         let has_room = |table: &Table| {
-            let new = holders.iter().flatten().filter(|holder| !table.holders.contains(holder));
-            table.holders.len() + new.count() <= SLOTS.len()
+            let new = buffer_ids
+                .iter()
+                .flatten()
+                .filter(|buffer_id| !table.buffer_ids.contains(buffer_id));
+            table.buffer_ids.len() + new.count() <= SLOTS.len()
         };
         if !self.tables.last().is_some_and(has_room) {
             self.tables.push(Table::default());
@@ -134,7 +137,7 @@ impl BatchBuilder {
             first_group: table.groups,
             source: -1,
             wrap: [1; 3],
-            destination: table.slot_of(to.holder),
+            destination: table.slot_of(to.buffer_id),
             destination_strides,
             destination_origin,
             mask: transform.mask,
@@ -143,7 +146,7 @@ impl BatchBuilder {
             ..MoveRecord::zeroed()
         };
         if let Some(Source { place, first, step, wrap }) = source {
-            record.source = table.slot_of(place.holder);
+            record.source = table.slot_of(place.buffer_id);
             (record.source_origin, record.source_strides) = place.narrowed();
             (record.first, record.step, record.wrap) = (first.map(narrow), step, wrap.map(narrow));
         }
@@ -154,12 +157,12 @@ impl BatchBuilder {
     pub fn upload(self, gpu: &Arc<Gpu>, element_bytes: usize) -> Result<MoveBatch> {
         let is_empty = self.tables.is_empty();
         let upload = |table: Table| {
-            Ok((gpu.buffer_with(&table.records)?, table.holders, gpu.folded(table.groups)))
+            Ok((gpu.buffer_with(&table.records)?, table.buffer_ids, gpu.folded(table.groups)))
         };
         // A table has a destination at least.
         let placeholders = (1..SLOTS.len()).take_while(|_| !is_empty).map(|_| gpu.buffer(16));
         if self.offsets == Some(Precision::Emulated) {
-            gpu.vouch_for_emulation()?;
+            gpu.verify_emulation()?;
         }
         Ok(MoveBatch {
             gpu: gpu.clone(),
@@ -201,14 +204,15 @@ pub(super) struct MoveBatch {
     pipeline: Option<Arc<Pipeline>>,
     /// Buffers for the slots that a table leaves empty. No buffer may be bound twice for writing.
     placeholders: Vec<Buffer>,
-    tables: Vec<(Buffer, Vec<Holder>, [u32; 2])>,
+    tables: Vec<(Buffer, Vec<BufferId>, [u32; 2])>,
 }
 
 impl MoveBatch {
-    pub fn bind<'a>(&'a self, buffer_of: impl Fn(Holder) -> &'a Buffer) -> Result<Vec<Dispatch>> {
+    pub fn bind<'a>(&'a self, buffer_of: impl Fn(BufferId) -> &'a Buffer) -> Result<Vec<Dispatch>> {
         let Some(pipeline) = &self.pipeline else { return Ok(Vec::new()) };
-        let dispatches = self.tables.iter().map(|(table, holders, groups)| {
-            let slots = holders.iter().map(|&holder| buffer_of(holder)).chain(&self.placeholders);
+        let dispatches = self.tables.iter().map(|(table, buffer_ids, groups)| {
+            let slots =
+                buffer_ids.iter().map(|&buffer_id| buffer_of(buffer_id)).chain(&self.placeholders);
             let buffers: Vec<_> = SLOTS.into_iter().zip(slots).chain([("moves", table)]).collect();
             self.gpu.dispatch(pipeline, &buffers, *groups)
         });

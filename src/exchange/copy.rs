@@ -72,7 +72,7 @@ fn copy_views(source: View<'_>, mut destination: ViewMut<'_>) -> Result<()> {
         plans.truncate(KEPT_PLANS);
         Ok(())
     };
-    destination.kept.with((("copy", 0), Precision::default()), || Ok(VecDeque::new()), run)
+    destination.kept.with(("copy", 0), Precision::default(), || Ok(VecDeque::new()), run)
 }
 
 fn check(source: &View<'_>, destination: &ViewMut<'_>) -> Result<()> {

@@ -33,7 +33,8 @@ impl Field {
             ));
         }
         let theirs = gpu.borrow_buffer(
-            (theirs, (grid.cells() * element_bytes) as u64),
+            theirs,
+            (grid.cells() * element_bytes) as u64,
             element_bytes,
             "the buffer",
         )?;

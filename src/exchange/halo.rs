@@ -1,6 +1,6 @@
 //! The public halo exchange.
 
-use super::{Element, Exchange, HaloArray, Plan, Rule, Variable};
+use super::{Element, Exchange, ExchangePlan, HaloArray, Rule, Variable};
 use crate::array::Store;
 use crate::grid::{Axis, Boundary, Sides};
 use crate::{Error, Gpus, Result};
@@ -40,7 +40,7 @@ pub enum Corners {
 pub struct HaloExchange {
     exchange: Exchange,
     is_started: bool,
-    plan: Plan,
+    plan: ExchangePlan,
     /// Kept because the commands use the buffers, even if the caller drops the arrays.
     arrays: Vec<Store>,
 }
@@ -80,7 +80,7 @@ impl HaloExchange {
             variables.push(Variable { array: index, plane: 0, sides });
         }
         let (depth, with_corners) = (first.halo_depth(), corners == Corners::Filled);
-        let plan = Plan::new(grid, size_of::<T>(), depth, with_corners, &variables)?;
+        let plan = ExchangePlan::new(grid, size_of::<T>(), depth, with_corners, &variables)?;
         let arrays: Vec<_> = arrays.iter().map(|(array, _)| array.store.clone()).collect();
         let exchange = plan.bind(&arrays.iter().collect::<Vec<_>>())?;
         Ok(Self { exchange, is_started: false, plan, arrays })

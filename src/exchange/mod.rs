@@ -20,9 +20,9 @@ mod transform;
 pub mod transpose;
 
 pub use array::HaloArray;
-pub(crate) use batch::{Holder, Place};
+pub(crate) use batch::{BufferId, Place};
 pub use copy::copy;
 pub use element::Element;
 pub(crate) use ghosts::{Rule, Variable};
 pub use halo::{Corners, HaloExchange};
-pub(crate) use plan::{Carry, Exchange, Plan};
+pub(crate) use plan::{BoxTransfer, Exchange, ExchangePlan};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::batch::{BatchBuilder, Holder, MoveBatch, Place, Source};
+use super::batch::{BatchBuilder, BufferId, MoveBatch, Place, Source};
 use super::ghosts::GhostBox;
 use super::routes::Routes;
 use super::transform::Transform;
@@ -33,7 +33,7 @@ impl Exchange {
 }
 
 #[derive(Debug)]
-pub(crate) struct Plan {
+pub(crate) struct ExchangePlan {
     /// One for each of this process's devices.
     devices: Vec<DevicePlan>,
     /// `None` unless some rank has something to send.
@@ -51,7 +51,7 @@ struct DevicePlan {
 
 /// A box of elements to move, between buffers on any two sites.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Carry {
+pub(crate) struct BoxTransfer {
     pub extent: [usize; 3],
     pub from: usize,
     /// `None` if the box is filled by `transform` alone.
@@ -68,7 +68,7 @@ struct DeviceBuilder {
     finish: BatchBuilder,
 }
 
-impl Plan {
+impl ExchangePlan {
     /// Plans a halo exchange. The halo of `grid` must be at least `depth`.
     pub fn new(
         grid: &Grid,
@@ -85,17 +85,17 @@ impl Plan {
     pub fn carrying(
         grid: &Grid,
         element_bytes: usize,
-        carries: impl IntoIterator<Item = Carry>,
+        carries: impl IntoIterator<Item = BoxTransfer>,
     ) -> Result<Self> {
         let gpus = grid.gpus();
         let mut builders: Vec<DeviceBuilder> =
             gpus.local().iter().map(|_| DeviceBuilder::default()).collect();
         // One message for each pair of devices, in the order of the senders.
-        let mut messages = BTreeMap::<_, Vec<Carry>>::new();
+        let mut messages = BTreeMap::<_, Vec<BoxTransfer>>::new();
         let mut elements = 0;
         for carry in carries {
             elements += carry.elements();
-            let Carry { extent, from, source, to, destination, transform } = carry;
+            let BoxTransfer { extent, from, source, to, destination, transform } = carry;
             if from != to {
                 messages.entry((from, to)).or_default().push(carry);
             } else if let Some(device) = gpus.local_index(to) {
@@ -105,14 +105,14 @@ impl Plan {
 
         let mut routes = Routes::new(element_bytes);
         for carry in messages.values().flatten() {
-            let Carry { extent, from, source, to, destination, transform } = *carry;
+            let BoxTransfer { extent, from, source, to, destination, transform } = *carry;
             let [sent, received] = routes.add([from, to], carry.elements());
             if let Some(device) = gpus.local_index(from) {
-                let outbox = carry.packed(Holder::Outbox, sent);
+                let outbox = carry.packed(BufferId::Outbox, sent);
                 builders[device].start.push(extent, source, outbox, transform);
             }
             if let Some(device) = gpus.local_index(to) {
-                let inbox = Source::box_at(carry.packed(Holder::Inbox, received), extent);
+                let inbox = Source::box_at(carry.packed(BufferId::Inbox, received), extent);
                 builders[device].finish.push(
                     extent,
                     Some(inbox),
@@ -147,7 +147,8 @@ impl Plan {
     /// Plans the halos of `planes` planes of each of `fields` fields, with the same sides.
     pub fn of_fields(
         grid: &Grid,
-        (depth, with_corners): ([usize; 3], bool),
+        depth: [usize; 3],
+        with_corners: bool,
         sides: Sides<Rule>,
         [fields, planes]: [usize; 2],
     ) -> Result<Self> {
@@ -157,11 +158,11 @@ impl Plan {
         Self::new(grid, grid.number_type().bytes(), depth, with_corners, &variables)
     }
 
-    /// As [`Plan::of_fields`], for a deep halo between subdomains, which leaves the outer ghosts alone.
+    /// As [`ExchangePlan::of_fields`], for a deep halo between subdomains, which leaves the outer ghosts alone.
     pub fn between_parts(grid: &Grid, depth: usize, counts: [usize; 2]) -> Result<Self> {
         // One step of a five-point stencil reads no corner.
-        let reach = (grid.split().map(|parts| if parts > 1 { depth } else { 0 }), depth > 1);
-        Self::of_fields(grid, reach, Sides::all(Rule::Untouched), counts)
+        let reach = grid.split().map(|parts| if parts > 1 { depth } else { 0 });
+        Self::of_fields(grid, reach, depth > 1, Sides::all(Rule::Untouched), counts)
     }
 
     /// Binding allocates no device memory. Exchanges of one plan share their mailboxes, so each must finish before
@@ -170,7 +171,7 @@ impl Plan {
         self.bind_buffers(&arrays.iter().map(|store| &store.buffers[..]).collect::<Vec<_>>())
     }
 
-    /// As [`Plan::bind`], given this process's buffers of each array.
+    /// As [`ExchangePlan::bind`], given this process's buffers of each array.
     pub fn bind_buffers(&self, arrays: &[&[Buffer]]) -> Result<Exchange> {
         if self.elements == 0 {
             return Ok(Exchange::default());
@@ -179,10 +180,10 @@ impl Plan {
             let mut dispatches = Vec::new();
             for device in &self.devices {
                 let Mailboxes { outbox, inbox } = &device.mailboxes;
-                dispatches.extend(batch(device).bind(|holder| match holder {
-                    Holder::Array { array, part } => &arrays[array][part],
-                    Holder::Outbox => outbox.as_ref().expect("something is packed into it"),
-                    Holder::Inbox => inbox.as_ref().expect("something is unpacked from it"),
+                dispatches.extend(batch(device).bind(|buffer_id| match buffer_id {
+                    BufferId::Array { array, part } => &arrays[array][part],
+                    BufferId::Outbox => outbox.as_ref().expect("something is packed into it"),
+                    BufferId::Inbox => inbox.as_ref().expect("something is unpacked from it"),
                 })?);
             }
             Ok(Command::new(dispatches, 0))
@@ -211,7 +212,7 @@ fn halo_carries<'a>(
     depth: [usize; 3],
     with_corners: bool,
     variables: &'a [Variable],
-) -> impl Iterator<Item = Carry> + 'a {
+) -> impl Iterator<Item = BoxTransfer> + 'a {
     let partition = grid.partition();
     // Planes of one buffer follow one another, so that they share a dispatch.
     let arrays = variables.chunk_by(|a, b| a.array == b.array);
@@ -228,8 +229,8 @@ fn halo_carries<'a>(
                 // Another rank's place is never used.
                 let part = part.wrapping_sub(partition.local.start);
                 let start = variable.plane * layout.len as usize + layout.index(cell);
-                let holder = Holder::Array { array: variable.array, part };
-                Place::new(holder, start, [layout.pitch as usize, layout.slice as usize])
+                let buffer_id = BufferId::Array { array: variable.array, part };
+                Place::new(buffer_id, start, [layout.pitch as usize, layout.slice as usize])
             };
             let source = source.map(|maps| Source {
                 place: place(from, [0; 3]),
@@ -239,7 +240,7 @@ fn halo_carries<'a>(
             });
             let destination = place(to, corner);
             let [from, to] = [from, to].map(|part| partition.parts[part].site);
-            Carry { extent, from, source, to, destination, transform }
+            BoxTransfer { extent, from, source, to, destination, transform }
         })
     })
 }
@@ -253,7 +254,7 @@ fn check_mailbox_size(grid: &Grid, needed: u128) -> Result<()> {
     Err(Error::TooLarge { what, needed, limit, limit_name: "the largest buffer".to_owned() })
 }
 
-impl Carry {
+impl BoxTransfer {
     /// A box as it is, from a place on one site to a place on another.
     pub fn copy(
         extent: [usize; 3],
@@ -268,7 +269,7 @@ impl Carry {
         self.extent.iter().product()
     }
 
-    fn packed(&self, holder: Holder, origin: usize) -> Place {
-        Place { holder, placement: Placement::dense(origin, self.extent, [0, 1, 2]) }
+    fn packed(&self, buffer_id: BufferId, origin: usize) -> Place {
+        Place { buffer_id, placement: Placement::dense(origin, self.extent, [0, 1, 2]) }
     }
 }

@@ -31,7 +31,7 @@ pub(crate) use device::per_kind::PerKind;
 pub(crate) use device::ranks::Ranks;
 pub(crate) use memory::buffer::Buffer;
 pub(crate) use memory::staging::Mapped;
-pub(crate) use run::command::{Command, Program, sharing_a_trip};
+pub(crate) use run::command::{Command, Program, sharing_a_round_trip};
 pub(crate) use run::flags::Flags;
 pub(crate) use run::shared::Shared;
 pub(crate) use run::stream::Stream;

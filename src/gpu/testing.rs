@@ -22,7 +22,7 @@ impl Gpu {
     }
 
     /// The kernels that are first asked for during `work` do nothing, and cost the driver no compiling.
-    pub fn dryly(&self, work: impl FnOnce()) {
+    pub fn with_empty_kernels(&self, work: impl FnOnce()) {
         self.miscompiling(
             |it| format!("@compute @workgroup_size(1) fn {}() {{}}", it.entry_point()),
             work,

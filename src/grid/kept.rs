@@ -19,7 +19,8 @@ impl Kept {
     /// Threads take turns at `work`, which must not come back here. What it fails on is made anew next time.
     pub fn with<T: Any + Send, R>(
         &self,
-        (name, precision): (Name, Precision),
+        name: Name,
+        precision: Precision,
         make: impl FnOnce() -> Result<T>,
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {

@@ -11,16 +11,17 @@ impl Grid {
     }
 
     /// Refuses a job of `fields` fields, `joined` of which share a buffer, that the devices cannot hold.
-    pub(crate) fn check_room(&self, fields: usize, joined: usize) -> Result<()> {
+    pub(crate) fn check_memory(&self, fields: usize, joined: usize) -> Result<()> {
         let what = || format!("a grid of {self} in {} precision", self.precision);
-        self.check_bytes(self.precision.bytes(), (fields, joined), what)
+        self.check_bytes(self.precision.bytes(), fields, joined, what)
     }
 
-    /// As [`Grid::check_room`], for elements of any size. Every rank comes to the same verdict.
+    /// As [`Grid::check_memory`], for elements of any size. Every rank comes to the same verdict.
     pub(crate) fn check_bytes(
         &self,
         element_bytes: usize,
-        (arrays, joined): (usize, usize),
+        arrays: usize,
+        joined: usize,
         what: impl Fn() -> String,
     ) -> Result<()> {
         self.partition.by_site().try_for_each(|parts| {
@@ -29,10 +30,14 @@ impl Grid {
                 elements.saturating_mul(element_bytes as u128 * count as u128)
             };
             adapter.check_memory(bytes(elements(parts), arrays), &what)?;
-            let buffer =
-                (adapter.binding_bytes, "its largest buffer, which one subdomain must fit");
+            let name = "its largest buffer, which one subdomain must fit";
             parts.iter().try_for_each(|part| {
-                adapter.check_limit(bytes(part.layout.len, joined), buffer, &what)
+                adapter.check_limit(
+                    bytes(part.layout.len, joined),
+                    adapter.binding_bytes,
+                    name,
+                    &what,
+                )
             })
         })
     }

@@ -236,7 +236,8 @@ impl Grid {
     pub(crate) fn of_pencils(
         gpus: &Gpus,
         axes: usize,
-        (cuts, steps): ([Vec<usize>; 3], [usize; 3]),
+        cuts: [Vec<usize>; 3],
+        steps: [usize; 3],
         halo: [usize; 3],
     ) -> Self {
         let extent = cuts.each_ref().map(|cuts| cuts[cuts.len() - 1]);
@@ -368,7 +369,7 @@ impl Grid {
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {
         let make = || make(&Self { kept: Kept::default(), ..self.clone() });
-        self.kept.with((name, self.precision), make, work)
+        self.kept.with(name, self.precision, make, work)
     }
 
     /// The devices that hold it.

@@ -113,12 +113,12 @@ impl Partition {
         self.parts.chunk_by(|a, b| a.site == b.site)
     }
 
-    pub fn most_parts_a_site(&self) -> usize {
+    pub fn most_parts_per_site(&self) -> usize {
         self.by_site().map(<[Part]>::len).max().unwrap_or(1)
     }
 
     /// The cells of the busiest device.
-    pub fn most_cells_a_site(&self) -> u64 {
+    pub fn most_cells_per_site(&self) -> u64 {
         let cells = |part: &Part| part.layout.extent.as_dvec3().element_product();
         self.by_site().map(|parts| parts.iter().map(cells).sum::<f64>() as u64).max().unwrap_or(1)
     }

@@ -202,8 +202,8 @@ impl Constraints {
                 return [starts, &[self.extent[axis]][..]].concat();
             }
             let (parts, stride) = (counts.iter().product(), counts[..axis].iter().product());
-            let starts =
-                Layers { parts, count: counts[axis], stride }.starts(gpus, self.units(axis));
+            let (needed, units) = self.units(axis);
+            let starts = Layers { parts, count: counts[axis], stride }.starts(gpus, needed, units);
             let starts = starts.into_iter().map(|start| start * self.unit(axis));
             starts.chain([self.extent[axis]]).collect()
         })
@@ -227,7 +227,7 @@ pub(crate) struct Layers {
 impl Layers {
     /// Where each layer starts among `units`. Layers follow the devices' weights, if each can keep the units
     /// that are `needed`.
-    pub fn starts(self, gpus: &Gpus, (needed, units): (usize, usize)) -> Vec<usize> {
+    pub fn starts(self, gpus: &Gpus, needed: usize, units: usize) -> Vec<usize> {
         let count = self.count;
         if !is_weighted(gpus) || units / count < needed {
             return (0..count).map(|layer| even_start(layer, count, units)).collect();

@@ -138,7 +138,7 @@ impl Sweep {
                 .gpus
                 .pipelines_of(|gpu| Self::completed(shader.clone(), shapes.on(gpu).0, reduction))?,
             stages,
-            cost: partition.most_cells_a_site() * u64::from(shapes.1.work),
+            cost: partition.most_cells_per_site() * u64::from(shapes.1.work),
             partials: partials.transpose()?,
         })
     }

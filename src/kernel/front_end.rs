@@ -145,7 +145,7 @@ impl<'a> FrontEnd<'a> {
             bytes: as_written.native.len(),
             entries,
         };
-        let code = Depth::of(text.0).with_room(|| {
+        let code = Depth::of(text.0).with_stack(|| {
             let emulated =
                 grid.is_emulated().then(|| rewrite::for_precision(source, Precision::Emulated));
             let rewritten =

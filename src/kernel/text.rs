@@ -34,7 +34,7 @@ impl<'a> Text<'a> {
             return Err(self.error([Span::from(depth.at..depth.at + 1)], &message));
         }
         let capabilities = if has_doubles { Capabilities::FLOAT64 } else { Capabilities::empty() };
-        let (module, info) = depth.with_room(|| {
+        let (module, info) = depth.with_stack(|| {
             self.check_built_ins()?;
             self.validate(&shader.source(), capabilities)
         })?;

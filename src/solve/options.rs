@@ -146,7 +146,7 @@ pub struct SolverOptions {
     pub(super) tuner: Option<Tuner>,
     pub(super) expected_solves: u64,
     /// Whether kernels that few solves need are compiled beforehand, so that no solve pauses for them.
-    pub(crate) prepares_spares: bool,
+    pub(crate) precompiles: bool,
 }
 
 impl SolverOptions {
@@ -162,7 +162,7 @@ impl SolverOptions {
             inner_steps: None,
             tuner: None,
             expected_solves: 10,
-            prepares_spares: true,
+            precompiles: true,
         }
     }
 
@@ -191,7 +191,7 @@ impl SolverOptions {
     /// Says how many solves are to come (10 by default), which decides whether quick tuning pays. With 1, kernels that
     /// few solves need are compiled only if that solve needs them.
     pub fn expected_solves(self, expected_solves: u64) -> Self {
-        Self { expected_solves, prepares_spares: expected_solves > 1, ..self }
+        Self { expected_solves, precompiles: expected_solves > 1, ..self }
     }
 
     /// How many fields the solver allocates. [`Grid::field_bytes`](crate::Grid::field_bytes) is the size

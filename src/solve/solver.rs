@@ -71,7 +71,7 @@ impl Solver {
         }
         let single_fields =
             if SingleSystem::serves(operator, method) { SingleSystem::FIELDS } else { 0 };
-        grid.check_room(options.fields() + single_fields + Diffusion::planes_on(grid), 1)?;
+        grid.check_memory(options.fields() + single_fields + Diffusion::planes_on(grid), 1)?;
         let system = System::new(operator, options.preconditioner_in_use(), padding)?;
         let single = SingleSystem::of(&system, method)?;
         let family = match method {
@@ -96,7 +96,7 @@ impl Solver {
         let (workspace, algorithm) = system.gpus().clone().compiling(|| {
             let workspace = Workspace::new(system)?;
             let algorithm = method::new(&workspace, single, options, variant)?;
-            if options.prepares_spares {
+            if options.precompiles {
                 workspace.precompile(&*algorithm)?;
             }
             Ok((workspace, algorithm))
@@ -171,6 +171,7 @@ impl Solver {
 
     /// The Chebyshev steps that are made in one pass over memory, or 1.
     #[doc(hidden)]
+    #[deprecated(note = "`Solver::variant` names the depth")]
     pub fn blocking_depth(&self) -> u32 {
         self.variant.depth()
     }

@@ -5,7 +5,7 @@ use super::operator::{Discretisation, fill_whole_halo};
 use super::spectrum::Bounds;
 use super::{Operator, Preconditioner};
 use crate::array::Field;
-use crate::exchange::{Exchange, Plan};
+use crate::exchange::{Exchange, ExchangePlan};
 use crate::gpu::{Gpus, Kernel, Precision, Program, Shader, Shared};
 use crate::grid::{Bind, Grid, Sweep, Tiling};
 use crate::{Error, Result};
@@ -23,8 +23,8 @@ pub(super) struct System {
     pub control: Shared,
     /// Bound to outputs that a variant declares and never writes.
     pub unwritten: Shared,
-    halo: Plan,
-    external_halo: Plan,
+    halo: ExchangePlan,
+    external_halo: ExchangePlan,
 }
 
 impl System {

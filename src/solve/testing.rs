@@ -37,7 +37,7 @@ pub(crate) fn ask_for_diffusion_kernels(gpus: &Gpus, precision: Precision) {
         .unwrap();
     Diffusion::new(&line).resistivity(1.0).face_mean(FaceMean::Arithmetic).build().unwrap();
 
-    gpus.first().dryly(|| {
+    gpus.first().with_empty_kernels(|| {
         for (form, operator) in operators.iter().enumerate() {
             let (input, mut output) =
                 (operator.grid().noise().unwrap(), operator.grid().zeros().unwrap());
@@ -89,7 +89,7 @@ pub(crate) fn ask_for_general_kernels(gpus: &Gpus, precision: Precision) {
     ];
     let operators = builders.map(|builder| builder.build().unwrap());
     uneven.zeros().unwrap().mean().unwrap();
-    gpus.first().dryly(|| {
+    gpus.first().with_empty_kernels(|| {
         for operator in &operators {
             let (input, mut output) =
                 (operator.grid().zeros().unwrap(), operator.grid().zeros().unwrap());
@@ -129,7 +129,7 @@ pub(crate) fn ask_for_merged_cg(gpus: &Gpus, precision: Precision) {
     let custom =
         CustomOperator::new("fn apply() -> Real { return at(0, 0); }").build(&flat).unwrap();
     let [flat, deep] = [&flat, &deep].map(|grid| Diffusion::new(grid).shift(1.0).build().unwrap());
-    gpus.first().dryly(|| {
+    gpus.first().with_empty_kernels(|| {
         let operators = PRECONDITIONERS.into_iter().zip([&*deep, &*flat, &*flat]);
         for (preconditioner, operator) in operators.chain([(Preconditioner::None, custom.as_ref())])
         {
@@ -159,7 +159,7 @@ pub(crate) fn ask_for_custom_kernels(gpus: &Gpus, precision: Precision) {
     let operator = CustomOperator::new("fn apply() -> Real { return mul(params.mass, at(0, 0)); }");
     let operator = operator.parameter("mass", 2.0).build(&grid).unwrap();
     let options = SolverOptions::new(Method::Ppcg).tuner(Tuner::new(Effort::Off));
-    gpus.first().dryly(|| {
+    gpus.first().with_empty_kernels(|| {
         drop(Solver::new(&operator, &options.preconditioner(Preconditioner::Diagonal)).unwrap());
         drop(Solver::new(&operator, &SolverOptions::new(Method::Bicgstab)).unwrap());
     });

@@ -33,7 +33,7 @@ impl Blocking {
         let (partition, columns) = (grid.partition(), self.width - 2 * self.depth);
         let [nx, ny] =
             [0, 1].map(|axis| partition.largest()[axis] + reach * (grid.split()[axis] - 1).min(2));
-        let groups = self.groups / partition.most_parts_a_site() as u32;
+        let groups = self.groups / partition.most_parts_per_site() as u32;
         let down = (groups / (nx as u32).div_ceil(columns)).max(1);
         let rows = (ny as u32).div_ceil(down).clamp(2, Self::MOST_ROWS);
         TileGrid { columns, rows, walk: rows, work: self.depth }

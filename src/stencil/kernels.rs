@@ -4,7 +4,7 @@ use super::Stencil;
 use super::clock::Clock;
 use super::source::{Pass, Source};
 use crate::array::Field;
-use crate::exchange::{Plan, Rule, Variable};
+use crate::exchange::{ExchangePlan, Rule, Variable};
 use crate::gpu::{Kernel, PerKind, Program, Shader, Shared};
 use crate::grid::{Reduction, Sweep, Tiling, Window};
 use crate::kernel::Positions;
@@ -25,14 +25,14 @@ pub(super) struct Kernels {
     /// the step's parity. With more it stays in the first, and the others hold the stages.
     pub states: Vec<Field>,
     /// The coefficients as planes, with the plan of their halos.
-    coefficients: Option<(Field, Plan)>,
+    coefficients: Option<(Field, ExchangePlan)>,
     pub clock: Shared,
     positions: Positions,
     ghosts: Shared,
     parameters: Shared,
     /// Where an early substep notes that it read beyond the halo.
     overreach: Shared,
-    plan: Plan,
+    plan: ExchangePlan,
 }
 
 impl Kernels {
@@ -40,7 +40,7 @@ impl Kernels {
     pub fn new(stencil: Stencil, grid: &Grid) -> Result<Self> {
         let (gpus, coefficients) = (grid.gpus(), stencil.coefficients.len());
         let (planes, buffers) = (stencil.variables.len(), stencil.substeps.clamp(2, 3) as usize);
-        grid.check_room(planes * buffers + coefficients, planes.max(coefficients))?;
+        grid.check_memory(planes * buffers + coefficients, planes.max(coefficients))?;
         let with_plan = || {
             Ok((
                 grid.planes(coefficients)?,
@@ -192,7 +192,7 @@ fn halo_plan(
     grid: &Grid,
     corners: Corners,
     planes: &[(String, Sides<Boundary<f64>>)],
-) -> Result<Plan> {
+) -> Result<ExchangePlan> {
     let precision = grid.number_type();
     let variables = planes.iter().enumerate().map(|(plane, (name, sides))| {
         sides.check_values(grid, name)?;
@@ -208,5 +208,11 @@ fn halo_plan(
         Ok(Variable { array: 0, plane, sides: sides.map(rule) })
     });
     let (depth, with_corners) = (grid.partition().halo.into(), corners == Corners::Filled);
-    Plan::new(grid, precision.bytes(), depth, with_corners, &variables.collect::<Result<Vec<_>>>()?)
+    ExchangePlan::new(
+        grid,
+        precision.bytes(),
+        depth,
+        with_corners,
+        &variables.collect::<Result<Vec<_>>>()?,
+    )
 }

@@ -34,7 +34,7 @@ pub(super) fn choose(kernels: &Kernels, parity: usize) -> Result<PerKind<Tiling>
     let tuner = stencil.tuner.clone().unwrap_or_else(|| Tuner::default_for(grid.gpus()));
     let cell_bytes = (stencil.variables.len() * grid.number_type().bytes()) as f64;
     let substeps = stencil.expected_steps as f64 * f64::from(stencil.substeps);
-    let job_bytes = substeps * grid.partition().most_cells_a_site() as f64 * cell_bytes * PASSES;
+    let job_bytes = substeps * grid.partition().most_cells_per_site() as f64 * cell_bytes * PASSES;
     grid.gpus().submit(&kernels.exchange(parity)?)?;
     let trial = |gpus, lead: Option<Tiling>| StencilTrial {
         other_kind: lead.map(|lead| (gpus, lead)),

@@ -14,7 +14,7 @@ impl Settings {
         let mut options = SolverOptions::new(requested)
             .preconditioner(self.preconditioner)
             .expected_solves(self.expected_steps());
-        options.prepares_spares = false;
+        options.precompiles = false;
         let root = self.mesh.cells.map(|cells| cells as f32).iter().product::<f32>().sqrt().sqrt();
         options.inner_steps(self.inner_steps.unwrap_or(match (self.dialect, self.mesh.axes) {
             (Dialect::Reference, 2) => 4 * root as u32,

@@ -72,7 +72,7 @@ fn shaders_in(precision: Precision) -> Vec<Shader> {
     ask_for_awkward_operator(&gpus, precision);
     ask_for_general_kernels(&gpus, precision);
     ask_for_diffusion_kernels(&gpus, precision);
-    gpus.first().dryly(|| {
+    gpus.first().with_empty_kernels(|| {
         let columns = Columns::new(&gpus, 56, 1).unwrap().precision(precision);
         for family in Family::all() {
             family.agrees_with_twin(&columns, |count| (0..count).collect()).unwrap();
@@ -107,7 +107,9 @@ fn ask_for_awkward_operator(gpus: &Gpus, precision: Precision) {
     let grid = Grid::new(gpus, [40, 5, 3]).unwrap().precision(precision);
     let operator = CustomOperator::new(&[AWKWARD, apply].concat()).coefficient("mass", 2.0);
     let operator = operator.build(&grid).unwrap();
-    gpus.first().dryly(|| drop(Solver::new(&operator, &SolverOptions::new(Method::Cg)).unwrap()));
+    gpus.first().with_empty_kernels(|| {
+        drop(Solver::new(&operator, &SolverOptions::new(Method::Cg)).unwrap())
+    });
 }
 
 fn ask_for_stencils(grid: &Grid) {

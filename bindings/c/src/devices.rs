@@ -50,7 +50,7 @@ impl Devices {
         let checked = || {
             // SAFETY: the header's terms.
             let options = unsafe { arguments::read_or_default("options", options) }?;
-            // SAFETY: the same.
+            // SAFETY: the header's terms.
             let name = unsafe { arguments::text("adapter", options.adapter) }.ok();
             let efforts = [
                 (HALOCLINE_TUNE_QUICK, Effort::Quick),

@@ -57,7 +57,7 @@ unsafe fn described(options: *const GridOptions) -> Result<(Mesh, Precision, Opt
     let cells = arguments::extent(options.cells)?;
     let [dx, dy, dz] = [0, 1, 2].map(|axis| {
         let expected = cells.get(axis).copied().unwrap_or(0);
-        // SAFETY: the same.
+        // SAFETY: the header's terms.
         unsafe {
             arguments::doubles(
                 WIDTHS[axis],

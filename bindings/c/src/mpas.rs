@@ -60,7 +60,7 @@ impl Mpas {
         let solved = all.solve_range(count("skipped_before", it.skipped_before)?..end)?;
         let [etp, etm, ewp, ewm] = [0, 1, 2, 3].map(|at| {
             let name = ["etp", "etm", "ewp", "ewm"][at];
-            // SAFETY: the same.
+            // SAFETY: the header's terms.
             unsafe {
                 arguments::doubles(name, it.weights[at], it.weight_counts[at], levels + at / 2)
             }

@@ -122,7 +122,7 @@ pub unsafe extern "C" fn halocline_solver_set_side_array(
                 let Some(share) = share_of_side(grid.own(), grid, axis, end) else {
                     return Ok(Vec::new());
                 };
-                // SAFETY: the same.
+                // SAFETY: the header's terms.
                 let array = unsafe { Array::real(name, start, layout) }?;
                 array
                     .around(share)

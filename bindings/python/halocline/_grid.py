@@ -126,7 +126,7 @@ class Field:
 
     def __init__(self, grid: Grid, values: Values = 0.0) -> None:
         self._grid = grid
-        self._native = _native.Field(grid._native)
+        self._native = grid._native.zeros()
         if not (isinstance(values, float) and values == 0.0):
             self.write(values)
 

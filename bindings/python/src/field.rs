@@ -6,7 +6,6 @@ use pyo3::prelude::*;
 use crate::arrays::{Input, Output, with_reals};
 use crate::call::{Owned, on_device};
 use crate::failure::Result;
-use crate::grid::Grid;
 
 /// Whether a copy would round doubles to single precision.
 pub fn is_narrowing(source: &halocline::Field, destination: &halocline::Field) -> bool {
@@ -32,12 +31,6 @@ pub struct Field(pub Owned<halocline::Field>);
 
 #[pymethods]
 impl Field {
-    /// Zeros.
-    #[new]
-    fn new(py: Python<'_>, grid: &Grid) -> Result<Self> {
-        on_device(py, || Ok(Self(grid.grid.zeros()?.into())))
-    }
-
     fn fill(&mut self, py: Python<'_>, value: f64) -> Result<()> {
         on_device(py, || Ok(self.0.fill(value)?))
     }

@@ -8,7 +8,7 @@ use halocline_common::shapes::{CellShape, NamedArrays, shape_text};
 use pyo3::prelude::*;
 
 use crate::arrays::Input;
-use crate::call::Owned;
+use crate::call::{Owned, on_device};
 use crate::devices::Gpus;
 use crate::failure::{Failure, Result, invalid};
 use crate::field::Field;
@@ -93,6 +93,10 @@ impl Grid {
         let grid = cell_shape(shape).mesh(&mut geometry)?.grid(&gpus.0)?.precision(precision);
         let grid = subdomains.into_iter().try_fold(grid, halocline::Grid::subdomains)?;
         Ok(Self { grid: grid.into(), precision })
+    }
+
+    fn zeros(&self, py: Python<'_>) -> Result<Field> {
+        on_device(py, || Ok(Field(self.grid.zeros()?.into())))
     }
 
     fn shape(&self) -> Vec<usize> {

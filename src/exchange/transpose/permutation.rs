@@ -178,9 +178,9 @@ impl PermutationBuilder {
             return Err(Error::Invalid("a permutation needs two different buffers".to_owned()));
         }
         let (gpu, element_bytes) = (self.gpus.first(), size_of::<T>());
-        let source = gpu.borrow_buffer((source, u64::MAX), element_bytes, "the source")?;
+        let source = gpu.borrow_buffer(source, u64::MAX, element_bytes, "the source")?;
         let destination =
-            gpu.borrow_buffer((destination, u64::MAX), element_bytes, "the destination")?;
+            gpu.borrow_buffer(destination, u64::MAX, element_bytes, "the destination")?;
         let moves =
             self.moves([&source, &destination].map(|it| it.bytes() / element_bytes as u64))?;
         let largest = moves.iter().flatten().max_by_key(|moved| moved.len());

@@ -98,13 +98,14 @@ impl Shape {
                     [(0, 1, 1), (1, across, next), (2, down, below)].map(|(at, count, stride)| {
                         let (cells, least) = (extent[order[at]], halo[order[at]].max(1));
                         let starts =
-                            Layers { parts: p * q, count, stride }.starts(gpus, (least, cells));
+                            Layers { parts: p * q, count, stride }.starts(gpus, least, cells);
                         [starts, vec![cells]].concat()
                     });
                 let grid = Grid::of_pencils(
                     gpus,
                     axes,
-                    (cuts, [1, next, below]),
+                    cuts,
+                    [1, next, below],
                     order.map(|axis| halo[axis]),
                 );
                 Orientation { order, grid }
@@ -113,24 +114,24 @@ impl Shape {
         let orientations = orientations.iter().map(orientation).collect();
         let (gpus, message_bytes) = (gpus.clone(), TRANSFER_BYTES);
         let shape = Self { gpus, extent, element_bytes, split, orientations, message_bytes };
-        shape.check_room()?;
+        shape.check_memory()?;
         shape.check_halo(halo)?;
         Ok(shape)
     }
 
     /// The least that a transpose needs: two arrays, and its mailboxes.
-    fn check_room(&self) -> Result<()> {
+    fn check_memory(&self) -> Result<()> {
         let what = || format!("a transpose of {self}");
         for Orientation { grid, .. } in &self.orientations {
-            grid.check_bytes(self.element_bytes, (1, 1), what)?;
+            grid.check_bytes(self.element_bytes, 1, 1, what)?;
         }
         let most = self.orientations.iter().map(|along| self.array_bytes(along)).max();
         let needed = 2 * u128::from(most.unwrap_or_default()) + u128::from(self.transpose_bytes());
         self.gpus.sites().iter().try_for_each(|site| {
-            let limit = (site.adapter.binding_bytes, "its largest buffer");
             site.adapter.check_limit(
                 (self.mailbox_len() * self.element_bytes) as u128,
-                limit,
+                site.adapter.binding_bytes,
+                "its largest buffer",
                 what,
             )?;
             site.adapter.check_memory(needed, what)
@@ -167,7 +168,7 @@ impl Shape {
     /// The elements of one outbox or inbox.
     pub fn mailbox_len(&self) -> usize {
         let cells =
-            self.orientations.iter().map(|along| along.grid.partition().most_cells_a_site());
+            self.orientations.iter().map(|along| along.grid.partition().most_cells_per_site());
         let all = cells.max().unwrap_or_default() as usize;
         match self.split.schedule {
             _ if !self.spans_devices() => 0,

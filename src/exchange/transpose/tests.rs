@@ -69,7 +69,7 @@ fn many_short_messages_share_two_mailboxes() {
     assert!(transpose.program.iter().filter(|command| command.is_transfer()).count() > 20);
     for first in [1, 1000] {
         let values: Vec<u32> = (first..first + 9 * 7 * 5).collect();
-        source.write(0, (Host::Owner, &values), encode).unwrap();
+        source.write(0, Host::Owner, &values, encode).unwrap();
         transpose.run().unwrap();
         let expected = (0..values.len()).map(|at| values[at / 5 + 63 * (at % 5)]);
         assert_eq!(destination.read(0, Host::Lead, decode).unwrap(), Some(expected.collect()));

@@ -126,13 +126,14 @@ impl Adapter {
     /// Refuses `what` if it needs more than the memory, where that is known.
     pub(crate) fn check_memory(&self, needed: u128, what: impl FnOnce() -> String) -> Result<()> {
         self.memory_bytes
-            .map_or(Ok(()), |limit| self.check_limit(needed, (limit, "its memory"), what))
+            .map_or(Ok(()), |limit| self.check_limit(needed, limit, "its memory", what))
     }
 
     pub(crate) fn check_limit(
         &self,
         needed: u128,
-        (limit, limit_name): (u64, &str),
+        limit: u64,
+        limit_name: &str,
         what: impl FnOnce() -> String,
     ) -> Result<()> {
         if needed <= limit.into() {

@@ -62,16 +62,17 @@ impl Gpu {
     /// The whole elements in the first `bytes` of a caller's buffer, to bind as storage.
     pub fn borrow_buffer(
         &self,
-        (raw, bytes): (&wgpu::Buffer, u64),
+        raw: &wgpu::Buffer,
+        bytes: u64,
         element_bytes: usize,
         role: &str,
     ) -> Result<Buffer> {
         if !raw.usage().contains(wgpu::BufferUsages::STORAGE) {
             return Err(Error::Invalid(format!("{role} was not made with BufferUsages::STORAGE")));
         }
-        let limit = (self.adapter.binding_bytes, "its largest binding");
+        let limit = self.adapter.binding_bytes;
         let bytes = bytes.min(raw.size());
-        self.adapter.check_limit(bytes.into(), limit, || role.to_owned())?;
+        self.adapter.check_limit(bytes.into(), limit, "its largest binding", || role.to_owned())?;
         Ok(Buffer::new(raw.clone(), None).window(0..bytes - bytes % element_bytes as u64))
     }
 

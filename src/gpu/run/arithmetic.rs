@@ -56,7 +56,7 @@ fn operands(arithmetic: Precision) -> Vec<[f64; 3]> {
 impl Gpu {
     /// Refuses a device whose compiler gets the emulation wrong. Nothing else would notice, since the true
     /// residual is formed with the same arithmetic. Only the first call tests it.
-    pub fn vouch_for_emulation(self: &Arc<Self>) -> Result<()> {
+    pub fn verify_emulation(self: &Arc<Self>) -> Result<()> {
         if !self.is_emulation_verified.load(Ordering::Relaxed) {
             if let Some(fault) = self.arithmetic_fault(Precision::Emulated)? {
                 return Err(self.failed(Error::Device(format!(
@@ -165,7 +165,7 @@ impl Gpus {
         let pipeline = |gpu: &Arc<Gpu>| {
             let shader = shader(gpu);
             if shader.precision().on(&gpu.adapter) == Precision::Emulated {
-                gpu.vouch_for_emulation()?;
+                gpu.verify_emulation()?;
             }
             gpu.pipeline(&shader)
         };
@@ -228,7 +228,7 @@ mod tests {
         let gpus = crate::Gpus::best().unwrap();
         let field =
             crate::Grid::new(&gpus, [4]).unwrap().precision(Precision::Emulated).zeros().unwrap();
-        gpus.first().dryly(|| {
+        gpus.first().with_empty_kernels(|| {
             assert!(field.sum().unwrap_err().to_string().contains("emulated doubles wrong"))
         });
     }

@@ -13,7 +13,7 @@ pub(crate) type Program = Vec<Command>;
 
 /// `first` and then `second`, but with the first transfer of each posted before either lands. What `second` does
 /// before its first landing may not need what `first` does after its own.
-pub(crate) fn sharing_a_trip(first: &[Command], second: &[Command]) -> Program {
+pub(crate) fn sharing_a_round_trip(first: &[Command], second: &[Command]) -> Program {
     let landing = |program: &[Command]| program.iter().position(Command::is_landing);
     let (first, second) = (
         first.split_at(landing(first).unwrap_or(first.len())),
@@ -63,7 +63,7 @@ impl Command {
     }
 
     /// This command with its kernels' dynamic uniform at `offset`.
-    pub fn slid_to(&self, offset: u32) -> Self {
+    pub fn with_dynamic_offset(&self, offset: u32) -> Self {
         let mut command = self.clone();
         if let Action::Compute(Compute::Dispatches { dynamic_offset, .. }) = &mut command.action {
             *dynamic_offset = offset;

@@ -68,7 +68,7 @@ impl Depth {
     }
 
     /// Runs `compile` on a stack that is large enough, whatever the caller's is.
-    pub fn with_room<T: Send>(&self, compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    pub fn with_stack<T: Send>(&self, compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let builder =
             thread::Builder::new().stack_size(STACK_BYTES.0 + STACK_BYTES.1 * self.levels);
         thread::scope(|scope| {

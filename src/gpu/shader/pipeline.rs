@@ -136,7 +136,7 @@ impl Pipeline {
 
     fn with_stack<T: Send>(&self, step: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         catch_panic(|| match self.shader.user_text() {
-            Some((text, _)) => Depth::of(text).with_room(step),
+            Some((text, _)) => Depth::of(text).with_stack(step),
             None => step(),
         })
     }

@@ -107,7 +107,7 @@ impl Bindings {
             });
             Ok(Command::new(
                 dispatches.collect::<Result<_>>()?,
-                store.grid.partition().most_cells_a_site() / 4,
+                store.grid.partition().most_cells_per_site() / 4,
             ))
         };
         let inward = (0..self.packed).map(|index| copy(index, true)).collect::<Result<_>>()?;

@@ -100,7 +100,7 @@ impl CellKernelBuilder {
             inputs.iter().map(|it| &it.grid).chain(outputs.iter().map(|it| &it.grid)).collect();
         let reach = self.checked_reach(grid, &grids)?;
         inputs.iter().try_for_each(|input| input.check(reach))?;
-        grids.iter().try_for_each(|grid| grid.check_room(1, 1))?;
+        grids.iter().try_for_each(|grid| grid.check_memory(1, 1))?;
 
         // The kernel passes over every cell and face that some output has.
         let (mut swept, mut domain, mut periodic_copies) =

@@ -8,7 +8,7 @@ mod source;
 pub use builder::CellKernelBuilder;
 
 use super::{Parameters, Positions};
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::{Buffer, Flags, Program, Shared};
 use crate::grid::{Bind, Sweep};
 use crate::{Error, Field, Grid, Result};
@@ -70,9 +70,9 @@ pub struct CellKernel {
     parameter_buffer: Shared,
     positions: Positions,
     /// One for each input.
-    halos: Vec<Plan>,
+    halos: Vec<ExchangePlan>,
     /// An output's index, and the copy of its first faces to its last along a periodic axis.
-    periodic_copies: Vec<(usize, Plan)>,
+    periodic_copies: Vec<(usize, ExchangePlan)>,
     overreach: Flags,
     has_run: bool,
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::exchange::{Carry, Holder, Place, Plan, Rule, Variable};
+use crate::exchange::{BoxTransfer, BufferId, ExchangePlan, Place, Rule, Variable};
 use crate::gpu::{Buffer, Number, Shared, mirrors};
 use crate::grid::Placement;
 use crate::{Axis, Boundary, Error, Grid, Result, Sides};
@@ -79,7 +79,7 @@ impl Input {
     }
 
     /// The plan that fills the input's halo between subdomains.
-    pub fn halo_plan(&self, reach: [usize; 3]) -> Result<Plan> {
+    pub fn halo_plan(&self, reach: [usize; 3]) -> Result<ExchangePlan> {
         let (grid, split) = (&self.grid, self.grid.split());
         let depth = [0, 1, 2].map(|axis| if split[axis] > 1 { reach[axis] } else { 0 });
         let rule = |axis: usize| match (self.is_periodic(axis), grid.is_staggered(axis)) {
@@ -89,7 +89,7 @@ impl Input {
         };
         let variable =
             Variable { array: 0, plane: 0, sides: Sides([0, 1, 2].map(|axis| [rule(axis); 2])) };
-        Plan::new(grid, grid.number_type().bytes(), depth, true, &[variable])
+        ExchangePlan::new(grid, grid.number_type().bytes(), depth, true, &[variable])
     }
 
     fn side(&self, axis: usize, is_high: bool) -> Side {
@@ -153,20 +153,25 @@ pub(super) fn layouts(
 }
 
 /// What copies the first faces across `axis` to the last.
-pub(super) fn periodic_copy_plan(faces: &Grid, axis: usize) -> Result<Plan> {
+pub(super) fn periodic_copy_plan(faces: &Grid, axis: usize) -> Result<ExchangePlan> {
     let partition = faces.partition();
     let end = |index: usize, layer: usize| {
         let (part, mut cell) = (&partition.parts[index], [0; 3]);
         cell[axis] = layer;
-        let holder = Holder::Array { array: 0, part: index.wrapping_sub(partition.local.start) };
-        (part.site, Place { holder, placement: Placement::of_plane(part, 0).starting_at(cell) })
+        let buffer_id =
+            BufferId::Array { array: 0, part: index.wrapping_sub(partition.local.start) };
+        (part.site, Place { buffer_id, placement: Placement::of_plane(part, 0).starting_at(cell) })
     };
     let firsts = partition.parts.iter().enumerate().filter(|(_, part)| part.place[axis] == 0);
     let carries = firsts.map(|(index, part)| {
         let (mut place, mut extent) = (part.place, part.layout.extent.to_array());
         (place[axis], extent[axis]) = (faces.split()[axis] - 1, 1);
         let last = partition.index_of(place);
-        Carry::copy(extent, end(index, 0), end(last, partition.parts[last].layout.extent[axis] - 1))
+        BoxTransfer::copy(
+            extent,
+            end(index, 0),
+            end(last, partition.parts[last].layout.extent[axis] - 1),
+        )
     });
-    Plan::carrying(faces, faces.number_type().bytes(), carries)
+    ExchangePlan::carrying(faces, faces.number_type().bytes(), carries)
 }

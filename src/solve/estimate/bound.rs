@@ -42,8 +42,8 @@ fn amplified(operator: &Operator, norm: f64, largest: f64) -> f64 {
     if largest == 0.0 {
         return 0.0;
     }
-    let gain = operator.diffusion().map_or(f64::INFINITY, |form| form.gain);
-    (norm * gain).min(largest / operator.survey.least_shift)
+    let inverse_bound = operator.diffusion().map_or(f64::INFINITY, |form| form.inverse_bound);
+    (norm * inverse_bound).min(largest / operator.survey.least_shift)
 }
 
 #[derive(Debug)]
@@ -105,7 +105,7 @@ impl ErrorBound {
 
         // Under a contrast near 1/ε², even the rounding of a residual at its floor hides an error.
         let lost = 0.5 * epsilon * stage.norms.value(Metric::Residual);
-        if lost * form.open_gain > epsilon * solution * root_of_cells(stage) {
+        if lost * form.open_inverse_bound > epsilon * solution * root_of_cells(stage) {
             bound += amplified(operator, lost, lost);
         }
 
@@ -119,8 +119,8 @@ impl ErrorBound {
         if precision == Precision::Single || form.sides().inflow > 0.0 || is_centred || is_weighted
         {
             let norm = 0.5 * epsilon * (stage.norms.rhs_norm() + form.sides().inflow);
-            // Walls raise the gain by far less than chance lowers it.
-            let worst = norm * form.open_gain;
+            // Walls raise that bound by far less than chance lowers it.
+            let worst = norm * form.open_inverse_bound;
             if worst <= negligible * solution {
                 // Roundings seldom all pull one way.
                 likely = worst / root_of_cells(stage);
@@ -146,9 +146,12 @@ impl ErrorBound {
 pub(in crate::solve) fn lost_in_f32(stage: &Stage<'_>, solution: f64) -> f64 {
     let lost =
         0.5 * f64::from(f32::EPSILON) * stage.norms.value(Metric::Residual) / root_of_cells(stage);
-    let gain =
-        stage.system.operator.diffusion().map_or(f64::MAX, |form| form.open_gain.min(f64::MAX));
-    relative(lost * gain, solution)
+    let inverse_bound = stage
+        .system
+        .operator
+        .diffusion()
+        .map_or(f64::MAX, |form| form.open_inverse_bound.min(f64::MAX));
+    relative(lost * inverse_bound, solution)
 }
 
 fn root_of_cells(stage: &Stage<'_>) -> f64 {

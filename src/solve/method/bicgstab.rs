@@ -115,7 +115,7 @@ impl Bicgstab {
                 ("product", &products[half]),
                 ("correction", correction),
             ]);
-            bindings.extend_from_slice(cycle.rounding);
+            bindings.extend_from_slice(cycle.rhs_bindings);
             bindings
         });
         let own = self.own.as_ref().map(|own| own.of(system));

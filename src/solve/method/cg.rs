@@ -14,8 +14,8 @@ use super::device_loop::{DeviceLoop, LoopBody};
 use super::krylov::{AppliedPreconditioner, History, ReducingSweep, with_rounding};
 use crate::Result;
 use crate::array::Field;
-use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, Number, PerKind, Program, sharing_a_trip};
+use crate::exchange::{Exchange, ExchangePlan};
+use crate::gpu::{Kernel, Number, PerKind, Program, sharing_a_round_trip};
 use crate::grid::Tiling;
 use crate::solve::control::Control;
 use crate::solve::driver::{Algorithm, Metric, Stage, StageProgress};
@@ -96,7 +96,7 @@ pub(in crate::solve) struct Cg {
     preconditioning: Preconditioning,
     pub history: History,
     /// The halos of z and p, from which the first sweep forms its neighbours' new p.
-    halos: Plan,
+    halos: ExchangePlan,
     correct: Correct,
     device_loop: DeviceLoop,
 }
@@ -192,7 +192,7 @@ impl Cg {
         let bindings = |parity| {
             let mut bindings = system.bindings(&vectors.named(parity));
             bindings.push(("solution", solution.into()));
-            bindings.extend_from_slice(flexible.rounding);
+            bindings.extend_from_slice(flexible.rhs_bindings);
             bindings
         };
 
@@ -221,7 +221,7 @@ impl Cg {
                 let later = precondition(flexible.later, &vectors.directions[1 - parity])?;
                 pair.extend(match self.kind {
                     // The sweep has rounded the residual, so a cycle's first halo need not wait for r·r.
-                    CgKind::Multigrid => sharing_a_trip(&residual, &later),
+                    CgKind::Multigrid => sharing_a_round_trip(&residual, &later),
                     _ => [residual, later].concat(),
                 });
                 pair.extend(

@@ -95,7 +95,7 @@ pub(in crate::solve) struct AppliedPreconditioner<'a> {
     pub first: Option<&'a dyn Apply>,
     pub later: Option<&'a dyn Apply>,
     /// What a sweep needs to round its output for `later`.
-    pub rounding: &'a [(&'a str, Bind<'a>)],
+    pub rhs_bindings: &'a [(&'a str, Bind<'a>)],
 }
 
 /// Lets a sweep round its output for a multigrid cycle, or not.

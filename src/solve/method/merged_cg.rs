@@ -14,8 +14,8 @@ use super::device_loop::{DeviceLoop, LoopBody};
 use super::krylov::FinalUpdate;
 use crate::Result;
 use crate::array::Field;
-use crate::exchange::Plan;
-use crate::gpu::{Kernel, PerKind, Program, sharing_a_trip};
+use crate::exchange::ExchangePlan;
+use crate::gpu::{Kernel, PerKind, Program, sharing_a_round_trip};
 use crate::grid::{Reduction, Sweep, Tiling, Window};
 use crate::solve::Apply;
 use crate::solve::driver::{Algorithm, Metric, Stage, StageProgress};
@@ -39,7 +39,7 @@ pub(super) struct MergedCg {
     finish: Program,
     preconditioning: Option<PreconditionerSweeps>,
     /// The halos of z, and of q and p.
-    halos: [Plan; 2],
+    halos: [ExchangePlan; 2],
     final_update: FinalUpdate,
     device_loop: DeviceLoop,
 }
@@ -128,10 +128,12 @@ impl MergedCg {
         if let Some(PreconditionerSweeps { dots, .. }) = &self.preconditioning {
             before.extend(dots.bind(&bindings)?);
         }
-        let halos =
-            sharing_a_trip(&self.halos[0].of([new_z])?.whole(), &self.halos[1].of([next])?.whole());
+        let halos = sharing_a_round_trip(
+            &self.halos[0].of([new_z])?.whole(),
+            &self.halos[1].of([next])?.whole(),
+        );
         let rest = [interior, self.finish.clone()].concat();
-        Ok([before, sharing_a_trip(&halos, &rest)].concat())
+        Ok([before, sharing_a_round_trip(&halos, &rest)].concat())
     }
 }
 

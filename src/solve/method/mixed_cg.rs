@@ -14,8 +14,8 @@ use super::device_loop::{DeviceLoop, LoopBody};
 use super::krylov::{FinalUpdate, History, ReducingSweep, with_rounding};
 use crate::Result;
 use crate::array::Field;
-use crate::exchange::{Exchange, Plan};
-use crate::gpu::{Kernel, PerKind, Precision, Program, sharing_a_trip};
+use crate::exchange::{Exchange, ExchangePlan};
+use crate::gpu::{Kernel, PerKind, Precision, Program, sharing_a_round_trip};
 use crate::grid::Tiling;
 use crate::solve::Apply;
 use crate::solve::control::Control;
@@ -35,7 +35,7 @@ pub(super) struct MixedCg {
     dots: ReducingSweep,
     sweep: ReducingSweep,
     pub history: History,
-    halo: Plan,
+    halo: ExchangePlan,
     final_update: FinalUpdate,
     device_loop: DeviceLoop,
 }
@@ -91,7 +91,7 @@ impl MixedCg {
         to_z.extend_from_slice(&z_halo);
         // The first β is zero, which would not cancel a NaN left by an earlier solve.
         let first = if has_correction { z_halo } else { to_z.clone() };
-        let prologue = [directions[1].clear()?, cycle.rounding_of(residual)?, first].concat();
+        let prologue = [directions[1].clear()?, cycle.round_rhs(residual)?, first].concat();
 
         let mut pair = Program::new();
         for parity in 0..2 {
@@ -105,9 +105,10 @@ impl MixedCg {
             // Of two bindings with one name, the first counts.
             let dots = [cycle.finest_matrix(), system.bindings(&shared)].concat();
             let sweep =
-                [system.bindings(&[&shared[..], &own].concat()), cycle.rounding().into()].concat();
+                [system.bindings(&[&shared[..], &own].concat()), cycle.rhs_bindings().into()]
+                    .concat();
             pair.extend(self.dots.program(&dots, Exchange::default())?);
-            pair.extend(sharing_a_trip(
+            pair.extend(sharing_a_round_trip(
                 &self.sweep.program(&sweep, self.halo.of([direction])?)?,
                 &to_z,
             ));

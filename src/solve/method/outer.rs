@@ -126,8 +126,11 @@ impl Outer {
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let (first, later) = ((!has_correction).then_some(&cycle as &dyn Apply), cycle.rounded());
-        let flexible =
-            AppliedPreconditioner { first, later: Some(&later), rounding: &later.rounding() };
+        let flexible = AppliedPreconditioner {
+            first,
+            later: Some(&later),
+            rhs_bindings: &later.rhs_bindings(),
+        };
         match self {
             Self::Cg(cg) => cg.start_with(stage, flexible, adjust),
             Self::MixedCg(mixed, _) => mixed.start(stage, cycle, has_correction, adjust),

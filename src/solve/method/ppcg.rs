@@ -71,7 +71,7 @@ impl Algorithm for Ppcg {
         let flexible = AppliedPreconditioner {
             first: Some(polynomial),
             later: Some(polynomial),
-            rounding: &[],
+            rhs_bindings: &[],
         };
         self.outer.start_with(stage, flexible, |_| ())
     }

@@ -40,8 +40,9 @@ impl<'a> AppliedCycle<'a> {
     }
 
     /// The commands that round `input` into the finest level's right-hand side.
-    pub fn rounding_of(self, input: &Field) -> Result<Program> {
-        let bindings = [&self.finest.bindings("input", &input.store.buffers)[..], &self.rounding()];
+    pub fn round_rhs(self, input: &Field) -> Result<Program> {
+        let bindings =
+            [&self.finest.bindings("input", &input.store.buffers)[..], &self.rhs_bindings()];
         self.finest.take_residual.bind(&bindings.concat())
     }
 
@@ -52,7 +53,7 @@ impl<'a> AppliedCycle<'a> {
     }
 
     /// The bindings of shaders/solve/multigrid/round_residual.wgsl.
-    pub fn rounding(self) -> [(&'static str, Bind<'a>); 2] {
+    pub fn rhs_bindings(self) -> [(&'static str, Bind<'a>); 2] {
         let Finest { records, buffers, .. } = self.finest;
         [("finest_rhs_patch", Bind::Parts(records)), ("finest_rhs", Bind::Parts(&buffers.rhs))]
     }
@@ -60,7 +61,7 @@ impl<'a> AppliedCycle<'a> {
 
 impl Apply for AppliedCycle<'_> {
     fn program(&self, input: &Field, output: &Field, _: &Field) -> Result<Program> {
-        let mut program = if self.is_rounded { Program::new() } else { self.rounding_of(input)? };
+        let mut program = if self.is_rounded { Program::new() } else { self.round_rhs(input)? };
         program.extend_from_slice(&self.cycle.body);
         let target = self.polish.map_or(output, |polish| &polish.input);
         program.push(self.cycle.last_pass.storing_in(&target.store.buffers)?);

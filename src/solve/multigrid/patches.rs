@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use glam::IVec3;
 
 use super::levels::Level;
-use crate::exchange::{Carry, Holder, Place};
+use crate::exchange::{BoxTransfer, BufferId, Place};
 use crate::gpu::mirrors;
 use crate::grid::{Grid, Part};
 
@@ -263,14 +263,18 @@ impl Distribution {
     }
 
     /// The copies that fill every patch's first `planes` planes, once each subdomain has provided its share.
-    pub fn carries(&self, Geometry { grid, periodic }: Geometry<'_>, planes: usize) -> Vec<Carry> {
+    pub fn carries(
+        &self,
+        Geometry { grid, periodic }: Geometry<'_>,
+        planes: usize,
+    ) -> Vec<BoxTransfer> {
         let Some(provided) = &self.provided else { return Vec::new() };
         let (partition, first_local) = (grid.partition(), self.local(grid).start);
         let place = |patch: usize, plane: usize, cell| {
             let (part, patch) = (patch.wrapping_sub(first_local), &self.patches[patch]);
             let [_, pitch, slice] = patch.strides();
             let origin = plane * patch.len() + patch.index_of(cell);
-            Place::new(Holder::Array { array: 0, part }, origin, [pitch, slice])
+            Place::new(BufferId::Array { array: 0, part }, origin, [pitch, slice])
         };
         let mut carries = Vec::new();
         for (to, patch) in self.patches.iter().enumerate() {
@@ -286,7 +290,7 @@ impl Distribution {
                 carries.extend((0..planes).filter(|_| from != to).map(|plane| {
                     let source = place(from, plane, along.map(|overlap| overlap.source));
                     let destination = place(to, plane, along.map(|overlap| overlap.destination));
-                    Carry::copy(
+                    BoxTransfer::copy(
                         extent,
                         (self.patches[from].site, source),
                         (patch.site, destination),

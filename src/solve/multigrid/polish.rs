@@ -6,7 +6,7 @@
 use super::finest::Finest;
 use crate::Result;
 use crate::array::Field;
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::{Kernel, Precision, Program, Shader, Shared};
 use crate::grid::{Bind, Sweep, Tiling};
 use crate::solve::Operator;
@@ -23,7 +23,7 @@ pub(super) struct Polish {
     /// The cycle leaves its correction here.
     pub input: Field,
     sweep: Sweep,
-    halo: Plan,
+    halo: ExchangePlan,
     omegas: Vec<Shared>,
 }
 

@@ -65,7 +65,7 @@ pub(super) fn choose(
 
 /// The cost of a cycle, for the device with the largest patches.
 fn cost(schedule: &Schedule, geometry: Geometry<'_>, levels: &[Level], costs: &Costs) -> f64 {
-    let parts = geometry.grid.partition().most_parts_a_site() as f64;
+    let parts = geometry.grid.partition().most_parts_per_site() as f64;
     let cells = |spans: &Spans| {
         let longest =
             |along: &Vec<Range<i32>>| along.iter().map(Range::len).max().unwrap_or(1) as f64;

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::levels::Smoother;
 use super::patches::{Distribution, Geometry, Patch, PatchRecord};
 use crate::Result;
-use crate::exchange::{Exchange, Plan};
+use crate::exchange::{Exchange, ExchangePlan};
 use crate::gpu::{Buffer, Gpu, Kernel, Number, Program, Shader, Shared, mirrors};
 use crate::grid::Grid;
 use crate::solve::system::System;
@@ -123,9 +123,9 @@ impl Structured {
         let bytes = |patch: &Patch, planes: usize| patch.len() as u128 * 4 * planes as u128;
         for patch in &distribution.patches {
             let adapter = &gpus.sites()[patch.site].adapter;
-            let limit = (adapter.binding_bytes, "its largest buffer; use more subdomains");
+            let name = "its largest buffer; use more subdomains";
             let what = || format!("a multigrid level on {}", self.grid);
-            adapter.check_limit(bytes(patch, self.planes()), limit, what)?;
+            adapter.check_limit(bytes(patch, self.planes()), adapter.binding_bytes, name, what)?;
         }
         let buffers = |planes: usize| -> Result<Vec<_>> {
             let gpu = |patch: &Patch| &gpus.local()[patch.site - gpus.local_sites().start];
@@ -181,7 +181,7 @@ impl Structured {
         planes: usize,
     ) -> Result<Exchange> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
-        let plan = Plan::carrying(
+        let plan = ExchangePlan::carrying(
             &self.grid,
             element_bytes,
             level.distribution.carries(geometry, planes),

@@ -3,7 +3,7 @@
 use super::{Diffusion, Discretisation};
 use crate::Result;
 use crate::array::Field;
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::{Buffer, Kernel, Program, Shared, Stream, lock};
 use crate::grid::{Axis, Bind, Grid, Placement, Reduction, Sides, Sweep, Tiling, Totals};
 
@@ -176,7 +176,7 @@ impl Diffusion {
     }
 
     /// Threads take turns at `plan`, as they share its staging buffers.
-    fn halo_of(&self, u: &Field, plan: &mut Option<Plan>) -> Result<Program> {
+    fn halo_of(&self, u: &Field, plan: &mut Option<ExchangePlan>) -> Result<Program> {
         self.grid().check_owns(u, "u")?;
         let plan = match plan {
             Some(kept) => kept,

@@ -3,7 +3,7 @@
 use super::coefficient::Sign;
 use super::{Coefficient, Discretisation, Operator};
 use crate::array::{Field, Host};
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::Kernel;
 use crate::grid::{Grid, Reduction, Totals};
 use crate::{Error, Result};
@@ -52,12 +52,12 @@ pub(super) struct Held<'a> {
 
 impl Held<'_> {
     /// Fills the two `planes`, and their `halo`.
-    pub fn upload(self, planes: &Field, halo: &Plan) -> Result<()> {
+    pub fn upload(self, planes: &Field, halo: &ExchangePlan) -> Result<()> {
         let (grid, [mask, values]) = (planes.grid(), ["the mask of held cells", "the held value"]);
         match self.mask {
             Mask::Cells(cells) => {
                 check_len(grid, mask, cells.len())?;
-                planes.store.write(0, (Host::Owner, cells), |cells, bytes| {
+                planes.store.write(0, Host::Owner, cells, |cells, bytes| {
                     grid.number_type()
                         .encode_each(cells.iter().map(|&is_held| is_held.into()), bytes);
                 })?;

@@ -34,7 +34,7 @@ pub use velocity::Advection;
 
 use super::Apply;
 use crate::array::Field;
-use crate::exchange::{Plan, Rule};
+use crate::exchange::{ExchangePlan, Rule};
 use crate::gpu::{Kernel, Program, Shader, Shared, UserCode, lock};
 use crate::grid::{Bind, Grid, Reduction, Sides, Sweep, Tiling, Totals};
 use crate::{Error, Precision, Result};
@@ -54,7 +54,7 @@ pub struct Operator {
     pub(super) periodic: [bool; 3],
     pub(super) survey: Survey,
     /// What [`Operator::apply`] keeps between calls.
-    apply_kernel: Mutex<Option<(Sweep, Plan)>>,
+    apply_kernel: Mutex<Option<(Sweep, ExchangePlan)>>,
     apply_lock: Mutex<()>,
 }
 
@@ -86,9 +86,9 @@ pub(super) struct DiffusionForm {
     /// The spacing that would couple cells as strongly along each axis, if k were the same along all.
     pub effective_spacing: [f64; 3],
     /// A bound on max|A⁻¹r| over ‖r‖₂, which may be infinite.
-    pub gain: f64,
-    /// The bound `gain`, if walls were open.
-    pub open_gain: f64,
+    pub inverse_bound: f64,
+    /// The bound `inverse_bound`, if walls were open.
+    pub open_inverse_bound: f64,
     /// The least weight or shift that is not zero.
     pub least_coefficient: f64,
     /// The geometric cycle falls short of no error by much more than this factor. It is the spread of the
@@ -245,22 +245,22 @@ impl Operator {
     }
 
     /// Readies `fields` of a solver's own for one application. Their other ghosts stay zero.
-    pub(super) fn halos(&self, fields: usize) -> Result<Plan> {
+    pub(super) fn halos(&self, fields: usize) -> Result<ExchangePlan> {
         self.plan(self.grid(), Rule::Untouched, [fields, 1])
     }
 
     /// As [`Operator::halos`], for one of the caller's fields, whose ghosts another operator may have filled.
-    pub(super) fn external_halo(&self) -> Result<Plan> {
+    pub(super) fn external_halo(&self) -> Result<ExchangePlan> {
         self.plan(self.grid(), Rule::Fixed([0; 4]), [1, 1])
     }
 
     /// As [`Operator::halos`], for the planes of one field.
-    pub(super) fn halos_of_planes(&self, planes: usize) -> Result<Plan> {
+    pub(super) fn halos_of_planes(&self, planes: usize) -> Result<ExchangePlan> {
         self.plan(self.grid(), Rule::Untouched, [1, planes])
     }
 
     /// As [`Operator::halos`], for one field in f32.
-    pub(super) fn halo_in_f32(&self) -> Result<Plan> {
+    pub(super) fn halo_in_f32(&self) -> Result<ExchangePlan> {
         self.plan(&self.grid().clone().precision(Precision::Single), Rule::Untouched, [1, 1])
     }
 
@@ -270,10 +270,11 @@ impl Operator {
         [0, 1, 2].map(|axis| if axis < self.grid().axes() { reach } else { 0 })
     }
 
-    fn plan(&self, grid: &Grid, otherwise: Rule, counts: [usize; 2]) -> Result<Plan> {
-        Plan::of_fields(
+    fn plan(&self, grid: &Grid, otherwise: Rule, counts: [usize; 2]) -> Result<ExchangePlan> {
+        ExchangePlan::of_fields(
             grid,
-            (self.reach(), self.diffusion().is_none()),
+            self.reach(),
+            self.diffusion().is_none(),
             self.rules(otherwise),
             counts,
         )
@@ -338,5 +339,5 @@ impl Apply for Operator {
 pub(super) fn fill_whole_halo(field: &Field) -> Result<()> {
     let grid = field.grid();
     let Some(depth) = grid.partition().cut_halo() else { return Ok(()) };
-    grid.gpus().submit(&Plan::between_parts(grid, depth, [1, 1])?.of([field])?.whole())
+    grid.gpus().submit(&ExchangePlan::between_parts(grid, depth, [1, 1])?.of([field])?.whole())
 }

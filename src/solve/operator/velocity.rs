@@ -5,7 +5,7 @@ use super::face_values::FaceValues;
 use super::sides::HighFaces;
 use super::{Coefficient, Discretisation};
 use crate::array::Field;
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::{Kernel, Stream};
 use crate::grid::{Axis, Grid, Reduction, Tiling, Totals};
 use crate::{Error, Result};
@@ -82,7 +82,7 @@ impl Velocity<'_> {
         &self,
         discretisation: &Discretisation,
         velocities: &Field,
-        halo: &Plan,
+        halo: &ExchangePlan,
         periodic: [bool; 3],
     ) -> Result<VelocitySurvey> {
         let grid = discretisation.grid();

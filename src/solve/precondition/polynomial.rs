@@ -12,7 +12,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::array::Field;
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::gpu::{Kernel, Number, PerKind, Program, Shared, mirrors};
 use crate::grid::{Sweep, Window};
 use crate::solve::Apply;
@@ -56,8 +56,8 @@ pub(in crate::solve) struct ChebyshevSteps {
     table: Shared,
     block_bytes: usize,
     passes_per_exchange: usize,
-    rhs_halo: Plan,
-    state_halos: Plan,
+    rhs_halo: ExchangePlan,
+    state_halos: ExchangePlan,
 }
 
 /// [`ChebyshevSteps`] on some fields. The arrays have an entry for each state that a pass can start from.
@@ -98,7 +98,7 @@ impl ChebyshevSteps {
         let table =
             grid.gpus().shared(u64::from(most_steps.div_ceil(depth)) * block_bytes as u64)?;
         let plan = |fields| match is_deep {
-            true => Plan::between_parts(grid, reach + depth as usize, [fields, 1]),
+            true => ExchangePlan::between_parts(grid, reach + depth as usize, [fields, 1]),
             false => system.operator.halos(fields),
         };
         Ok(Self {
@@ -176,7 +176,9 @@ impl ChebyshevSteps {
                 }));
             }
             let offset = (pass * self.block_bytes) as u32;
-            program.extend(passes.sweeps[state].iter().map(|command| command.slid_to(offset)));
+            program.extend(
+                passes.sweeps[state].iter().map(|command| command.with_dynamic_offset(offset)),
+            );
         }
         self.table.write(&table)?;
         Ok((program, (from + count) % 2))

@@ -65,7 +65,7 @@ impl Conversion {
             let groups = gpu.folded((singles.bytes() / 4).div_ceil(ELEMENTS_PER_GROUP) as u32);
             gpu.dispatch(&self.pipelines[device], &buffers, groups)
         });
-        let cost = self.grid.partition().most_cells_a_site();
+        let cost = self.grid.partition().most_cells_per_site();
         Ok(vec![Command::new(dispatches.collect::<Result<_>>()?, cost)])
     }
 }

@@ -73,7 +73,7 @@ fn tilings(system: &System) -> Vec<Tiling> {
 
 fn blockings(system: &System, adapter: &Adapter) -> Vec<Blocking> {
     let partition = system.grid().partition();
-    let (width, depth, groups) = match (adapter.kind, partition.most_cells_a_site()) {
+    let (width, depth, groups) = match (adapter.kind, partition.most_cells_per_site()) {
         (AdapterKind::Software, _) => (64, 4, 32),
         (_, ..250_000) => (64, 8, 256),
         // Depth 12 takes over 200 registers a thread in f64. f32 leaves room for more steps.

@@ -4,8 +4,7 @@ pub(super) mod candidates;
 mod family;
 mod model_problem;
 
-pub(super) use super::twin;
-pub(super) use super::variant::Variant;
+use super::variant::Variant;
 pub(crate) use family::Family;
 pub(super) use model_problem::SHIFT;
 
@@ -50,7 +49,7 @@ pub(super) fn choose(
         _ => 4 * grid.extent().iter().sum::<usize>(),
     };
     let iterations = (12.0 * condition.unwrap_or(f64::MAX).sqrt()).min(most as f64);
-    let cells = grid.partition().most_cells_a_site() as f64;
+    let cells = grid.partition().most_cells_per_site() as f64;
     let job_bytes = solves as f64 * iterations * cells * trial.bytes_per_cell();
     let trial = |gpus, lead| SolverTrial { gpus, lead, ..SolverTrial::new(system, family) };
     tuner.choose_for(grid.gpus(), trial, job_bytes)
@@ -142,7 +141,7 @@ impl Trial for SolverTrial<'_> {
         let mut kernel =
             format!("{:?}/{:?}", self.family, self.system.preconditioner).to_lowercase();
         if let Some(halo) = partition.cut_halo() {
-            kernel += &format!("/{} parts/halo {halo}", partition.most_parts_a_site());
+            kernel += &format!("/{} parts/halo {halo}", partition.most_parts_per_site());
         }
         if !self.system.operator.has_deep_halo() {
             kernel += "/periodic";
@@ -193,7 +192,7 @@ impl Trial for SolverTrial<'_> {
                 let last = Diffusion::planes_on(self.system.grid()) - 1;
                 let (mut extent, mut split) = (partition.largest(), [1; 3]);
                 let layer_cells: usize = extent[..last].iter().product();
-                let parts = partition.most_parts_a_site().min(MOST_TIMED_PARTS);
+                let parts = partition.most_parts_per_site().min(MOST_TIMED_PARTS);
                 let row_bytes =
                     (parts * layer_cells) as f64 * f64::from(iterations) * self.bytes_per_cell();
                 let rows = SAMPLE_SECONDS * assumed_bandwidth(self.gpus.first()) / row_bytes;
@@ -212,7 +211,7 @@ impl Trial for SolverTrial<'_> {
         };
         let (workload, _) = problem.workload(self.family, variant, iterations)?;
         // The model problem may have fewer rows than the job.
-        let scale = self.system.grid().partition().most_cells_a_site() as f64
+        let scale = self.system.grid().partition().most_cells_per_site() as f64
             / problem.system.grid().cells() as f64;
         Ok(workload.scaled(scale))
     }

@@ -129,7 +129,7 @@ impl Simulation {
         )?
         .spacing(spacing)
         .precision(options.precision);
-        grid.check_room(
+        grid.check_memory(
             OWN_FIELDS + Diffusion::planes_on(&grid) + solver_options.fields(),
             Diffusion::planes_on(&grid),
         )?;

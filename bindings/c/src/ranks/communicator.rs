@@ -28,7 +28,7 @@ struct Duplicate {
 
 // SAFETY: MPI's handles belong to the process. The caller makes our calls from threads that may call MPI.
 unsafe impl Send for Duplicate {}
-// SAFETY: the same.
+// SAFETY: the handle never changes, and is used only from threads that may call MPI.
 unsafe impl Sync for Duplicate {}
 
 impl Drop for Duplicate {

@@ -195,8 +195,13 @@ impl Blocks {
         for (block, [buffer, all]) in self.all.iter().zip(self.gpus().all_gather_concat(needs)?) {
             let adapter = &self.gpus().sites()[block.site].adapter;
             let what = |what| move || format!("{what} on {}", self.grid);
-            let limit = (adapter.binding_bytes, "its largest buffer; use more subdomains");
-            adapter.check_limit(buffer.into(), limit, what("an algebraic level"))?;
+            let name = "its largest buffer; use more subdomains";
+            adapter.check_limit(
+                buffer.into(),
+                adapter.binding_bytes,
+                name,
+                what("an algebraic level"),
+            )?;
             adapter.check_memory(all.into(), what("a solve with the algebraic cycle"))?;
         }
         self.try_map(|b| self.gpu(b).buffer_within(bytes[b], most(bytes[b])))

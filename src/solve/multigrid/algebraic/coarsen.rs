@@ -8,7 +8,7 @@ use super::limits::Limits;
 use super::prolongation::Prolongation;
 use super::task::Worker;
 use crate::Result;
-use crate::exchange::{Carry, Holder, Place, Plan};
+use crate::exchange::{BoxTransfer, BufferId, ExchangePlan, Place};
 use crate::gpu::{Buffer, Program};
 
 /// What the cycle needs to go from a level to the next and back.
@@ -73,19 +73,19 @@ async fn gather(
     let vectors = Vectors::new(&whole, &whole.map(|b| whole.own(b).count))?;
 
     let end = |blocks: &Blocks, array, index: usize, origin: u32| {
-        let holder = Holder::Array { array, part: index.wrapping_sub(blocks.local.start) };
-        (blocks.all[index].site, Place::new(holder, origin as usize, [0; 2]))
+        let buffer_id = BufferId::Array { array, part: index.wrapping_sub(blocks.local.start) };
+        (blocks.all[index].site, Place::new(buffer_id, origin as usize, [0; 2]))
     };
     let senders = split.all.iter().enumerate().filter(|(_, block)| block.count > 0);
     let pairs = senders.flat_map(|sender| (0..whole.all.len()).map(move |to| (sender, to)));
     let carries = pairs.map(|((from, block), to)| {
-        Carry::copy(
+        BoxTransfer::copy(
             [block.count as usize, 1, 1],
             end(&split, 0, from, 0),
             end(&whole, 1, to, block.first),
         )
     });
-    let all_gather = Plan::carrying(&split.grid, 4, carries)?;
+    let all_gather = ExchangePlan::carrying(&split.grid, 4, carries)?;
     let all_gather = all_gather.bind_buffers(&[&restricted.rhs, &vectors.rhs])?.whole();
     let transfer = Transfer {
         prolongation,

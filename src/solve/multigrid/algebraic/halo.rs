@@ -11,7 +11,7 @@ use super::blocks::{Blocks, Numbering};
 use super::kernels::{ADD_RECEIVED, FIND_GHOSTS, PACK_SHARED, RENUMBER};
 use super::task::Worker;
 use crate::Result;
-use crate::exchange::{Carry, Holder, Place, Plan};
+use crate::exchange::{BoxTransfer, BufferId, ExchangePlan, Place};
 use crate::gpu::{Buffer, Command, Program, Shader};
 
 /// What an array holds for each point: `width` words in each of its planes.
@@ -183,15 +183,19 @@ impl Halo {
         };
         let end = |array, block: u32, index: u32| {
             let part = (block as usize).wrapping_sub(blocks.local.start);
-            let (holder, origin) = (Holder::Array { array, part }, (index * width) as usize);
-            (blocks.all[block as usize].site, Place::new(holder, origin, [plane(array, part), 0]))
+            let (buffer_id, origin) = (BufferId::Array { array, part }, (index * width) as usize);
+            (
+                blocks.all[block as usize].site,
+                Place::new(buffer_id, origin, [plane(array, part), 0]),
+            )
         };
         let carries = self.borders.iter().map(|border| {
             let ends = [end(0, border.owner, border.place), end(1, border.reader, border.index)];
             let extent = [(border.count * width) as usize, planes as usize, 1];
-            Carry::copy(extent, ends[usize::from(adds)], ends[usize::from(!adds)])
+            BoxTransfer::copy(extent, ends[usize::from(adds)], ends[usize::from(!adds)])
         });
-        let moves = Plan::carrying(&blocks.grid, 4, carries)?.bind_buffers(&arrays)?.whole();
+        let moves =
+            ExchangePlan::carrying(&blocks.grid, 4, carries)?.bind_buffers(&arrays)?.whole();
 
         let job = blocks
             .uniforms(|b| [self.shared_counts[b], width, planes, plane(1, b) as u32 / width])?;

@@ -12,7 +12,7 @@ use crate::needs::first_or_all;
 use crate::solve::multigrid::levels::Smoother;
 use crate::solve::multigrid::{Multigrid, Settings};
 use crate::solve::system::System;
-use crate::solve::tuning::Variant;
+use crate::solve::variant::Variant;
 use crate::solve::{Apply, Cycle, Diffusion, Preconditioner};
 use crate::tune::Trial;
 use crate::{Gpus, Grid};

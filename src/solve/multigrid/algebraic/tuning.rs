@@ -25,7 +25,7 @@ pub(in crate::solve) fn choose_teams(
     grid: &Grid,
     solves: u64,
 ) -> Result<PerKind<Teams>> {
-    let cells = grid.partition().most_cells_a_site() as f64;
+    let cells = grid.partition().most_cells_per_site() as f64;
     let job_bytes = solves as f64 * cells * grid.axes() as f64 * BYTES_A_SOLVE;
     tuner.choose_for(grid.gpus(), |gpus, _| TeamsTrial { grid, gpus, timed: None }, job_bytes)
 }
@@ -114,7 +114,7 @@ impl Trial for TeamsTrial<'_> {
 
     fn workload(&mut self, teams: Teams) -> Result<Workload> {
         let entries_a_row = u64::from(self.entries_a_row());
-        let rows = (self.grid.partition().most_cells_a_site() / 3)
+        let rows = (self.grid.partition().most_cells_per_site() / 3)
             .clamp(1, MOST_TIMED_ENTRIES / entries_a_row);
         let sample = match &self.timed {
             Some(sample) => sample,

@@ -2,7 +2,7 @@
 
 use crate::solve::multigrid::bottom::gauss_jordan;
 use crate::solve::multigrid::levels::{Level, levels};
-use crate::solve::tuning::twin::{Twin, combine};
+use crate::solve::twin::{Twin, combine};
 
 /// One cycle on `b`, for cells of spacing 1.
 pub(in crate::solve) fn cycle(matrix: &Twin, b: &[f64]) -> Vec<f64> {

@@ -111,8 +111,8 @@ impl DiffusionBuilder<'_> {
             speed: 0.0,
             converges: false,
             effective_spacing: spacing,
-            gain: f64::INFINITY,
-            open_gain: f64::INFINITY,
+            inverse_bound: f64::INFINITY,
+            open_inverse_bound: f64::INFINITY,
             least_coefficient: 0.0,
             roughness: f64::INFINITY,
             pieces: None,
@@ -150,7 +150,7 @@ impl DiffusionBuilder<'_> {
     ) -> Result<()> {
         self.bound_by_comparison(form, faces, diffusive);
         if self.velocity.is_given() {
-            (form.gain, form.open_gain, form.roughness) =
+            (form.inverse_bound, form.open_inverse_bound, form.roughness) =
                 (f64::INFINITY, f64::INFINITY, f64::INFINITY);
             form.least_coefficient = form
                 .least_coefficient

@@ -2,7 +2,7 @@
 
 use super::comparison::{self, UniformAxis};
 use super::{DiffusionBuilder, FaceMean};
-use crate::exchange::{Plan, Rule};
+use crate::exchange::{ExchangePlan, Rule};
 use crate::gpu::{Kernel, Stream};
 use crate::grid::{Reduction, Sweep, Tiling, Totals, Window};
 use crate::solve::operator::{Coefficient, DiffusionForm, Operator, Survey};
@@ -40,7 +40,7 @@ impl DiffusionBuilder<'_> {
             _ => halo,
         });
         let rules = operator.rules(Rule::Untouched);
-        let plan = Plan::of_fields(grid, (depth, halo > 1), rules, [1, planes])?;
+        let plan = ExchangePlan::of_fields(grid, depth, halo > 1, rules, [1, planes])?;
 
         let discretisation = &form.discretisation;
         let shader = discretisation.volumes.added_to(FACES.shader(grid.number_type()));
@@ -103,8 +103,9 @@ impl DiffusionBuilder<'_> {
             .map(|it| comparison::inverse_bound(it, survey.least_shift, is_singular));
         // A mean by volume moves an error by no more than its own size.
         let margin = if is_singular && self.grid.is_uneven() { 2.0 } else { 1.0 };
-        form.open_gain = margin * gains[0].min(gains[1]);
-        form.gain = if faces.has_walls { survey.least_shift.recip() } else { form.open_gain };
+        form.open_inverse_bound = margin * gains[0].min(gains[1]);
+        form.inverse_bound =
+            if faces.has_walls { survey.least_shift.recip() } else { form.open_inverse_bound };
         let least_anchor = survey.least_positive_shift.min(faces.least_robin_weight);
         form.least_coefficient = faces.least_weights.into_iter().fold(least_anchor, f64::min);
         let weights = axes.iter().map(|axis| axis.weight).filter(|&weight| weight > 0.0);

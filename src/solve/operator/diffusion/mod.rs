@@ -11,7 +11,7 @@ use super::held::Held;
 use super::material::{Material, Source};
 use super::velocity::Velocity;
 use super::{Advection, Coefficient, Condition, Discretisation, Mask, Operator};
-use crate::exchange::Plan;
+use crate::exchange::ExchangePlan;
 use crate::grid::{Axis, Grid, Sides};
 use crate::{Field, Result};
 
@@ -48,7 +48,7 @@ pub enum FaceMean {
 pub struct Diffusion {
     operator: Operator,
     /// Made for the first fluxes.
-    pub(super) flux_halo: Mutex<Option<Plan>>,
+    pub(super) flux_halo: Mutex<Option<ExchangePlan>>,
 }
 
 impl Deref for Diffusion {
