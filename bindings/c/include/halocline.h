@@ -124,7 +124,7 @@
 // A side whose value is k du/dn along the outward normal. With 0 it is insulated.
 #define HALOCLINE_NEUMANN 81
 
-// Its value is u on the side's faces.
+// A side whose value is u on its faces.
 #define HALOCLINE_DIRICHLET 82
 
 // A convective side: k du/dn = transfer (value - u).
@@ -228,7 +228,7 @@ typedef struct halocline_layout {
   int64_t extent[3];
   // The ghost layers, or any other padding, before the first cell along each axis.
   int64_t low_ghosts[3];
-  // Those after the last.
+  // The ghost layers after the last cell.
   int64_t high_ghosts[3];
 } halocline_layout;
 
@@ -249,7 +249,7 @@ typedef struct halocline_report {
   int64_t iterations;
   // The 2-norm of b - A u at the end.
   double residual;
-  // The same at the first guess.
+  // The residual at the first guess.
   double initial_residual;
   // An estimate of max|u - exact| over max|u|.
   double error_estimate;
@@ -279,7 +279,7 @@ typedef struct halocline_mpas_options {
   int64_t columns;
   // The columns at the start of the arrays that are neither read nor written: cellSolveStart - 1.
   int64_t skipped_before;
-  // Those at their end: `columns` - cellSolveEnd.
+  // The columns left out at the end: `columns` - cellSolveEnd.
   int64_t skipped_after;
   // One of HALOCLINE_PRECISION_*.
   int64_t precision;
@@ -358,7 +358,7 @@ int halocline_solver_create(const struct halocline_grid *grid,
 // in place of "k", whichever of the two was set last.
 int halocline_solver_set_number(struct halocline_solver *solver, const char *key, double value);
 
-// The same with a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
+// Gives `key` a value for each of this rank's cells. An array of faces has both of each cell's along its axis, so
 // it is one longer there. Of a face that two ranks share, only the value of the rank above the cut is read.
 int halocline_solver_set_array(struct halocline_solver *solver,
                                const char *key,
@@ -397,8 +397,8 @@ int halocline_solver_set_side(struct halocline_solver *solver,
                               double value,
                               double transfer);
 
-// The same for one side, with a value for each of this rank's faces on it. The arrays have the grid's other axes, in
-// their order. Those that are not read may be NULL: `transfers` but on a Robin side, and all on a rank that does not
+// Sets one side, with a value for each of this rank's faces on it. The arrays have the grid's other axes, in
+// their order. Arrays that are not read may be NULL: `transfers` but on a Robin side, and all on a rank that does not
 // touch the side.
 int halocline_solver_set_side_array(struct halocline_solver *solver,
                                     const char *side,
