@@ -49,6 +49,8 @@ mod exchange;
 mod gpu;
 mod grid;
 mod kernel;
+#[cfg(all(doctest, feature = "cli"))]
+mod manual;
 #[cfg(test)]
 #[path = "../tests/suite/needs.rs"]
 mod needs;

@@ -1,6 +1,7 @@
 """The general problem as a sparse matrix, by the formulas of docs/problems.md and advection.md."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,10 @@ def assert_close(got, expected, tolerance=1e-8):
     got = np.asarray(got)
     assert got.shape == np.shape(expected)
     assert np.abs(got - expected).max() <= tolerance * np.abs(expected).max()
+
+
+def blocks_of(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def run_python(*arguments, status=0, cwd=None):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
-from reference import assert_close
+from reference import ROOT, assert_close, blocks_of
 
 from halocline import InputError, mpas
 
@@ -97,6 +97,14 @@ def test_both_conventions_take_the_same_steps(restart, forcing):
     for state in states[1:]:
         for name, expected in states[0].items():
             assert_close(state[name], expected, 1e-11)
+
+
+def test_the_manuals_two_steps_conserve_mass(restart, forcing):
+    manual = {}
+    exec(next(it for it in blocks_of(ROOT / "docs/python.md") if "mpas" in it), manual)
+    state = manual["two_small_steps"](restart, forcing)
+    mass = 24 * forcing["tend_rho"] - 12 * np.diff(state["wwAvg"]) * restart["rdzw"].values
+    assert_close(state["rho_pp"], mass, 1e-5)
 
 
 def test_columns_outside_the_solve_range_are_left(restart):

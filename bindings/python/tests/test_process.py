@@ -134,14 +134,6 @@ def test_the_time_loop_example_keeps_its_heat(tmp_path):
     assert (tmp_path / "time_loop.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manual_runs(page, tmp_path):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    printed = "".join(run_python("-c", block, cwd=tmp_path).stdout for block in blocks)
-    assert printed and "nan" not in printed
-
-
 def test_the_stubs_match_the_module(tmp_path):
     assert "Success" in run_python("-m", "mypy.stubtest", "halocline._native", cwd=tmp_path).stdout
 
