@@ -32,7 +32,7 @@ pub fn run(
     let tuner = arguments.device.tuner()?;
 
     let gpus = devices::open(&arguments.device, ranks, console)?;
-    let run = Run::start(arguments, &deck, &gpus, tuner, ranks, console);
+    let run = DeckRun::start(arguments, &deck, &gpus, tuner, ranks, console);
     let mut run = ranks.agree(run.inspect_err(|failure| gpus.abort(&failure.message)))?;
     let setup = started.elapsed().saturating_sub(run.simulation.solve_time());
 
@@ -112,7 +112,7 @@ fn read_deck(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-struct Run<'a> {
+struct DeckRun<'a> {
     arguments: &'a arguments::Run,
     deck: &'a Deck,
     simulation: Simulation,
@@ -133,7 +133,7 @@ struct Run<'a> {
     may_hint: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> DeckRun<'a> {
     fn start(
         arguments: &'a arguments::Run,
         deck: &'a Deck,

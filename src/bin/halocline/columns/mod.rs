@@ -39,7 +39,7 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     interrupt::watch()?;
     let output = NpzOutput::create(&arguments.save)?;
     let mut run =
-        Run { job, gpus, columns, output, transfer: Duration::ZERO, kernel: Duration::ZERO };
+        ColumnRun { job, gpus, columns, output, transfer: Duration::ZERO, kernel: Duration::ZERO };
     match off_centring {
         OffCentring::Constant(epssm) => run.in_convention(kernel, ConstantEpssm(epssm))?,
         OffCentring::ByHeight(weights) => run.in_convention(kernel, weights)?,
@@ -69,7 +69,7 @@ pub fn run(arguments: &arguments::Columns, console: &mut Console) -> Result<(), 
     Ok(())
 }
 
-struct Run {
+struct ColumnRun {
     job: Job,
     gpus: Gpus,
     columns: Columns,
@@ -78,7 +78,7 @@ struct Run {
     kernel: Duration,
 }
 
-impl Run {
+impl ColumnRun {
     fn in_convention<C: Convention>(
         &mut self,
         kernel: ColumnKernel,
