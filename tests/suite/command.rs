@@ -65,7 +65,8 @@ pub fn mpirun(ranks: usize) -> Command {
         ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
         // The same, from Open MPI 5 on.
         ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-        ("MPIEXEC_TIMEOUT", "400"),
+        // This ends a hang. A thorough test on a busy machine can take ten minutes.
+        ("MPIEXEC_TIMEOUT", crate::needs::usual_or_thorough("400", "1800")),
     ]);
     command.args(["--bind-to", "none", "-n", &ranks.to_string()]);
     command
