@@ -135,6 +135,27 @@ fn vectors_and_matrices_match_the_host() {
     first_or_all(1, PRECISIONS).for_each(|precision| assert_cases(precision, "", cases));
 }
 
+#[test]
+fn stores_through_variable_indices_reach_their_entries() {
+    let declarations = "
+        fn filled(a: Real, b: Real) -> mat3x2<Real> {
+            var pair = array(mat3x2<Real>(), mat3x2<Real>());
+            let row = u32(b > 0.0);
+            for (var column = i32(a > 0.0); column < 3; column += 2) {
+                pair[row][column][row] = a;
+                pair[row][column].y += b;
+            }
+            return pair[row];
+        }";
+    let cases: &[Case] = &[("dot(filled(a, b) * vec3(1.0, 2.0, 4.0), vec2(1.0, 3.0))", |a, b| {
+        let [columns, row] = [if a > 0.0 { 2.0 } else { 5.0 }, if b > 0.0 { 3.0 } else { 1.0 }];
+        columns * (row * a + 3.0 * b)
+    })];
+    for precision in first_or_all(1, [Precision::Single, Precision::Double, Precision::Emulated]) {
+        assert_cases(precision, declarations, cases);
+    }
+}
+
 /// `exp` has the text rewritten in every precision.
 #[test]
 fn statements_and_the_user_s_own_names_keep_their_meaning() {

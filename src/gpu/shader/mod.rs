@@ -2,6 +2,7 @@
 
 pub(super) mod hiding;
 pub(super) mod imports;
+mod indexed_stores;
 pub(crate) mod nesting;
 pub(super) mod pipeline;
 pub(super) mod precision;

@@ -8,6 +8,9 @@ use naga::{
     UniqueArena,
 };
 
+use super::hiding::HIDDEN;
+use super::indexed_stores::switch_on_indices;
+
 #[cfg(test)]
 pub(crate) fn portable_module(source: &str) -> Result<(Module, ModuleInfo), String> {
     module_checked_for(source, ValidationFlags::all())
@@ -20,9 +23,16 @@ pub(super) fn module_checked_for(
 ) -> Result<(Module, ModuleInfo), String> {
     let mut module = naga::front::wgsl::parse_str(source).map_err(|e| e.emit_to_string(source))?;
     merge_aliases(&mut module);
-    let info = Validator::new(checks, Capabilities::all())
-        .validate(&module)
-        .map_err(|error| error.emit_to_string(source))?;
+    let validate = |module: &Module| {
+        let info = Validator::new(checks, Capabilities::all()).validate(module);
+        info.map_err(|error| error.emit_to_string(source))
+    };
+    let mut info = validate(&module)?;
+    // Our names are hidden only beside a user's text. FXC takes our own kernels as they are.
+    let has_user_text = module.entry_points.iter().any(|entry| entry.name.starts_with(HIDDEN));
+    if has_user_text && switch_on_indices(&mut module, &info) {
+        info = validate(&module)?;
+    }
     use_logical_operators(&mut module, &info);
     Ok((module, info))
 }
