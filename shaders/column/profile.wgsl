@@ -9,7 +9,7 @@ fn of_level(row: i32, level: i32) -> Real {
     return widen(profile[row * LEVELS + level]);
 }
 
-// Rows that both MPAS kernels have. Their order is that of src/column/mpas/profile.rs.
+// Rows that both MPAS kernels have. Their order is that of src/column/profile.rs.
 const FZM = 0;
 const FZP = 1;
 const RDZW = 2;

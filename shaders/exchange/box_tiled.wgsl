@@ -1,7 +1,7 @@
 #import exchange/box
 #expects Element, READS, READ_LANES, Read, THREADS, TILE_READ, TILE_WRITTEN, WRITES, WRITE_LANES, keep
 
-// Moves a box that is read along its first axis and written along its second. A workgroup turns one tile
+// Moves a box that is read along its first axis and written along its second. A workgroup transposes one tile
 // round in its memory, so that both sides move in whole cache lines.
 
 const TILE = vec2<u32>(TILE_READ, TILE_WRITTEN);

@@ -78,14 +78,18 @@ impl ExchangePlan {
         variables: &[Variable],
     ) -> Result<Self> {
         variables.iter().try_for_each(|variable| variable.check(grid, depth))?;
-        Self::carrying(grid, element_bytes, halo_carries(grid, depth, with_corners, variables))
+        Self::of_box_transfers(
+            grid,
+            element_bytes,
+            halo_transfers(grid, depth, with_corners, variables),
+        )
     }
 
     /// Plans the moves of any boxes on the devices of `grid`. Every rank lists all of them, in the same order.
-    pub fn carrying(
+    pub fn of_box_transfers(
         grid: &Grid,
         element_bytes: usize,
-        carries: impl IntoIterator<Item = BoxTransfer>,
+        box_transfers: impl IntoIterator<Item = BoxTransfer>,
     ) -> Result<Self> {
         let gpus = grid.gpus();
         let mut builders: Vec<DeviceBuilder> =
@@ -93,26 +97,26 @@ impl ExchangePlan {
         // One message for each pair of devices, in the order of the senders.
         let mut messages = BTreeMap::<_, Vec<BoxTransfer>>::new();
         let mut elements = 0;
-        for carry in carries {
-            elements += carry.elements();
-            let BoxTransfer { extent, from, source, to, destination, transform } = carry;
+        for box_transfer in box_transfers {
+            elements += box_transfer.elements();
+            let BoxTransfer { extent, from, source, to, destination, transform } = box_transfer;
             if from != to {
-                messages.entry((from, to)).or_default().push(carry);
+                messages.entry((from, to)).or_default().push(box_transfer);
             } else if let Some(device) = gpus.local_index(to) {
                 builders[device].start.push(extent, source, destination, transform);
             }
         }
 
         let mut routes = Routes::new(element_bytes);
-        for carry in messages.values().flatten() {
-            let BoxTransfer { extent, from, source, to, destination, transform } = *carry;
-            let [sent, received] = routes.add([from, to], carry.elements());
+        for box_transfer in messages.values().flatten() {
+            let BoxTransfer { extent, from, source, to, destination, transform } = *box_transfer;
+            let [sent, received] = routes.add([from, to], box_transfer.elements());
             if let Some(device) = gpus.local_index(from) {
-                let outbox = carry.packed(BufferId::Outbox, sent);
+                let outbox = box_transfer.packed(BufferId::Outbox, sent);
                 builders[device].start.push(extent, source, outbox, transform);
             }
             if let Some(device) = gpus.local_index(to) {
-                let inbox = Source::box_at(carry.packed(BufferId::Inbox, received), extent);
+                let inbox = Source::box_at(box_transfer.packed(BufferId::Inbox, received), extent);
                 builders[device].finish.push(
                     extent,
                     Some(inbox),
@@ -207,7 +211,7 @@ impl ExchangePlan {
 }
 
 /// Every rank's moves, in an order that all agree on.
-fn halo_carries<'a>(
+fn halo_transfers<'a>(
     grid: &'a Grid,
     depth: [usize; 3],
     with_corners: bool,

@@ -1,4 +1,4 @@
-//! The handle by which submitted work is await_step.
+//! The handle by which submitted work is awaited.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

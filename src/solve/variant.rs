@@ -6,7 +6,7 @@ use crate::gpu::{Adapter, AdapterKind};
 use crate::grid::{Grid, TileGrid, Tiling};
 use crate::tune::{Workgroup, distance};
 
-/// The most sums that a tuned sweep forms. Each takes workgroup memory.
+/// The sums that a tuned tiling has workgroup memory for. A sweep with more must check that it fits.
 pub(super) const MOST_SUMS: u32 = 3;
 
 /// The shape of the kernel that is blocked in time.
@@ -84,6 +84,7 @@ impl Variant {
     }
 }
 
+// `halocline bench` reads `depth N` from this text.
 impl std::fmt::Display for Variant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -14,7 +14,7 @@ use crate::grid::Grid;
 use crate::names::ghosts;
 
 /// The steps that a simulator takes without the host. Cutting a run there changes no bit.
-const STRETCH: u64 = 64;
+const MOST_BATCH_STEPS: u64 = 64;
 
 /// Pairs of SIDE and KIND.
 type Rules = Vec<(String, String)>;
@@ -116,9 +116,9 @@ impl Stencil {
         on_device(py, || {
             let mut signals = Signals::new();
             self.0.get().set_dt(dt)?;
-            for taken in (0..steps).step_by(STRETCH as usize) {
+            for taken in (0..steps).step_by(MOST_BATCH_STEPS as usize) {
                 signals.check()?;
-                self.0.get().run(STRETCH.min(steps - taken))?;
+                self.0.get().run(MOST_BATCH_STEPS.min(steps - taken))?;
             }
             Ok(self.0.get().check()?)
         })

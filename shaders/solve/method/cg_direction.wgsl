@@ -1,11 +1,11 @@
 #import common/publish
 #import solve/control_read
 #import solve/operator/diffusion | solve/operator/custom
-#expects OWED, SUMS, THREADS
+#expects PENDING, SUMS, THREADS
 
 // CG's first sweep: p = z + beta p, w = A p, p . w and, if SUMS is 2, r . p.
 //
-// The new p is formed on the fly at each point of the stencil. The sweep also adds the last OWED
+// The new p is formed on the fly at each point of the stencil. The sweep also adds the last PENDING
 // directions to u, since it has them in hand: the one before last is what it overwrites.
 
 @group(0) @binding(8) var<storage, read> preconditioned: array<Stored>;
@@ -32,9 +32,9 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     for (var y = walk.first; y < walk.end; y++) {
         star = next_star(star, i);
         let w = apply(load_row(i), star);
-        if OWED > 0 {
+        if PENDING > 0 {
             var u = widen(solution[i]);
-            if OWED > 1 {
+            if PENDING > 1 {
                 u = mul_add(widen(control.previous_step), widen(direction[i]), u);
             }
             solution[i] = narrow(mul_add(widen(control.step), widen(previous[i]), u));

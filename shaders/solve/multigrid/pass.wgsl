@@ -10,7 +10,7 @@
 // added if PROLONGS. If it restricts, the last stage forms the residual instead, and sums it over each
 // coarse cell.
 
-// Mirrors `Pass` in src/solve/multigrid/smoothing.rs.
+// Mirrors `PassRecord` in src/solve/multigrid/smoothing.rs.
 struct Pass {
     level: Patch,
     coarse: Patch,

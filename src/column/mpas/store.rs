@@ -10,11 +10,7 @@ use crate::column::{Columns, Order};
 use crate::gpu::Real;
 use crate::{Error, Result, View, ViewMut};
 
-pub(in crate::column) fn check_finite(
-    name: &str,
-    values: &[f64],
-    read: Range<usize>,
-) -> Result<()> {
+pub(super) fn check_finite(name: &str, values: &[f64], read: Range<usize>) -> Result<()> {
     match read.into_iter().find(|&k| !values[k].is_finite()) {
         Some(k) => Err(Error::Invalid(format!(
             "`{name}` is {} at level {k}; it must be finite",

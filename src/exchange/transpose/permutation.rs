@@ -18,7 +18,7 @@ const CBA: [usize; 3] = [2, 1, 0];
 ///
 /// `bca(e)` is its index in a dense array of extent e with b fastest and a slowest, and so on. n is the
 /// extent of the whole array. m, i and o are a [`Block`]'s extent, source and destination. With two axes,
-/// `cab` stands for `bca`, since there is only one way to turn.
+/// `cab` stands for `bca`, since there is only one way to transpose.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PermutationKind {

@@ -27,10 +27,9 @@ impl Transpose {
         [source, destination]: [&Store; 2],
     ) -> Result<Self> {
         let (gpus, from, to) = (&shape.gpus, from.arrangement(), to.arrangement());
-        let staying =
+        let local =
             from.blocks.iter().zip(&to.blocks).filter_map(|(from, to)| BoxMove::between(from, to));
-        let largest =
-            staying.max_by_key(BoxMove::len).expect("both last pencils have the last cell");
+        let largest = local.max_by_key(BoxMove::len).expect("both last pencils have the last cell");
         let mover = tiles::choose(gpus, tuner, &largest, shape.element_bytes)?;
         let (schedule, mailbox_len) = (shape.split.schedule, shape.mailbox_len());
         let plan = Planner { gpus, movers: [mover; 2], schedule, mailbox_len }.plan(&from, &to)?;

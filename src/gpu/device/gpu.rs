@@ -133,6 +133,7 @@ impl Gpu {
         self.create_buffer(size, usage, false)
     }
 
+    /// The buffer is not counted in `Usage::buffers_created`.
     pub(in crate::gpu) fn create_buffer(
         &self,
         size: u64,

@@ -77,7 +77,7 @@ impl Stream {
         self.in_flight.len() == self.slots.len()
     }
 
-    /// Submits `commands` and a read of `watched`, dropping the oldest answer if there is no room.
+    /// Submits `commands` and a read of `watched`, dropping the oldest read if there is no room.
     pub fn push<'a>(
         &mut self,
         commands: impl IntoIterator<Item = &'a Command>,
@@ -126,7 +126,7 @@ impl Stream {
         Ok(value)
     }
 
-    /// Waits for everything in flight and drops the answers.
+    /// Waits for everything in flight and drops the reads.
     pub fn drain(&mut self) -> Result<()> {
         while !self.is_idle() {
             self.pop(|_| ((), false))?;

@@ -1,6 +1,7 @@
 //! Turns a store through a variable index of a local vector or matrix into a switch over constant indices.
 //!
-//! FXC can write to those only at an index that it knows.
+//! FXC can write to those only at an index that it knows. A pointer to such a column that is passed to a function is
+//! left as it is.
 
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{

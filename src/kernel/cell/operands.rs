@@ -163,7 +163,7 @@ pub(super) fn periodic_copy_plan(faces: &Grid, axis: usize) -> Result<ExchangePl
         (part.site, Place { buffer_id, placement: Placement::of_plane(part, 0).starting_at(cell) })
     };
     let firsts = partition.parts.iter().enumerate().filter(|(_, part)| part.place[axis] == 0);
-    let carries = firsts.map(|(index, part)| {
+    let box_transfers = firsts.map(|(index, part)| {
         let (mut place, mut extent) = (part.place, part.layout.extent.to_array());
         (place[axis], extent[axis]) = (faces.split()[axis] - 1, 1);
         let last = partition.index_of(place);
@@ -173,5 +173,5 @@ pub(super) fn periodic_copy_plan(faces: &Grid, axis: usize) -> Result<ExchangePl
             end(last, partition.parts[last].layout.extent[axis] - 1),
         )
     });
-    ExchangePlan::carrying(faces, faces.number_type().bytes(), carries)
+    ExchangePlan::of_box_transfers(faces, faces.number_type().bytes(), box_transfers)
 }

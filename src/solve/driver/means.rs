@@ -39,7 +39,7 @@ pub(in crate::solve) enum Quantity {
 struct PartBundles {
     /// The indices of the device and the subdomain, among this process's.
     device: usize,
-    index: usize,
+    subdomain: usize,
     /// The piece of each bundle.
     pieces: Vec<usize>,
     segments: Buffer,
@@ -74,8 +74,8 @@ impl Means {
         }
         let numbered = grid.local_parts().zip(segments).enumerate();
         let parts = numbered.filter(|(_, (_, segments))| !segments.is_empty()).map(
-            |(part, ((device, _), segments))| {
-                PartBundles::new(grid, pieces, device, part, segments)
+            |(subdomain, ((device, _), segments))| {
+                PartBundles::new(grid, pieces, device, subdomain, segments)
             },
         );
         let mut volumes = grid.is_uneven().then(|| grid.zeros()).transpose()?;
@@ -102,13 +102,13 @@ impl Means {
         let gpus = self.grid.gpus();
         let pipelines = gpus.pipelines(&self.shader(entry, is_weighted))?;
         let dispatches = self.parts.iter().map(|part| {
-            let volumes = self.volumes.as_ref().map(|field| &field.store.buffers[part.index]);
+            let volumes = self.volumes.as_ref().map(|field| &field.store.buffers[part.subdomain]);
             let buffers = [
                 ("volumes", volumes.unwrap_or(&part.segments)),
                 ("segments", &part.segments),
                 ("bundles", &part.bundles),
                 ("partials", &part.partials),
-                ("values", &field.store.buffers[part.index]),
+                ("values", &field.store.buffers[part.subdomain]),
             ];
             let gpu = &gpus.local()[part.device];
             gpu.dispatch(&pipelines[part.device], &buffers, gpu.folded(part.pieces.len() as u32))
@@ -167,7 +167,7 @@ impl PartBundles {
         grid: &Grid,
         all: &Pieces,
         device: usize,
-        part: usize,
+        subdomain: usize,
         mut segments: Vec<(usize, [u32; 2])>,
     ) -> Result<Self> {
         segments.sort_by_key(|&(piece, _)| piece);
@@ -187,7 +187,7 @@ impl PartBundles {
         let partial_bytes = (2 * bundles.len() * grid.number_type().bytes()) as u64;
         Ok(Self {
             device,
-            index: part,
+            subdomain,
             pieces,
             segments: gpu.buffer_with(&segments)?,
             bundles: gpu.buffer_with(&bundles)?,

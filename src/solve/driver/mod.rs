@@ -14,7 +14,6 @@ mod workspace;
 
 pub(super) use accuracy::{Accuracy, Basis, Estimate, error_floor};
 pub(super) use algorithm::{Algorithm, DriftBound, EndReason, Stage, StageEnd, StageProgress};
-
 pub(super) use goal::Goal;
 pub(super) use means::Quantity;
 pub(super) use residual::{CorrectionCheck, Metric, Norms, Problem};

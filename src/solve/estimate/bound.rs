@@ -119,7 +119,7 @@ impl ErrorBound {
         if precision == Precision::Single || form.sides().inflow > 0.0 || is_centred || is_weighted
         {
             let norm = 0.5 * epsilon * (stage.norms.rhs_norm() + form.sides().inflow);
-            // Walls raise that bound by far less than chance lowers it.
+            // Walls raise `open_inverse_bound` by far less than chance lowers it.
             let worst = norm * form.open_inverse_bound;
             if worst <= negligible * solution {
                 // Roundings seldom all pull one way.

@@ -171,7 +171,7 @@ impl Bicgstab {
             system.set_control(&Control { step, previous_step, ..control })?;
             self.correct.program(system, [&self.vectors.correction; 2], &stage.problem.solution)
         };
-        Ok((self.device_loop.step(stage, &control, update)?, control))
+        Ok((self.device_loop.progress(stage, &control, update)?, control))
     }
 }
 

@@ -83,9 +83,9 @@ impl Calibration {
         multigrid: &Multigrid,
         bound: &ErrorBound,
     ) -> Result<Option<f64>> {
-        let (step, control) = outer.advance(stage)?;
+        let (progress, control) = outer.advance(stage)?;
         let value = |number| stage.system.precision().value(number);
-        if step.end.is_none() {
+        if progress.end.is_none() {
             return Ok(None);
         }
         let has_ended = (0.0..=1.001 * goal_of(outer).powi(2)).contains(&value(control.residual));

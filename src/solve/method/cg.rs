@@ -119,7 +119,7 @@ impl Cg {
         vectors: Vectors,
     ) -> Result<Self> {
         let precision = system.precision();
-        let (flexible, is_polynomial) = (kind != CgKind::Plain, kind == CgKind::Polynomial);
+        let (is_flexible, is_polynomial) = (kind != CgKind::Plain, kind == CgKind::Polynomial);
         let history = History::new(system)?;
         let reducing = |shader, sums, entry| {
             let scalars = CG_SCALARS.shader(precision).entry(entry);
@@ -132,9 +132,9 @@ impl Cg {
                 &[("history", &history.pairs)],
             )
         };
-        let direction = |owed: u32| {
-            let shader = system.operator.shader(CG_DIRECTION).constant("OWED", owed);
-            reducing(shader, 1 + u32::from(flexible), "step_length")
+        let direction = |pending: u32| {
+            let shader = system.operator.shader(CG_DIRECTION).constant("PENDING", pending);
+            reducing(shader, 1 + u32::from(is_flexible), "step_length")
         };
         let dots = |sums, entry| reducing(CG_DOTS.shader(precision), sums, entry);
 
@@ -142,7 +142,7 @@ impl Cg {
         let begin = (kind != CgKind::Multigrid).then(|| dots(2, "begin")).transpose()?;
         let [even, odd] = if is_polynomial { [1, 1] } else { [0, 2] };
         let direction = [direction(even)?, direction(odd)?];
-        let (residual, preconditioning) = if flexible {
+        let (residual, preconditioning) = if is_flexible {
             let plain = Preconditioner::None.added_to(CG_RESIDUAL.shader(precision));
             let after = dots(1 + u32::from(is_polynomial), "conclude_flexibly")?;
             (reducing(second_sweep(plain), 1, "test_residual")?, Preconditioning::Flexible(after))
@@ -177,7 +177,7 @@ impl Cg {
         &self,
         system: &System,
         solution: &Field,
-        flexible: AppliedPreconditioner<'_>,
+        preconditioner: AppliedPreconditioner<'_>,
     ) -> Result<LoopBody> {
         let vectors = &self.vectors;
         let fused = match &self.preconditioning {
@@ -192,7 +192,7 @@ impl Cg {
         let bindings = |parity| {
             let mut bindings = system.bindings(&vectors.named(parity));
             bindings.push(("solution", solution.into()));
-            bindings.extend_from_slice(flexible.rhs_bindings);
+            bindings.extend_from_slice(preconditioner.rhs_bindings);
             bindings
         };
 
@@ -201,7 +201,7 @@ impl Cg {
 
         // The first β is zero, which would not cancel a NaN left by an earlier solve.
         let mut prologue = vectors.directions[1].clear()?;
-        let first = flexible.first.or(fused.as_ref().map(|fused| fused as &dyn Apply));
+        let first = preconditioner.first.or(fused.as_ref().map(|fused| fused as &dyn Apply));
         prologue.extend(precondition(first, &vectors.directions[0])?);
         prologue.extend(match &self.begin {
             Some(begin) => begin.program(&bindings(0), halos(1)?)?,
@@ -218,7 +218,7 @@ impl Cg {
             }
             if let Preconditioning::Flexible(dots) = &self.preconditioning {
                 let residual = self.residual.program(&bindings, Exchange::default())?;
-                let later = precondition(flexible.later, &vectors.directions[1 - parity])?;
+                let later = precondition(preconditioner.later, &vectors.directions[1 - parity])?;
                 pair.extend(match self.kind {
                     // The sweep has rounded the residual, so a cycle's first halo need not wait for r·r.
                     CgKind::Multigrid => sharing_a_round_trip(&residual, &later),
@@ -248,10 +248,10 @@ impl Cg {
     pub fn start_with(
         &mut self,
         stage: &Stage<'_>,
-        flexible: AppliedPreconditioner<'_>,
+        preconditioner: AppliedPreconditioner<'_>,
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
-        let body = self.loop_body(stage.system, &stage.problem.solution, flexible)?;
+        let body = self.loop_body(stage.system, &stage.problem.solution, preconditioner)?;
         let mut control = self.device_loop.control(stage);
         adjust(&mut control);
         self.device_loop.start(stage, body, &control)
@@ -264,7 +264,7 @@ impl Cg {
     ) -> Result<(StageProgress, Control)> {
         let control = self.device_loop.advance(stage)?;
         let update = || self.update(stage.system, &stage.problem.solution, &control);
-        Ok((self.device_loop.step(stage, &control, update)?, control))
+        Ok((self.device_loop.progress(stage, &control, update)?, control))
     }
 }
 

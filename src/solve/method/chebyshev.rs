@@ -140,7 +140,7 @@ impl Algorithm for Chebyshev {
             None => correction.advance(stage.system, &self.steps, &self.check, stage.stream)?,
         };
         let (iterations, metric) = (correction.steps_done, Metric::Residual);
-        let step = StageProgress {
+        let progress = StageProgress {
             iterations,
             metric,
             measure: correction.norms.value(metric),
@@ -150,7 +150,7 @@ impl Algorithm for Chebyshev {
         let reason = match ending {
             None => {
                 self.correction = Some((correction, is_single));
-                return Ok(step);
+                return Ok(progress);
             }
             // Another stage in f32 would start from the same residual.
             Some(CorrectionEnd::Refresh(_)) if is_single && began_at_floor => EndReason::Finished,
@@ -162,7 +162,7 @@ impl Algorithm for Chebyshev {
             Some(CorrectionEnd::Exhausted) => EndReason::Exhausted,
         };
         let update = self.update(stage, correction.x(), single.map(|(steps, _)| steps))?;
-        Ok(StageProgress { end: Some(StageEnd { reason, update, bound: None }), ..step })
+        Ok(StageProgress { end: Some(StageEnd { reason, update, bound: None }), ..progress })
     }
 
     fn interrupt(&mut self, system: &System) -> Result<()> {

@@ -99,7 +99,7 @@ impl DeviceLoop {
     }
 
     /// What `control` tells the driver. If the loop has ended, `update` brings u up to date.
-    pub fn step(
+    pub fn progress(
         &self,
         stage: &Stage<'_>,
         control: &Control,

@@ -54,7 +54,7 @@ impl Algorithm for Jacobi {
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let control = self.device_loop.advance(stage)?;
-        self.device_loop.step(stage, &control, || match control.iteration % 2 {
+        self.device_loop.progress(stage, &control, || match control.iteration % 2 {
             1 => self.other.copy_to(&stage.problem.solution),
             _ => Ok(Program::new()),
         })

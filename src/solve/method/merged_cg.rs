@@ -151,7 +151,7 @@ impl Algorithm for MergedCg {
         let control = self.device_loop.advance(stage)?;
         // Odd sweeps leave u up to date, and the last sweep has the number of the iterations.
         let is_pending = control.iteration > 0 && control.iteration % 2 == 0;
-        self.device_loop.step(stage, &control, || {
+        self.device_loop.progress(stage, &control, || {
             self.final_update.program(stage, is_pending.then_some(&self.directions[1]))
         })
     }

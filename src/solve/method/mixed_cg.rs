@@ -123,7 +123,8 @@ impl MixedCg {
         let control = self.device_loop.advance(stage)?;
         let pending = (control.iteration % 2 == 1).then_some(&self.vectors.directions[0]);
         Ok((
-            self.device_loop.step(stage, &control, || self.final_update.program(stage, pending))?,
+            self.device_loop
+                .progress(stage, &control, || self.final_update.program(stage, pending))?,
             control,
         ))
     }

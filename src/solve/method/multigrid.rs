@@ -279,26 +279,26 @@ impl Algorithm for MultigridKrylov {
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
-        let (mut step, _) = self.outer.advance(stage)?;
-        let Some(end) = &mut step.end else { return Ok(step) };
+        let (mut progress, _) = self.outer.advance(stage)?;
+        let Some(end) = &mut progress.end else { return Ok(progress) };
         if end.reason == EndReason::HandedOver && !self.escalate() {
             end.reason = EndReason::Finished;
         }
         // CG leaves (√κ − 1)/(√κ + 1) in an iteration. The first few say little.
-        let left = step.measure / stage.norms.value(step.metric);
-        let cycles = step.iterations * self.outer.cycles_per_iteration();
+        let left = progress.measure / stage.norms.value(progress.metric);
+        let cycles = progress.iterations * self.outer.cycles_per_iteration();
         let rate = left.powf(f64::from(cycles).recip());
         if cycles >= 6 && rate < 1.0 {
             self.condition = self.condition.max(((1.0 + rate) / (1.0 - rate)).powi(2));
         }
         // A small correction's recurrence starts from the true residual, and is free of the noise that drowns it.
         let is_small = stage.goal.is_refined() && self.last_error < SMALL_ERROR;
-        if is_small && Self::is_rounding_noise(stage) && step.measure > 0.0 {
+        if is_small && Self::is_rounding_noise(stage) && progress.measure > 0.0 {
             // The update reads scalars that the cycle replaces.
             stage.system.gpus().submit(&std::mem::take(&mut end.update))?;
-            self.refined_error = Some(self.error_by_cycle(stage, step.measure)?);
+            self.refined_error = Some(self.error_by_cycle(stage, progress.measure)?);
         }
-        Ok(step)
+        Ok(progress)
     }
 
     fn estimate(&mut self, stage: &mut Stage<'_>, enough: f64) -> Result<Option<Estimate>> {

@@ -52,15 +52,15 @@ impl Opener {
     }
 
     pub fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
-        let (step, _) = self.cg.advance_with_control(stage)?;
-        if step.end.as_ref().is_some_and(|end| end.reason == EndReason::HandedOver) {
+        let (progress, _) = self.cg.advance_with_control(stage)?;
+        if progress.end.as_ref().is_some_and(|end| end.reason == EndReason::HandedOver) {
             self.has_opened = true;
             if self.bounds.is_none() {
-                let history = self.cg.history.read(stage.system, step.iterations)?;
+                let history = self.cg.history.read(stage.system, progress.iterations)?;
                 self.bounds = Some(Bounds::from_cg(&history, stage.system.upper_bound()));
             }
         }
-        Ok(step)
+        Ok(progress)
     }
 
     pub fn save(&self, state: &mut SolverState) {

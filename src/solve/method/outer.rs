@@ -126,15 +126,15 @@ impl Outer {
         adjust: impl FnOnce(&mut Control),
     ) -> Result<()> {
         let (first, later) = ((!has_correction).then_some(&cycle as &dyn Apply), cycle.rounded());
-        let flexible = AppliedPreconditioner {
+        let preconditioner = AppliedPreconditioner {
             first,
             later: Some(&later),
             rhs_bindings: &later.rhs_bindings(),
         };
         match self {
-            Self::Cg(cg) => cg.start_with(stage, flexible, adjust),
+            Self::Cg(cg) => cg.start_with(stage, preconditioner, adjust),
             Self::MixedCg(mixed, _) => mixed.start(stage, cycle, has_correction, adjust),
-            Self::Bicgstab(bicgstab) => bicgstab.start_with(stage, flexible, adjust),
+            Self::Bicgstab(bicgstab) => bicgstab.start_with(stage, preconditioner, adjust),
         }
     }
 

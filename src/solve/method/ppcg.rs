@@ -68,29 +68,29 @@ impl Algorithm for Ppcg {
             Polynomial { system: stage.system, steps: &self.steps, bounds, degree, scratch };
         let single = self.single.as_ref().map(|single| single.polynomial(bounds, degree));
         let polynomial = single.as_ref().map_or(&exact as &dyn Apply, |single| single);
-        let flexible = AppliedPreconditioner {
+        let preconditioner = AppliedPreconditioner {
             first: Some(polynomial),
             later: Some(polynomial),
             rhs_bindings: &[],
         };
-        self.outer.start_with(stage, flexible, |_| ())
+        self.outer.start_with(stage, preconditioner, |_| ())
     }
 
     fn advance(&mut self, stage: &mut Stage<'_>) -> Result<StageProgress> {
         let Some(bounds) = self.bounds else { return self.opener.advance(stage) };
-        let (mut step, control) = self.outer.advance_with_control(stage)?;
-        if let Some(end) = &mut step.end {
+        let (mut progress, control) = self.outer.advance_with_control(stage)?;
+        if let Some(end) = &mut progress.end {
             let inner_steps = self.inner_steps(bounds);
             stage.report.inner_iterations +=
                 u64::from(control.applications) * u64::from(inner_steps);
             // The triangle inequality spares applying the polynomial once more.
             let rz = stage.system.precision().value(control.rz);
-            end.bound = (step.metric == Metric::Preconditioned).then(|| DriftBound {
-                recurrence: step.metric.of_sum(rz, stage.goal.scale),
+            end.bound = (progress.metric == Metric::Preconditioned).then(|| DriftBound {
+                recurrence: progress.metric.of_sum(rz, stage.goal.scale),
                 factor: bounds.polynomial_peak(inner_steps + 1).sqrt(),
             });
         }
-        Ok(step)
+        Ok(progress)
     }
 
     fn set_operator(&mut self, system: &System) -> Result<()> {

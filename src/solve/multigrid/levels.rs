@@ -32,7 +32,7 @@ pub(super) struct Level {
     pub graded_axes: Option<Arc<[GradedAxis; 3]>>,
 }
 
-/// How Jacobi steps are weighted.
+/// How the relaxation factors of Jacobi steps are chosen.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Smoother {
     /// Together the steps damp the eigenvalues of D⁻¹A from this on.
@@ -102,7 +102,7 @@ impl Level {
     }
 }
 
-/// The weights of Jacobi steps whose product is Chebyshev's polynomial from `lower` to 2. They are in Leja's
+/// The relaxation factors of Jacobi steps whose product is Chebyshev's polynomial from `lower` to 2. They are in Leja's
 /// order, which keeps the values between the steps small.
 fn chebyshev_omegas(steps: usize, lower: f64) -> Vec<f64> {
     let upper = 2.0;

@@ -263,7 +263,7 @@ impl Distribution {
     }
 
     /// The copies that fill every patch's first `planes` planes, once each subdomain has provided its share.
-    pub fn carries(
+    pub fn box_transfers(
         &self,
         Geometry { grid, periodic }: Geometry<'_>,
         planes: usize,
@@ -276,7 +276,7 @@ impl Distribution {
             let origin = plane * patch.len() + patch.index_of(cell);
             Place::new(BufferId::Array { array: 0, part }, origin, [pitch, slice])
         };
-        let mut carries = Vec::new();
+        let mut box_transfers = Vec::new();
         for (to, patch) in self.patches.iter().enumerate() {
             let [xs, ys, zs] = [0, 1, 2].map(|axis| {
                 let period = periodic[axis].then_some(self.level.cells[axis]);
@@ -287,7 +287,7 @@ impl Distribution {
                 let part = partition.index_of(along.map(|overlap| overlap.place));
                 let from = self.patch_for(part, partition.parts[part].site);
                 let extent = along.map(|overlap| overlap.cells);
-                carries.extend((0..planes).filter(|_| from != to).map(|plane| {
+                box_transfers.extend((0..planes).filter(|_| from != to).map(|plane| {
                     let source = place(from, plane, along.map(|overlap| overlap.source));
                     let destination = place(to, plane, along.map(|overlap| overlap.destination));
                     BoxTransfer::copy(
@@ -298,7 +298,7 @@ impl Distribution {
                 }));
             }
         }
-        carries
+        box_transfers
     }
 }
 

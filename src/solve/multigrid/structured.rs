@@ -181,10 +181,10 @@ impl Structured {
         planes: usize,
     ) -> Result<Exchange> {
         let geometry = Geometry { grid: &self.grid, periodic: self.periodic };
-        let plan = ExchangePlan::carrying(
+        let plan = ExchangePlan::of_box_transfers(
             &self.grid,
             element_bytes,
-            level.distribution.carries(geometry, planes),
+            level.distribution.box_transfers(geometry, planes),
         )?;
         plan.bind_buffers(&[buffers])
     }

@@ -4,7 +4,6 @@ pub(super) mod candidates;
 mod family;
 mod model_problem;
 
-use super::variant::Variant;
 pub(crate) use family::Family;
 pub(super) use model_problem::SHIFT;
 
@@ -14,6 +13,7 @@ use super::multigrid;
 use super::precondition::polynomial;
 use super::system::System;
 use super::twin::Twin;
+use super::variant::Variant;
 use crate::Result;
 use crate::gpu::{Gpus, PerKind, Precision};
 use crate::tune::{Subject, Trial, Tuner, Workgroup, Workload, assumed_bandwidth};

@@ -86,7 +86,7 @@ fn check_length(bytes: u64) -> Result<()> {
     let most = Deck::MAX_BYTES;
     Err(deck_error(
         None,
-        format!("the deck has {bytes} bytes, but the limit is 16 MiB = {most} bytes"),
+        format!("the deck has {bytes} bytes, but the limit is {} MiB = {most} bytes", most >> 20),
     ))
 }
 

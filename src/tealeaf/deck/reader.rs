@@ -66,7 +66,7 @@ fn dialect_of(words: &Words<'_>) -> Dialect {
 struct Reader<'a, I: Iterator<Item = Word<'a>>> {
     words: Peekable<I>,
     has_block: bool,
-    /// The deck's states, for the message that refuses too many.
+    /// How many states the deck has, for the message that refuses too many.
     state_count: usize,
     settings: Settings,
     /// Whether the deck names a library. Multigrid then runs wherever another solver is named.

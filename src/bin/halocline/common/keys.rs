@@ -6,7 +6,7 @@ use std::sync::Arc;
 use halocline::{Axis, Coefficient, Diffusion, DiffusionBuilder, Field, Grid};
 use serde::{Deserialize, Serialize};
 
-/// The default of `--tolerance`.
+/// The tolerance of the bindings and of `bench`. It equals the default of `solve --tolerance`.
 pub const TOLERANCE: f64 = 1e-10;
 
 /// The imbalance that the library allows in single precision, since data that was computed in f32 is no better in doubles.

@@ -103,7 +103,7 @@ impl Blocks {
     }
 
     /// The points on the busiest device.
-    pub fn most_points_a_site(&self) -> u64 {
+    pub fn most_points_per_site(&self) -> u64 {
         let sites = self.all.chunk_by(|a, b| a.site == b.site);
         sites.map(|own| own.iter().map(|block| u64::from(block.count)).sum()).max().unwrap_or(0)
     }

@@ -78,14 +78,14 @@ async fn gather(
     };
     let senders = split.all.iter().enumerate().filter(|(_, block)| block.count > 0);
     let pairs = senders.flat_map(|sender| (0..whole.all.len()).map(move |to| (sender, to)));
-    let carries = pairs.map(|((from, block), to)| {
+    let box_transfers = pairs.map(|((from, block), to)| {
         BoxTransfer::copy(
             [block.count as usize, 1, 1],
             end(&split, 0, from, 0),
             end(&whole, 1, to, block.first),
         )
     });
-    let all_gather = ExchangePlan::carrying(&split.grid, 4, carries)?;
+    let all_gather = ExchangePlan::of_box_transfers(&split.grid, 4, box_transfers)?;
     let all_gather = all_gather.bind_buffers(&[&restricted.rhs, &vectors.rhs])?.whole();
     let transfer = Transfer {
         prolongation,

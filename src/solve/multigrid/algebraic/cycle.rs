@@ -73,7 +73,7 @@ pub(super) struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    /// The weights of a coarse level's Jacobi steps, each way.
+    /// The relaxation factors of a coarse level's Jacobi steps, each way.
     fn omegas(self, level: &Level) -> Vec<f64> {
         self.smoother.omegas(if level.is_costly() { 1 } else { 2 })
     }
@@ -149,7 +149,7 @@ impl Commands<'_> {
             ("x_out", &restricted.x[0]),
         ]);
         let threads = |b: usize| u64::from(jobs[b].rows) << jobs[b].team_bits;
-        let cost = blocks.most_points_a_site() / 2;
+        let cost = blocks.most_points_per_site() / 2;
         let restrict = blocks.command(&RESTRICT.shader(), cost, threads, &bindings)?;
         Ok([vec![restrict], transfer.assembly.clone()].concat())
     }
@@ -177,7 +177,7 @@ impl Commands<'_> {
             ("coarse_x", &transfer.correction),
             ("x_out", x),
         ]);
-        let (shader, cost) = (PROLONG.shader(), blocks.most_points_a_site() / 2);
+        let (shader, cost) = (PROLONG.shader(), blocks.most_points_per_site() / 2);
         let prolong = blocks.command(&shader, cost, |b| blocks.own(b).count.into(), &bindings)?;
         Ok([transfer.correction_exchange.clone(), vec![prolong]].concat())
     }

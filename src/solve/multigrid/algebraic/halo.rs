@@ -91,7 +91,7 @@ impl Ghosts {
         let job = self.blocks.uniforms(|b| [words[b].start, words[b].end, *bias, 0])?;
         let bindings =
             [&self.bindings()[..], &[("job", &job), ("words", buffers), ("found", found)]];
-        let cost = self.blocks.most_points_a_site();
+        let cost = self.blocks.most_points_per_site();
         self.blocks.command(shader, cost, |b| words[b].len() as u64, &bindings.concat())
     }
 
@@ -189,13 +189,14 @@ impl Halo {
                 Place::new(buffer_id, origin, [plane(array, part), 0]),
             )
         };
-        let carries = self.borders.iter().map(|border| {
+        let box_transfers = self.borders.iter().map(|border| {
             let ends = [end(0, border.owner, border.place), end(1, border.reader, border.index)];
             let extent = [(border.count * width) as usize, planes as usize, 1];
             BoxTransfer::copy(extent, ends[usize::from(adds)], ends[usize::from(!adds)])
         });
-        let moves =
-            ExchangePlan::carrying(&blocks.grid, 4, carries)?.bind_buffers(&arrays)?.whole();
+        let moves = ExchangePlan::of_box_transfers(&blocks.grid, 4, box_transfers)?
+            .bind_buffers(&arrays)?
+            .whole();
 
         let job = blocks
             .uniforms(|b| [self.shared_counts[b], width, planes, plane(1, b) as u32 / width])?;

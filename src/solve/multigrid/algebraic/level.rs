@@ -176,7 +176,7 @@ impl Level {
 
     /// Roughly what a pass over the matrix costs the busiest device.
     pub fn cost(&self) -> u64 {
-        (self.blocks.most_points_a_site() as f64 * (0.25 + self.entries_a_row / 8.0)) as u64
+        (self.blocks.most_points_per_site() as f64 * (0.25 + self.entries_a_row / 8.0)) as u64
     }
 
     /// Runs a thread for each own point.

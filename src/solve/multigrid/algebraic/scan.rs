@@ -20,7 +20,7 @@ pub(super) async fn scan(
     let (totals, total) = (blocks.scratch(|b| tiles[b].into())?, blocks.scratch(|_| 1)?);
     let job = blocks.uniforms(|b| [counts[b], ITEMS, 0, 0])?;
     let totals_job = blocks.uniforms(|b| [tiles[b], tiles[b].div_ceil(THREADS), 0, 0])?;
-    let (within, cost) = (SCAN_TILES.shader(), blocks.most_points_a_site() / 4);
+    let (within, cost) = (SCAN_TILES.shader(), blocks.most_points_per_site() / 4);
     let bindings = [("job", &job[..]), ("values", values), ("totals", &totals)];
     let of_totals = [("job", &totals_job[..]), ("values", &totals), ("totals", &total)];
     let program = [

@@ -99,11 +99,11 @@ impl DiffusionBuilder<'_> {
             },
             _ => axes[axis],
         });
-        let gains = [axes, anchored]
+        let bounds = [axes, anchored]
             .map(|it| comparison::inverse_bound(it, survey.least_shift, is_singular));
         // A mean by volume moves an error by no more than its own size.
         let margin = if is_singular && self.grid.is_uneven() { 2.0 } else { 1.0 };
-        form.open_inverse_bound = margin * gains[0].min(gains[1]);
+        form.open_inverse_bound = margin * bounds[0].min(bounds[1]);
         form.inverse_bound =
             if faces.has_walls { survey.least_shift.recip() } else { form.open_inverse_bound };
         let least_anchor = survey.least_positive_shift.min(faces.least_robin_weight);
