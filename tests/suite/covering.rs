@@ -26,6 +26,7 @@ covering! {
     a_custom_operator: custom::aliases_and_array_constructors_run_in_any_arithmetic();
     a_stencil_of_two_variables: stencils::assert_awkward_text_runs(2);
     a_kernel_of_many_fields: cell_kernels::assert_many_fields_fit(&GPUS, [8, 4], halocline::Precision::Double);
+    stores_through_variable_indices: language::assert_stores_through_variable_indices(halocline::Precision::Single);
     copies_between_arrays: copies::assert_random_copies(&TWO_GPUS, 4);
     halos: exchange::assert_random_exchanges(&TWO_GPUS, 12);
     pencils: transposes::assert_random_transposes(&TWO_GPUS, 2);

@@ -135,8 +135,7 @@ fn vectors_and_matrices_match_the_host() {
     first_or_all(1, PRECISIONS).for_each(|precision| assert_cases(precision, "", cases));
 }
 
-#[test]
-fn stores_through_variable_indices_reach_their_entries() {
+pub fn assert_stores_through_variable_indices(precision: Precision) {
     let declarations = "
         fn filled(a: Real, b: Real) -> mat3x2<Real> {
             var pair = array(mat3x2<Real>(), mat3x2<Real>());
@@ -151,8 +150,13 @@ fn stores_through_variable_indices_reach_their_entries() {
         let [columns, row] = [if a > 0.0 { 2.0 } else { 5.0 }, if b > 0.0 { 3.0 } else { 1.0 }];
         columns * (row * a + 3.0 * b)
     })];
+    assert_cases(precision, declarations, cases);
+}
+
+#[test]
+fn stores_through_variable_indices_reach_their_entries() {
     for precision in first_or_all(1, [Precision::Single, Precision::Double, Precision::Emulated]) {
-        assert_cases(precision, declarations, cases);
+        assert_stores_through_variable_indices(precision);
     }
 }
 
