@@ -64,6 +64,23 @@ fn coefficients_that_would_vanish_are_refused_unless_they_do_not_matter() {
     }
 }
 
+/// The array is long enough for two threads to share the search.
+#[test]
+fn one_vanishing_conductivity_is_found_anywhere_in_a_long_array() {
+    let grid = Grid::new(&GPUS, [1031, 1021]).unwrap().precision(Precision::Single);
+    let held = Sides::all(Condition::Dirichlet(0.0));
+    let mut k = vec![1.0; grid.cells()];
+    for cell in [0, k.len() / 2, k.len() - 1] {
+        k[cell] = 1e-50;
+        assert_invalid(
+            Diffusion::new(&grid).conductivity(&k).sides(held).build(),
+            "conductivity is too small",
+        );
+        k[cell] = 1.0;
+    }
+    Diffusion::new(&grid).conductivity(&k).sides(held).build().unwrap();
+}
+
 #[test]
 fn an_array_that_rounds_to_zeros_is_refused_and_replaces_nothing() {
     let mut field = line(4).upload(&[1.0, 1e-50, 0.0, 2.0]).unwrap();

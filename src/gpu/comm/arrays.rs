@@ -4,6 +4,7 @@
 //! pieces, the host's threads convert others. One thread copies at a quarter of the bus's speed.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use wgpu::MapMode;
@@ -142,6 +143,27 @@ impl Gpus {
             staged.receive(|bytes| read(tag, bytes))??;
             staged.gpu.keep_staging(staged.staging, MapMode::Read);
         }
+    }
+
+    /// Whether `test` holds for some value on the host. It uses a transfer's threads, so as to keep up with one.
+    pub(crate) fn any_value(
+        &self,
+        values: &[f64],
+        test: impl Fn(f64) -> bool + Sync,
+    ) -> Result<bool> {
+        let waiting = Mutex::new(values.chunks(TRANSFER_BYTES / size_of::<f64>()));
+        let is_found = AtomicBool::new(false);
+        self.on_threads((size_of_val(values) / TRANSFER_BYTES).min(MOST_THREADS), || {
+            for run in std::iter::from_fn(|| lock(&waiting).next()) {
+                // The fold has no early exit, so that it is vectorised.
+                is_found.fetch_or(
+                    run.iter().fold(false, |any, &value| any | test(value)),
+                    Ordering::Relaxed,
+                );
+            }
+            Ok(())
+        })?;
+        Ok(is_found.into_inner())
     }
 
     /// Runs `work` on as many threads as the pieces are worth. The threads draw on all devices' pieces in turn.

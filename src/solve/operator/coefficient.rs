@@ -57,14 +57,15 @@ impl Coefficient<'_> {
         self.fill(&field, 0, role).map(|()| field)
     }
 
-    /// Whether some value on the host is too small for `precision`.
-    pub(super) fn underflows(self, precision: Precision) -> bool {
+    /// Whether some value on the host is too small for the grid's precision.
+    pub(super) fn underflows(self, grid: &Grid) -> Result<bool> {
+        let precision = grid.number_type();
         match self {
-            Self::Uniform(value) => precision.underflows(value),
+            Self::Uniform(value) => Ok(precision.underflows(value)),
             Self::Cells(values) if precision == Precision::Single => {
-                values.iter().any(|&value| precision.underflows(value))
+                grid.gpus().any_value(values, |value| Precision::Single.underflows(value))
             }
-            Self::Cells(_) | Self::Field(_) => false,
+            Self::Cells(_) | Self::Field(_) => Ok(false),
         }
     }
 

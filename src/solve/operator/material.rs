@@ -5,7 +5,7 @@ use super::face_values::FaceValues;
 use super::sides::HighFaces;
 use super::{Coefficient, Operator, SideData};
 use crate::array::Field;
-use crate::gpu::{Kernel, Precision, Shader};
+use crate::gpu::{Kernel, Shader};
 use crate::grid::{Axis, Grid, Reduction, Totals};
 use crate::{Error, Result};
 
@@ -93,11 +93,13 @@ impl<'a> Material<'a> {
         }
     }
 
-    /// Whether some conductivity on the host is too small for `precision`.
-    pub fn underflows(&self, precision: Precision) -> bool {
-        (0..if self.is_isotropic() { 1 } else { 3 }).any(|axis| match self.source(axis) {
-            Source::Conductivity(k) | Source::Faces(k) => k.underflows(precision),
-            Source::Resistivity(_) => false,
+    /// Whether some conductivity on the host is too small for the grid's precision.
+    pub fn underflows(&self, grid: &Grid) -> Result<bool> {
+        (0..if self.is_isotropic() { 1 } else { 3 }).try_fold(false, |any, axis| {
+            match self.source(axis) {
+                Source::Conductivity(k) | Source::Faces(k) => Ok(any || k.underflows(grid)?),
+                Source::Resistivity(_) => Ok(any),
+            }
         })
     }
 

@@ -73,8 +73,11 @@ impl Velocity<'_> {
     }
 
     /// Whether some velocity on the host is too small for the grid's precision.
-    pub fn underflows(&self, grid: &Grid) -> bool {
-        self.along.iter().flatten().any(|values| values.underflows(grid.number_type()))
+    pub fn underflows(&self, grid: &Grid) -> Result<bool> {
+        self.along
+            .iter()
+            .flatten()
+            .try_fold(false, |any, values| Ok(any || values.underflows(grid)?))
     }
 
     /// Fills `velocities`, and fits the weights to them. `halo` is for all their planes.

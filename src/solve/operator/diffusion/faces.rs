@@ -135,8 +135,8 @@ impl DiffusionBuilder<'_> {
         let least_dominant = precision.least_normal() / precision.epsilon();
         let finest = self.grid.checked_spacing()?.into_iter().fold(1.0, f64::min);
         let (loses_k, loses_shift) =
-            (self.material.underflows(precision), self.shift.underflows(precision));
-        let loses_velocity = self.velocity.underflows(self.grid);
+            (self.material.underflows(self.grid)?, self.shift.underflows(self.grid)?);
+        let loses_velocity = self.velocity.underflows(self.grid)?;
         // Ranks may hold only their own cells.
         let losses = self.grid.gpus().all_gather([loses_k, loses_shift, loses_velocity])?;
         let [loses_k, loses_shift, loses_velocity] =
